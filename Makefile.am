@@ -25,7 +25,7 @@ man_MANS =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = autogen.sh LICENSE .clang-format .clang-tidy
+EXTRA_DIST = autogen.sh LICENSE .clang-format .clang-tidy .ci/run util/run
 
 rdmaincludedir = $(includedir)/rdma
 rdmainclude_HEADERS =
@@ -44,6 +44,11 @@ AM_TESTS_ENVIRONMENT = \
 		UET_SHARED="$${UET_SHARED:-$(abs_top_srcdir)/../shared}" \
 		UET_PRELOAD='$(UET_PRELOAD)' UET_FABTESTS='$(FABTESTS_DIR)'; \
 	test -z '$(FABRIC_BINDIR)' || PATH='$(FABRIC_BINDIR)':$$PATH;
+if HAVE_ASAN
+# Lets programs that we did not build, such as fi_pingpong, load the plugin.
+AM_TESTS_ENVIRONMENT += \
+	export ASAN_OPTIONS=verify_asan_link_order=0:$$ASAN_OPTIONS;
+endif
 
 include prov/uet/Makefile.include
 
@@ -77,6 +82,10 @@ include util/stat/Makefile.include
 include util/wireshark/Makefile.include
 include util/packaging/Makefile.include
 include man/Makefile.include
+
+# Builds the tests without running them.
+.PHONY: check-programs
+check-programs: $(check_LTLIBRARIES) $(check_PROGRAMS) $(check_SCRIPTS)
 
 # The flags with which clang-tidy must read the sources.
 .PHONY: print-lint-flags
