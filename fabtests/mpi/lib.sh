@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+# shellcheck shell=bash
+# What the MPI tests share. `make check` sets up their environment; by hand:
+#
+#   UET_BUILDDIR=build fabtests/mpi/openmpi.test
+#
+# UET_TEST_PROVIDER  another provider, to tell its faults from the test's (uet)
+# UET_TEST_ONLY      run only the jobs whose names match this expression
+# UET_TEST_SUITES    the suites of mpi_check that a job runs (all but threads)
+# UET_TEST_TIMEOUT   seconds that one job may take (120)
+# UET_CACHE          where conda-forge's MPIs are kept (~/.cache/uet)
+
+mpi_srcdir=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+# shellcheck source=fabtests/lab/lib.sh
+. "$mpi_srcdir/../lab/lib.sh"
+# shellcheck source=fabtests/lab/conda.sh
+. "$mpi_srcdir/../lab/conda.sh"
+
+UET_BUILDDIR=$(realpath "${UET_BUILDDIR:?name the build directory}")
+export UET_BUILDDIR FI_PROVIDER_PATH=$UET_BUILDDIR/.libs
+export FI_PROVIDER=${UET_TEST_PROVIDER:-uet} FI_UET_IFACE=lo
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+# The MPI libraries leak; the provider's own tests look for its leaks.
+export ASAN_OPTIONS=${ASAN_OPTIONS:+$ASAN_OPTIONS:}detect_leaks=0
+
+mpi_check=$UET_BUILDDIR/fabtests/mpi/mpi_check
+mpi_failed=()
+read -ra suites <<<"${UET_TEST_SUITES:-sizes matching truncation collectives one-sided}"
+# What starts a program that was built without the sanitizers.
+# shellcheck disable=SC2034
+foreign=(env "LD_PRELOAD=${UET_PRELOAD:-}")
+
+# need_conda NAME...
+need_conda() {
+	local name
+	[[ -z ${UET_PRELOAD:-} ]] || lab_skip "sanitizer builds use the system's MPI only"
+	for name; do lab_conda "$name"; done
+}
+
+need_openmpi() {
+	lab_need mpirun ompi_info
+	[[ $(ompi_info) == *'mtl: ofi'* ]] || lab_skip "Open MPI was built without libfabric"
+}
+
+# compile_check FLAG...: build mpi_check for another MPI.
+compile_check() {
+	mpi_check=$TMPDIR/mpi_check
+	cc -O1 -pthread -o "$mpi_check" \
+		"$mpi_srcdir"/{check,collectives,job,matching,one_sided,sizes,threads}.c "$@"
+}
+
+# openmpi_command tagged|rma|btl RANKS: set `launch` for the mpirun in PATH.
+openmpi_command() {
+	local rdma=(--mca osc rdma) tagged=(--mca pml cm --mca mtl ofi)
+	launch=(mpirun -n "$2" --oversubscribe --bind-to none --mca mpi_yield_when_idle 1)
+	if [[ $(mpirun --version) == *') 4.'* ]]; then
+		rdma+=(--mca osc_rdma_btls ofi)
+	fi
+	if [[ $FI_PROVIDER != uet ]]; then # tcp and others are excluded by name
+		tagged+=(--mca mtl_ofi_provider_include "$FI_PROVIDER")
+	fi
+	case $1 in
+	tagged) launch+=("${tagged[@]}" --mca btl self --mca osc pt2pt) ;;
+	rma) launch+=("${tagged[@]}" --mca btl 'self,ofi' "${rdma[@]}") ;;
+	btl) launch+=(--mca pml ob1 --mca btl 'self,ofi' --mca btl_ofi_mode 2 "${rdma[@]}") ;;
+	*) lab_fail "Open MPI has no path named $1" ;;
+	esac
+}
+
+# intel_environment: what the conda package's activation script would set.
+intel_environment() {
+	export I_MPI_ROOT=$UET_CACHE/impi I_MPI_FABRICS=ofi I_MPI_PIN=0
+	export I_MPI_THREAD_YIELD=2 I_MPI_SPIN_COUNT=1
+	export PATH=$I_MPI_ROOT/bin:$PATH LD_LIBRARY_PATH=$I_MPI_ROOT/lib
+	[[ $FI_PROVIDER == uet ]] || FI_PROVIDER_PATH=$I_MPI_ROOT/lib
+}
+
+# An MPI that falls back to another transport passes every check on the data.
+prove_traffic() {
+	[[ $FI_PROVIDER == uet ]] || return 0
+	echo "$(lab_packets all_ports) packets, $(lab_packets first_port) to UDP 4793," \
+		"$(lab_packets dropped) dropped"
+	(($(lab_packets first_port) >= 100)) || { echo "the job bypassed UDP 4793"; return 1; }
+	(($1 == 0 || $(lab_packets dropped) > 0)) || { echo "no packet was dropped"; return 1; }
+}
+
+# job NAME LOSS_PERCENT COMMAND...: run it; `finish` reports the failures.
+job() {
+	local name=$1 loss=$2 start=$SECONDS status=0
+	[[ $name =~ ${UET_TEST_ONLY:-.} ]] || return 0
+	echo "== $name, $loss % loss: ${*:3}"
+	lab_loss "$loss"
+	lab_reset
+	timeout -k 5 "${UET_TEST_TIMEOUT:-120}" "${@:3}" </dev/null || status=$?
+	if ((status == 0)) && prove_traffic "$loss"; then
+		echo "== $name passed in $((SECONDS - start)) s"
+		return
+	fi
+	mpi_failed+=("$name")
+	echo "== $name FAILED with status $status after $((SECONDS - start)) s"
+	# Ranks that hang may live on, holding their ports and the cores.
+	((status != 124 && status != 137)) || finish
+}
+
+# check_job NAME LOSS_PERCENT MAX_KIB [SUITE...]: mpi_check under `launch`, with
+# the usual suites and these.
+check_job() {
+	job "$1-loss-$2" "$2" "${launch[@]}" "$mpi_check" --max-kib "$3" "${suites[@]}" "${@:4}"
+}
+
+# openmpi_job PATH RANKS LOSS_PERCENT MAX_KIB [SUITE...]
+openmpi_job() {
+	openmpi_command "$1" "$2"
+	check_job "$1-$2-ranks" "${@:3}"
+}
+
+finish() {
+	((${#mpi_failed[@]} == 0)) || lab_fail "${mpi_failed[*]}"
+}
