@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * All that the core takes from outside. The owner of a FEP embeds one of
+ * these: the provider fills it from the system, the simulator from its own
+ * clock and seed.
+ */
+#ifndef UET_BASE_ENV_H
+#define UET_BASE_ENV_H
+
+#include "base/stats.h"
+#include "base/util.h"
+
+enum uet_log_level {
+	UET_LOG_WARN,
+	UET_LOG_INFO,
+};
+
+struct uet_env {
+	/* NULL when memory has run out. The bytes are not cleared. */
+	void *(*alloc)(struct uet_env *env, size_t size);
+	void (*free)(struct uet_env *env, void *memory);
+	/* Monotonic, and never 0. */
+	uint64_t (*now_ns)(struct uet_env *env);
+	/* Fit for keys and nonces; too slow for each packet. */
+	uint64_t (*random)(struct uet_env *env);
+	void (*log)(struct uet_env *env, enum uet_log_level level,
+		    const char *text);
+	struct uet_stats stats;
+};
+
+void *uet_zalloc(struct uet_env *env, size_t size);
+/* Takes NULL. */
+void uet_free(struct uet_env *env, void *memory);
+void uet_log(struct uet_env *env, enum uet_log_level level, const char *format,
+	     ...) __attribute__((format(printf, 3, 4)));
+
+#endif

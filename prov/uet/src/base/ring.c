@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "base/ring.h"
+
+void uet_ring_init(struct uet_ring *ring)
+{
+	*ring = (struct uet_ring){.slots = ring->inline_slots,
+				  .size = UET_RING_INLINE};
+}
+
+void uet_ring_shrink(struct uet_ring *ring, struct uet_env *env)
+{
+	if (ring->slots != ring->inline_slots)
+		uet_free(env, ring->slots);
+	uet_ring_init(ring);
+}
+
+bool uet_ring_grow(struct uet_ring *ring, struct uet_env *env, uint32_t base,
+		   uint32_t span)
+{
+	uint32_t size = ring->size;
+	void **slots;
+
+	if (span <= size)
+		return true;
+	while (size < span)
+		size *= 2;
+	slots = uet_zalloc(env, size * sizeof(*slots));
+	if (!slots)
+		return false;
+	for (uint32_t i = 0; i < ring->size; i++)
+		slots[(base + i) & (size - 1)] = *uet_ring_slot(ring, base + i);
+	uet_ring_shrink(ring, env);
+	ring->slots = slots;
+	ring->size = size;
+	return true;
+}
