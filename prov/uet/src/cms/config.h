@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UET_CMS_CONFIG_H
+#define UET_CMS_CONFIG_H
+
+#include "base/util.h"
+
+enum uet_cc {
+	UET_CC_NSCC = 1,
+	UET_CC_RCCC = 2,
+	UET_CC_BOTH = UET_CC_NSCC | UET_CC_RCCC,
+};
+
+enum uet_paths {
+	UET_PATHS_SINGLE,
+	UET_PATHS_OBLIVIOUS,
+	UET_PATHS_REPS,
+	UET_PATHS_AUTO,
+};
+
+struct uet_cms_config {
+	enum uet_cc cc;
+	enum uet_paths paths;
+};
+
+void uet_cms_config_default(struct uet_cms_config *config);
+
+#endif

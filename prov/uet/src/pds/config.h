@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#ifndef UET_PDS_CONFIG_H
+#define UET_PDS_CONFIG_H
+
+#include "cms/config.h"
+
+/* Most data bytes in a packet; seven such packets fill a burst. */
+#define UET_PAYLOAD_MAX 9216
+/* The least, and what a peer is assumed to take until it says otherwise. */
+#define UET_PAYLOAD_MIN 512
+#define UET_PAYLOAD_ASSUMED 1024
+
+struct uet_pds_config {
+	struct uet_cms_config cms;
+	bool strict; /* plain UET: no extension is used or offered */
+	bool crc;
+	uint8_t control_dscp;
+	uint32_t max_payload; /* lowers the payload MTU that the link allows */
+	uint32_t max_burst;   /* packets under one entropy value */
+
+	/* Silence after which a peer that owes an answer has failed. */
+	uint64_t peer_timeout_ns;
+	/* A PDC unused for this long is closed. */
+	uint64_t idle_timeout_ns;
+	/* The wait before a probe: its floor, and while no RTT is known. */
+	uint64_t min_probe_ns;
+	uint64_t first_probe_ns;
+	/* Longest useful wait of an ACK for the application's reply; 0: none.
+	 */
+	uint64_t ack_hold_ns;
+
+	/* Out-of-order packets; one peer may take a quarter. */
+	size_t reorder_limit;
+	/* For each role, initiator and target. */
+	uint32_t max_pdcs;
+	/* Secure set-ups that wait for their second SYN. */
+	uint32_t max_half_open;
+	/* Packets after which a PDC is replaced, so no PSN is used twice. */
+	uint32_t psn_limit;
+};
+
+void uet_pds_config_default(struct uet_pds_config *config);
+
+#endif

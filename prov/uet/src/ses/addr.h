@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* An endpoint's address, and the bytes that applications exchange for it. */
+#ifndef UET_SES_ADDR_H
+#define UET_SES_ADDR_H
+
+#include "net/net.h"
+
+/* The 32 standard bytes and ours. */
+#define UET_ADDR_LEN 48
+
+/* Capability bits, as in the standard address. */
+#define UET_PROFILE_AI_BASE 0x01
+#define UET_PROFILE_AI_FULL 0x02
+#define UET_PROFILE_HPC 0x04
+#define UET_PROFILE_ALL 0x07
+
+/* Keeps and SACKs out-of-order ROD packets. */
+#define UET_EXT_SPRAYED_ROD 0x01
+/* Takes the greeting, whole-range reads, any packet size, any length. */
+#define UET_EXT_VENDOR_OPS 0x02
+#define UET_EXT_ALL 0x03
+
+/* Endpoints can talk only if theirs are equal. */
+enum uet_carrier {
+	UET_CARRIER_UDP, /* sockets and raw frames */
+	UET_CARRIER_VERBS_UD,
+};
+
+struct uet_addr {
+	struct uet_net_addr fep;
+	uint32_t initiator;
+	uint16_t pid_on_fep;
+	uint16_t resource_index;
+	/* 0 in an address made from node and service, until the peer says. */
+	uint16_t payload_mtu;
+	uint16_t rx_capacity_kib; /* 0 if not known */
+	uint8_t profiles;
+	uint8_t extensions;
+	uint8_t carrier;
+	bool absolute;
+};
+
+/* Who sent a message. No padding, so it compares as bytes. */
+struct uet_source {
+	struct uet_net_addr fep;
+	uint32_t initiator;
+};
+
+void uet_addr_encode(const struct uet_addr *addr, uint8_t bytes[UET_ADDR_LEN]);
+/* NULL on success, else what is wrong with the bytes, as a phrase. */
+const char *uet_addr_decode(struct uet_addr *addr,
+			    const uint8_t bytes[UET_ADDR_LEN]);
+
+static inline struct uet_source uet_addr_source(const struct uet_addr *addr)
+{
+	return (struct uet_source){addr->fep, addr->initiator};
+}
+
+#endif

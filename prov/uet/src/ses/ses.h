@@ -1,0 +1,256 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The core of a FEP, as the provider and the simulator see it. The owner
+ * serialises all calls, and its callbacks never call back in. Calls return 0
+ * or a negative errno. An operation that a call accepts gets exactly one
+ * completion, possibly before the call returns, unless its endpoint closes.
+ */
+#ifndef UET_SES_SES_H
+#define UET_SES_SES_H
+
+#include "base/cause.h"
+#include "base/env.h"
+#include "pds/config.h"
+#include "ses/addr.h"
+
+#define UET_IOV_MAX 4
+#define UET_INJECT_MAX 1024
+/* Bytes of a non-fetching atomic; the others have one element of up to 16. */
+#define UET_ATOMIC_MAX 65536
+/* Longer ones need UET_EXT_VENDOR_OPS at both ends, and sends rendezvous. */
+#define UET_MESSAGE_MAX UINT32_MAX
+#define UET_JOB_ID_MAX 0xffffff
+
+/* Bits of a memory key, heeded only with UET_TX_KEY_HINTS. */
+#define UET_KEY_IDEMPOTENT (UINT64_C(1) << 63)
+#define UET_KEY_OPTIMIZED (UINT64_C(1) << 62)
+
+struct uet_ses;
+struct uet_ses_ep;
+struct uet_rx_msg;
+struct uet_tss;
+
+struct uet_span {
+	uint8_t *base;
+	size_t len;
+	uint32_t device_kind; /* 0: host memory. Otherwise the owner's own */
+	uint32_t device;
+};
+
+struct uet_buffer {
+	uint32_t count;
+	struct uet_span spans[UET_IOV_MAX];
+};
+
+/* The owner's words about an operation, returned in its completion. */
+struct uet_cookie {
+	void *context;
+	uint64_t flags;
+};
+
+enum uet_tx_kind {
+	UET_TX_SEND,
+	UET_TX_TAGGED,
+	UET_TX_DATAGRAM,
+	UET_TX_WRITE,
+	UET_TX_READ,
+	UET_TX_ATOMIC,
+	UET_TX_FETCH_ATOMIC, /* also the compare and masked swaps */
+};
+
+enum uet_tx_flag {
+	UET_TX_DATA = 1 << 0,	/* `data` goes to the target's completion */
+	UET_TX_INJECT = 1 << 1, /* the buffer is free on return */
+	UET_TX_MORE = 1 << 2,	/* may wait for the next post or progress */
+	UET_TX_FENCE = 1 << 3,
+	UET_TX_DELIVERY_COMPLETE = 1 << 4,
+	UET_TX_MATCH_COMPLETE = 1 << 5, /* where the profiles allow it */
+	UET_TX_KEY_HINTS = 1 << 6,	/* RUDI, or the optimized header */
+};
+
+struct uet_tx_request {
+	enum uet_tx_kind kind;
+	uint32_t flags;
+	const struct uet_addr *dest;
+	uint32_t job_id;
+	struct uet_cookie cookie;
+	/* The source; a read's destination. An atomic's is copied at once. */
+	struct uet_buffer buffer;
+	uint64_t match_bits; /* the tag or the memory key */
+	uint64_t remote_offset;
+	uint64_t data;
+	/* Atomics, in host order. MSWAP is UET's: (target & compare) ^ buffer
+	 */
+	uint8_t amo_opcode;
+	uint8_t amo_datatype;
+	struct uet_span compare;
+	struct uet_span result;
+};
+
+struct uet_tx_done {
+	struct uet_cookie cookie;
+	enum uet_cause cause;
+	size_t len;
+	struct uet_net_addr peer;
+};
+
+struct uet_rx_request {
+	bool tagged;
+	bool directed; /* only from `source` */
+	struct uet_source source;
+	uint64_t tag;
+	uint64_t ignore;
+	struct uet_cookie cookie;
+	struct uet_buffer buffer;
+	/* One span takes messages until less than min_free bytes are left. */
+	bool multi;
+	size_t min_free;
+};
+
+struct uet_rx_done {
+	struct uet_cookie cookie;
+	enum uet_cause cause;
+	struct uet_source source;
+	uint64_t tag;
+	uint64_t data;
+	bool has_data;
+	bool released; /* the last completion of a multi-receive buffer */
+	uint8_t *base; /* where the message starts */
+	size_t len;    /* bytes placed */
+	size_t excess; /* bytes cut off, with UET_CAUSE_TRUNCATED */
+};
+
+/* A peer's RMA or atomic, always as a whole message. */
+struct uet_access {
+	uint64_t key; /* UET_KEY_OPTIMIZED | index from the optimized header */
+	uint64_t offset;
+	uint64_t len;
+	uint32_t job_id;
+	bool reads;
+	bool writes;
+	bool atomic;
+	bool repeatable; /* by RUDI: may happen twice, and reports nothing */
+};
+
+struct uet_access_done {
+	struct uet_access access;
+	struct uet_source source;
+	uint64_t data;
+	bool has_data;
+};
+
+/* The owner embeds this in its own endpoint. */
+struct uet_ses_user {
+	void (*tx_done)(struct uet_ses_user *user,
+			const struct uet_tx_done *done);
+	void (*rx_done)(struct uet_ses_user *user,
+			const struct uet_rx_done *done);
+	/*
+	 * Checks an access and gives exactly its bytes, or returns the SES code
+	 * that refuses it. Asked again for each packet; the answer is not kept.
+	 */
+	uint8_t (*lookup)(struct uet_ses_user *user,
+			  const struct uet_access *access,
+			  struct uet_buffer *memory);
+	void (*access_done)(struct uet_ses_user *user,
+			    const struct uet_access_done *done);
+	/* For spans that are not host memory, from `offset` into the span. */
+	bool (*copy_to_device)(struct uet_ses_user *user,
+			       const struct uet_span *span, size_t offset,
+			       const uint8_t *from, size_t len);
+	bool (*copy_from_device)(struct uet_ses_user *user,
+				 const struct uet_span *span, size_t offset,
+				 uint8_t *to, size_t len);
+};
+
+struct uet_ses_config {
+	struct uet_pds_config pds;
+	uint8_t profiles;
+	enum uet_carrier carrier;
+	/* Longer sends wait for their receive, where the profiles allow it. */
+	size_t eager_limit;
+	/* Unexpected messages and their headers; a peer may take a quarter. */
+	size_t unexpected_limit;
+	/* Messages of which only some packets have come; reads being served. */
+	uint32_t max_partial;
+};
+
+enum uet_order {
+	UET_ORDER_SENDS = 1 << 0,
+	UET_ORDER_ATOMICS = 1 << 1,
+	UET_ORDER_RMA = 1 << 2,
+	UET_ORDER_MIXED = 1 << 3, /* between the sends and the other two */
+};
+
+struct uet_ses_ep_config {
+	uint16_t pid_on_fep;
+	uint16_t resource_index;
+	uint32_t initiator;
+	uint32_t job_id;
+	bool absolute;
+	bool any_job; /* absolute only: takes messages of every JobID */
+	bool datagram;
+	uint32_t order;
+	uint8_t dscp;
+	/* Unacknowledged operations to one peer before posts give -EAGAIN. */
+	uint32_t tx_depth;
+};
+
+void uet_ses_config_default(struct uet_ses_config *config);
+/* `tss` may be NULL. -EMSGSIZE: the link's packets are too small. */
+int uet_ses_open(const struct uet_ses_config *config, struct uet_env *env,
+		 struct uet_net *net, struct uet_tss *tss,
+		 struct uet_ses **ses);
+/* With no endpoint left: start closing every PDC, and accept no new one. */
+void uet_ses_shutdown(struct uet_ses *ses);
+/* No PDC is open, so no peer waits for anything from this FEP. */
+bool uet_ses_quiet(const struct uet_ses *ses);
+/* At any time after the last endpoint. The backend and TSS stay open. */
+void uet_ses_close(struct uet_ses *ses);
+
+/*
+ * One bounded pass: receive, run timers, send. True if a packet came. ACKs
+ * may be held for the application's reply: uet_ses_deadline() is then 0.
+ */
+bool uet_ses_progress(struct uet_ses *ses);
+/* Sends the ACKs and messages that wait for company, and receives nothing. */
+void uet_ses_flush(struct uet_ses *ses);
+/* When progress is next needed if nothing arrives: 0 is now, or UET_NEVER. */
+uint64_t uet_ses_deadline(const struct uet_ses *ses);
+
+/* -EADDRINUSE: that PIDonFEP and resource index are taken. */
+int uet_ses_ep_open(struct uet_ses *ses, const struct uet_ses_ep_config *config,
+		    struct uet_ses_user *user, struct uet_ses_ep **ep);
+void uet_ses_ep_addr(const struct uet_ses_ep *ep, struct uet_addr *addr);
+/* Operations worth draining: those that do not wait for a peer's receive. */
+size_t uet_ses_ep_unfinished(const struct uet_ses_ep *ep);
+/* Drops what is left without completions. No callback follows. */
+void uet_ses_ep_close(struct uet_ses_ep *ep);
+
+/*
+ * -EAGAIN: the queue to that peer is full. -EMSGSIZE. -EOPNOTSUPP: a profile
+ * lacks the operation. -EINVAL, -ENOMEM, -EIO (a device copy).
+ */
+int uet_ses_post_tx(struct uet_ses_ep *ep,
+		    const struct uet_tx_request *request);
+/* -EOPNOTSUPP: the profile has no such matching. -ENOMEM. */
+int uet_ses_post_rx(struct uet_ses_ep *ep,
+		    const struct uet_rx_request *request);
+/* Completes a receive that has not matched with UET_CAUSE_CANCELLED. */
+bool uet_ses_cancel_rx(struct uet_ses_ep *ep, const void *context);
+
+/*
+ * The oldest unexpected message that the request would match, or NULL. `info`
+ * describes it, with its whole length. Valid until the next call into SES.
+ */
+struct uet_rx_msg *uet_ses_peek(struct uet_ses_ep *ep,
+				const struct uet_rx_request *request,
+				struct uet_rx_done *info);
+/* Takes a peeked message out of matching, until one of the next two calls. */
+void uet_ses_claim(struct uet_ses_ep *ep, struct uet_rx_msg *msg);
+int uet_ses_receive_claimed(struct uet_ses_ep *ep, struct uet_rx_msg *msg,
+			    const struct uet_rx_request *request);
+/* No completion follows here; the sender's is a success. */
+void uet_ses_discard_claimed(struct uet_ses_ep *ep, struct uet_rx_msg *msg);
+
+#endif

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Sealing and opening packets, as PDS sees it. A FEP has one secure domain. */
+#ifndef UET_TSS_TSS_H
+#define UET_TSS_TSS_H
+
+#include "net/net.h"
+
+#define UET_TSS_ICV_LEN 16
+
+struct uet_tss;
+
+/* Of the packets of this domain: 12 or 16. */
+size_t uet_tss_header_len(const struct uet_tss *tss);
+
+/*
+ * Writes the TSS header, `head` and `payload` encrypted, and the ICV to `out`,
+ * which overlaps neither. The prefix holds the final UDP length. `peer_id` is
+ * what uet_tss_open() last gave for this peer, or 0. False: send nothing.
+ */
+bool uet_tss_seal(struct uet_tss *tss, const struct uet_net_prefix *prefix,
+		  uint32_t peer_id, const struct uet_net_piece *head,
+		  const struct uet_net_piece *payload, uint8_t *out);
+
+/*
+ * Authenticates `packet` and decrypts it in place, between header and ICV.
+ * False changes no state; the caller counts and drops the packet.
+ */
+bool uet_tss_open(struct uet_tss *tss, const struct uet_net_prefix *prefix,
+		  uint8_t *packet, size_t len, uint32_t *peer_id);
+
+#endif
