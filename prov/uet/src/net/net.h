@@ -14,6 +14,9 @@
 
 #define UET_UDP_PORT 4793
 
+/* Set in a slot whose low 24 bits are a QP number. */
+#define UET_NET_SLOT_IS_QP (UINT32_C(1) << 24)
+
 /* Where a FEP is. No padding, so it compares and hashes as bytes. */
 struct uet_net_addr {
 	uint8_t ip[16]; /* IPv4 as ::ffff:a.b.c.d */

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The interfaces and RDMA ports that a backend can use. Safe from any thread.
+ * Errors are negative errno values, logged with their cause and cure; of the
+ * env, only alloc, free and log are used.
+ */
+#ifndef UET_NET_IFACE_H
+#define UET_NET_IFACE_H
+
+#include <sys/socket.h>
+
+#include "base/env.h"
+
+enum uet_backend {
+	UET_BACKEND_SOCKET,
+	UET_BACKEND_VERBS,
+};
+
+/* Likeliest to reach other hosts first. */
+enum uet_iface_kind {
+	UET_IFACE_LINK,	   /* a NIC, or a bond, VLAN, bridge or veth to one */
+	UET_IFACE_TUNNEL,  /* point-to-point, overlay or wireless */
+	UET_IFACE_PRIVATE, /* a bridge for containers, a dummy device */
+	UET_IFACE_LOOPBACK,
+};
+
+struct uet_pci_addr {
+	bool known;
+	uint16_t domain;
+	uint8_t bus;
+	uint8_t device;
+	uint8_t function;
+};
+
+#define UET_IFACE_NAME_LEN 72
+
+/* Plain data: copy it freely. */
+struct uet_iface {
+	/* The domain's name: "eth0", "mlx5_0", or "mlx4_0:2" for port 2. */
+	char name[UET_IFACE_NAME_LEN];
+	char netdev[16]; /* empty on InfiniBand */
+	uint32_t ifindex;
+	uint8_t ip[16];	    /* as in struct uet_net_addr */
+	uint8_t prefix_len; /* of 32 bits on IPv4, of 128 on IPv6 */
+	uint32_t mtu;
+	uint64_t bits_per_s; /* 0 if not known */
+	bool link_up;
+	enum uet_iface_kind kind;
+	uint8_t mac[6];
+	char driver[32]; /* empty if not known */
+	struct uet_pci_addr pci;
+	uint16_t vendor_id; /* 0 if not known */
+	uint16_t device_id;
+	int numa_node; /* -1 if not known */
+
+	/* The rest is for the verbs backend. */
+	uint32_t rdma_mtu;
+	uint32_t gid_index;
+	uint8_t rdma_port;
+	bool infiniband;
+};
+
+struct uet_iface_query {
+	enum uet_backend backend;
+	/*
+	 * FI_UET_IFACE, or NULL: names, shell patterns, addresses and subnets,
+	 * separated by commas. Items after a "^" are excluded instead.
+	 */
+	const char *filter;
+	int family; /* AF_INET, AF_INET6, or AF_UNSPEC to prefer IPv4 */
+};
+
+struct uet_iface_list {
+	struct uet_iface *ifaces;
+	size_t count;
+};
+
+/*
+ * One entry an interface, best first. Never empty: that is -ENODATA, with a
+ * warning that names the usable ones. Release with uet_free(env, ifaces).
+ */
+int uet_iface_list(struct uet_env *env, const struct uet_iface_query *query,
+		   struct uet_iface_list *list);
+/* The interface that has this address. -ENODATA if none passes the filter. */
+int uet_iface_by_source(struct uet_env *env,
+			const struct uet_iface_query *query,
+			const uint8_t ip[16], struct uet_iface *iface);
+/*
+ * The interface and address that the kernel routes `ip` through, or else the
+ * best one of that family that passes the filter.
+ */
+int uet_iface_by_destination(struct uet_env *env,
+			     const struct uet_iface_query *query,
+			     const uint8_t ip[16], struct uet_iface *iface);
+/* Narrows the calling thread to its CPUs near the NIC, if it has any there. */
+void uet_iface_bind_thread(const struct uet_iface *iface);
+
+#endif
