@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Keys in a real process: read from a file or from the application, kept out
+ * of core dumps, and followed when the file is replaced. A call that fails
+ * returns a negative errno and leaves a message for the user in `why`.
+ */
+#ifndef UET_OFI_KEYS_H
+#define UET_OFI_KEYS_H
+
+#include "tss/domain.h"
+
+#define UET_KEYS_WHY_LEN 768
+
+/* The checked contents of a key file. Reading them leaves OpenSSL alone. */
+struct uet_keys;
+
+int uet_keys_read_file(const char *path, struct uet_keys **keys,
+		       char why[UET_KEYS_WHY_LEN]);
+/* The same text, handed over by the application. */
+int uet_keys_read_text(const char *text, size_t len, struct uet_keys **keys,
+		       char why[UET_KEYS_WHY_LEN]);
+/* Wipes them. Takes NULL. */
+void uet_keys_free(struct uet_keys *keys);
+const struct uet_tss_config *uet_keys_config(const struct uet_keys *keys);
+
+/* A FEP's secure domain. Every call is made under the FEP's lock. */
+struct uet_keyring;
+
+/* Copies what it needs of `keys`. */
+int uet_keyring_open(struct uet_env *env, const struct uet_keys *keys,
+		     struct uet_keyring **ring, char why[UET_KEYS_WHY_LEN]);
+/* Takes NULL. */
+void uet_keyring_close(struct uet_keyring *ring);
+struct uet_tss *uet_keyring_tss(const struct uet_keyring *ring);
+/* Whether an endpoint that was given `keys` may share this FEP. */
+bool uet_keyring_matches(const struct uet_keyring *ring,
+			 const struct uet_keys *keys);
+/* Rotates to `keys`, which may differ only in their slots. */
+int uet_keyring_update(struct uet_keyring *ring, const struct uet_keys *keys,
+		       char why[UET_KEYS_WHY_LEN]);
+/*
+ * Follows the key file, if there is one. Call it in each turn of progress that
+ * moved packets: it costs two comparisons, and looks at the file once a second,
+ * or ten times a second while the env's drop_auth rises. A file that has turned
+ * bad is logged once, and the keys in use stay.
+ */
+void uet_keyring_poll(struct uet_keyring *ring, uint64_t now_ns);
+
+#endif

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A secure domain's settings and keys, as its owner sees them. */
+#ifndef UET_TSS_DOMAIN_H
+#define UET_TSS_DOMAIN_H
+
+#include "base/env.h"
+#include "tss/tss.h"
+
+#define UET_TSS_KEY_LEN 32
+#define UET_TSS_IV_LEN 12
+#define UET_TSS_SLOTS 2
+#define UET_TSS_MAX_SDI 0xffffff
+#define UET_TSS_COUNTER_END (UINT64_C(1) << 48)
+/* A new packet key every 2^24 packets. */
+#define UET_TSS_REKEY_MASK UINT64_C(0xffffff000000)
+#define UET_TSS_CACHE_KEYS 4096
+
+enum uet_tss_mode {
+	UET_TSS_CLUSTER, /* a packet key for each sender, from the domain key */
+	UET_TSS_DIRECT,	 /* the domain key is the packet key */
+	UET_TSS_SERVER,	 /* a packet key for each client, from the domain key */
+	UET_TSS_CLIENT,	 /* holds only the packet key derived for it */
+};
+
+/* What tells this member's nonces from those of the others. */
+enum uet_tss_source {
+	UET_TSS_SSI_RANDOM, /* a server: the SSI of the client it talks to */
+	UET_TSS_SSI_GIVEN,
+	UET_TSS_SSI_NONE, /* the IP address; then no member has an SSI */
+};
+
+struct uet_tss_key {
+	uint8_t bytes[UET_TSS_KEY_LEN];
+	uint8_t iv_mask[UET_TSS_IV_LEN]; /* direct and client modes only */
+};
+
+/* Holds keys: wipe it with uet_tss_wipe(). */
+struct uet_tss_config {
+	enum uet_tss_mode mode;
+	uint32_t sdi;
+	enum uet_tss_source source;
+	uint32_t ssi;
+	bool has_epoch; /* otherwise drawn at random, in cluster mode */
+	uint16_t epoch;
+	bool has_counter; /* otherwise drawn at random */
+	uint64_t counter;
+	uint64_t rekey_mask; /* cluster mode; a run of up to 32 counter bits */
+
+	bool has_key[UET_TSS_SLOTS];
+	struct uet_tss_key keys[UET_TSS_SLOTS];
+	unsigned int send_slot;
+
+	uint32_t cache_keys; /* the most packet keys kept */
+	/* If set, is told of all memory that will hold keys, OpenSSL's too. */
+	void (*conceal)(const void *memory, size_t size);
+};
+
+/* Cluster mode with a random identity, and no key yet. */
+void uet_tss_config_init(struct uet_tss_config *config, uint32_t sdi);
+/* NULL if a domain can be opened with it, otherwise what is wrong. */
+const char *uet_tss_config_fault(const struct uet_tss_config *config);
+/* Whether the two differ at most in their keys and send slot. */
+bool uet_tss_config_same_member(const struct uet_tss_config *a,
+				const struct uet_tss_config *b);
+
+static inline bool uet_tss_mode_derives(enum uet_tss_mode mode)
+{
+	return mode == UET_TSS_CLUSTER || mode == UET_TSS_SERVER;
+}
+
+/*
+ * The first use of OpenSSL. -EINVAL: a faulty config; -ENOMEM; -ENOSYS: OpenSSL
+ * offers no AES-256-GCM or no CMAC.
+ */
+int uet_tss_domain_open(struct uet_env *env,
+			const struct uet_tss_config *config,
+			struct uet_tss **tss);
+/* Wipes every key. Takes NULL. */
+void uet_tss_domain_close(struct uet_tss *tss);
+
+/*
+ * Rotation: install the new key at every member, switch every member, retire
+ * the old key. The counter runs on, so no order of these repeats a nonce.
+ */
+void uet_tss_key_install(struct uet_tss *tss, unsigned int slot,
+			 const struct uet_tss_key *key);
+/* False: the slot is empty. */
+bool uet_tss_key_switch(struct uet_tss *tss, unsigned int slot);
+/* False: it is the slot that seals. */
+bool uet_tss_key_retire(struct uet_tss *tss, unsigned int slot);
+
+/* The counter that the next packet will carry. */
+uint64_t uet_tss_counter(const struct uet_tss *tss);
+size_t uet_tss_cached_keys(const struct uet_tss *tss);
+
+/* Clears memory in a way that no compiler leaves out. */
+void uet_tss_wipe(void *memory, size_t size);
+
+#endif
