@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""What is measured, where, against whom, and what is aimed at."""
+
+from dataclasses import dataclass
+
+import measure
+from lab import Lab
+from measure import OPENSSL, RXD, SEALED, TCP, UCX, UET, Experiment, pair
+
+
+@dataclass(frozen=True)
+class Target:
+    """One line of the table."""
+
+    label: str
+    figure: str  # with a final *: whichever such figure is lowest
+    peer: str | None = None
+    least: float | None = None
+    most: float | None = None
+    ratio: bool = True  # false: the bound is on the figure, and the peer only shown
+    every_round: bool = False  # judge the worst round, not the median
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    lab: Lab
+    experiment: Experiment
+    targets: list[Target]
+    subject: str = UET
+
+    @property
+    def contenders(self) -> list[str]:
+        peers = [target.peer for target in self.targets if target.peer]
+        return list(dict.fromkeys([self.subject, *peers]))
+
+
+WIRE = Lab("pair")
+JUMBO = Lab("pair -m 9000 -s")
+ECMP = Lab("ecmp -m 4200")
+INCAST = Lab("incast -m 4200")
+LOSSY = "pair -m 4200 -c bbr"
+
+LATENCY = pair("-t latency", "-t tag_lat -s 8 -n 80000")
+BULK = pair("-t bandwidth -s 1M", "-t tag_bw -s 1048576 -n 3000 -w 100")
+LOSSY_BULK = pair("-t bandwidth -s 1M -w 16 -T 2s")
+
+LATENCY_US = ("8-byte latency, µs", "mean_us")
+RATE = ("8-byte messages/s", "messages_per_s")
+BANDWIDTH_64K = ("64 KiB bandwidth, MB/s", "mb_per_s")
+BANDWIDTH_1M = ("1 MiB bandwidth, MB/s", "mb_per_s")
+GOODPUT = ("7-to-1 goodput, % of the link", "goodput_percent")
+ROUND_TIME = ("round of 7 × 256 KiB over its ideal time", "over_ideal")
+
+# fmt: off
+ROWS = [
+    Row("latency", WIRE, LATENCY, [
+        Target(*LATENCY_US, TCP, most=1.0),
+        Target(*LATENCY_US, UCX)]),
+    Row("message-rate", Lab("pair -s"), pair("-t rate", "-t tag_bw -s 8 -n 150000"), [
+        Target(*RATE, TCP, least=5),
+        Target(*RATE, UCX)]),
+    Row("bandwidth-64k", JUMBO,
+        pair("-t bandwidth -s 64k", "-t tag_bw -s 65536 -n 30000 -w 1000"), [
+        Target(*BANDWIDTH_64K, TCP, least=1.3),
+        Target(*BANDWIDTH_64K, UCX)]),
+    Row("bandwidth-1m", JUMBO, BULK, [
+        Target(*BANDWIDTH_1M, TCP, least=0.9),
+        Target(*BANDWIDTH_1M, UCX)]),
+    Row("rma-write", JUMBO, pair("-t write"), [
+        Target("1 MiB RMA write, MB/s", "mb_per_s", TCP, least=1.0)]),
+    Row("rma-read", JUMBO, pair("-t read"), [
+        Target("1 MiB RMA read, MB/s", "mb_per_s", TCP, least=1.0)]),
+    Row("bandwidth-mtu-1500", WIRE,
+        pair("-t bandwidth -s 1M", "-t tag_bw -s 1048576 -n 800 -w 50"), [
+        Target(*BANDWIDTH_1M, TCP, least=0.8),
+        Target(*BANDWIDTH_1M, RXD, least=3),
+        Target(*BANDWIDTH_1M, UCX)]),
+    Row("bandwidth-loss-1", Lab(LOSSY, 1), LOSSY_BULK, [
+        Target(*BANDWIDTH_1M, TCP, least=2)]),
+    Row("bandwidth-loss-5", Lab(LOSSY, 5), LOSSY_BULK, [
+        Target(*BANDWIDTH_1M, TCP, least=2)]),
+    Row("latency-loss-1", Lab(LOSSY, 1), LATENCY, [
+        Target("8-byte p99 latency, µs", "p99_us", RXD, most=0.5)]),
+    Row("four-paths", ECMP, pair("-t bandwidth -s 1M -w 8 -T 2s --warmup 300ms"), [
+        Target("one stream, MB/s", "mb_per_s", TCP, least=3.7)]),
+    Row("latency-beside-bulk", JUMBO, pair("-t loaded -w 8 -T 2s"), [
+        Target("8-byte p99 latency, µs", "p99_us", TCP, most=0.5),
+        Target("the bulk stream, MB/s", "bulk_mb_per_s", TCP)]),
+    Row("mpi-collectives", Lab("ecmp -k 4 -m 4200", 0.1), measure.mpi_collectives, [
+        Target("all-reduce and all-to-all, 4 ranks, s", "seconds", TCP, most=0.6)]),
+    Row("incast-streams", INCAST, measure.incast_streams, [
+        Target(*GOODPUT, TCP, least=90, ratio=False),
+        Target(*GOODPUT, RXD),
+        Target("Jain index", "jain", TCP, least=0.97, ratio=False),
+        Target("packets dropped, %", "dropped_percent", TCP, most=2, ratio=False)]),
+    Row("incast-rounds", INCAST, measure.incast_rounds, [
+        Target(*ROUND_TIME, TCP, most=1.3, ratio=False),
+        Target(*ROUND_TIME, RXD)]),
+    Row("black-hole", ECMP, measure.black_hole, [
+        Target("longest pause, ms", "longest_gap_ms", TCP,
+               most=100, ratio=False, every_round=True),
+        Target("goodput afterwards, % of three paths", "survivors_percent", TCP,
+               least=80, ratio=False, every_round=True)]),
+    Row("beside-tcp", Lab("incast -k 2 -m 4200"), measure.beside_tcp, [
+        Target("own share of the bottleneck, %", "own_percent", least=20, ratio=False),
+        Target("the TCP stream's share, %", "tcp_percent", least=20, ratio=False)]),
+    Row("tss-bandwidth", JUMBO, BULK, [
+        Target("sealed 1 MiB bandwidth, MB/s", "mb_per_s", OPENSSL, least=0.45)],
+        SEALED),
+    Row("tss-latency", JUMBO, LATENCY, [
+        Target("sealed 8-byte latency, µs", "mean_us", UET, most=1.25)],
+        SEALED),
+    Row("cpu-time", JUMBO, pair("-t bandwidth -s 1M", idle="sleep"), [
+        Target("CPU s/GB at both ends, sleeping when idle", "cpu_s_per_gb", TCP)]),
+    Row("first-message", WIRE, pair("-t latency -n 1"), [
+        Target("first round trip to a new peer, µs", "first_reply_us", TCP),
+        Target("first round trip to a new peer, µs", "first_reply_us", RXD)]),
+    Row("size-sweep", JUMBO, measure.size_sweep, [
+        Target("bandwidth over that of half the size, 1 B to 64 MiB, worst", "step *",
+               TCP, least=0.9, ratio=False)]),
+]
+# fmt: on
