@@ -88,7 +88,7 @@ def summarise(row: Row, target: Target, runs: Runs) -> Line:
     peer = column(peer_runs, peer_figure)
     # Round by round, so that both figures of a ratio saw the same machine.
     ratios = [a / b for a, b in zip(own, peer) if a is not None and b]
-    judged = spread(ratios if target.ratio else own)
+    judged = spread(ratios) if target.ratio else spread(own)
     return Line(
         row=row.name,
         lab=str(row.lab),
