@@ -1,0 +1,299 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Packets, and the backend that moves them between a core and the model. */
+#include <stdlib.h>
+
+#include "sim/internal.h"
+
+/* Exact sizes, so that ASan sees a read past the end of a packet. */
+static size_t packet_size(uint32_t carried)
+{
+	return UET_MAX(sizeof(struct uet_sim_packet),
+		       offsetof(struct uet_sim_packet, bytes) + carried);
+}
+
+struct uet_sim_packet *uet_sim_packet_alloc(struct uet_sim *sim, uint32_t from,
+					    uint32_t to, uint32_t len)
+{
+	struct uet_sim_packet *packet = uet_sim_realloc(NULL, packet_size(len));
+
+	*packet = (struct uet_sim_packet){
+		.sim = sim, .from = from, .to = to, .len = len, .carried = len};
+	uet_sim_event_init(&packet->event, NULL);
+	sim->live_packets++;
+	return packet;
+}
+
+struct uet_sim_packet *uet_sim_packet_clone(const struct uet_sim_packet *packet)
+{
+	size_t size = packet_size(packet->carried);
+	struct uet_sim_packet *copy =
+		memcpy(uet_sim_realloc(NULL, size), packet, size);
+
+	uet_sim_event_init(&copy->event, NULL);
+	copy->next = NULL;
+	copy->sim->live_packets++;
+	return copy;
+}
+
+void uet_sim_packet_free(struct uet_sim_packet *packet)
+{
+	uet_sim_event_cancel(&packet->event);
+	packet->sim->live_packets--;
+	free(packet);
+}
+
+void uet_sim_packet_send(struct uet_sim_packet *packet)
+{
+	struct uet_sim_model *model = packet->sim->config.model;
+
+	model->send(model, packet);
+}
+
+void uet_sim_packet_trim(struct uet_sim_packet *packet, uint32_t len,
+			 bool last_hop)
+{
+	packet->len = UET_MIN(packet->len, len);
+	packet->carried = UET_MIN(packet->carried, len);
+	packet->kind = last_hop ? UET_NET_TRIMMED_LASTHOP : UET_NET_TRIMMED;
+}
+
+void uet_sim_packet_prefix(const struct uet_sim_packet *packet,
+			   struct uet_net_prefix *prefix)
+{
+	struct uet_net_addr from = uet_sim_addr(packet->sim, packet->from);
+	struct uet_net_addr to = uet_sim_addr(packet->sim, packet->to);
+
+	uet_net_prefix_fill(prefix, &from, UET_SIM_FIRST_PORT + packet->entropy,
+			    &to, UET_UDP_PORT);
+}
+
+static void refuse(const struct uet_sim_packet *packet)
+{
+	struct uet_sim_packet *report =
+		uet_sim_packet_alloc(packet->sim, packet->to, packet->from, 0);
+
+	report->kind = UET_NET_REFUSED;
+	uet_sim_packet_send(report);
+}
+
+void uet_sim_packet_deliver(struct uet_sim_packet *packet)
+{
+	struct uet_sim_node *node = packet->sim->nodes[packet->to];
+	uint64_t now_ps = uet_sim_now_ps(node->sim);
+
+	if (node->receive) {
+		node->receive(node, packet);
+		return;
+	}
+	if (!node->ses || node->rx_bytes >= node->config.rx_capacity) {
+		if (node->ses)
+			node->overflows++;
+		else if (node->config.refuses &&
+			 packet->kind != UET_NET_REFUSED)
+			refuse(packet);
+		uet_sim_packet_free(packet);
+		return;
+	}
+	packet->scratch[0] = now_ps;
+	packet->next = NULL;
+	*(node->rx_head ? &node->rx_tail->next : &node->rx_head) = packet;
+	node->rx_tail = packet;
+	node->rx_bytes += packet->len;
+	uet_sim_node_wake_by(node, now_ps + node->config.wake_ps);
+}
+
+static struct uet_sim_node *node_of(struct uet_net *net)
+{
+	return uet_container_of(net, struct uet_sim_node, net);
+}
+
+static void net_prefix(struct uet_net *net, const struct uet_net_route *route,
+		       struct uet_net_prefix *prefix)
+{
+	uet_net_prefix_fill(prefix, &net->addr,
+			    UET_SIM_FIRST_PORT + route->entropy, &route->peer,
+			    UET_UDP_PORT);
+}
+
+/* A real backend would send garbage, or nothing, for any other burst. */
+static void check_burst(const struct uet_sim_node *node,
+			const struct uet_net_burst *burst)
+{
+	size_t len = 0;
+
+	for (uint32_t i = 0; i < burst->piece_count; i++)
+		len += burst->pieces[i].len;
+	if (len != burst->len || !burst->packet_len ||
+	    len > UET_NET_MAX_BURST_BYTES ||
+	    burst->piece_count > UET_NET_MAX_PIECES ||
+	    burst->packets != uet_div_up(len, burst->packet_len) ||
+	    burst->packets > node->net.max_burst_packets ||
+	    UET_MIN(len, burst->packet_len) > node->net.max_packet_len ||
+	    (!burst->route.reply &&
+	     burst->route.entropy >= node->net.entropy_count))
+		uet_sim_fail(node->sim,
+			     "node %u sent a bad burst: %u packets of %u, %u "
+			     "bytes, %zu in its pieces, entropy %u",
+			     node->id, burst->packets, burst->packet_len,
+			     burst->len, len, burst->route.entropy);
+}
+
+static void net_send(struct uet_net *net, const struct uet_net_burst *burst)
+{
+	struct uet_sim_node *node = node_of(net);
+	struct uet_sim *sim = node->sim;
+	uint32_t to;
+
+	check_burst(node, burst);
+	if (!uet_sim_addr_id(sim, &burst->route.peer, &to)) {
+		sim->unroutable += burst->packets;
+		return;
+	}
+	for (uint32_t at = 0; at < burst->len; at += burst->packet_len) {
+		uint32_t len = UET_MIN(burst->packet_len, burst->len - at);
+		bool skip = sim->config.skip_payload && len > UET_SIM_WHOLE_LEN;
+		struct uet_sim_packet *packet = uet_sim_packet_alloc(
+			sim, node->id, to, skip ? UET_SIM_HEADERS_LEN : len);
+
+		packet->len = len;
+		packet->entropy = burst->route.entropy;
+		packet->dscp = burst->route.dscp;
+		packet->ect = burst->route.ect;
+		packet->reply = burst->route.reply;
+		uet_net_burst_copy(burst, at, packet->bytes, packet->carried);
+		uet_sim_packet_send(packet);
+	}
+}
+
+static struct uet_sim_packet *dequeue(struct uet_sim_node *node)
+{
+	struct uet_sim_packet *packet = node->rx_head;
+
+	node->rx_head = packet->next;
+	node->rx_bytes -= packet->len;
+	return packet;
+}
+
+/* Whether `next` may follow a run of packets of packet_len bytes. */
+static bool joins(const struct uet_sim_packet *run, uint32_t packet_len,
+		  const struct uet_sim_packet *next)
+{
+	return next && next->len && next->len <= packet_len &&
+	       run->len % packet_len == 0 &&
+	       run->len / packet_len < UET_NET_MAX_BURST_PACKETS &&
+	       run->len + next->len <= UET_NET_MAX_BURST_BYTES &&
+	       run->kind == UET_NET_PACKETS && next->kind == UET_NET_PACKETS &&
+	       run->from == next->from && run->entropy == next->entropy &&
+	       run->dscp == next->dscp && run->marked == next->marked;
+}
+
+/* Gives the packet `len` real bytes, the new ones zero. It may move. */
+static struct uet_sim_packet *extend(struct uet_sim_packet *packet,
+				     uint32_t len)
+{
+	if (packet->carried == len)
+		return packet;
+	packet = uet_sim_realloc(packet, packet_size(len));
+	uet_sim_event_init(&packet->event, NULL);
+	memset(packet->bytes + packet->carried, 0, len - packet->carried);
+	packet->len = packet->carried = len;
+	return packet;
+}
+
+static void lend(struct uet_sim_node *node, struct uet_net_rx *rx)
+{
+	struct uet_sim *sim = node->sim;
+	struct uet_sim_packet *run = dequeue(node);
+	uint32_t packet_len = run->len;
+
+	run = extend(run, packet_len);
+	while (node->config.coalesce && joins(run, packet_len, node->rx_head)) {
+		struct uet_sim_packet *next = dequeue(node);
+		uint32_t at = run->len;
+
+		run = extend(run, at + next->len);
+		memcpy(run->bytes + at, next->bytes, next->carried);
+		uet_sim_packet_free(next);
+	}
+	*rx = (struct uet_net_rx){
+		.event = run->kind,
+		.peer = uet_sim_addr(sim, run->from),
+		.entropy = run->entropy,
+		.dscp = run->dscp,
+		.marked = run->marked,
+		.data = run->bytes,
+		.len = run->len,
+		.packet_len = packet_len,
+		.arrival_ns =
+			node->config.epoch_ns + run->scratch[0] / UET_SIM_NS,
+	};
+	uet_sim_packet_prefix(run, &rx->prefix);
+	run->next = sim->lent;
+	sim->lent = run;
+}
+
+static size_t net_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
+{
+	struct uet_sim_node *node = node_of(net);
+	size_t count = 0;
+
+	uet_sim_backend_settle(node->sim);
+	while (count < max && node->rx_head)
+		lend(node, &rx[count++]);
+	net->rx_more = node->rx_head != NULL;
+	return count;
+}
+
+static bool net_arm(struct uet_net *net)
+{
+	return !node_of(net)->rx_head;
+}
+
+static void net_close(struct uet_net *net)
+{
+	uet_sim_backend_drain(node_of(net));
+}
+
+static const struct uet_net_ops ops = {
+	.prefix = net_prefix,
+	.send = net_send,
+	.recv = net_recv,
+	.arm = net_arm,
+	.forget = net_close,
+	.close = net_close,
+};
+
+void uet_sim_backend_init(struct uet_sim_node *node)
+{
+	const struct uet_sim_node_config *config = &node->config;
+
+	node->net = (struct uet_net){
+		.ops = &ops,
+		.addr = uet_sim_addr(node->sim, node->id),
+		.max_packet_len = config->max_packet_len,
+		.max_burst_packets = config->max_burst_packets,
+		.entropy_count = config->entropy_count,
+		.rx_capacity = config->rx_capacity,
+		.link_bits_per_s = config->link_bits_per_s,
+		.sees_trims = config->sees_trims,
+		.has_own_crc = config->has_own_crc,
+		.wait_fd = -1,
+	};
+}
+
+void uet_sim_backend_drain(struct uet_sim_node *node)
+{
+	while (node->rx_head)
+		uet_sim_packet_free(dequeue(node));
+	node->net.rx_more = false;
+}
+
+void uet_sim_backend_settle(struct uet_sim *sim)
+{
+	while (sim->lent) {
+		struct uet_sim_packet *packet = sim->lent;
+
+		sim->lent = packet->next;
+		uet_sim_packet_free(packet);
+	}
+}

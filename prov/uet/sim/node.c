@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A node's life, and the loop that drives its core. */
+#include "sim/internal.h"
+
+void uet_sim_node_config_default(struct uet_sim_node_config *config)
+{
+	*config = (struct uet_sim_node_config){
+		.max_packet_len = 4096 + 256,
+		.max_burst_packets = 1,
+		.entropy_count = 64,
+		.rx_capacity = 16 * UET_MIB,
+		.link_bits_per_s = UINT64_C(100000000000),
+		.poll_ps = 10 * UET_SIM_NS,
+		.epoch_ns = UET_SEC,
+	};
+}
+
+void uet_sim_node_wake_by(struct uet_sim_node *node, uint64_t due_ps)
+{
+	if (node->paused || !node->ses)
+		return;
+	if (!uet_sim_event_pending(&node->wake) || due_ps < node->wake.due_ps)
+		uet_sim_schedule(&node->sim->clock, &node->wake, due_ps);
+}
+
+void uet_sim_node_poke(struct uet_sim_node *node)
+{
+	uint64_t soon_ps = uet_sim_now_ps(node->sim) + node->config.poll_ps;
+	uint64_t due_ns, due_ps;
+
+	if (!node->ses)
+		return;
+	due_ns = node->rx_head ? 0 : uet_ses_deadline(node->ses);
+	due_ns -= UET_MIN(due_ns, node->config.epoch_ns);
+	if (!__builtin_mul_overflow(due_ns, UET_SIM_NS, &due_ps))
+		uet_sim_node_wake_by(node, UET_MAX(due_ps, soon_ps));
+}
+
+static void run(struct uet_sim_event *event)
+{
+	struct uet_sim_node *node =
+		uet_container_of(event, struct uet_sim_node, wake);
+
+	(void) uet_ses_progress(node->ses);
+	if (node->turn)
+		node->turn(node);
+	uet_sim_node_poke(node);
+}
+
+void uet_sim_node_add(struct uet_sim *sim, struct uet_sim_node *node,
+		      const struct uet_sim_node_config *config)
+{
+	uint32_t id = sim->node_count++;
+
+	/* The table doubles whenever its length is a power of two. */
+	if (!(id & (id - 1)))
+		sim->nodes = uet_sim_realloc(
+			sim->nodes, UET_MAX(2 * (size_t) id, 1) *
+					    sizeof(struct uet_sim_node *));
+	sim->nodes[id] = node;
+	*node = (struct uet_sim_node){.sim = sim, .id = id, .config = *config};
+	uet_sim_event_init(&node->wake, run);
+	uet_sim_env_init(node);
+	uet_sim_backend_init(node);
+}
+
+int uet_sim_node_start(struct uet_sim_node *node,
+		       const struct uet_ses_config *config, struct uet_tss *tss)
+{
+	int error =
+		uet_ses_open(config, &node->env, &node->net, tss, &node->ses);
+
+	uet_sim_node_poke(node);
+	return error;
+}
+
+static void halt(struct uet_sim_node *node)
+{
+	node->ses = NULL;
+	node->paused = false;
+	uet_sim_event_cancel(&node->wake);
+	uet_sim_backend_drain(node);
+}
+
+void uet_sim_node_stop(struct uet_sim_node *node)
+{
+	if (node->ses)
+		uet_ses_close(node->ses);
+	halt(node);
+}
+
+void uet_sim_node_kill(struct uet_sim_node *node)
+{
+	halt(node);
+	uet_sim_env_reclaim(node);
+}
+
+void uet_sim_node_pause(struct uet_sim_node *node, bool paused)
+{
+	node->paused = paused;
+	uet_sim_event_cancel(&node->wake);
+	uet_sim_node_poke(node);
+}
+
+void uet_sim_node_block(struct uet_sim_node *node, bool blocked)
+{
+	if (node->net.tx_blocked && !blocked)
+		uet_sim_node_wake_by(node, uet_sim_now_ps(node->sim));
+	node->net.tx_blocked = blocked;
+}

@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The simulated network: nodes that run the real core on virtual time, joined
+ * by a model that decides what becomes of each packet. A run depends on its
+ * seed alone. The simulator ends the process if the host runs out of memory.
+ */
+#ifndef UET_SIM_SIM_H
+#define UET_SIM_SIM_H
+
+#include "ses/ses.h"
+#include "sim/event.h"
+
+/* With skip_payload, a longer packet than this carries only its headers. */
+#define UET_SIM_WHOLE_LEN 256
+#define UET_SIM_HEADERS_LEN 112
+/* A packet's UDP source port is this plus its entropy. */
+#define UET_SIM_FIRST_PORT 16384
+
+struct uet_sim;
+struct uet_sim_node;
+
+struct uet_sim_packet {
+	/* These three are the model's, until it delivers the packet. */
+	struct uet_sim_event event;
+	struct uet_sim_packet *next;
+	uint64_t scratch[2];
+
+	struct uet_sim *sim;
+	uint32_t from; /* node ids */
+	uint32_t to;
+	uint32_t len;	  /* from the PDS or TSS header to the end */
+	uint32_t carried; /* how many of those are in `bytes` */
+	enum uet_net_event kind;
+	uint16_t entropy;
+	uint8_t dscp;
+	bool ect;
+	bool marked;
+	bool reply;
+	uint8_t bytes[];
+};
+
+/* The owner embeds this in its own model. */
+struct uet_sim_model {
+	/*
+	 * Takes the packet, and sooner or later delivers or frees it. A burst
+	 * comes packet by packet. It may set events, and never calls the core.
+	 */
+	void (*send)(struct uet_sim_model *model,
+		     struct uet_sim_packet *packet);
+};
+
+struct uet_sim_config {
+	uint64_t seed;
+	struct uet_sim_model *model;
+	/* The rest of a long packet arrives as zeros. Needs CRC and TSS off. */
+	bool skip_payload;
+	bool ipv6;
+};
+
+/* Points into itself: never copy or move one. */
+struct uet_sim {
+	struct uet_sim_config config;
+	struct uet_rng rng; /* for the model and the scenario */
+	struct uet_sim_node **nodes;
+	uint32_t node_count;
+	/* Packets that exist now, and those sent to no node's address. */
+	size_t live_packets;
+	uint64_t unroutable;
+	/* Prints what the cores log. UET_SIM_LOG=1 sets it. */
+	bool verbose;
+	/* Entries of the recv in progress, which the core may still read. */
+	struct uet_sim_packet *lent;
+	struct uet_sim_clock clock;
+};
+
+struct uet_sim_node_config {
+	/* As in struct uet_net. What exceeds rx_capacity is dropped. */
+	uint32_t max_packet_len;
+	uint32_t max_burst_packets;
+	uint32_t entropy_count;
+	uint32_t rx_capacity;
+	uint64_t link_bits_per_s;
+	bool sees_trims;
+	bool has_own_crc;
+
+	/* Joins waiting packets of one flow, as UDP_GRO does. */
+	bool coalesce;
+	/* With no core running it reports a closed port, and is not silent. */
+	bool refuses;
+	/* From a packet's arrival to progress, and between two passes. */
+	uint64_t wake_ps;
+	uint64_t poll_ps;
+	/* What the node's clock shows at time 0; not 0. */
+	uint64_t epoch_ns;
+};
+
+struct uet_sim_memory {
+	size_t blocks;
+	size_t bytes;
+	size_t peak_bytes;
+	uint64_t attempts;
+	uint64_t failures;
+	/* Faults to inject, each off at 0: the attempt with this number, */
+	uint64_t fail_at;
+	/* one attempt in this many, and whatever would pass this size. */
+	uint32_t fail_one_in;
+	size_t limit_bytes;
+	struct uet_list all;
+};
+
+/* The owner embeds this in its own host. Never copy or move one. */
+struct uet_sim_node {
+	struct uet_env env;
+	struct uet_net net;
+	struct uet_sim *sim;
+	uint32_t id;
+	struct uet_sim_node_config config;
+	struct uet_ses *ses; /* NULL while no core runs */
+	struct uet_sim_memory memory;
+	struct uet_rng rng;
+	uint64_t overflows; /* packets dropped for rx_capacity */
+	uint64_t warnings;  /* that the core logged */
+
+	/* Hooks, each optional. The application's turn after each progress: */
+	void (*turn)(struct uet_sim_node *node);
+	/* A scripted node's packets, which it frees, in place of a core: */
+	void (*receive)(struct uet_sim_node *node,
+			struct uet_sim_packet *packet);
+	/* Bends the numbers of env->random: */
+	uint64_t (*bias)(struct uet_sim_node *node, uint64_t random);
+
+	/* The simulator's own. */
+	struct uet_sim_event wake;
+	struct uet_sim_packet *rx_head;
+	struct uet_sim_packet *rx_tail;
+	size_t rx_bytes;
+	bool paused;
+};
+
+void uet_sim_init(struct uet_sim *sim, const struct uet_sim_config *config);
+/* Kills every node. The model must free the packets that it still holds. */
+void uet_sim_fini(struct uet_sim *sim);
+/* Runs for that long; with UET_NEVER, until no event is left. */
+void uet_sim_run(struct uet_sim *sim, uint64_t duration_ps);
+/* Prints the seed, the time and the text, and ends the process. */
+_Noreturn void uet_sim_fail(const struct uet_sim *sim, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+/* Cleared memory of the host's, for free(). Never NULL. */
+void *uet_sim_zalloc(size_t size);
+
+static inline uint64_t uet_sim_now_ps(const struct uet_sim *sim)
+{
+	return sim->clock.now_ps;
+}
+
+/* Fires one event. False if none is due by limit_ps. */
+static inline bool uet_sim_step(struct uet_sim *sim, uint64_t limit_ps)
+{
+	return uet_sim_clock_step(&sim->clock, limit_ps);
+}
+
+/* Node n is at 10.0.0.1 + n, or at fd00::a00:1 + n. */
+struct uet_net_addr uet_sim_addr(const struct uet_sim *sim, uint32_t id);
+
+/* 100 Gb/s, 4096-byte payloads, single packets, 64 entropy values. */
+void uet_sim_node_config_default(struct uet_sim_node_config *config);
+/* Ids count from 0. The node must outlive uet_sim_fini(). */
+void uet_sim_node_add(struct uet_sim *sim, struct uet_sim_node *node,
+		      const struct uet_sim_node_config *config);
+/* Opens node->ses, as uet_ses_open() does. Also the restart after a kill. */
+int uet_sim_node_start(struct uet_sim_node *node,
+		       const struct uet_ses_config *config,
+		       struct uet_tss *tss);
+/* uet_ses_close(): node->memory then shows what leaked. */
+void uet_sim_node_stop(struct uet_sim_node *node);
+/* The process dies: all its memory goes, endpoints too, and nothing is sent. */
+void uet_sim_node_kill(struct uet_sim_node *node);
+/* Call after any call into node->ses that is made outside node->turn. */
+void uet_sim_node_poke(struct uet_sim_node *node);
+/* A paused node makes no progress, and its packets queue. */
+void uet_sim_node_pause(struct uet_sim_node *node, bool paused);
+/* The model's back-pressure: tx_blocked. */
+void uet_sim_node_block(struct uet_sim_node *node, bool blocked);
+/* What the CRC or TSS of this packet covers first; the UDP length is not set.
+ */
+void uet_sim_packet_prefix(const struct uet_sim_packet *packet,
+			   struct uet_net_prefix *prefix);
+
+/* For a scripted node: fill `bytes`, then uet_sim_packet_send(). */
+struct uet_sim_packet *uet_sim_packet_alloc(struct uet_sim *sim, uint32_t from,
+					    uint32_t to, uint32_t len);
+struct uet_sim_packet *
+uet_sim_packet_clone(const struct uet_sim_packet *packet);
+void uet_sim_packet_free(struct uet_sim_packet *packet);
+/* Hands it to the model. */
+void uet_sim_packet_send(struct uet_sim_packet *packet);
+/* Cuts it to `len` bytes, as a switch does. */
+void uet_sim_packet_trim(struct uet_sim_packet *packet, uint32_t len,
+			 bool last_hop);
+/* It has reached node `to`, which takes it over. */
+void uet_sim_packet_deliver(struct uet_sim_packet *packet);
+
+#endif
