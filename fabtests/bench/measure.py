@@ -126,10 +126,15 @@ def ucx(options: str) -> Figures:
             if server.child.poll() is not None or time.monotonic() > server.deadline:
                 raise RunFailed("ucx_perftest did not listen")
         with lab.start(1, SENDER_CORE, client, env) as process:
-            columns = process.output().strip().splitlines()[-1].split(",")
-    # With -f: iterations, latency, MiB/s and messages/s over the whole run.
-    latency, bandwidth, rate = map(float, columns[-3:])
-    return {"mean_us": latency, "mb_per_s": bandwidth * MIB / 1e6, "messages_per_s": rate}
+            lines = process.output().strip().splitlines()
+    if len(lines) < 2 or "overall_bw" not in lines[-2]:
+        raise RunFailed("ucx_perftest printed no table")
+    final = dict(zip(lines[-2].split(","), map(float, lines[-1].split(","))))
+    return {
+        "mean_us": final["overall_lat"],
+        "mb_per_s": final["overall_bw"] * MIB / 1e6,
+        "messages_per_s": final["overall_mr"],
+    }
 
 
 def openssl() -> Figures:

@@ -10,12 +10,9 @@ static const struct {
 	const char *name;
 	void (*run)(const struct job *job);
 } suites[] = {
-	{"sizes", check_sizes},
-	{"matching", check_matching},
-	{"truncation", check_truncation},
-	{"collectives", check_collectives},
-	{"one-sided", check_one_sided},
-	{"threads", check_threads},
+	{"sizes", check_sizes},		  {"matching", check_matching},
+	{"truncation", check_truncation}, {"collectives", check_collectives},
+	{"one-sided", check_one_sided},	  {"threads", check_threads},
 };
 
 static void run_suite(const struct job *job, const char *name)
