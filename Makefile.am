@@ -39,6 +39,7 @@ LDADD = $(uet_test_libs)
 
 AM_TESTS_ENVIRONMENT = \
 	export FI_PROVIDER_PATH='$(abs_top_builddir)/.libs' FI_UET_IFACE=lo \
+		PYTHONDONTWRITEBYTECODE=1 \
 		UET_SRCDIR='$(abs_top_srcdir)' \
 		UET_BUILDDIR='$(abs_top_builddir)' \
 		UET_SHARED="$${UET_SHARED:-$(abs_top_srcdir)/../shared}" \

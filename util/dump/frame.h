@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Finds the UET datagram in a captured frame. */
+#ifndef UET_DUMP_FRAME_H
+#define UET_DUMP_FRAME_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+	UET_DUMP_ADDR_MAX_LEN = 16,
+	UET_DUMP_PREFIX_MAX_LEN = 2 * UET_DUMP_ADDR_MAX_LEN + 8,
+	UET_DUMP_HOST_TEXT_SIZE = 64,
+};
+
+/* Slot s listens on 4793 + s and sends from a block of ports of its own. */
+enum {
+	UET_DUMP_FIRST_PORT = 4793,
+	UET_DUMP_SLOTS = 512,
+	UET_DUMP_FIRST_SOURCE_PORT = 16384,
+	UET_DUMP_SLOT_SOURCE_PORTS = 64,
+};
+
+/* No padding: this is part of a hash key. */
+struct uet_dump_host {
+	uint8_t addr[UET_DUMP_ADDR_MAX_LEN];
+	uint16_t addr_len;
+	uint16_t port;
+};
+
+struct uet_dump_frame {
+	struct uet_dump_host src; /* its port is the entropy value */
+	struct uet_dump_host dst;
+	const uint8_t *payload;
+	size_t len;
+	bool native;  /* no UDP, so no destination port */
+	bool trimmed; /* by a switch */
+	bool snapped; /* by the capture's length limit */
+	bool ecn_marked;
+};
+
+static inline bool uet_dump_frame_in_slots(const struct uet_dump_frame *frame)
+{
+	return frame->dst.port >= UET_DUMP_FIRST_PORT &&
+	       frame->dst.port < UET_DUMP_FIRST_PORT + UET_DUMP_SLOTS;
+}
+
+bool uet_dump_link_supported(int link_type);
+
+/* False unless the frame holds UDP, to any port, or UET's native form. */
+bool uet_dump_frame_parse(struct uet_dump_frame *frame, int link_type,
+			  const uint8_t *buf, size_t len);
+
+/*
+ * Writes what the CRC and the ICV cover in front of a payload of `len` bytes,
+ * and returns its length.
+ */
+size_t uet_dump_frame_prefix(uint8_t *prefix,
+			     const struct uet_dump_frame *frame, size_t len);
+
+/* The port on which the frame's sender listens. */
+uint16_t uet_dump_frame_reply_port(const struct uet_dump_frame *frame);
+
+/* Returns `text`. */
+const char *uet_dump_host_text(char text[UET_DUMP_HOST_TEXT_SIZE],
+			       const struct uet_dump_host *host);
+
+#endif

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/parse.h"
+#include "dump/dump.h"
+
+const struct uet_tool uet_dump_tool = {
+	.name = "uet_dump",
+	.help = "Usage: uet_dump [OPTION...] [FILE]\n"
+		"Decode the Ultra Ethernet Transport packets in a pcap or "
+		"pcapng file,\n"
+		"check their CRCs and summarise each PDC. FILE defaults to "
+		"standard input.\n"
+		"\n"
+		"  -f, --fields         print every field, as name=value\n"
+		"  -s, --summary        print only the summary\n"
+		"  -p, --port PORT      decode this UDP port, not 4793-5304\n"
+		"  -n, --no-crc         the packets have no CRC trailer\n"
+		"  -x, --hex            read one UDP payload a line, in "
+		"hexadecimal, and\n"
+		"                       print its fields\n"
+		"  -h, --help           print this help\n"
+		"  -V, --version        print the version\n"
+		"\n"
+		"Exit status: 0 if all is well, 1 for a bad packet or "
+		"unreadable input,\n"
+		"2 for bad usage.\n",
+};
+
+static uint16_t parse_port(const char *text)
+{
+	uint64_t port;
+
+	if (!uet_parse_uint(text, &port) || !port || port > UINT16_MAX)
+		uet_tool_usage_error(&uet_dump_tool,
+				     "--port takes 1 to 65535, not '%s'", text);
+	return (uint16_t) port;
+}
+
+static void parse_options(struct uet_dump_options *options, int argc,
+			  char **argv)
+{
+	static const struct option longs[] = {
+		{"fields", no_argument, NULL, 'f'},
+		{"summary", no_argument, NULL, 's'},
+		{"port", required_argument, NULL, 'p'},
+		{"no-crc", no_argument, NULL, 'n'},
+		{"hex", no_argument, NULL, 'x'},
+		UET_TOOL_OPTIONS,
+	};
+	const struct uet_tool *tool = &uet_dump_tool;
+	int opt;
+
+	while ((opt = uet_tool_getopt(tool, argc, argv, "fsp:nx", longs)) !=
+	       -1) {
+		options->fields |= opt == 'f';
+		options->summary_only |= opt == 's';
+		options->no_crc |= opt == 'n';
+		options->hex |= opt == 'x';
+		if (opt == 'p')
+			options->port = parse_port(optarg);
+	}
+	if (argc - optind > 1)
+		uet_tool_usage_error(tool, "give one file, not %d",
+				     argc - optind);
+	if (options->hex && (options->summary_only || options->port))
+		uet_tool_usage_error(tool, "--hex input has no addresses, "
+					   "which --summary and --port need");
+	options->path = optind < argc ? argv[optind] : "-";
+}
+
+int main(int argc, char **argv)
+{
+	struct uet_dump_options options = {0};
+	FILE *in;
+
+	parse_options(&options, argc, argv);
+	in = strcmp(options.path, "-") == 0 ? stdin : fopen(options.path, "r");
+	if (!in) {
+		uet_tool_error(&uet_dump_tool, "%s: %s", options.path,
+			       strerror(errno));
+		return UET_EXIT_FAILURE;
+	}
+	if (in == stdin && !options.hex && isatty(STDIN_FILENO))
+		uet_tool_usage_error(&uet_dump_tool,
+				     "name a capture file, or pipe one in");
+	return uet_tool_finish(&uet_dump_tool,
+			       options.hex ? uet_dump_hex(&options, in)
+					   : uet_dump_capture(&options, in));
+}

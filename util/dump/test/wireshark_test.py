@@ -1,0 +1,53 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""The Lua dissector, under tshark, on captures made for the purpose."""
+
+import random
+import unittest
+
+from captures import Route, ack, dissect, need_tshark, pcap, send
+
+
+def true(text: str) -> bool:
+    return text in ("1", "True")
+
+
+class Dissector(unittest.TestCase):
+    def test_ports_and_crc(self) -> None:
+        routes = [Route(dport=port) for port in (4792, 4793, 5304, 5305)] + [Route("fd00::1", "fd00::2")]
+        frames = [route.burst(send(psn, b"abc")) for psn, route in enumerate(routes)]
+        frames.append(Route().datagram(Route(sport=1).seal(send(5, b"abc"))))
+        self.assertEqual(
+            [(p["pds.psn"], true(p["crc_ok"]), "bad_crc" in p) for p in dissect(pcap(*frames))],
+            [("1", True, False), ("2", True, False), ("4", True, False), ("5", False, True)],
+        )
+
+    def test_bursts_are_split(self) -> None:
+        parts = [send(i, bytes(1111), 1111 * i, 9999) for i in range(3)]
+        bursts = [parts, [*parts[1:], ack(7)], [send(5, b"abc"), ack(8)], [ack(8), ack(9)]]
+        packets = dissect(pcap(*(Route().burst(*burst) for burst in bursts)))
+        self.assertEqual([true(p["crc_ok"]) for p in packets], [True] * 10)
+
+    def test_encrypted_burst(self) -> None:
+        payload = b"".join(bytes.fromhex(f"0d000001000000071dc074e50000002{i}") + bytes(40) for i in (3, 4))
+        self.assertEqual(
+            [(p["tss.ssi"], int(p["tss.counter"], 0)) for p in dissect(pcap(Route().datagram(payload)))],
+            [("7", 0x74E500000023), ("7", 0x74E500000024)],
+        )
+
+    def test_packets_cut_short(self) -> None:
+        whole = send(9, b"abc")
+        trimmed, short = dissect(pcap(Route().ip(Route().burst(whole)[20:44]), Route().burst(whole[:30])))
+        self.assertEqual(trimmed["pds.psn"], "9")
+        self.assertFalse({"crc", "malformed"} & set(trimmed))
+        self.assertIn("malformed", short)
+
+    def test_random_bytes_raise_no_lua_error(self) -> None:
+        rng = random.Random(4793)
+        frames = [Route().datagram(rng.randbytes(rng.randrange(1, 120))) for _ in range(1000)]
+        self.assertEqual(len(dissect(pcap(*frames))), len(frames))
+
+
+if __name__ == "__main__":
+    need_tshark()
+    unittest.main()
