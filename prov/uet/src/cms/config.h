@@ -20,6 +20,17 @@ enum uet_paths {
 struct uet_cms_config {
 	enum uet_cc cc;
 	enum uet_paths paths;
+	/*
+	 * Delay that hosts add of their own accord. Less is never taken for
+	 * congestion, so this is the floor of the target delay.
+	 */
+	uint64_t host_jitter_ns;
+	/*
+	 * 0: measure the network and adapt to it. Otherwise the fabric's base
+	 * RTT, which selects the specification's algorithms as they stand,
+	 * with the link speed taken at its word.
+	 */
+	uint64_t base_rtt_ns;
 };
 
 void uet_cms_config_default(struct uet_cms_config *config);
