@@ -98,8 +98,8 @@ UET_OPTIONAL_MODULE([CMOCKA], [cmocka])
 UET_OPTIONAL_MODULE([PCAP], [libpcap])
 UET_OPTIONAL_MODULE([JANSSON], [jansson])
 
-AC_ARG_VAR([MPICC], [MPI C compiler, for the MPI tests])
-AC_PATH_PROG([MPICC], [mpicc])
+AC_ARG_VAR([MPICC], [MPI C compiler for the MPI tests, or "no"])
+AS_IF([test "x$MPICC" = xno], [MPICC=], [AC_CHECK_PROGS([MPICC], [mpicc])])
 AS_IF([test -n "$MPICC"],
       [AC_DEFINE([HAVE_MPICC], [1], [Define to 1 if mpicc is present.])
        for uet_word in `$MPICC -show 2>/dev/null`; do

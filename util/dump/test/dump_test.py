@@ -94,8 +94,8 @@ class Captures(unittest.TestCase):
         frames = [GOOD[:cut] for cut in range(1, len(GOOD))]
         frames += [Route().datagram(rng.randbytes(rng.randrange(120))) for _ in range(3000)]
         frames += [bytes(b if rng.random() < 0.9 else rng.randrange(256) for b in GOOD) for _ in range(3000)]
-        for args in ([], ["--no-crc"], ["--fields"]):
-            result = uet_dump(pcap(*frames), *args)
+        for arg in ("--summary", "--no-crc", "--fields"):
+            result = uet_dump(pcap(*frames), arg)
             self.assertEqual((result.status, result.errors), (1, ""))
             self.assertIn(f"of {len(frames)} frames", result.lines[-1])
 
@@ -134,7 +134,7 @@ class CommandLine(unittest.TestCase):
         self.assertRegex(uet_dump(b"", "--version").lines[0], r"^uet_dump \d+\.\d+")
 
     def test_errors_name_their_cause(self) -> None:
-        for status, cause, data, args in (
+        cases: list[tuple[int, str, bytes, list[str]]] = [
             (2, "unknown option '--bogus'", b"", ["--bogus"]),
             (2, "unknown option '-z'", b"", ["--hex", "-zn"]),
             (2, "'--port' needs a value", b"", ["--port"]),
@@ -145,7 +145,8 @@ class CommandLine(unittest.TestCase):
             (1, "Is a directory", b"", ["--hex", "/"]),
             (1, "unknown file format", bytes(100), []),
             (1, "cannot read link type", pcap(link=105), []),
-        ):
+        ]
+        for status, cause, data, args in cases:
             result = uet_dump(data, *args)
             self.assertEqual(result.status, status, result)
             self.assertIn(cause, result.errors)
