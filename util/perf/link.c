@@ -246,11 +246,6 @@ void perf_link_poll(struct perf_link *link)
 	read_completions(link, false);
 }
 
-static _Noreturn void fail_closed(void)
-{
-	perf_fail("the peer ended the run; its own output says why");
-}
-
 static void wait_once(struct perf_link *link)
 {
 	const struct perf_options *options = link->options;
@@ -273,7 +268,7 @@ void perf_link_wait(struct perf_link *link)
 	link->watched_ns = link->now_ns;
 	for (size_t peer = 0; peer < link->peer_count; peer++)
 		if (perf_oob_closed(link->sockets[peer]))
-			fail_closed();
+			perf_oob_fail_closed();
 }
 
 json_t *perf_link_receive(struct perf_link *link, size_t peer)
@@ -288,7 +283,7 @@ json_t *perf_link_receive(struct perf_link *link, size_t peer)
 	}
 	message = perf_oob_receive(link->sockets[peer]);
 	if (!message)
-		fail_closed();
+		perf_oob_fail_closed();
 	link->now_ns = perf_now_ns();
 	link->active_ns = link->now_ns;
 	return message;

@@ -97,8 +97,15 @@ void perf_oob_accept(const struct perf_options *options, int *sockets)
 	close(listener);
 }
 
+void perf_oob_fail_closed(void)
+{
+	perf_fail("the peer ended the run; its own output says why");
+}
+
 static _Noreturn void fail_connection(int error)
 {
+	if (error == ECONNRESET || error == EPIPE)
+		perf_oob_fail_closed();
 	perf_fail("the set-up connection failed: %s",
 		  strerror(error == EAGAIN ? ETIMEDOUT : error));
 }

@@ -14,6 +14,7 @@ void perf_oob_send(int fd, const json_t *message);
 json_t *perf_oob_receive(int fd);
 bool perf_oob_readable(int fd);
 bool perf_oob_closed(int fd);
+_Noreturn void perf_oob_fail_closed(void);
 void perf_oob_local_host(int fd, char *host, size_t size);
 
 #endif
