@@ -24,6 +24,7 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export ASAN_OPTIONS=${ASAN_OPTIONS:+$ASAN_OPTIONS:}detect_leaks=0
 
 mpi_check=$UET_BUILDDIR/fabtests/mpi/mpi_check
+mpi_jobs=0
 mpi_failed=()
 read -ra suites <<<"${UET_TEST_SUITES:-sizes matching truncation collectives one-sided}"
 # What starts a program that was built without the sanitizers.
@@ -88,6 +89,7 @@ prove_traffic() {
 job() {
 	local name=$1 loss=$2 start=$SECONDS status=0
 	[[ $name =~ ${UET_TEST_ONLY:-.} ]] || return 0
+	mpi_jobs=$((mpi_jobs + 1))
 	echo "== $name, $loss % loss: ${*:3}"
 	lab_loss "$loss"
 	lab_reset
@@ -115,5 +117,6 @@ openmpi_job() {
 }
 
 finish() {
+	((mpi_jobs)) || lab_skip "no job matches UET_TEST_ONLY"
 	((${#mpi_failed[@]} == 0)) || lab_fail "${mpi_failed[*]}"
 }
