@@ -93,7 +93,7 @@ crc32c_sse42(uint32_t state, const uint8_t *buf, size_t len)
 #ifdef HAVE_ISAL
 /* ISA-L folds wide vectors, which pays off only from about this length. */
 #ifdef __x86_64__
-#define ISAL_MIN_LEN 256
+#define ISAL_MIN_LEN 128
 #else
 #define ISAL_MIN_LEN 1
 #endif
