@@ -19,9 +19,17 @@ int uet_keys_read_file(const char *path, struct uet_keys **keys,
 /* The same text, handed over by the application. */
 int uet_keys_read_text(const char *text, size_t len, struct uet_keys **keys,
 		       char why[UET_KEYS_WHY_LEN]);
+/* NULL when memory has run out. */
+struct uet_keys *uet_keys_copy(const struct uet_keys *keys);
 /* Wipes them. Takes NULL. */
 void uet_keys_free(struct uet_keys *keys);
 const struct uet_tss_config *uet_keys_config(const struct uet_keys *keys);
+/* Absolute; NULL for the application's keys. */
+const char *uet_keys_path(const struct uet_keys *keys);
+/* Words `why` for the keys at `path` (or NULL), and returns -error. */
+int uet_keys_fail(const char *path, int error, char why[UET_KEYS_WHY_LEN],
+		  const char *format, ...)
+	__attribute__((format(printf, 4, 5)));
 
 /* A FEP's secure domain. Every call is made under the FEP's lock. */
 struct uet_keyring;

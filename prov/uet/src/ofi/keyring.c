@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A FEP's secure domain, kept in step with the keys that it came from. */
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "ofi/keys.h"
+
+#define POLL_NS UET_SEC
+#define URGENT_POLL_NS (100 * UET_MS)
+
+/*
+ * An identity that the operator chose, so that nothing random tells two of its
+ * users apart. Within a process they take turns and share one counter. Claims
+ * last as long as the process.
+ */
+struct claim {
+	struct claim *next;
+	struct uet_tss_config member; /* no keys */
+	pid_t pid;
+	bool held;
+};
+
+static pthread_mutex_t claims_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct claim *claims;
+
+struct uet_keyring {
+	struct uet_env *env;
+	struct uet_tss *tss;
+	struct uet_keys *keys; /* as installed */
+	struct claim *claim;
+	uint64_t polled_ns;
+	uint64_t polled_drop_auth;
+	bool complained;
+};
+
+static bool identity_is_fixed(const struct uet_tss_config *config)
+{
+	return config->has_epoch && (config->source == UET_TSS_SSI_GIVEN ||
+				     config->mode == UET_TSS_SERVER);
+}
+
+static struct claim *claim_find(const struct uet_tss_config *config)
+{
+	struct claim *claim;
+
+	for (claim = claims; claim; claim = claim->next)
+		if (uet_tss_config_same_member(&claim->member, config))
+			return claim;
+	claim = calloc(1, sizeof(*claim));
+	if (!claim)
+		return NULL;
+	claim->member = *config;
+	uet_tss_wipe(claim->member.keys, sizeof(claim->member.keys));
+	claim->pid = getpid();
+	claim->next = claims;
+	claims = claim;
+	return claim;
+}
+
+static int claim_take(struct uet_keyring *ring, struct uet_tss_config *config)
+{
+	struct claim *claim;
+	int ret = 0;
+
+	pthread_mutex_lock(&claims_lock);
+	claim = claim_find(config);
+	if (!claim) {
+		ret = -ENOMEM;
+	} else if (claim->held || claim->pid != getpid()) {
+		ret = -EBUSY;
+	} else {
+		claim->held = true;
+		config->has_counter = claim->member.has_counter;
+		config->counter = claim->member.counter;
+		ring->claim = claim;
+	}
+	pthread_mutex_unlock(&claims_lock);
+	return ret;
+}
+
+static void claim_release(struct uet_keyring *ring)
+{
+	pthread_mutex_lock(&claims_lock);
+	if (ring->tss) {
+		ring->claim->member.has_counter = true;
+		ring->claim->member.counter = uet_tss_counter(ring->tss);
+	}
+	ring->claim->held = false;
+	pthread_mutex_unlock(&claims_lock);
+}
+
+static int open_domain(struct uet_keyring *ring)
+{
+	struct uet_tss_config config = *uet_keys_config(ring->keys);
+	int ret = identity_is_fixed(&config) ? claim_take(ring, &config) : 0;
+
+	if (!ret)
+		ret = uet_tss_domain_open(ring->env, &config, &ring->tss);
+	uet_tss_wipe(&config, sizeof(config));
+	return ret;
+}
+
+static const char *open_cause(int ret)
+{
+	if (ret == -EBUSY)
+		return "another interface or a parent process seals with this "
+		       "ssi and epoch, and nonces could repeat; use cluster "
+		       "mode without them";
+	if (ret == -ENOSYS)
+		return "OpenSSL offers no AES-256-GCM or no CMAC";
+	return strerror(-ret);
+}
+
+int uet_keyring_open(struct uet_env *env, const struct uet_keys *keys,
+		     struct uet_keyring **opened, char why[UET_KEYS_WHY_LEN])
+{
+	struct uet_keyring *ring = uet_zalloc(env, sizeof(*ring));
+	int ret = -ENOMEM;
+
+	if (ring) {
+		ring->env = env;
+		ring->keys = uet_keys_copy(keys);
+		if (ring->keys)
+			ret = open_domain(ring);
+	}
+	if (ret) {
+		uet_keyring_close(ring);
+		return uet_keys_fail(uet_keys_path(keys), -ret, why, "%s",
+				     open_cause(ret));
+	}
+	*opened = ring;
+	return 0;
+}
+
+void uet_keyring_close(struct uet_keyring *ring)
+{
+	if (!ring)
+		return;
+	if (ring->claim)
+		claim_release(ring);
+	uet_tss_domain_close(ring->tss);
+	uet_keys_free(ring->keys);
+	uet_free(ring->env, ring);
+}
+
+struct uet_tss *uet_keyring_tss(const struct uet_keyring *ring)
+{
+	return ring->tss;
+}
+
+static bool same_slot(const struct uet_tss_config *a,
+		      const struct uet_tss_config *b, unsigned int slot)
+{
+	return a->has_key[slot] == b->has_key[slot] &&
+	       !memcmp(&a->keys[slot], &b->keys[slot], sizeof(a->keys[slot]));
+}
+
+static bool same_slots(const struct uet_tss_config *a,
+		       const struct uet_tss_config *b)
+{
+	return a->send_slot == b->send_slot && same_slot(a, b, 0) &&
+	       same_slot(a, b, 1);
+}
+
+bool uet_keyring_matches(const struct uet_keyring *ring,
+			 const struct uet_keys *keys)
+{
+	const struct uet_tss_config *have = uet_keys_config(ring->keys);
+	const struct uet_tss_config *want = uet_keys_config(keys);
+	const char *followed = uet_keys_path(ring->keys);
+	const char *path = uet_keys_path(keys);
+
+	if (!uet_tss_config_same_member(have, want))
+		return false;
+	/* The next poll catches up with a file that has just been rotated. */
+	if (followed || path)
+		return followed && path && !strcmp(followed, path);
+	return same_slots(have, want);
+}
+
+int uet_keyring_update(struct uet_keyring *ring, const struct uet_keys *keys,
+		       char why[UET_KEYS_WHY_LEN])
+{
+	const struct uet_tss_config *have = uet_keys_config(ring->keys);
+	const struct uet_tss_config *want = uet_keys_config(keys);
+	unsigned int other = !want->send_slot;
+	struct uet_keys *copy;
+
+	if (!uet_tss_config_same_member(have, want))
+		return uet_keys_fail(uet_keys_path(keys), EINVAL, why,
+				     "only key0, key1 and send may change "
+				     "while endpoints are open");
+	copy = uet_keys_copy(keys);
+	if (!copy)
+		return uet_keys_fail(uet_keys_path(keys), ENOMEM, why, "%s",
+				     strerror(ENOMEM));
+
+	for (unsigned int slot = 0; slot < UET_TSS_SLOTS; slot++)
+		if (want->has_key[slot] && !same_slot(have, want, slot))
+			uet_tss_key_install(ring->tss, slot, &want->keys[slot]);
+	uet_tss_key_switch(ring->tss, want->send_slot);
+	if (!want->has_key[other])
+		uet_tss_key_retire(ring->tss, other);
+	uet_log(ring->env, UET_LOG_INFO,
+		"keys rotated: slot %u seals, slot %u %s", want->send_slot,
+		other, want->has_key[other] ? "also opens" : "is empty");
+	uet_keys_free(ring->keys);
+	ring->keys = copy;
+	return 0;
+}
+
+/*
+ * Reads the file whole. Time stamps can miss a change, and on NFS only an
+ * open() is sure to ask the server.
+ */
+static void follow_file(struct uet_keyring *ring, const char *path)
+{
+	const struct uet_tss_config *have = uet_keys_config(ring->keys);
+	struct uet_keys *keys = NULL;
+	char why[UET_KEYS_WHY_LEN];
+	int ret = uet_keys_read_file(path, &keys, why);
+
+	if (!ret && !(uet_tss_config_same_member(have, uet_keys_config(keys)) &&
+		      same_slots(have, uet_keys_config(keys))))
+		ret = uet_keyring_update(ring, keys, why);
+	if (ret && !ring->complained)
+		uet_log(ring->env, UET_LOG_WARN, "the keys in use stay: %s",
+			why);
+	ring->complained = ret;
+	uet_keys_free(keys);
+}
+
+void uet_keyring_poll(struct uet_keyring *ring, uint64_t now_ns)
+{
+	uint64_t drop_auth = ring->env->stats.drop_auth;
+	uint64_t period_ns =
+		drop_auth == ring->polled_drop_auth ? POLL_NS : URGENT_POLL_NS;
+	const char *path;
+
+	if (uet_likely(now_ns < ring->polled_ns + period_ns))
+		return;
+	ring->polled_ns = now_ns;
+	ring->polled_drop_auth = drop_auth;
+	path = uet_keys_path(ring->keys);
+	if (path)
+		follow_file(ring, path);
+}

@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "tss/cache.h"
+
+#include <errno.h>
+
+_Static_assert(sizeof(struct uet_tss_key_name) == 4 * sizeof(uint64_t),
+	       "a name hashes as four words");
+
+static struct uet_tss_packet_key *key_alloc(struct uet_tss_cache *cache)
+{
+	struct uet_tss_packet_key *key = uet_zalloc(cache->env, sizeof(*key));
+
+	if (!key)
+		return NULL;
+	key->gcm =
+		uet_tss_gcm_alloc(&cache->algorithms, cache->config->conceal);
+	if (!key->gcm) {
+		uet_free(cache->env, key);
+		return NULL;
+	}
+	if (cache->config->conceal)
+		cache->config->conceal(key->iv_mask, sizeof(key->iv_mask));
+	uet_list_init(&key->node.link);
+	uet_list_init(&key->use_link);
+	return key;
+}
+
+static void key_unlink(struct uet_tss_cache *cache,
+		       struct uet_tss_packet_key *key)
+{
+	uet_hash_remove(&cache->table, &key->node);
+	uet_list_remove(&key->use_link);
+}
+
+static void key_free(struct uet_tss_cache *cache,
+		     struct uet_tss_packet_key *key)
+{
+	key_unlink(cache, key);
+	uet_tss_gcm_free(key->gcm);
+	uet_tss_wipe(key, sizeof(*key));
+	uet_free(cache->env, key);
+}
+
+int uet_tss_cache_init(struct uet_tss_cache *cache, struct uet_env *env,
+		       const struct uet_tss_config *config)
+{
+	*cache = (struct uet_tss_cache){
+		.env = env,
+		.config = config,
+		.salt = env->random(env),
+	};
+	uet_hash_init(&cache->table, env);
+	uet_list_init(&cache->by_use);
+	if (!uet_tss_algorithms_load(&cache->algorithms))
+		return -ENOSYS;
+	cache->spare = key_alloc(cache);
+	return cache->spare ? 0 : -ENOMEM;
+}
+
+void uet_tss_cache_fini(struct uet_tss_cache *cache)
+{
+	for (unsigned int slot = 0; slot < UET_TSS_SLOTS; slot++)
+		uet_tss_cache_purge(cache, slot);
+	if (cache->spare)
+		key_free(cache, cache->spare);
+	uet_hash_fini(&cache->table);
+	uet_tss_algorithms_unload(&cache->algorithms);
+}
+
+static uint64_t name_hash(const struct uet_tss_key_name *name, uint64_t salt)
+{
+	uint64_t words[4];
+
+	memcpy(words, name, sizeof(words));
+	return uet_mix(uet_mix(words[0] ^ salt) + words[1]) +
+	       uet_mix(uet_mix(words[2] + salt) + words[3]);
+}
+
+static bool key_load(struct uet_tss_cache *cache,
+		     struct uet_tss_packet_key *key)
+{
+	const struct uet_tss_key *from = &cache->config->keys[key->name.slot];
+	struct uet_tss_key derived = {0};
+	bool ok = true;
+
+	if (key->name.input.label) {
+		ok = uet_tss_kdf(&cache->algorithms, from, &key->name.input,
+				 &derived);
+		from = &derived;
+	}
+	ok = ok && uet_tss_gcm_set_key(key->gcm, from->bytes);
+	memcpy(key->iv_mask, from->iv_mask, sizeof(key->iv_mask));
+	uet_tss_wipe(&derived, sizeof(derived));
+	return ok;
+}
+
+struct uet_tss_packet_key *
+uet_tss_cache_get(struct uet_tss_cache *cache,
+		  const struct uet_tss_key_name *name)
+{
+	uint64_t hash = name_hash(name, cache->salt);
+	struct uet_hash_node *node = NULL;
+	struct uet_tss_packet_key *key;
+
+	while ((node = uet_hash_next(&cache->table, hash, node))) {
+		key = uet_container_of(node, struct uet_tss_packet_key, node);
+		if (uet_likely(!memcmp(&key->name, name, sizeof(*name))))
+			return key;
+	}
+	if (!cache->config->has_key[name->slot])
+		return NULL;
+	key = cache->spare;
+	key->name = *name;
+	return key_load(cache, key) ? key : NULL;
+}
+
+/* A new entry while there is room and memory, else the oldest, else NULL. */
+static struct uet_tss_packet_key *next_spare(struct uet_tss_cache *cache)
+{
+	struct uet_tss_packet_key *key = NULL;
+
+	if (cache->table.count < cache->config->cache_keys)
+		key = key_alloc(cache);
+	if (!key) {
+		key = uet_list_first(&cache->by_use, struct uet_tss_packet_key,
+				     use_link);
+		if (key)
+			key_unlink(cache, key);
+	}
+	return key;
+}
+
+void uet_tss_cache_keep(struct uet_tss_cache *cache,
+			struct uet_tss_packet_key *key)
+{
+	if (uet_unlikely(key == cache->spare)) {
+		struct uet_tss_packet_key *spare = next_spare(cache);
+
+		if (!spare)
+			return;
+		cache->spare = spare;
+		uet_hash_insert(&cache->table, &key->node,
+				name_hash(&key->name, cache->salt));
+	}
+	uet_list_move_to_tail(&cache->by_use, &key->use_link);
+}
+
+void uet_tss_cache_purge(struct uet_tss_cache *cache, unsigned int slot)
+{
+	static const uint8_t blank[UET_TSS_KEY_LEN];
+
+	uet_list_for_each_safe(at, &cache->by_use) {
+		struct uet_tss_packet_key *key = uet_container_of(
+			at, struct uet_tss_packet_key, use_link);
+
+		if (key->name.slot == slot)
+			key_free(cache, key);
+	}
+	if (cache->spare) {
+		uet_tss_gcm_set_key(cache->spare->gcm, blank);
+		uet_tss_wipe(cache->spare->iv_mask, UET_TSS_IV_LEN);
+	}
+}
