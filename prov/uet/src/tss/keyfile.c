@@ -29,7 +29,7 @@ static const char *const names[SETTINGS] = {
 	[SEND] = "send",     [KEY0] = "key0",	[KEY1] = "key1",
 };
 
-static const char *const modes[] = {
+const char *const uet_keyfile_modes[] = {
 	[UET_TSS_CLUSTER] = "cluster",
 	[UET_TSS_DIRECT] = "direct",
 	[UET_TSS_SERVER] = "server",
@@ -93,7 +93,7 @@ static int next_char(struct parser *parser)
 	parser->at += parser->unit;
 	c = parser->unit == 1
 		    ? at[0]
-		    : at[!parser->big_endian] | at[parser->big_endian] << 8;
+		    : at[parser->big_endian] | at[!parser->big_endian] << 8;
 	return c == '\t' || c == '\f' || c == 0xa0 ? ' ' : c;
 }
 
@@ -208,7 +208,8 @@ static bool parse_value(struct parser *parser, enum setting setting,
 		       fail(parser, "this version of uet reads only format %d",
 			    FORMAT_VERSION);
 	case MODE:
-		ok = uet_parse_word(value, modes, UET_COUNT_OF(modes), &index);
+		ok = uet_parse_word(value, uet_keyfile_modes,
+				    UET_COUNT_OF(uet_keyfile_modes), &index);
 		config->mode = index;
 		return ok ||
 		       fail(parser,
@@ -277,7 +278,8 @@ static bool check_key(struct parser *parser, unsigned int slot)
 		return fail(parser,
 			    "key%u has %zu hexadecimal digits, and %s mode "
 			    "needs %zu",
-			    slot, parser->key_digits[slot], modes[config->mode],
+			    slot, parser->key_digits[slot],
+			    uet_keyfile_modes[config->mode],
 			    2 * key_len(config->mode));
 	if (!memcmp(config->keys[slot].bytes, zeros, sizeof(zeros)))
 		return fail(parser, "key%u is all zeros", slot);
@@ -363,7 +365,7 @@ size_t uet_keyfile_format(const struct uet_tss_config *config,
 	       "traffic.\n"
 	       "# Name it in FI_UET_TSS_KEY_FILE. See uet_keygen(1).\n"
 	       "format = %d\nmode = %s\nsdi = %" PRIu32 "\n",
-	       FORMAT_VERSION, modes[config->mode], config->sdi);
+	       FORMAT_VERSION, uet_keyfile_modes[config->mode], config->sdi);
 	if (config->source == UET_TSS_SSI_GIVEN)
 		append(text, &len, "ssi = %" PRIu32 "\n", config->ssi);
 	if (config->source == UET_TSS_SSI_NONE)

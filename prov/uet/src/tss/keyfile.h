@@ -9,6 +9,9 @@
 /* Enough for whatever uet_keyfile_format() writes. */
 #define UET_KEYFILE_TEXT_LEN 1024
 
+/* The name of each enum uet_tss_mode. */
+extern const char *const uet_keyfile_modes[UET_TSS_CLIENT + 1];
+
 /* Quotes nothing from the text, since any of it may be a key. */
 struct uet_keyfile_error {
 	unsigned int line; /* from 1; 0 for the text as a whole */
