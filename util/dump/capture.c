@@ -4,8 +4,10 @@
 #include <pcap/pcap.h>
 
 #include "dump/burst.h"
+#include "dump/decrypt.h"
 #include "dump/dump.h"
 #include "dump/summary.h"
+#include "tss/tss.h"
 #include "wire/crc32c.h"
 
 #define VERDICTS(X)                                           \
@@ -15,6 +17,7 @@
 	X(TRIMMED, "trimmed", " [trimmed]")                   \
 	X(SNAPPED, "captured in part", " [captured in part]") \
 	X(BAD_CRC, "with a bad CRC", " [bad CRC]")            \
+	X(BAD_ICV, "not authentic", " [not authentic]")       \
 	X(MALFORMED, "malformed", "")
 
 /* Those from VERDICT_BAD_CRC on are faults. */
@@ -36,6 +39,7 @@ static const struct {
 
 struct capture {
 	const struct uet_dump_options *options;
+	struct uet_dump_decryptor *decryptor;
 	struct uet_dump_summary summary;
 	struct uet_dump_frame frame;
 	struct timeval start;
@@ -55,10 +59,24 @@ struct decoded {
 static void decode_secure(struct capture *capture, struct decoded *out,
 			  const uint8_t *buf, size_t len)
 {
-	out->packet.has_tss = uet_tss_hdr_parse(&out->packet.tss, buf, len);
-	if (!out->packet.has_tss)
-		out->fault = "TSS header cut short";
+	size_t hdr_len = uet_tss_hdr_parse(&out->packet.tss, buf, len);
+
+	out->packet.has_tss = hdr_len;
 	out->verdict = VERDICT_ENCRYPTED;
+	if (!hdr_len || len < hdr_len + UET_TSS_ICV_LEN) {
+		out->fault = "too short for TSS";
+		return;
+	}
+	/* The provider's TSS runs over UDP alone. */
+	if (!capture->decryptor || capture->frame.native)
+		return;
+
+	buf = uet_dump_decrypt(capture->decryptor, &capture->frame, buf, len);
+	out->verdict = buf ? VERDICT_GOOD : VERDICT_BAD_ICV;
+	if (buf)
+		out->fault =
+			uet_dump_packet_parse(&out->packet, buf + hdr_len,
+					      len - hdr_len - UET_TSS_ICV_LEN);
 }
 
 static void decode(struct capture *capture, struct decoded *out,
@@ -209,29 +227,46 @@ static int print_totals(const struct capture *capture)
 	return faults ? UET_EXIT_FAILURE : UET_EXIT_OK;
 }
 
-int uet_dump_capture(const struct uet_dump_options *options, FILE *in)
+static int dump_file(struct capture *capture, FILE *in)
 {
-	struct capture capture = {.options = options};
 	char reason[PCAP_ERRBUF_SIZE];
 	pcap_t *pcap = pcap_fopen_offline(in, reason);
 	int status = UET_EXIT_FAILURE;
 	const char *fault = reason;
 
 	if (pcap && uet_dump_link_supported(pcap_datalink(pcap))) {
-		fault = dump_frames(&capture, pcap);
-		status = print_totals(&capture);
+		fault = dump_frames(capture, pcap);
+		status = print_totals(capture);
 	} else if (pcap) {
 		snprintf(reason, sizeof(reason), "cannot read link type %s",
 			 pcap_datalink_val_to_description_or_dlt(
 				 pcap_datalink(pcap)));
 	}
 	if (fault)
-		uet_tool_error(&uet_dump_tool, "%s: %s", options->path, fault);
+		uet_tool_error(&uet_dump_tool, "%s: %s", capture->options->path,
+			       fault);
 
-	uet_dump_summary_release(&capture.summary);
+	uet_dump_summary_release(&capture->summary);
 	if (pcap)
 		pcap_close(pcap);
 	else
 		fclose(in);
 	return fault ? UET_EXIT_FAILURE : status;
+}
+
+int uet_dump_capture(const struct uet_dump_options *options, FILE *in)
+{
+	struct capture capture = {.options = options};
+	int status;
+
+	if (options->key_path) {
+		capture.decryptor = uet_dump_decryptor_open(options->key_path);
+		if (!capture.decryptor) {
+			fclose(in);
+			return UET_EXIT_FAILURE;
+		}
+	}
+	status = dump_file(&capture, in);
+	uet_dump_decryptor_close(capture.decryptor);
+	return status;
 }

@@ -11,6 +11,7 @@
 struct uet_dump_options {
 	const char *path; /* "-" is standard input */
 	uint16_t port;	  /* 0: the provider's range */
+	const char *key_path;
 	bool hex;
 	bool no_crc;
 	bool fields;

@@ -17,6 +17,7 @@ const struct uet_tool uet_dump_tool = {
 		"  -f, --fields         print every field, as name=value\n"
 		"  -s, --summary        print only the summary\n"
 		"  -p, --port PORT      decode this UDP port, not 4793-5304\n"
+		"  -k, --key-file FILE  decrypt with the job's key file\n"
 		"  -n, --no-crc         the packets have no CRC trailer\n"
 		"  -x, --hex            read one UDP payload a line, in "
 		"hexadecimal, and\n"
@@ -46,6 +47,7 @@ static void parse_options(struct uet_dump_options *options, int argc,
 		{"fields", no_argument, NULL, 'f'},
 		{"summary", no_argument, NULL, 's'},
 		{"port", required_argument, NULL, 'p'},
+		{"key-file", required_argument, NULL, 'k'},
 		{"no-crc", no_argument, NULL, 'n'},
 		{"hex", no_argument, NULL, 'x'},
 		UET_TOOL_OPTIONS,
@@ -53,21 +55,25 @@ static void parse_options(struct uet_dump_options *options, int argc,
 	const struct uet_tool *tool = &uet_dump_tool;
 	int opt;
 
-	while ((opt = uet_tool_getopt(tool, argc, argv, "fsp:nx", longs)) !=
+	while ((opt = uet_tool_getopt(tool, argc, argv, "fsp:k:nx", longs)) !=
 	       -1) {
 		options->fields |= opt == 'f';
 		options->summary_only |= opt == 's';
 		options->no_crc |= opt == 'n';
 		options->hex |= opt == 'x';
+		if (opt == 'k')
+			options->key_path = optarg;
 		if (opt == 'p')
 			options->port = parse_port(optarg);
 	}
 	if (argc - optind > 1)
 		uet_tool_usage_error(tool, "give one file, not %d",
 				     argc - optind);
-	if (options->hex && (options->summary_only || options->port))
-		uet_tool_usage_error(tool, "--hex input has no addresses, "
-					   "which --summary and --port need");
+	if (options->hex &&
+	    (options->summary_only || options->port || options->key_path))
+		uet_tool_usage_error(
+			tool, "--hex input has no addresses, "
+			      "which --summary, --port and --key-file need");
 	options->path = optind < argc ? argv[optind] : "-";
 }
 

@@ -4,6 +4,7 @@
 
 import random
 import struct
+import tempfile
 import unittest
 
 import captures
@@ -103,6 +104,54 @@ class Captures(unittest.TestCase):
         result = uet_dump(pcap(GOOD, GOOD)[:-5])
         self.assertEqual((result.status, result.lines[-1]), (1, "1 UET packets in 1 of 1 frames, 1 good"))
         self.assertIn("truncated", result.errors)
+
+
+class Encrypted(unittest.TestCase):
+    KEY = "34448a064292601b11a0978f56a2d34cf3fc35ede1a6bc04f8db3e5243a2b0ca"
+    CLUSTER = f"format=1\nmode=cluster\nsdi=1\nssi=none\nepoch=1\nrekey_mask=0xffff00000000\nkey0={KEY}\n"
+    DIRECT = f"format=1\nmode=direct\nsdi=1\nssi=9\nepoch=1\nsend=1\nkey1={KEY}000102030405060708090a0b\n"
+    # PLAIN, sealed in each of those domains.
+    IN_CLUSTER = bytes.fromhex(
+        "080000011dc074e500000023"
+        "4da0024c9907071acec67b4257193d66330746aa151599754735342dea71f334"
+        "6d60a4eee335938ba51e70ec904a218172906f120ef67972f71275"
+        "0083f9e0844fa43a171f404a9d5a692c"
+    )
+    IN_DIRECT = bytes.fromhex(
+        "0d000001000000071dc074e500000023"
+        "ad02fcec1b5cacf13f909c41735c535a8ed6e5228b37a488cce7c37108193f4a"
+        "ab4e9bf2025d7f2c3039f32659c62edef7e33df53636e6a0d1e876"
+        "d1b8f7057c8951d5a3b064aa70c9e39d"
+    )
+
+    def decrypt(self, keys: str, *payloads: bytes) -> captures.Result:
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.write(keys)
+            file.flush()
+            return uet_dump(pcap(*map(Route().datagram, payloads)), "--key-file", file.name)
+
+    def test_known_answers_in_a_burst(self) -> None:
+        for keys, packet in ((self.CLUSTER, self.IN_CLUSTER), (self.DIRECT, self.IN_DIRECT)):
+            result = self.decrypt(keys, packet * 2)
+            self.assertEqual((result.status, result.errors), (0, ""))
+            self.assertEqual([line.endswith(f"| {BRIEF}") for line in result.lines[:2]], [True, True])
+
+    def test_without_the_key(self) -> None:
+        result = uet_dump(pcap(Route().datagram(self.IN_DIRECT)))
+        self.assertEqual((result.status, result.lines[-1]), (0, "1 UET packets in 1 of 1 frames, 1 encrypted"))
+        self.assertTrue(result.lines[0].endswith(f"TSS sdi=1 ssi=7 counter={0x74E500000023}"))
+
+    def test_what_is_not_authentic_stays_hidden(self) -> None:
+        result = self.decrypt(self.CLUSTER, self.IN_CLUSTER[:-1] + b"x", self.IN_DIRECT, self.IN_CLUSTER[:20])
+        self.assertEqual(
+            (result.status, result.lines[-1]), (1, "3 UET packets in 3 of 3 frames, 2 not authentic, 1 malformed")
+        )
+        self.assertNotIn("SEND", "".join(result.lines))
+
+    def test_bad_key_file(self) -> None:
+        result = self.decrypt(self.CLUSTER.replace("sdi=1", "sdi=x"), self.IN_CLUSTER)
+        self.assertEqual((result.status, result.lines), (1, []))
+        self.assertIn("sdi", result.errors)
 
 
 class Hex(unittest.TestCase):
