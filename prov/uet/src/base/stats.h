@@ -12,6 +12,10 @@
 	X(tx_acks, "ACKs sent")                                             \
 	X(tx_nacks, "NACKs sent")                                           \
 	X(tx_errors, "packets that the host refused to send")               \
+	X(tx_delayed, "bursts that waited for room in a send queue")        \
+	X(tx_work_requests, "verbs: sends posted to the NIC")               \
+	X(tx_doorbells, "verbs: calls that posted sends")                   \
+	X(qp_restarts, "verbs: queue pairs restarted after an error")       \
 	X(rx_packets, "packets received, of every kind")                    \
 	X(rx_bytes, "bytes received, UET headers included")                 \
 	X(rx_acks, "ACKs received")                                         \
@@ -34,6 +38,7 @@
 	X(drop_no_pdc, "packets dropped: for no known PDC")                 \
 	X(drop_stale, "packets dropped: outside their PDC's window")        \
 	X(drop_no_room, "packets refused to stay within a memory limit")    \
+	X(drop_socket_full, "datagrams dropped: socket buffer full")        \
 	X(drop_datagram, "datagrams dropped: no receive or no endpoint")    \
 	X(drop_auth, "packets dropped: authentication failed")              \
 	X(drop_clear, "packets dropped: clear text on a secure FEP")        \

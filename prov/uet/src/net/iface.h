@@ -92,6 +92,8 @@ int uet_iface_by_source(struct uet_env *env,
 int uet_iface_by_destination(struct uet_env *env,
 			     const struct uet_iface_query *query,
 			     const uint8_t ip[16], struct uet_iface *iface);
+/* bits_per_s, or 0 where that is made up: a veth claims 10 Gb/s. */
+uint64_t uet_iface_real_bits_per_s(const struct uet_iface *iface);
 /* Narrows the calling thread to its CPUs near the NIC, if it has any there. */
 void uet_iface_bind_thread(const struct uet_iface *iface);
 

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* IP addresses and UDP ports, between our form and the kernel's. */
+#ifndef UET_NET_IP_H
+#define UET_NET_IP_H
+
+#include <netinet/in.h>
+
+#include "net/open.h"
+
+#define UET_IPV4_HDR_LEN 20
+#define UET_IPV6_HDR_LEN 40
+#define UET_UDP_HDR_LEN 8
+
+#define UET_ECN_ECT0 2
+#define UET_ECN_CE 3
+
+/* Slot s sends from the s-th block of ports, which tells where to reply. */
+#define UET_BLOCK_FIRST_PORT 16384
+#define UET_BLOCK_PORTS 64
+
+union uet_sockaddr {
+	struct sockaddr any;
+	struct sockaddr_in in4;
+	struct sockaddr_in6 in6;
+};
+
+static inline int uet_ip_family(const uint8_t ip[16])
+{
+	static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff};
+
+	return memcmp(ip, mapped, sizeof(mapped)) ? AF_INET6 : AF_INET;
+}
+
+static inline void uet_ip_from_ipv4(uint8_t ip[16], const void *ipv4)
+{
+	memset(ip, 0, 10);
+	memset(ip + 10, 0xff, 2);
+	memcpy(ip + 12, ipv4, 4);
+}
+
+/* Returns the length of the socket address. */
+static inline socklen_t uet_sockaddr_set(union uet_sockaddr *addr,
+					 const uint8_t ip[16], uint16_t port)
+{
+	if (uet_ip_family(ip) == AF_INET) {
+		addr->in4 = (struct sockaddr_in){.sin_family = AF_INET,
+						 .sin_port = htons(port)};
+		memcpy(&addr->in4.sin_addr, ip + 12, 4);
+		return sizeof(addr->in4);
+	}
+	addr->in6 = (struct sockaddr_in6){.sin6_family = AF_INET6,
+					  .sin6_port = htons(port)};
+	memcpy(&addr->in6.sin6_addr, ip, 16);
+	return sizeof(addr->in6);
+}
+
+/* Returns the port. */
+static inline uint16_t uet_sockaddr_get(const union uet_sockaddr *addr,
+					uint8_t ip[16])
+{
+	if (addr->any.sa_family == AF_INET) {
+		uet_ip_from_ipv4(ip, &addr->in4.sin_addr);
+		return ntohs(addr->in4.sin_port);
+	}
+	memcpy(ip, &addr->in6.sin6_addr, 16);
+	return ntohs(addr->in6.sin6_port);
+}
+
+static inline uint16_t uet_slot_port(uint32_t slot)
+{
+	return (uint16_t) (UET_UDP_PORT + slot);
+}
+
+static inline uint16_t uet_slot_block(uint32_t slot)
+{
+	return (uint16_t) (UET_BLOCK_FIRST_PORT + slot * UET_BLOCK_PORTS);
+}
+
+static inline uint32_t uet_slot_of_source(uint16_t port)
+{
+	uint32_t slot =
+		((uint32_t) port - UET_BLOCK_FIRST_PORT) / UET_BLOCK_PORTS;
+
+	return slot < UET_SLOT_COUNT ? slot : 0;
+}
+
+/* The IPv4 TOS byte or IPv6 traffic class. */
+static inline uint8_t uet_route_tos(const struct uet_net_route *route)
+{
+	return (uint8_t) (route->dscp << 2 | (route->ect ? UET_ECN_ECT0 : 0));
+}
+
+static inline void uet_rx_set_tos(struct uet_net_rx *rx, uint8_t tos)
+{
+	rx->dscp = tos >> 2;
+	rx->marked = (tos & UET_ECN_CE) == UET_ECN_CE;
+}
+
+/* Returns `text`. */
+const char *uet_ip_text(const uint8_t ip[16], char text[INET6_ADDRSTRLEN]);
+/* "10.1.0.0/16" or "fd00::/8"; a bare address stands for itself. */
+bool uet_ip_in_subnet(const uint8_t ip[16], const char *subnet);
+
+#endif

@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The slot, and the sockets on its block of source ports. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include <linux/filter.h>
+
+#include "net/socket/state.h"
+
+/* Holds a few ICMP errors, and nothing else gets in. */
+#define SENDER_RCVBUF (8 * 1024)
+
+/* A descriptor, or a negative errno. */
+static int open_bound(const struct uet_socket *sock, uint16_t port)
+{
+	union uet_sockaddr addr;
+	socklen_t len = uet_sockaddr_set(&addr, sock->net.addr.ip, port);
+	int fd = socket(sock->family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
+			0);
+	int error;
+
+	if (fd < 0)
+		return -errno;
+	if (!bind(fd, &addr.any, len))
+		return fd;
+	error = errno;
+	close(fd);
+	return -error;
+}
+
+static int open_sender(struct uet_socket *sock, struct uet_sender *sender,
+		       uint16_t port, int fd_ceiling)
+{
+	int fd = open_bound(sock, port);
+
+	*sender = (struct uet_sender){.fd = -1, .port = port};
+	if (fd < 0)
+		return fd;
+	if (fd >= fd_ceiling) {
+		close(fd);
+		return -EMFILE;
+	}
+	sender->fd = fd;
+	uet_socket_set(fd, SOL_SOCKET, SO_RCVBUF, SENDER_RCVBUF);
+	uet_socket_set_ip(sock, fd, IP_MTU_DISCOVER, IPV6_MTU_DISCOVER,
+			  IP_PMTUDISC_DO);
+	return 0;
+}
+
+/* Requests leave by these sockets, so the ICMP errors come back to them. */
+static int open_in_block(struct uet_socket *sock, uint32_t index,
+			 int fd_ceiling)
+{
+	struct sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
+	struct sock_fprog filter = {1, &drop_all};
+	struct uet_sender *sender = &sock->block[index];
+	struct epoll_event errors_only = {.data.ptr = sender};
+	int ret = open_sender(sock, sender,
+			      uet_slot_block(sock->net.addr.slot) + index,
+			      fd_ceiling);
+
+	if (ret)
+		return ret;
+	if (epoll_ctl(sock->net.wait_fd, EPOLL_CTL_ADD, sender->fd,
+		      &errors_only)) {
+		ret = -errno;
+		close(sender->fd);
+		sender->fd = -1;
+		return ret;
+	}
+	uet_socket_set_ip(sock, sender->fd, IP_RECVERR, IPV6_RECVERR, 1);
+	(void) setsockopt(sender->fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter,
+			  sizeof(filter));
+	return 0;
+}
+
+static int claim_slot(struct uet_socket *sock, uint32_t slot)
+{
+	int fd = open_bound(sock, uet_slot_port(slot));
+	int ret = -EADDRINUSE;
+
+	if (fd < 0)
+		return fd;
+	sock->net.addr.slot = slot;
+	for (uint32_t i = UET_BLOCK_PORTS; i-- && ret == -EADDRINUSE;) {
+		sock->base = &sock->block[i];
+		ret = open_in_block(sock, i, INT32_MAX);
+	}
+	if (ret)
+		close(fd);
+	else
+		sock->rx_fd = fd;
+	return ret;
+}
+
+static int claim_any_slot(struct uet_socket *sock)
+{
+	int ret = -EADDRINUSE;
+
+	for (uint32_t slot = 0; slot < UET_SLOT_COUNT && ret == -EADDRINUSE;
+	     slot++)
+		if (slot - UET_SERVICE_SLOT_FIRST >= UET_SERVICE_SLOT_COUNT)
+			ret = claim_slot(sock, slot);
+	return ret;
+}
+
+static const char *cure(const struct uet_net_config *config, int error)
+{
+	switch (error) {
+	case EADDRINUSE:
+		if (config->strict)
+			return "with FI_UET_STRICT an address serves one "
+			       "process, so give each its own";
+		return config->fixed_slot ? "another process has this service, "
+					    "or one that "
+					    "maps to the same port"
+					  : "every slot of this address is "
+					    "taken, so spread "
+					    "the processes over more addresses";
+	case EMFILE:
+	case ENFILE:
+		return "raise `ulimit -n`";
+	case EADDRNOTAVAIL:
+		return "the interface has lost this address or is still "
+		       "checking it";
+	default:
+		return "check the host's limits and security policy";
+	}
+}
+
+int uet_socket_claim(struct uet_socket *sock,
+		     const struct uet_net_config *config)
+{
+	uint32_t slot = config->fixed_slot ? config->slot : 0;
+	uint32_t slots = config->strict ? 1 : UET_SLOT_COUNT;
+	char text[UET_NET_ADDR_TEXT_LEN];
+	int ret;
+
+	if (slot >= slots) {
+		uet_log(sock->env, UET_LOG_WARN,
+			"cannot listen on UDP port %u: the last is %u%s",
+			UET_UDP_PORT + slot, uet_slot_port(slots - 1),
+			config->strict ? " with FI_UET_STRICT" : "");
+		return -EINVAL;
+	}
+	ret = config->fixed_slot || config->strict ? claim_slot(sock, slot)
+						   : claim_any_slot(sock);
+	if (ret) {
+		sock->net.addr.slot = slot;
+		uet_log(sock->env, UET_LOG_WARN, "cannot listen on %s: %s; %s",
+			uet_net_addr_text(&sock->net.addr, text),
+			strerror(-ret), cure(config, -ret));
+	}
+	return ret;
+}
+
+bool uet_socket_is_local(const struct uet_socket *sock, const uint8_t ip[16])
+{
+	size_t low = 0, high = sock->local_ip_count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		int order = memcmp(ip, sock->local_ips[middle].ip, 16);
+
+		if (!order)
+			return true;
+		if (order < 0)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return false;
+}
+
+static struct uet_sender *assign(struct uet_socket *sock, uint32_t entropy)
+{
+	struct uet_sender *sender = &sock->block[entropy];
+
+	if (sender == sock->base)
+		return sender;
+	if (!open_in_block(sock, entropy, sock->fd_ceiling)) {
+		sender->pinned =
+			sock->pins &&
+			!uet_socket_set_ip(sock, sender->fd, IP_UNICAST_IF,
+					   IPV6_UNICAST_IF,
+					   (int) htonl(sock->iface.ifindex));
+		return sender;
+	}
+	/* Stepping by entropy spreads the homeless over the open sockets. */
+	for (uint32_t i = 0; i < UET_BLOCK_PORTS; i++) {
+		sender = &sock->block[(entropy + i * (2 * entropy + 1)) %
+				      UET_BLOCK_PORTS];
+		if (sender->fd >= 0)
+			break;
+	}
+	return sender;
+}
+
+/* NULL if the port cannot be had, which is remembered too. */
+static struct uet_sender *echo_sender(struct uet_socket *sock, uint16_t port)
+{
+	struct uet_sender *sender = &sock->echoes[port % sock->echo_count];
+
+	if (sender->port != port && port >= IPPORT_RESERVED) {
+		if (sender->fd >= 0)
+			close(sender->fd);
+		open_sender(sock, sender, port, sock->fd_ceiling);
+	}
+	return sender->port == port && sender->fd >= 0 ? sender : NULL;
+}
+
+struct uet_sender *uet_socket_sender(struct uet_socket *sock,
+				     const struct uet_net_route *route)
+{
+	uint32_t entropy = route->entropy;
+
+	if (uet_unlikely(sock->strict && route->reply)) {
+		struct uet_sender *echo = NULL;
+
+		/* Strict means slot 0; our own block needs no second socket. */
+		if (entropy - UET_BLOCK_FIRST_PORT >= sock->net.entropy_count)
+			echo = entropy == sock->base->port
+				       ? sock->base
+				       : echo_sender(sock, route->entropy);
+		if (echo)
+			return echo;
+	} else if (sock->pins && uet_socket_is_local(sock, route->peer.ip)) {
+		return sock->base;
+	}
+	entropy &= sock->net.entropy_count - 1;
+	if (uet_unlikely(!sock->by_entropy[entropy]))
+		sock->by_entropy[entropy] = assign(sock, entropy);
+	return sock->by_entropy[entropy];
+}

@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* One recvmmsg a poll. Each datagram may be a run of packets (UDP_GRO). */
+#include <netinet/udp.h>
+#include <time.h>
+
+#include "net/socket/state.h"
+
+/* What one call may bring, so that it is still in cache when it is read. */
+#define BATCH_BYTES (256 * UET_KIB)
+#define MIN_BATCH 4
+#define POLLS_PER_ERROR_CHECK 256
+/* An older timestamp means that someone has set the wall clock. */
+#define MAX_AGE_NS (10 * UET_SEC)
+
+/* One moment on the kernel's timestamp clock and on ours. */
+struct clocks {
+	uint64_t wall_ns;
+	uint64_t now_ns;
+};
+
+static void reset(struct uet_socket *sock, size_t index)
+{
+	struct msghdr *message = &sock->messages[index].msg_hdr;
+
+	message->msg_namelen = sizeof(sock->inboxes[index].from);
+	message->msg_controllen = sizeof(sock->inboxes[index].control);
+}
+
+void uet_socket_init_inboxes(struct uet_socket *sock)
+{
+	for (size_t i = 0; i < UET_SOCKET_BATCH; i++) {
+		struct uet_socket_inbox *inbox = &sock->inboxes[i];
+
+		inbox->iov =
+			(struct iovec){sock->buffers + i * UET_SOCKET_RX_STRIDE,
+				       UET_SOCKET_RX_STRIDE};
+		sock->messages[i].msg_hdr =
+			(struct msghdr){.msg_name = &inbox->from,
+					.msg_iov = &inbox->iov,
+					.msg_iovlen = 1,
+					.msg_control = inbox->control};
+		reset(sock, i);
+	}
+	sock->stage = sock->buffers + UET_SOCKET_BATCH * UET_SOCKET_RX_STRIDE;
+	sock->batch = MIN_BATCH;
+}
+
+static uint64_t to_ns(const struct timespec *time)
+{
+	return (uint64_t) time->tv_sec * UET_SEC + (uint64_t) time->tv_nsec;
+}
+
+static void read_control(struct uet_socket *sock, struct cmsghdr *cmsg,
+			 const struct clocks *clocks, struct uet_net_rx *rx)
+{
+	struct timespec stamp;
+	uint32_t value;
+
+	if (cmsg->cmsg_level == IPPROTO_IP) {
+		uet_rx_set_tos(rx, *CMSG_DATA(cmsg));
+		return;
+	}
+	if (cmsg->cmsg_level == SOL_SOCKET &&
+	    cmsg->cmsg_type == SCM_TIMESTAMPNS) {
+		uint64_t age_ns;
+
+		memcpy(&stamp, CMSG_DATA(cmsg), sizeof(stamp));
+		age_ns = clocks->wall_ns - to_ns(&stamp);
+		if (age_ns < UET_MIN(MAX_AGE_NS, clocks->now_ns))
+			rx->arrival_ns = clocks->now_ns - age_ns;
+		return;
+	}
+	memcpy(&value, CMSG_DATA(cmsg), sizeof(value));
+	if (cmsg->cmsg_level == IPPROTO_IPV6) {
+		uet_rx_set_tos(rx, value);
+	} else if (cmsg->cmsg_level == SOL_UDP) {
+		rx->packet_len = value;
+	} else if (cmsg->cmsg_type == SO_RXQ_OVFL) {
+		sock->env->stats.drop_socket_full += value - sock->kernel_drops;
+		sock->kernel_drops = value;
+	}
+}
+
+static void unpack(struct uet_socket *sock, size_t index,
+		   const struct clocks *clocks, struct uet_net_rx *rx)
+{
+	struct msghdr *message = &sock->messages[index].msg_hdr;
+	uint16_t port =
+		uet_sockaddr_get(&sock->inboxes[index].from, rx->peer.ip);
+
+	rx->event = UET_NET_PACKETS;
+	rx->peer.slot = sock->strict ? 0 : uet_slot_of_source(port);
+	rx->entropy = sock->strict ? port : port % UET_BLOCK_PORTS;
+	rx->data = sock->inboxes[index].iov.iov_base;
+	rx->len = sock->messages[index].msg_len;
+	rx->packet_len = rx->len;
+	rx->arrival_ns = 0;
+	uet_rx_set_tos(rx, 0);
+	uet_net_prefix_fill(&rx->prefix, &rx->peer, port, &sock->net.addr,
+			    uet_slot_port(sock->net.addr.slot));
+	for (struct cmsghdr *cmsg = CMSG_FIRSTHDR(message); cmsg;
+	     cmsg = CMSG_NXTHDR(message, cmsg))
+		read_control(sock, cmsg, clocks, rx);
+	reset(sock, index);
+}
+
+/* Asks for many datagrams while they are small, and for few once they grow. */
+static void fit_batch(struct uet_socket *sock, size_t count, size_t bytes)
+{
+	if (bytes > BATCH_BYTES)
+		sock->batch = UET_MAX(count * BATCH_BYTES / bytes, MIN_BATCH);
+	else if (count == sock->batch && 2 * bytes <= BATCH_BYTES)
+		sock->batch = UET_MIN(2 * count, UET_SOCKET_BATCH);
+}
+
+static size_t read_packets(struct uet_socket *sock, struct uet_net_rx *rx,
+			   size_t max)
+{
+	unsigned int wanted = UET_MIN(max, sock->batch);
+	int count = recvmmsg(sock->rx_fd, sock->messages, wanted, 0, NULL);
+	size_t filled = 0, bytes = 0;
+	struct clocks clocks;
+	struct timespec wall;
+
+	sock->net.rx_more = count == (int) wanted;
+	if (count <= 0)
+		return 0;
+	clock_gettime(CLOCK_REALTIME, &wall);
+	clocks = (struct clocks){to_ns(&wall), sock->env->now_ns(sock->env)};
+	for (int i = 0; i < count; i++) {
+		unpack(sock, i, &clocks, &rx[filled]);
+		bytes += rx[filled].len;
+		if (rx[filled].len)
+			filled++;
+		else
+			sock->env->stats.drop_malformed++;
+	}
+	fit_batch(sock, count, bytes);
+	return filled;
+}
+
+static size_t take_refusals(struct uet_socket *sock, struct uet_net_rx *rx,
+			    size_t max)
+{
+	size_t count = 0;
+
+	while (count < max && sock->refusal_count)
+		rx[count++] = (struct uet_net_rx){
+			.event = UET_NET_REFUSED,
+			.peer = sock->refusals[--sock->refusal_count]};
+	sock->net.rx_more |= sock->refusal_count > 0;
+	return count;
+}
+
+size_t uet_socket_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
+{
+	struct uet_socket *sock = uet_socket_of(net);
+	size_t count;
+
+	if (uet_unlikely(net->tx_blocked))
+		uet_socket_flush(sock);
+	count = read_packets(sock, rx, max);
+
+	/* If no packet ended the sleep, an error may have. */
+	if (uet_unlikely(!(++sock->polls % POLLS_PER_ERROR_CHECK) ||
+			 (sock->armed && !count)))
+		uet_socket_poll_errors(sock);
+	sock->armed = false;
+	if (uet_unlikely(sock->refusal_count))
+		count += take_refusals(sock, rx + count, max - count);
+	return count;
+}

@@ -1,0 +1,341 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* One system call a burst, and a stash for what the kernel cannot take yet. */
+#include <errno.h>
+#include <netinet/udp.h>
+#include <sys/epoll.h>
+
+#include "net/socket/state.h"
+
+#define MAX_STASH_BYTES UET_MIB
+/* The kernel copies shorter pieces more slowly than we join them. */
+#define MIN_GATHERED_PIECE 1024
+#define TOS_MISSES_BEFORE_SWITCH 4
+/* A send can fail with the ICMP error that an earlier packet drew. */
+#define MAX_ATTEMPTS 4
+
+/* Packets on their way into one socket. */
+struct parcel {
+	struct uet_sender *sender;
+	struct uet_net_addr peer;
+	uint8_t tos;
+	uint32_t len;
+	uint32_t packet_len;
+	/* The bytes: joined, or else the whole of `burst`. */
+	const uint8_t *joined;
+	const struct uet_net_burst *burst;
+};
+
+struct stashed {
+	struct uet_list link;
+	struct parcel parcel;
+	size_t size;
+	uint8_t bytes[];
+};
+
+struct envelope {
+	struct msghdr message;
+	union uet_sockaddr to;
+	_Alignas(struct cmsghdr)
+		uint8_t control[2 * CMSG_SPACE(sizeof(int)) +
+				CMSG_SPACE(sizeof(struct in6_pktinfo))];
+};
+
+static void add_control(struct envelope *envelope, int level, int type,
+			const void *data, size_t len)
+{
+	uint8_t *at = envelope->control + envelope->message.msg_controllen;
+	struct cmsghdr header = {.cmsg_len = CMSG_LEN(len),
+				 .cmsg_level = level,
+				 .cmsg_type = type};
+
+	memset(at, 0, CMSG_SPACE(len));
+	memcpy(at, &header, sizeof(header));
+	memcpy(at + CMSG_LEN(0), data, len);
+	envelope->message.msg_control = envelope->control;
+	envelope->message.msg_controllen += CMSG_SPACE(len);
+}
+
+static void add_tos(const struct uet_socket *sock, struct envelope *envelope,
+		    struct uet_sender *sender, int tos)
+{
+	if (++sender->tos_misses >= TOS_MISSES_BEFORE_SWITCH &&
+	    !uet_socket_set_ip(sock, sender->fd, IP_TOS, IPV6_TCLASS, tos)) {
+		sender->tos = tos;
+		sender->tos_misses = 0;
+	} else if (sock->family == AF_INET) {
+		add_control(envelope, IPPROTO_IP, IP_TOS, &tos, sizeof(tos));
+	} else {
+		add_control(envelope, IPPROTO_IPV6, IPV6_TCLASS, &tos,
+			    sizeof(tos));
+	}
+}
+
+static void add_interface(const struct uet_socket *sock,
+			  struct envelope *envelope)
+{
+	struct in_pktinfo in4 = {.ipi_ifindex = (int) sock->iface.ifindex};
+	struct in6_pktinfo in6 = {.ipi6_ifindex = sock->iface.ifindex};
+
+	if (sock->family == AF_INET) {
+		memcpy(&in4.ipi_spec_dst, sock->net.addr.ip + 12, 4);
+		add_control(envelope, IPPROTO_IP, IP_PKTINFO, &in4,
+			    sizeof(in4));
+	} else {
+		memcpy(&in6.ipi6_addr, sock->net.addr.ip, 16);
+		add_control(envelope, IPPROTO_IPV6, IPV6_PKTINFO, &in6,
+			    sizeof(in6));
+	}
+}
+
+static void address(const struct uet_socket *sock, const struct parcel *parcel,
+		    struct envelope *envelope)
+{
+	struct uet_sender *sender = parcel->sender;
+
+	envelope->message =
+		(struct msghdr){.msg_name = &envelope->to,
+				.msg_namelen = uet_sockaddr_set(
+					&envelope->to, parcel->peer.ip,
+					uet_slot_port(parcel->peer.slot))};
+	if (parcel->tos == sender->tos)
+		sender->tos_misses = 0;
+	else
+		add_tos(sock, envelope, sender, parcel->tos);
+	if (sock->pins && !sender->pinned &&
+	    !uet_socket_is_local(sock, parcel->peer.ip))
+		add_interface(sock, envelope);
+}
+
+static void join(struct uet_socket *sock, struct parcel *parcel)
+{
+	if (parcel->joined)
+		return;
+	uet_net_burst_copy(parcel->burst, 0, sock->stage, parcel->len);
+	parcel->joined = sock->stage;
+}
+
+/* As one datagram, which the kernel or the NIC cuts. Returns 0 or an errno. */
+static int send_whole(const struct uet_socket *sock, struct parcel *parcel)
+{
+	struct iovec iov[UET_NET_MAX_PIECES];
+	struct envelope envelope;
+	struct msghdr *message = &envelope.message;
+	uint16_t segment_len = parcel->packet_len;
+	ssize_t sent;
+
+	address(sock, parcel, &envelope);
+	if (parcel->len > parcel->packet_len)
+		add_control(&envelope, SOL_UDP, UDP_SEGMENT, &segment_len,
+			    sizeof(segment_len));
+	message->msg_iov = iov;
+	message->msg_iovlen = parcel->joined ? 1 : parcel->burst->piece_count;
+	iov[0] = (struct iovec){(void *) parcel->joined, parcel->len};
+	for (size_t i = 0; !parcel->joined && i < message->msg_iovlen; i++)
+		iov[i] = (struct iovec){(void *) parcel->burst->pieces[i].base,
+					parcel->burst->pieces[i].len};
+
+	if (parcel->joined && !message->msg_controllen)
+		sent = sendto(parcel->sender->fd, parcel->joined, parcel->len,
+			      0, &envelope.to.any, message->msg_namelen);
+	else
+		sent = sendmsg(parcel->sender->fd, message, 0);
+	if (sent < 0)
+		return errno;
+	parcel->len = 0;
+	return 0;
+}
+
+/* Packet by packet; what is not taken stays in the parcel. */
+static int send_apart(struct uet_socket *sock, struct parcel *parcel)
+{
+	struct mmsghdr messages[UET_NET_MAX_BURST_PACKETS];
+	struct iovec iov[UET_NET_MAX_BURST_PACKETS];
+	struct envelope envelope;
+	unsigned int count = 0;
+	uint32_t taken;
+	int sent;
+
+	join(sock, parcel);
+	address(sock, parcel, &envelope);
+	for (uint32_t at = 0; at < parcel->len && count < UET_COUNT_OF(iov);
+	     at += parcel->packet_len, count++) {
+		iov[count] = (struct iovec){
+			(void *) (parcel->joined + at),
+			UET_MIN(parcel->packet_len, parcel->len - at)};
+		messages[count].msg_hdr = envelope.message;
+		messages[count].msg_hdr.msg_iov = &iov[count];
+		messages[count].msg_hdr.msg_iovlen = 1;
+	}
+	sent = sendmmsg(parcel->sender->fd, messages, count, 0);
+	if (sent < 0)
+		return errno;
+	taken = UET_MIN(sent * parcel->packet_len, parcel->len);
+	parcel->joined += taken;
+	parcel->len -= taken;
+	return 0;
+}
+
+static int send_some(struct uet_socket *sock, struct parcel *parcel)
+{
+	int error;
+
+	if (parcel->len <= parcel->packet_len)
+		return send_whole(sock, parcel);
+	if (!sock->segments)
+		return send_apart(sock, parcel);
+	error = send_whole(sock, parcel);
+	if (error != EIO && error != EINVAL)
+		return error;
+
+	/* EINVAL may as well mean the MTU; single packets tell which. */
+	error = send_apart(sock, parcel);
+	if (!error) {
+		sock->segments = false;
+		uet_log(sock->env, UET_LOG_INFO,
+			"%s refuses UDP_SEGMENT; sending packet by packet",
+			sock->iface.name);
+	}
+	return error;
+}
+
+static void lose(struct uet_socket *sock, const struct parcel *parcel)
+{
+	sock->env->stats.tx_errors +=
+		uet_div_up(parcel->len, parcel->packet_len);
+}
+
+/* False if the socket is full; otherwise the parcel is sent or lost. */
+static bool deliver(struct uet_socket *sock, struct parcel *parcel)
+{
+	for (int failures = 0; parcel->len;) {
+		int error = send_some(sock, parcel);
+
+		if (uet_likely(!error))
+			continue;
+		if (error == EAGAIN)
+			return false;
+		/* The interface's queue dropped it, as a switch might. */
+		if (error == ENOBUFS || error == ENOMEM) {
+			lose(sock, parcel);
+			break;
+		}
+		uet_socket_drain_errors(sock, parcel->sender);
+		if (++failures < MAX_ATTEMPTS)
+			continue;
+		if (error != ECONNREFUSED)
+			uet_socket_warn(sock, &parcel->peer, error);
+		lose(sock, parcel);
+		break;
+	}
+	return true;
+}
+
+static void watch(const struct uet_socket *sock, struct uet_sender *sender,
+		  uint32_t events)
+{
+	struct epoll_event event = {.events = events, .data.ptr = sender};
+
+	if (sender)
+		epoll_ctl(sock->net.wait_fd, EPOLL_CTL_MOD, sender->fd, &event);
+}
+
+/* Makes wait_fd wake when the stash can move, and only while there is one. */
+static void await_room(struct uet_socket *sock)
+{
+	struct stashed *first =
+		uet_list_first(&sock->stash, struct stashed, link);
+	struct uet_sender *sender = first ? first->parcel.sender : NULL;
+
+	if (sender == sock->awaited)
+		return;
+	watch(sock, sock->awaited, 0);
+	watch(sock, sender, EPOLLOUT);
+	sock->awaited = sender;
+}
+
+static bool is_echo(const struct uet_socket *sock,
+		    const struct uet_sender *sender)
+{
+	return sender != &sock->block[sender->port % UET_BLOCK_PORTS];
+}
+
+static void stash(struct uet_socket *sock, struct parcel *parcel)
+{
+	size_t size = sizeof(struct stashed) + parcel->len;
+	struct stashed *entry = NULL;
+
+	/* An echo socket may be on another port by the time it has room. */
+	if (sock->stash_bytes + size <= MAX_STASH_BYTES &&
+	    !is_echo(sock, parcel->sender))
+		entry = sock->env->alloc(sock->env, size);
+	if (!entry) {
+		lose(sock, parcel);
+		return;
+	}
+	join(sock, parcel);
+	memcpy(entry->bytes, parcel->joined, parcel->len);
+	entry->size = size;
+	entry->parcel = *parcel;
+	entry->parcel.joined = entry->bytes;
+	entry->parcel.burst = NULL;
+	uet_list_append(&sock->stash, &entry->link);
+	parcel->sender->stashed++;
+	sock->stash_bytes += size;
+	sock->net.tx_blocked = true;
+	sock->env->stats.tx_delayed++;
+	await_room(sock);
+}
+
+void uet_socket_send(struct uet_net *net, const struct uet_net_burst *burst)
+{
+	struct uet_socket *sock = uet_socket_of(net);
+	const struct uet_net_route *route = &burst->route;
+	struct parcel parcel = {.sender = uet_socket_sender(sock, route),
+				.peer = route->peer,
+				.tos = uet_route_tos(route),
+				.len = burst->len,
+				.packet_len = burst->packet_len,
+				.burst = burst};
+
+	if (uet_unlikely(route->peer.slot >= UET_SLOT_COUNT ||
+			 uet_ip_family(route->peer.ip) != sock->family)) {
+		uet_socket_warn(sock, &route->peer, EAFNOSUPPORT);
+		lose(sock, &parcel);
+		return;
+	}
+	if (burst->piece_count == 1)
+		parcel.joined = burst->pieces[0].base;
+	else if (burst->len < burst->piece_count * MIN_GATHERED_PIECE)
+		join(sock, &parcel);
+	/* Loss detection counts on order within an entropy value. */
+	if (parcel.sender->stashed || !deliver(sock, &parcel))
+		stash(sock, &parcel);
+}
+
+static void unstash(struct uet_socket *sock, struct stashed *entry)
+{
+	sock->stash_bytes -= entry->size;
+	entry->parcel.sender->stashed--;
+	uet_list_remove(&entry->link);
+	uet_free(sock->env, entry);
+}
+
+void uet_socket_flush(struct uet_socket *sock)
+{
+	uet_list_for_each_safe(at, &sock->stash) {
+		struct stashed *entry =
+			uet_container_of(at, struct stashed, link);
+
+		if (!deliver(sock, &entry->parcel))
+			break;
+		unstash(sock, entry);
+	}
+	sock->net.tx_blocked = !uet_list_empty(&sock->stash);
+	await_room(sock);
+}
+
+void uet_socket_drop_stash(struct uet_socket *sock)
+{
+	uet_list_for_each_safe(at, &sock->stash)
+		unstash(sock, uet_container_of(at, struct stashed, link));
+}

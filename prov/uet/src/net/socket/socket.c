@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "net/socket/socket.h"
+
+#include <errno.h>
+#include <netinet/udp.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "net/netdev.h"
+#include "net/socket/state.h"
+#include "net/topo.h"
+
+/* The kernel grants twice this, or twice net.core.rmem_max. */
+#define WANTED_RCVBUF (16 * UET_MIB)
+/* Descriptors of RLIMIT_NOFILE for each one that spraying may take. */
+#define FDS_PER_SENDER 8
+
+static void socket_prefix(struct uet_net *net,
+			  const struct uet_net_route *route,
+			  struct uet_net_prefix *prefix)
+{
+	uet_net_prefix_fill(prefix, &net->addr,
+			    uet_socket_sender(uet_socket_of(net), route)->port,
+			    &route->peer, uet_slot_port(route->peer.slot));
+}
+
+static bool socket_arm(struct uet_net *net)
+{
+	struct uet_socket *sock = uet_socket_of(net);
+
+	sock->armed = true;
+	return !sock->refusal_count;
+}
+
+static void close_fd(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}
+
+static void socket_forget(struct uet_net *net)
+{
+	struct uet_socket *sock = uet_socket_of(net);
+
+	close_fd(&net->wait_fd);
+	close_fd(&sock->rx_fd);
+	for (size_t i = 0; i < UET_BLOCK_PORTS; i++)
+		close_fd(&sock->block[i].fd);
+	for (size_t i = 0; i < sock->echo_count; i++)
+		close_fd(&sock->echoes[i].fd);
+}
+
+static void socket_close(struct uet_net *net)
+{
+	struct uet_socket *sock = uet_socket_of(net);
+
+	socket_forget(net);
+	uet_socket_drop_stash(sock);
+	uet_topo_unmap(sock->buffers, UET_SOCKET_BUFFERS_LEN);
+	uet_free(sock->env, sock->echoes);
+	uet_free(sock->env, sock->local_ips);
+	uet_free(sock->env, sock);
+}
+
+static const struct uet_net_ops socket_ops = {
+	.prefix = socket_prefix,
+	.send = uet_socket_send,
+	.recv = uet_socket_recv,
+	.arm = socket_arm,
+	.forget = socket_forget,
+	.close = socket_close,
+};
+
+static int compare_ips(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct uet_local_ip));
+}
+
+/*
+ * A pinned socket would send to another interface of this host over the wire,
+ * and to its own without the kernel's route cache.
+ */
+static int list_local_ips(struct uet_socket *sock)
+{
+	struct uet_iface_list all;
+	int ret = uet_netdev_scan(sock->env, &all);
+
+	if (ret)
+		return ret;
+	sock->local_ips = uet_zalloc(
+		sock->env, (all.count + 1) * sizeof(*sock->local_ips));
+	if (sock->local_ips) {
+		sock->local_ip_count = all.count;
+		for (size_t i = 0; i < all.count; i++)
+			memcpy(sock->local_ips[i].ip, all.ifaces[i].ip, 16);
+		qsort(sock->local_ips, all.count, sizeof(*sock->local_ips),
+		      compare_ips);
+	}
+	uet_free(sock->env, all.ifaces);
+	return sock->local_ips ? 0 : -ENOMEM;
+}
+
+static int budget_descriptors(struct uet_socket *sock)
+{
+	struct rlimit limit = {.rlim_cur = 1024};
+	uint32_t fds, echoes;
+
+	(void) getrlimit(RLIMIT_NOFILE, &limit);
+	fds = UET_MIN(limit.rlim_cur, INT32_MAX);
+	sock->fd_ceiling = (int) (fds - fds / 4);
+	sock->net.entropy_count = UET_BLOCK_PORTS;
+	while (sock->net.entropy_count > UET_MAX(fds / FDS_PER_SENDER, 1))
+		sock->net.entropy_count /= 2;
+	if (sock->net.entropy_count < UET_BLOCK_PORTS)
+		uet_log(sock->env, UET_LOG_INFO,
+			"spraying over %u source ports; `ulimit -n %u` would "
+			"allow all %u",
+			sock->net.entropy_count,
+			UET_BLOCK_PORTS * FDS_PER_SENDER, UET_BLOCK_PORTS);
+	if (!sock->strict)
+		return 0;
+
+	echoes = UET_MIN(fds / 4 + 1, UET_SOCKET_ECHOES);
+	sock->echoes = uet_zalloc(sock->env, echoes * sizeof(*sock->echoes));
+	if (!sock->echoes)
+		return -ENOMEM;
+	while (sock->echo_count < echoes)
+		sock->echoes[sock->echo_count++].fd = -1;
+	return 0;
+}
+
+static void size_receiver(struct uet_socket *sock, uint32_t max_rcvbuf)
+{
+	int wanted = (int) UET_MIN(WANTED_RCVBUF,
+				   max_rcvbuf ? max_rcvbuf : UINT32_MAX);
+	socklen_t len = sizeof(int);
+	int granted = 0;
+
+	uet_socket_set(sock->rx_fd, SOL_SOCKET, SO_RCVBUF, wanted);
+	(void) getsockopt(sock->rx_fd, SOL_SOCKET, SO_RCVBUF, &granted, &len);
+	/* A packet is charged its buffer, which may be over twice its size. */
+	sock->net.rx_capacity = (uint32_t) granted / 16 * 7;
+	if (granted / 2 < (int) UET_MIN(UET_MIB, (size_t) wanted))
+		uet_log(sock->env, UET_LOG_INFO,
+			"the receive buffer holds %u KiB, which limits the "
+			"window; raise net.core.rmem_max",
+			sock->net.rx_capacity / 1024);
+}
+
+/* Each option that a kernel lacks costs speed or a signal, and no more. */
+static int set_up_receiver(struct uet_socket *sock,
+			   const struct uet_net_config *config)
+{
+	struct epoll_event readable = {.events = EPOLLIN};
+	int fd = sock->rx_fd;
+
+	size_receiver(sock, config->max_rcvbuf);
+	uet_socket_set_ip(sock, fd, IP_RECVTOS, IPV6_RECVTCLASS, 1);
+	uet_socket_set(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1);
+	uet_socket_set(fd, SOL_SOCKET, SO_RXQ_OVFL, 1);
+	if (sock->family == AF_INET6)
+		uet_socket_set(fd, SOL_UDP, UDP_NO_CHECK6_RX, 1);
+	if (!config->no_offload) {
+		uet_socket_set(fd, SOL_UDP, UDP_GRO, 1);
+		sock->segments = !uet_socket_set(fd, SOL_UDP, UDP_SEGMENT, 0);
+	}
+	return epoll_ctl(sock->net.wait_fd, EPOLL_CTL_ADD, fd, &readable)
+		       ? -errno
+		       : 0;
+}
+
+static int acquire(struct uet_socket *sock, const struct uet_net_config *config)
+{
+	int ret = sock->pins ? list_local_ips(sock) : 0;
+
+	if (!ret)
+		ret = budget_descriptors(sock);
+	if (ret)
+		return ret;
+	sock->buffers = uet_topo_map(&sock->iface, UET_SOCKET_BUFFERS_LEN);
+	if (!sock->buffers)
+		return -ENOMEM;
+	uet_socket_init_inboxes(sock);
+
+	sock->net.wait_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (sock->net.wait_fd < 0) {
+		ret = -errno;
+		uet_log(sock->env, UET_LOG_WARN,
+			"cannot create an epoll set: %s; raise `ulimit -n`",
+			strerror(-ret));
+		return ret;
+	}
+	ret = uet_socket_claim(sock, config);
+	return ret ? ret : set_up_receiver(sock, config);
+}
+
+int uet_socket_open(struct uet_env *env, const struct uet_net_config *config,
+		    struct uet_net **net)
+{
+	struct uet_socket *sock = uet_zalloc(env, sizeof(*sock));
+	const struct uet_iface *iface = &config->iface;
+	int ret;
+
+	if (!sock)
+		return -ENOMEM;
+	sock->net = (struct uet_net){
+		.ops = &socket_ops,
+		.max_packet_len = uet_net_max_packet_len(config),
+		.max_burst_packets = UET_NET_MAX_BURST_PACKETS,
+		.link_bits_per_s = uet_iface_real_bits_per_s(iface),
+		.wait_fd = -1,
+	};
+	memcpy(sock->net.addr.ip, iface->ip, sizeof(iface->ip));
+	sock->env = env;
+	sock->iface = *iface;
+	sock->family = uet_ip_family(iface->ip);
+	sock->strict = config->strict;
+	/* An address on a dummy or loopback device is routed through others. */
+	sock->pins = iface->kind <= UET_IFACE_TUNNEL;
+	sock->rx_fd = -1;
+	for (size_t i = 0; i < UET_BLOCK_PORTS; i++)
+		sock->block[i].fd = -1;
+	uet_list_init(&sock->stash);
+
+	ret = acquire(sock, config);
+	if (ret)
+		socket_close(&sock->net);
+	else
+		*net = &sock->net;
+	return ret;
+}

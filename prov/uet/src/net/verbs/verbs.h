@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The verbs backend, as the rest of net/ sees it. */
+#ifndef UET_NET_VERBS_VERBS_H
+#define UET_NET_VERBS_VERBS_H
+
+#include "net/open.h"
+
+/* What `ud` mode puts ahead of each packet. */
+#define UET_UD_HDR_LEN 8
+/* RoCEv2's BTH, DETH and ICRC. */
+#define UET_ROCE_UD_OVERHEAD 24
+
+/* One entry for each address of each RDMA port. */
+int uet_verbs_scan(struct uet_env *env, struct uet_iface_list *list);
+int uet_verbs_open(struct uet_env *env, const struct uet_net_config *config,
+		   struct uet_net **net);
+
+#endif
