@@ -205,7 +205,9 @@ static bool parse_value(struct parser *parser, enum setting setting,
 	case FORMAT:
 		return (uet_parse_uint(value, &number) &&
 			number == FORMAT_VERSION) ||
-		       fail(parser, "this version of uet reads only format %d",
+		       fail(parser,
+			    "format must be %d, the only one that this version "
+			    "of uet reads",
 			    FORMAT_VERSION);
 	case MODE:
 		ok = uet_parse_word(value, uet_keyfile_modes,
@@ -240,6 +242,18 @@ static bool parse_value(struct parser *parser, enum setting setting,
 	}
 }
 
+static const char *unquote(char *value)
+{
+	char *first = value + (*value == ' ');
+	char *last = *first == '"' || *first == '\'' ? strchr(first + 1, *first)
+						     : NULL;
+
+	if (!last || last[1 + (last[1] == ' ')])
+		return value;
+	*last = '\0';
+	return first + 1;
+}
+
 static bool parse_setting(struct parser *parser)
 {
 	char *value = strchr(parser->setting, '=');
@@ -257,7 +271,7 @@ static bool parse_setting(struct parser *parser)
 		return fail(parser, "%s was already set on line %u",
 			    names[setting], parser->line_of[setting]);
 	parser->line_of[setting] = parser->line;
-	return parse_value(parser, setting, value);
+	return parse_value(parser, setting, unquote(value));
 }
 
 static size_t key_len(enum uet_tss_mode mode)

@@ -43,6 +43,7 @@ static void spellings_read_the_same(void **state)
 		GOOD,
 		"format = 1\r\nsdi = 77\r\nkey0 = " KEY "\r\n",
 		"format = 1\rsdi = 77\rkey0 = " KEY "\r",
+		"format = \"1\"\nsdi='77' # ours\nkey0 = \"" KEY "\" ",
 		"\xef\xbb\xbf" GOOD,
 		"\xef\xbb\xbf# caf\xc3\xa9\n" GOOD,
 		"\n \n\tformat=1 \t\n\n  sdi\xc2\xa0=  0x4D # ours\nkey0=" KEY,
@@ -75,7 +76,7 @@ static void faults_are_named(void **state)
 		const char *cause;
 	} faults[] = {
 		{"", 0, "no \"format = 1\" line"},
-		{"format = 2\nnew = 1\n", 1, "only format 1"},
+		{"format = 2\nnew = 1\n", 1, "format must be 1"},
 		{KEY "\n", 1, "expected NAME = VALUE"},
 		{KEY " = 1\n", 1, "unknown setting"},
 		{START, 0, "no key0 or key1"},
