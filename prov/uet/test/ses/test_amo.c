@@ -56,17 +56,16 @@ static uint16_t nearest_half(uint8_t type, long double value)
 	return low | (signbit(value) ? 0x8000 : 0);
 }
 
-#define EACH_C_TYPE(X)                                                      \
-	X(INT8, int8_t)                                                     \
-	X(UINT8, uint8_t) X(INT16, int16_t) X(UINT16, uint16_t)             \
-		X(INT32, int32_t) X(UINT32, uint32_t) X(INT64, int64_t) X(  \
-			UINT64, uint64_t) X(INT128, __int128_t)             \
-			X(UINT128, __uint128_t) X(FLOAT, float) X(          \
-				DOUBLE, double) X(LONG_DOUBLE, long double) \
-				X(FLOAT_COMPLEX, float complex)             \
-					X(DOUBLE_COMPLEX, double complex)   \
-						X(LONG_DOUBLE_COMPLEX,      \
-						  long double complex)
+/* clang-format off */
+#define EACH_C_TYPE(X)                                                     \
+	X(INT8, int8_t) X(UINT8, uint8_t) X(INT16, int16_t)                \
+	X(UINT16, uint16_t) X(INT32, int32_t) X(UINT32, uint32_t)          \
+	X(INT64, int64_t) X(UINT64, uint64_t) X(INT128, __int128_t)        \
+	X(UINT128, __uint128_t) X(FLOAT, float) X(DOUBLE, double)          \
+	X(LONG_DOUBLE, long double) X(FLOAT_COMPLEX, float complex)        \
+	X(DOUBLE_COMPLEX, double complex)                                  \
+	X(LONG_DOUBLE_COMPLEX, long double complex)
+/* clang-format on */
 
 #define PUT(name, c_type)                                            \
 	if (type == UET_AMO_DT_##name) {                             \
@@ -242,7 +241,7 @@ static void halves_round_to_nearest_even(void **state)
 
 	assert_true(half_value(UET_AMO_DT_FP16, 0x7bff) == 65504);
 	assert_true(half_value(UET_AMO_DT_BF16, 0xc049) == -3.140625);
-	for (uint8_t type = UET_AMO_DT_BF16; type < DATATYPES; type++) {
+	for (unsigned int type = UET_AMO_DT_BF16; type < DATATYPES; type++) {
 		for (unsigned int a = 0; a <= UINT16_MAX; a++) {
 			check_half(type, UET_AMO_PROD, a, nrand48(seed));
 			check_half(type, UET_AMO_DIFF, a, nrand48(seed));

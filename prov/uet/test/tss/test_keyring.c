@@ -214,7 +214,7 @@ static size_t copies(const uint8_t needle[NEEDLE_LEN], bool concealed)
 		if (*rest == '-') {
 			start = first;
 			end = strtoull(rest + 1, NULL, 16);
-		} else if (strstr(line, "VmFlags: rd wr") &&
+		} else if (start && strstr(line, "VmFlags: rd wr") &&
 			   !!strstr(line, " dd") == concealed) {
 			count += count_in((uint8_t *) start, (uint8_t *) end,
 					  needle);
