@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "ofi/cntr.h"
+
+#include <stdlib.h>
+
+static struct uet_cntr *cntr_of(const void *fid)
+{
+	return uet_container_of(fid, struct uet_cntr, fid);
+}
+
+static uint64_t look(struct uet_cntr *cntr, const uint64_t *field)
+{
+	uint64_t value;
+
+	uet_engine_lock(cntr->domain->engine);
+	uet_engine_progress(cntr->domain->engine);
+	value = *field;
+	if (field == &cntr->errors)
+		cntr->errors_seen = value;
+	cntr->changed = false;
+	uet_engine_unlock(cntr->domain->engine);
+	return value;
+}
+
+static uint64_t cntr_read(struct fid_cntr *fid)
+{
+	return look(cntr_of(fid), &cntr_of(fid)->value);
+}
+
+static uint64_t cntr_readerr(struct fid_cntr *fid)
+{
+	return look(cntr_of(fid), &cntr_of(fid)->errors);
+}
+
+static int change(struct uet_cntr *cntr, uint64_t *field, uint64_t value,
+		  bool add)
+{
+	uet_engine_lock(cntr->domain->engine);
+	*field = add ? *field + value : value;
+	if (field == &cntr->errors)
+		cntr->errors_seen = add ? cntr->errors_seen + value : value;
+	cntr->changed = true;
+	uet_wait_wake(&cntr->wait);
+	uet_engine_unlock(cntr->domain->engine);
+	return 0;
+}
+
+static int cntr_add(struct fid_cntr *fid, uint64_t value)
+{
+	return change(cntr_of(fid), &cntr_of(fid)->value, value, true);
+}
+
+static int cntr_set(struct fid_cntr *fid, uint64_t value)
+{
+	return change(cntr_of(fid), &cntr_of(fid)->value, value, false);
+}
+
+static int cntr_adderr(struct fid_cntr *fid, uint64_t value)
+{
+	return change(cntr_of(fid), &cntr_of(fid)->errors, value, true);
+}
+
+static int cntr_seterr(struct fid_cntr *fid, uint64_t value)
+{
+	return change(cntr_of(fid), &cntr_of(fid)->errors, value, false);
+}
+
+struct cntr_goal {
+	const struct uet_cntr *cntr;
+	uint64_t threshold;
+	uint64_t errors;
+};
+
+static bool goal_decided(const void *arg)
+{
+	const struct cntr_goal *goal = arg;
+
+	return goal->cntr->value >= goal->threshold ||
+	       goal->cntr->errors != goal->errors;
+}
+
+static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
+{
+	struct uet_cntr *cntr = cntr_of(fid);
+	struct cntr_goal goal = {cntr, threshold, 0};
+	int result = -FI_ETIMEDOUT;
+
+	uet_engine_lock(cntr->domain->engine);
+	/* Errors that the application has yet to read end the wait too. */
+	goal.errors = cntr->errors_seen;
+	if (uet_wait_until(&cntr->wait, goal_decided, &goal, timeout))
+		result = cntr->value >= threshold ? 0 : -FI_EAVAIL;
+	if (result == -FI_EAVAIL)
+		cntr->errors_seen = cntr->errors;
+	uet_engine_unlock(cntr->domain->engine);
+	return result;
+}
+
+int uet_cntr_trywait(struct fid *fid)
+{
+	struct uet_cntr *cntr = cntr_of(fid);
+	int result;
+
+	uet_engine_lock(cntr->domain->engine);
+	result = cntr->changed ? -FI_EAGAIN : uet_wait_arm(&cntr->wait);
+	cntr->changed = false;
+	uet_engine_unlock(cntr->domain->engine);
+	return result;
+}
+
+static int cntr_control(struct fid *fid, int command, void *arg)
+{
+	return uet_wait_control(&cntr_of(fid)->wait, command, arg);
+}
+
+static int cntr_close(struct fid *fid)
+{
+	struct uet_cntr *cntr = cntr_of(fid);
+
+	if (cntr->users)
+		return -FI_EBUSY;
+	uet_wait_fini(&cntr->wait);
+	cntr->domain->users--;
+	free(cntr);
+	return 0;
+}
+
+static struct fi_ops cntr_fid_ops = {
+	.size = sizeof(struct fi_ops),
+	.close = cntr_close,
+	.bind = uet_no_bind,
+	.control = cntr_control,
+	.ops_open = uet_no_ops_open,
+};
+
+static struct fi_ops_cntr cntr_ops = {
+	.size = sizeof(struct fi_ops_cntr),
+	.read = cntr_read,
+	.readerr = cntr_readerr,
+	.add = cntr_add,
+	.set = cntr_set,
+	.wait = cntr_wait,
+	.adderr = cntr_adderr,
+	.seterr = cntr_seterr,
+};
+
+struct uet_cntr *uet_cntr_from(struct fid *fid, const struct uet_domain *domain)
+{
+	return fid->ops == &cntr_fid_ops && cntr_of(fid)->domain == domain
+		       ? cntr_of(fid)
+		       : NULL;
+}
+
+int uet_cntr_open(struct fid_domain *fid_domain, struct fi_cntr_attr *attr,
+		  struct fid_cntr **fid, void *context)
+{
+	struct uet_domain *domain = uet_domain_of(fid_domain);
+	struct uet_cntr *cntr;
+	bool bytes;
+	int error;
+
+	if (!attr)
+		return -FI_EINVAL;
+	if (attr->flags)
+		return -FI_EBADFLAGS;
+	bytes = (int) attr->events == UET_FI_CNTR_EVENTS_BYTES &&
+		uet_library_has(2, 0);
+	if (attr->events != FI_CNTR_EVENTS_COMP && !bytes)
+		return -FI_ENOSYS;
+	cntr = calloc(1, sizeof(*cntr));
+	if (!cntr)
+		return -FI_ENOMEM;
+	error = uet_wait_init(&cntr->wait, attr->wait_obj,
+			      &domain->engine->lock, domain->engine);
+	if (error) {
+		free(cntr);
+		return error;
+	}
+	cntr->fid = (struct fid_cntr){{FI_CLASS_CNTR, context, &cntr_fid_ops},
+				      &cntr_ops};
+	cntr->counts_bytes = bytes;
+	cntr->domain = domain;
+	domain->users++;
+	*fid = &cntr->fid;
+	return 0;
+}

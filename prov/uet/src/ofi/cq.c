@@ -1,0 +1,330 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "ofi/cq.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "ofi/error.h"
+
+/* Small, so that the entries in use stay in the cache. */
+#define FIRST_SIZE 128
+
+static const struct uet_net_addr nobody;
+
+static struct uet_cq *cq_of(const void *fid)
+{
+	return uet_container_of(fid, struct uet_cq, fid);
+}
+
+bool uet_cq_grow(struct uet_cq *cq)
+{
+	size_t mask = 2 * cq->mask + 1;
+	struct uet_cq_entry *ring = reallocarray(NULL, mask + 1, sizeof(*ring));
+
+	if (!ring) {
+		cq->overrun = true;
+		return false;
+	}
+	for (size_t i = cq->head; i != cq->tail; i++)
+		ring[i & mask] = cq->ring[i & cq->mask];
+	free(cq->ring);
+	cq->ring = ring;
+	cq->mask = mask;
+	return true;
+}
+
+void uet_cq_entry_fail(struct uet_cq_entry *entry, int error, int cause,
+		       const struct uet_net_addr *peer)
+{
+	entry->error = error;
+	entry->cause = cause;
+	entry->excess = 0;
+	entry->peer = peer ? *peer : nobody;
+}
+
+/* Now that there is room, tells the application that it has lost entries. */
+static void report_overrun(struct uet_cq *cq)
+{
+	struct uet_cq_entry *entry = uet_cq_push(cq);
+
+	cq->overrun = false;
+	entry->event = (struct fi_cq_tagged_entry){0};
+	uet_cq_entry_fail(entry, FI_EOVERRUN, UET_CAUSE_NO_MEMORY, NULL);
+}
+
+static void put_event(enum fi_cq_format format, void *buf, size_t index,
+		      const struct fi_cq_tagged_entry *event)
+{
+	switch (format) {
+	case FI_CQ_FORMAT_TAGGED:
+		((struct fi_cq_tagged_entry *) buf)[index] = *event;
+		break;
+	case FI_CQ_FORMAT_DATA:
+		memcpy((struct fi_cq_data_entry *) buf + index, event,
+		       sizeof(struct fi_cq_data_entry));
+		break;
+	case FI_CQ_FORMAT_MSG:
+		memcpy((struct fi_cq_msg_entry *) buf + index, event,
+		       sizeof(struct fi_cq_msg_entry));
+		break;
+	default:
+		((struct fi_cq_entry *) buf)[index].op_context =
+			event->op_context;
+	}
+}
+
+static ssize_t pop(struct uet_cq *cq, void *buf, size_t count,
+		   fi_addr_t *sources)
+{
+	size_t taken = 0;
+
+	if (cq->head == cq->tail)
+		return -FI_EAGAIN;
+	if (uet_unlikely(cq->ring[cq->head & cq->mask].error))
+		return -FI_EAVAIL;
+	for (; taken < count && cq->head != cq->tail; taken++, cq->head++) {
+		const struct uet_cq_entry *entry =
+			&cq->ring[cq->head & cq->mask];
+
+		if (uet_unlikely(entry->error))
+			break;
+		put_event(cq->format, buf, taken, &entry->event);
+		if (sources)
+			sources[taken] = entry->source;
+	}
+	if (uet_unlikely(cq->overrun) && taken)
+		report_overrun(cq);
+	return taken;
+}
+
+static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count,
+			   fi_addr_t *sources)
+{
+	struct uet_cq *cq = cq_of(fid);
+	ssize_t result;
+
+	uet_engine_lock(cq->engine);
+	/* A count of 0 is how applications ask for progress alone. */
+	if (cq->head == cq->tail || !count)
+		uet_engine_progress(cq->engine);
+	result = pop(cq, buf, count, sources);
+	uet_engine_unlock(cq->engine);
+	return result;
+}
+
+static ssize_t cq_read(struct fid_cq *fid, void *buf, size_t count)
+{
+	return cq_readfrom(fid, buf, count, NULL);
+}
+
+struct cq_goal {
+	const struct uet_cq *cq;
+	size_t entries;
+};
+
+static bool goal_reached(const void *arg)
+{
+	const struct cq_goal *goal = arg;
+	const struct uet_cq *cq = goal->cq;
+
+	if (cq->signalled || cq->tail - cq->head >= goal->entries)
+		return true;
+	for (size_t i = cq->head; i != cq->tail; i++) {
+		if (cq->ring[i & cq->mask].error)
+			return true;
+	}
+	return false;
+}
+
+static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count,
+			    fi_addr_t *sources, const void *cond, int timeout)
+{
+	struct uet_cq *cq = cq_of(fid);
+	struct cq_goal goal = {cq, 1};
+	ssize_t result;
+
+	if (cq->wait.kind == FI_WAIT_NONE)
+		return -FI_ENOSYS;
+	if (cq->has_threshold && cond && count)
+		goal.entries =
+			UET_MAX(1, UET_MIN(count, *(const size_t *) cond));
+	uet_engine_lock(cq->engine);
+	uet_wait_until(&cq->wait, goal_reached, &goal, timeout);
+	result = pop(cq, buf, count, sources);
+	/* A signal is spent by the call that it cut short. */
+	if (result == -FI_EAGAIN || goal.entries > 1)
+		cq->signalled = false;
+	uet_engine_unlock(cq->engine);
+	return result;
+}
+
+static ssize_t cq_sread(struct fid_cq *fid, void *buf, size_t count,
+			const void *cond, int timeout)
+{
+	return cq_sreadfrom(fid, buf, count, NULL, cond, timeout);
+}
+
+static int cq_signal(struct fid_cq *fid)
+{
+	struct uet_cq *cq = cq_of(fid);
+
+	uet_engine_lock(cq->engine);
+	cq->signalled = true;
+	uet_wait_wake(&cq->wait);
+	uet_engine_unlock(cq->engine);
+	return 0;
+}
+
+/* The text goes to the application's buffer if it gave one, else to ours. */
+static void put_error_text(struct uet_cq *cq, const struct uet_cq_entry *entry,
+			   struct fi_cq_err_entry *buf)
+{
+	bool sized = uet_domain_api_has(cq->domain, 1, 5);
+	size_t size = sized && buf->err_data ? buf->err_data_size : 0;
+	bool has_peer = !uet_net_addr_equal(&entry->peer, &nobody);
+
+	if (!size) {
+		buf->err_data = cq->error_text;
+		size = sizeof(cq->error_text);
+	}
+	/* MPI polls with peeks, so a miss must be cheap. */
+	if (entry->cause == UET_CAUSE_NONE)
+		*(char *) buf->err_data = '\0';
+	else
+		uet_cause_text(entry->cause, has_peer ? &entry->peer : NULL,
+			       buf->err_data, size);
+	if (sized)
+		buf->err_data_size = strlen(buf->err_data) + 1;
+}
+
+static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *buf,
+			  uint64_t flags)
+{
+	struct uet_cq *cq = cq_of(fid);
+	const struct uet_cq_entry *entry;
+
+	uet_engine_lock(cq->engine);
+	entry = &cq->ring[cq->head & cq->mask];
+	if (cq->head == cq->tail || !entry->error) {
+		uet_engine_unlock(cq->engine);
+		return -FI_EAGAIN;
+	}
+	memcpy(buf, &entry->event, sizeof(entry->event));
+	buf->olen = entry->excess;
+	buf->err = entry->error;
+	buf->prov_errno = entry->cause;
+	put_error_text(cq, entry, buf);
+	if (uet_domain_api_has(cq->domain, 1, 20))
+		((struct uet_cq_err_tail *) &buf->err_data_size)->src_addr =
+			entry->source;
+	cq->head++;
+	if (cq->overrun)
+		report_overrun(cq);
+	uet_engine_unlock(cq->engine);
+	return 1;
+}
+
+static const char *cq_strerror(struct fid_cq *fid, int prov_errno,
+			       const void *err_data, char *buf, size_t len)
+{
+	const char *text = err_data;
+
+	if (!text || !*text)
+		return buf && len ? uet_cause_text(prov_errno, NULL, buf, len)
+				  : uet_cause_advice(prov_errno);
+	if (!buf || !len || buf == text)
+		return text;
+	snprintf(buf, len, "%s", text);
+	return buf;
+}
+
+int uet_cq_trywait(struct fid *fid)
+{
+	struct uet_cq *cq = cq_of(fid);
+	int result = -FI_EAGAIN;
+
+	uet_engine_lock(cq->engine);
+	if (cq->head == cq->tail && !cq->signalled)
+		result = uet_wait_arm(&cq->wait);
+	cq->signalled = false;
+	uet_engine_unlock(cq->engine);
+	return result;
+}
+
+static int cq_control(struct fid *fid, int command, void *arg)
+{
+	return uet_wait_control(&cq_of(fid)->wait, command, arg);
+}
+
+static int cq_close(struct fid *fid)
+{
+	struct uet_cq *cq = cq_of(fid);
+
+	if (cq->users)
+		return -FI_EBUSY;
+	uet_wait_fini(&cq->wait);
+	cq->domain->users--;
+	free(cq->ring);
+	free(cq);
+	return 0;
+}
+
+static struct fi_ops cq_fid_ops = {
+	.size = sizeof(struct fi_ops),
+	.close = cq_close,
+	.bind = uet_no_bind,
+	.control = cq_control,
+	.ops_open = uet_no_ops_open,
+};
+
+static struct fi_ops_cq cq_ops = {
+	.size = sizeof(struct fi_ops_cq),
+	.read = cq_read,
+	.readfrom = cq_readfrom,
+	.readerr = cq_readerr,
+	.sread = cq_sread,
+	.sreadfrom = cq_sreadfrom,
+	.signal = cq_signal,
+	.strerror = cq_strerror,
+};
+
+struct uet_cq *uet_cq_from(struct fid *fid, const struct uet_domain *domain)
+{
+	return fid->ops == &cq_fid_ops && cq_of(fid)->domain == domain
+		       ? cq_of(fid)
+		       : NULL;
+}
+
+int uet_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr,
+		struct fid_cq **fid, void *context)
+{
+	struct uet_cq *cq;
+	int error;
+
+	if (!attr || attr->format > FI_CQ_FORMAT_TAGGED ||
+	    attr->wait_cond > FI_CQ_COND_THRESHOLD)
+		return -FI_EINVAL;
+	if (attr->flags & ~FI_AFFINITY)
+		return -FI_EBADFLAGS;
+	cq = calloc(1, sizeof(*cq));
+	if (!cq)
+		return -FI_ENOMEM;
+	cq->fid = (struct fid_cq){{FI_CLASS_CQ, context, &cq_fid_ops}, &cq_ops};
+	cq->domain = uet_domain_of(domain);
+	cq->domain->users++;
+	cq->engine = cq->domain->engine;
+	cq->ring = malloc(FIRST_SIZE * sizeof(*cq->ring));
+	cq->mask = FIRST_SIZE - 1;
+	error = uet_wait_init(&cq->wait, attr->wait_obj, &cq->engine->lock,
+			      cq->engine);
+	if (error || !cq->ring) {
+		cq_close(&cq->fid.fid);
+		return error ? error : -FI_ENOMEM;
+	}
+	if (attr->format == FI_CQ_FORMAT_UNSPEC)
+		attr->format = FI_CQ_FORMAT_CONTEXT;
+	cq->format = attr->format;
+	cq->has_threshold = attr->wait_cond == FI_CQ_COND_THRESHOLD;
+	*fid = &cq->fid;
+	return 0;
+}

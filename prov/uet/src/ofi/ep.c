@@ -1,0 +1,324 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "ofi/ep.h"
+
+#include <stdlib.h>
+
+#include "ofi/atomic.h"
+#include "ofi/av.h"
+#include "ofi/cntr.h"
+#include "ofi/cq.h"
+#include "ofi/eq.h"
+#include "ofi/ext.h"
+#include "ofi/mr.h"
+#include "ofi/name.h"
+#include "ofi/post.h"
+
+#define MIN_MULTI_RECV 64
+
+static const uint64_t counter_flags[UET_COUNTERS] = {
+	[UET_COUNT_SEND] = FI_SEND,
+	[UET_COUNT_RECV] = FI_RECV,
+	[UET_COUNT_READ] = FI_READ,
+	[UET_COUNT_WRITE] = FI_WRITE,
+	[UET_COUNT_REMOTE_READ] = FI_REMOTE_READ,
+	[UET_COUNT_REMOTE_WRITE] = FI_REMOTE_WRITE,
+};
+
+static void side_bind(struct uet_ep_side *side, struct uet_cq *cq,
+		      uint64_t flags)
+{
+	side->cq = cq;
+	side->implied_flags =
+		flags & FI_SELECTIVE_COMPLETION ? 0 : FI_COMPLETION;
+	cq->users++;
+}
+
+static void side_unbind(struct uet_ep_side *side)
+{
+	if (side->cq)
+		side->cq->users--;
+	side->cq = NULL;
+}
+
+static int bind_cq(struct uet_ep *ep, struct uet_cq *cq, uint64_t flags)
+{
+	if (flags & ~(FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION))
+		return -FI_EBADFLAGS;
+	if (((flags & FI_TRANSMIT) && ep->tx.cq) ||
+	    ((flags & FI_RECV) && ep->rx.cq))
+		return -FI_EINVAL;
+	if (flags & FI_TRANSMIT)
+		side_bind(&ep->tx, cq, flags);
+	if (flags & FI_RECV)
+		side_bind(&ep->rx, cq, flags);
+	return 0;
+}
+
+static int bind_cntr(struct uet_ep *ep, struct uet_cntr *cntr, uint64_t flags)
+{
+	uint64_t known = 0;
+
+	for (size_t i = 0; i < UET_COUNTERS; i++) {
+		if ((flags & counter_flags[i]) && ep->counters[i])
+			return -FI_EINVAL;
+		known |= counter_flags[i];
+	}
+	if (flags & ~known)
+		return -FI_EBADFLAGS;
+	for (size_t i = 0; i < UET_COUNTERS; i++) {
+		if (flags & counter_flags[i]) {
+			ep->counters[i] = cntr;
+			cntr->users++;
+		}
+	}
+	return 0;
+}
+
+static int bind_locked(struct uet_ep *ep, struct fid *other, uint64_t flags)
+{
+	struct uet_cntr *cntr = uet_cntr_from(other, ep->domain);
+	struct uet_cq *cq = uet_cq_from(other, ep->domain);
+	struct uet_av *av = uet_av_from(other, ep->domain);
+
+	if (ep->enabled)
+		return -FI_EOPBADSTATE;
+	if (cq)
+		return bind_cq(ep, cq, flags);
+	if (cntr)
+		return bind_cntr(ep, cntr, flags);
+	if (!av)
+		return uet_eq_bind(&ep->eq, other);
+	if (ep->av)
+		return -FI_EINVAL;
+	ep->av = av;
+	av->users++;
+	return 0;
+}
+
+static int ep_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+	struct uet_ep *ep = uet_ep_of(fid);
+	int error;
+
+	if (!other)
+		return -FI_EINVAL;
+	if (other->fclass == FI_CLASS_MR)
+		return other->ops->bind(other, fid, 0);
+	uet_engine_lock(ep->engine);
+	error = bind_locked(ep, other, flags);
+	uet_engine_unlock(ep->engine);
+	return error;
+}
+
+static bool reports_somewhere(const struct uet_ep *ep)
+{
+	for (size_t i = 0; i < UET_COUNTERS; i++) {
+		if (ep->counters[i])
+			return true;
+	}
+	return ep->tx.cq || ep->rx.cq ||
+	       !(ep->caps & (FI_SEND | FI_RECV | FI_READ | FI_WRITE));
+}
+
+static int enable(struct uet_ep *ep)
+{
+	if (!ep->core)
+		return -FI_EOPBADSTATE;
+	if (!ep->av)
+		return -FI_ENOAV;
+	if (!reports_somewhere(ep))
+		return -FI_ENOCQ;
+	ep->enabled = true;
+	return 0;
+}
+
+static int control_op_flags(struct uet_ep *ep, bool set, uint64_t *flags)
+{
+	bool tx = *flags & FI_TRANSMIT;
+	struct uet_ep_side *side = tx ? &ep->tx : &ep->rx;
+	uint64_t wanted = *flags & ~(FI_TRANSMIT | FI_RECV);
+
+	if (tx == !!(*flags & FI_RECV))
+		return -FI_EINVAL;
+	if (!set)
+		*flags = side->op_flags;
+	else if (wanted & ~(tx ? UET_TX_OP_FLAGS : UET_RX_OP_FLAGS))
+		return -FI_EBADFLAGS;
+	else
+		side->op_flags = wanted;
+	return 0;
+}
+
+static int ep_control(struct fid *fid, int command, void *arg)
+{
+	struct uet_ep *ep = uet_ep_of(fid);
+	int error = -FI_ENOSYS;
+
+	uet_engine_lock(ep->engine);
+	if (command == FI_ENABLE)
+		error = enable(ep);
+	else if (command == FI_GETOPSFLAG || command == FI_SETOPSFLAG)
+		error = control_op_flags(ep, command == FI_SETOPSFLAG, arg);
+	uet_engine_unlock(ep->engine);
+	return error;
+}
+
+static int ep_close(struct fid *fid)
+{
+	struct uet_ep *ep = uet_ep_of(fid);
+
+	uet_engine_lock(ep->engine);
+	/* What finishes during the drain is reported to nobody. */
+	ep->enabled = false;
+	side_unbind(&ep->tx);
+	side_unbind(&ep->rx);
+	for (size_t i = 0; i < UET_COUNTERS; i++) {
+		if (ep->counters[i])
+			ep->counters[i]->users--;
+		ep->counters[i] = NULL;
+	}
+	uet_ep_detach(ep);
+	uet_mr_disable_all(&ep->regions);
+	uet_list_remove(&ep->link);
+	uet_engine_unlock(ep->engine);
+
+	if (ep->av)
+		ep->av->users--;
+	uet_eq_unbind(ep->eq);
+	ep->domain->users--;
+	free(ep);
+	return 0;
+}
+
+static struct fi_ops ep_fid_ops = {
+	.size = sizeof(struct fi_ops),
+	.close = ep_close,
+	.bind = ep_bind,
+	.control = ep_control,
+	.ops_open = uet_ep_ops_open,
+};
+
+struct uet_ep *uet_ep_from(struct fid *fid, const struct uet_domain *domain)
+{
+	return fid->ops == &ep_fid_ops && uet_ep_of(fid)->domain == domain
+		       ? uet_ep_of(fid)
+		       : NULL;
+}
+
+static uint32_t core_order(uint64_t bits)
+{
+	uint32_t order = 0;
+
+	if (bits & FI_ORDER_SAS)
+		order |= UET_ORDER_SENDS;
+	if (bits & (UET_ORDER_BITS_ATOMIC | UET_ORDER_BITS_MEMORY))
+		order |= UET_ORDER_ATOMICS;
+	if (bits & (UET_ORDER_BITS_RMA | UET_ORDER_BITS_MEMORY))
+		order |= UET_ORDER_RMA;
+	if (bits & UET_ORDER_BITS_MIXED)
+		order |= UET_ORDER_SENDS | UET_ORDER_ATOMICS | UET_ORDER_RMA |
+			 UET_ORDER_MIXED;
+	return order;
+}
+
+/* What a label means is for the operator to say, so it has the default. */
+static uint8_t dscp_of(const struct uet_domain *domain, uint32_t tclass)
+{
+	if (tclass == FI_TC_UNSPEC)
+		tclass = domain->tclass;
+	return tclass & FI_TC_DSCP ? fi_tc_dscp_get(tclass)
+				   : domain->params.dscp;
+}
+
+static int take_job(struct uet_ep *ep, const struct fi_ep_attr *attr)
+{
+	const struct uet_domain *domain = ep->domain;
+	bool own_key = attr->auth_key && attr->auth_key_size;
+
+	ep->config.job_id = domain->job_id;
+	ep->config.absolute = domain->params.absolute;
+	ep->config.any_job =
+		ep->config.absolute && !own_key && !domain->has_auth_key;
+	if (own_key &&
+	    (domain->av_auth_keys ||
+	     !uet_auth_key_decode(attr->auth_key, attr->auth_key_size,
+				  &ep->config.job_id)))
+		return -FI_EINVAL;
+	return 0;
+}
+
+static int take_attributes(struct uet_ep *ep, const struct fi_info *info)
+{
+	const struct uet_domain *domain = ep->domain;
+	const struct fi_tx_attr *tx = info->tx_attr;
+	struct fi_info wanted = *info;
+	struct uet_offer offer;
+	const char *refusal;
+
+	uet_offer_init(&offer,
+		       info->ep_attr->type == FI_EP_DGRAM ? FI_EP_DGRAM
+							  : FI_EP_RDM,
+		       fi_version(), &domain->params, &ep->engine->iface);
+	/* The domain's attributes were settled when it was opened. */
+	wanted.domain_attr = NULL;
+	wanted.caps &= ~FI_HMEM;
+	refusal = uet_offer_refusal(&offer, &wanted);
+	if (refusal) {
+		UET_WARN(EP_CTRL, "cannot open an endpoint with that %s",
+			 refusal);
+		return -FI_EINVAL;
+	}
+	ep->caps = info->caps;
+	ep->max_msg_size = offer.max_msg_size;
+	ep->inject_size = offer.inject_size;
+	ep->min_multi_recv = MIN_MULTI_RECV;
+	ep->tx.op_flags = tx->op_flags;
+	ep->rx.op_flags = info->rx_attr->op_flags;
+	ep->writes_follow_reads =
+		tx->msg_order & (FI_ORDER_WAR | FI_ORDER_RMA_WAR);
+	ep->config.datagram = offer.type == FI_EP_DGRAM;
+	ep->config.order = core_order(tx->msg_order);
+	ep->config.dscp = dscp_of(domain, tx->tclass);
+	ep->config.tx_depth = tx->size ? tx->size : UET_QUEUE_SIZE_DEFAULT;
+	return take_job(ep, info->ep_attr);
+}
+
+int uet_ep_open(struct fid_domain *domain, struct fi_info *info,
+		struct fid_ep **fid, void *context)
+{
+	struct uet_ep *ep;
+	int error;
+
+	if (!info || !info->ep_attr || !info->tx_attr || !info->rx_attr)
+		return -FI_EINVAL;
+	ep = calloc(1, sizeof(*ep));
+	if (!ep)
+		return -FI_ENOMEM;
+	ep->fid = (struct fid_ep){.fid = {FI_CLASS_EP, context, &ep_fid_ops},
+				  .ops = &uet_ep_ops,
+				  .cm = &uet_cm_ops,
+				  .msg = &uet_msg_ops,
+				  .rma = &uet_rma_ops,
+				  .tagged = &uet_tagged_ops,
+				  .atomic = &uet_atomic_ops};
+	ep->domain = uet_domain_of(domain);
+	ep->engine = ep->domain->engine;
+	ep->user = uet_ep_events;
+	uet_list_init(&ep->regions);
+
+	error = take_attributes(ep, info);
+	if (!error) {
+		uet_engine_lock(ep->engine);
+		error = uet_ep_attach(ep, info->src_addr, info->src_addrlen);
+		if (!error)
+			uet_list_append(&ep->domain->endpoints, &ep->link);
+		uet_engine_unlock(ep->engine);
+	}
+	if (error) {
+		free(ep);
+		return error;
+	}
+	ep->domain->users++;
+	*fid = &ep->fid;
+	return 0;
+}

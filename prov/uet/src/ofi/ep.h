@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Endpoints, reliable and datagram alike. */
+#ifndef UET_OFI_EP_H
+#define UET_OFI_EP_H
+
+#include <rdma/fi_endpoint.h>
+
+#include "ofi/domain.h"
+#include "ofi/fep.h"
+
+struct uet_av;
+struct uet_cntr;
+struct uet_cq;
+
+enum uet_ep_counter {
+	UET_COUNT_SEND,
+	UET_COUNT_RECV,
+	UET_COUNT_READ,
+	UET_COUNT_WRITE,
+	UET_COUNT_REMOTE_READ,
+	UET_COUNT_REMOTE_WRITE,
+	UET_COUNTERS,
+};
+
+/* One direction of an endpoint. */
+struct uet_ep_side {
+	struct uet_cq *cq;
+	uint64_t op_flags;
+	/* FI_COMPLETION, unless completions are selective. */
+	uint64_t implied_flags;
+};
+
+/* Whatever changes once it is enabled is under the engine's lock. */
+struct uet_ep {
+	struct fid_ep fid;
+	struct uet_engine *engine;
+	struct uet_domain *domain;
+	struct uet_fep *fep; /* NULL only after fi_setname has failed */
+	struct uet_ses_ep *core;
+	struct uet_av *av;
+	struct uet_ep_side tx;
+	struct uet_ep_side rx;
+	uint64_t caps;
+	size_t max_msg_size;
+	size_t inject_size;
+	size_t min_multi_recv;
+	size_t injects; /* not yet acknowledged */
+	size_t reads;	/* likewise */
+	bool enabled;
+	/* Write-after-read order: a read's data may be fetched late. */
+	bool writes_follow_reads;
+	struct uet_ses_ep_config config;
+	struct uet_cntr *counters[UET_COUNTERS];
+	struct uet_ses_user user;
+
+	struct uet_list link;	 /* in the domain */
+	struct uet_list regions; /* bound to it */
+	struct uet_eq *eq;
+};
+
+int uet_ep_open(struct fid_domain *domain, struct fi_info *info,
+		struct fid_ep **fid, void *context);
+/* NULL unless it is an endpoint of this domain. */
+struct uet_ep *uet_ep_from(struct fid *fid, const struct uet_domain *domain);
+
+static inline struct uet_ep *uet_ep_of(const void *fid)
+{
+	return uet_container_of(fid, struct uet_ep, fid);
+}
+
+/* ep_name.c: an endpoint's place on a FEP. The calls unlock while they wait. */
+extern struct fi_ops_cm uet_cm_ops;
+/* At `name`, or anywhere if that is NULL. */
+int uet_ep_attach(struct uet_ep *ep, const void *name, size_t len);
+/* Drains first. Harmless on an endpoint that has no place. */
+void uet_ep_detach(struct uet_ep *ep);
+
+/* ep_options.c */
+extern struct fi_ops_ep uet_ep_ops;
+
+/* ep_events.c: what the core reports, as completions and counts. */
+extern const struct uet_ses_user uet_ep_events;
+/* An entry on the receive queue, and no count. */
+void uet_ep_report_rx(struct uet_ep *ep, const struct uet_rx_done *done);
+
+#endif

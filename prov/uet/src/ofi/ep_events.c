@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * What the core reports, as completions and counts. A cookie's flags are those
+ * of the entry, with FI_COMPLETION if one is wanted and FI_INJECT if it was
+ * one.
+ */
+#include "ofi/av.h"
+#include "ofi/cntr.h"
+#include "ofi/cq.h"
+#include "ofi/ep.h"
+#include "ofi/error.h"
+#include "ofi/mr.h"
+
+#define OWN_FLAGS (FI_COMPLETION | FI_INJECT)
+
+static struct uet_ep *ep_of(struct uet_ses_user *user)
+{
+	return uet_container_of(user, struct uet_ep, user);
+}
+
+/* Applications often print a bare error code, so the log has the story too. */
+static void log_failure(const char *what, int cause,
+			const struct uet_net_addr *peer)
+{
+	char text[UET_ERROR_TEXT_LEN];
+
+	if (cause != UET_CAUSE_CANCELLED && cause != UET_CAUSE_TRUNCATED)
+		FI_WARN_SPARSE(&uet_provider, FI_LOG_EP_DATA, "%s failed: %s\n",
+			       what,
+			       uet_cause_text(cause, peer, text, sizeof(text)));
+}
+
+static enum uet_ep_counter tx_counter(uint64_t flags)
+{
+	if (flags & FI_SEND)
+		return UET_COUNT_SEND;
+	return flags & FI_READ ? UET_COUNT_READ : UET_COUNT_WRITE;
+}
+
+static void on_tx_done(struct uet_ses_user *user,
+		       const struct uet_tx_done *done)
+{
+	struct uet_ep *ep = ep_of(user);
+	uint64_t flags = done->cookie.flags;
+	struct uet_cq_entry *entry;
+
+	if (flags & FI_INJECT) {
+		ep->injects--;
+		ep->fep->injects--;
+	}
+	ep->reads -= (flags & FI_RMA) && (flags & FI_READ);
+	uet_cntr_count(ep->counters[tx_counter(flags)], done->len, done->cause);
+	if (uet_unlikely(done->cause))
+		log_failure("an operation", done->cause, &done->peer);
+	else if (!(flags & FI_COMPLETION))
+		return;
+	if (!ep->tx.cq)
+		return;
+	entry = uet_cq_push(ep->tx.cq);
+	entry->event = (struct fi_cq_tagged_entry){
+		.op_context = done->cookie.context,
+		.flags = flags & ~OWN_FLAGS,
+		.len = done->len,
+	};
+	if (uet_unlikely(done->cause))
+		uet_cq_entry_fail(entry, uet_cause_errno(done->cause),
+				  done->cause, &done->peer);
+}
+
+static struct uet_cq_entry *push_from(struct uet_ep *ep,
+				      const struct uet_source *source)
+{
+	struct uet_cq_entry *entry = uet_cq_push(ep->rx.cq);
+
+	if ((ep->caps & FI_SOURCE) && ep->av) {
+		uint32_t index = uet_peer_table_find(&ep->av->peers, source);
+
+		if (index != UET_PEER_NONE)
+			entry->source = index;
+	}
+	return entry;
+}
+
+void uet_ep_report_rx(struct uet_ep *ep, const struct uet_rx_done *done)
+{
+	struct uet_cq_entry *entry;
+
+	if (!ep->rx.cq)
+		return;
+	entry = push_from(ep, &done->source);
+	entry->event = (struct fi_cq_tagged_entry){
+		.op_context = done->cookie.context,
+		.flags = (done->cookie.flags & ~OWN_FLAGS) |
+			 (done->has_data ? FI_REMOTE_CQ_DATA : 0) |
+			 (done->released ? FI_MULTI_RECV : 0),
+		.len = done->len,
+		.buf = done->base,
+		.data = done->has_data ? done->data : 0,
+		.tag = done->tag,
+	};
+	if (uet_unlikely(done->cause)) {
+		uet_cq_entry_fail(entry, uet_cause_errno(done->cause),
+				  done->cause, &done->source.fep);
+		entry->excess = done->excess;
+	}
+}
+
+static void on_rx_done(struct uet_ses_user *user,
+		       const struct uet_rx_done *done)
+{
+	struct uet_ep *ep = ep_of(user);
+
+	uet_cntr_count(ep->counters[UET_COUNT_RECV], done->len, done->cause);
+	if (uet_unlikely(done->cause))
+		log_failure("a receive", done->cause, &done->source.fep);
+	if ((done->cookie.flags & FI_COMPLETION) || done->cause ||
+	    done->released)
+		uet_ep_report_rx(ep, done);
+}
+
+static uint8_t on_lookup(struct uet_ses_user *user,
+			 const struct uet_access *access,
+			 struct uet_buffer *memory)
+{
+	return uet_mr_lookup(ep_of(user), access, memory);
+}
+
+static void on_access_done(struct uet_ses_user *user,
+			   const struct uet_access_done *done)
+{
+	const struct uet_access *access = &done->access;
+	struct uet_ep *ep = ep_of(user);
+	/* As at the initiator, a fetching atomic counts as a read. */
+	bool reads = access->reads;
+
+	uet_cntr_count(ep->counters[reads ? UET_COUNT_REMOTE_READ
+					  : UET_COUNT_REMOTE_WRITE],
+		       access->len, false);
+	if (access->writes && ep->domain->counted_regions)
+		uet_mr_count_write(ep->domain, access);
+	if (!done->has_data || !ep->rx.cq)
+		return;
+	push_from(ep, &done->source)->event = (struct fi_cq_tagged_entry){
+		.flags = (access->atomic ? FI_ATOMIC : FI_RMA) |
+			 (access->writes ? FI_REMOTE_WRITE : FI_REMOTE_READ) |
+			 FI_REMOTE_CQ_DATA,
+		.len = access->len,
+		.data = done->data,
+	};
+}
+
+static bool on_copy_to_device(struct uet_ses_user *user,
+			      const struct uet_span *span, size_t offset,
+			      const uint8_t *from, size_t len)
+{
+	return uet_hmem_write(&ep_of(user)->domain->hmem, span, offset, from,
+			      len);
+}
+
+static bool on_copy_from_device(struct uet_ses_user *user,
+				const struct uet_span *span, size_t offset,
+				uint8_t *to, size_t len)
+{
+	return uet_hmem_read(&ep_of(user)->domain->hmem, span, offset, to, len);
+}
+
+const struct uet_ses_user uet_ep_events = {
+	.tx_done = on_tx_done,
+	.rx_done = on_rx_done,
+	.lookup = on_lookup,
+	.access_done = on_access_done,
+	.copy_to_device = on_copy_to_device,
+	.copy_from_device = on_copy_from_device,
+};

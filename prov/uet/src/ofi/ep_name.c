@@ -1,0 +1,285 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Where an endpoint lives: its FEP, and its address there. */
+#include <rdma/fi_cm.h>
+
+#include "ofi/ep.h"
+#include "ofi/name.h"
+
+#define ID_COUNT 4096 /* of PIDonFEP and of resource index values */
+#define DRAWS 64
+
+static int occupy(struct uet_ep *ep, const struct uet_addr *place,
+		  struct uet_fep_request *request, uint32_t slot)
+{
+	struct uet_fep *fep;
+	int error;
+
+	request->slot = slot;
+	error = uet_fep_get(ep->engine, request, &fep);
+	if (error)
+		return error;
+	ep->config.pid_on_fep = place->pid_on_fep;
+	ep->config.resource_index = place->resource_index;
+	ep->config.initiator = place->initiator;
+	error = uet_ses_ep_open(fep->ses, &ep->config, &ep->user, &ep->core);
+	if (error)
+		uet_fep_put(fep);
+	else
+		ep->fep = fep;
+	return error;
+}
+
+/* At random, so that a stale address does not find the slot's next owner. */
+static int occupy_drawn(struct uet_ep *ep, struct uet_fep_request *request)
+{
+	struct uet_env *env = &ep->domain->env;
+	int error = -FI_EADDRINUSE;
+
+	for (int i = 0; i < DRAWS && error == -FI_EADDRINUSE; i++) {
+		uint64_t bits = env->random(env);
+		struct uet_addr place = {
+			.pid_on_fep = bits % ID_COUNT,
+			.resource_index =
+				UET_SERVICE_SLOT_COUNT +
+				(bits >> 12) %
+					(ID_COUNT - UET_SERVICE_SLOT_COUNT),
+			.initiator = UET_SERVICE_INITIATORS +
+				     (bits >> 32) % (UINT32_MAX -
+						     UET_SERVICE_INITIATORS),
+		};
+
+		error = occupy(ep, &place, request, UET_SLOT_ANY);
+		/* With no FEP it is the slots that ran out. */
+		if (uet_list_empty(&ep->engine->feps))
+			break;
+	}
+	return error;
+}
+
+/* A service slot that this process holds already, or else any. */
+static uint32_t first_service_slot(const struct uet_engine *engine,
+				   uint64_t random)
+{
+	uet_list_for_each(at, &engine->feps) {
+		uint32_t index =
+			uet_fep_of(at)->net->addr.slot - UET_SERVICE_SLOT_FIRST;
+
+		if (index < UET_SERVICE_SLOT_COUNT)
+			return index;
+	}
+	return random % UET_SERVICE_SLOT_COUNT;
+}
+
+/* A socket address can name nothing but a service, so draw one. */
+static int occupy_service(struct uet_ep *ep, struct uet_fep_request *request)
+{
+	struct uet_env *env = &ep->domain->env;
+	uint32_t first = first_service_slot(ep->engine, env->random(env));
+	int error = -FI_EADDRINUSE;
+
+	for (uint32_t i = 0;
+	     i < UET_SERVICE_SLOT_COUNT && error == -FI_EADDRINUSE; i++) {
+		uint32_t slot = UET_SERVICE_SLOT_FIRST +
+				(first + i) % UET_SERVICE_SLOT_COUNT;
+		struct uet_addr place;
+
+		uet_name_from_service(
+			&place, ep->engine->iface.ip,
+			uet_service_in_slot(slot, env->random(env)),
+			request->params);
+		error = occupy(ep, &place, request, place.fep.slot);
+	}
+	return error;
+}
+
+static int occupy_named(struct uet_ep *ep, const struct uet_addr *place,
+			struct uet_fep_request *request)
+{
+	char text[UET_NAME_TEXT_LEN];
+	int error = occupy(ep, place, request, place->fep.slot);
+
+	if (error == -FI_EADDRINUSE)
+		UET_WARN(EP_CTRL,
+			 "%s is taken; services that differ by a multiple of "
+			 "%d share a slot",
+			 uet_name_text(place, ep->domain->format, text),
+			 UET_SERVICE_SLOT_COUNT);
+	return error;
+}
+
+static int parse_place(const struct uet_ep *ep, const void *name, size_t len,
+		       struct uet_addr *place)
+{
+	const struct uet_iface *iface = &ep->engine->iface;
+	const char *fault =
+		uet_name_decode(place, name, len, &ep->domain->params);
+
+	if (fault) {
+		UET_WARN(EP_CTRL, "the source address is not valid: %s", fault);
+		return -FI_EINVAL;
+	}
+	if (!uet_ip_is_any(place->fep.ip) &&
+	    memcmp(place->fep.ip, iface->ip, sizeof(iface->ip)) != 0) {
+		UET_WARN(EP_CTRL, "the source address is not that of domain %s",
+			 iface->name);
+		return -FI_EADDRNOTAVAIL;
+	}
+	return 0;
+}
+
+static int take_place(struct uet_ep *ep, const struct uet_addr *place)
+{
+	const struct uet_domain *domain = ep->domain;
+	struct uet_fep_request request = {&domain->params, domain->keys, 0};
+	struct uet_keys *from_file = NULL;
+	char why[UET_KEYS_WHY_LEN];
+	int error;
+
+	if (ep->engine->forked) {
+		UET_WARN(EP_CTRL, "a forked child must open its own domain");
+		return -FI_EOPBADSTATE;
+	}
+	if (!domain->keys && domain->key_file) {
+		error = uet_keys_read_file(domain->key_file, &from_file, why);
+		if (error) {
+			UET_WARN(EP_CTRL, "FI_UET_TSS_KEY_FILE: %s", why);
+			return error;
+		}
+		request.keys = from_file;
+	}
+	if (!uet_name_is_automatic(place))
+		error = occupy_named(ep, place, &request);
+	else if (domain->format == FI_FORMAT_UNSPEC)
+		error = occupy_drawn(ep, &request);
+	else
+		error = occupy_service(ep, &request);
+	uet_keys_free(from_file);
+	return error;
+}
+
+int uet_ep_attach(struct uet_ep *ep, const void *name, size_t len)
+{
+	struct uet_addr place = {0};
+	int error = name ? parse_place(ep, name, len, &place) : 0;
+
+	return error ? error : take_place(ep, &place);
+}
+
+static size_t unfinished(const void *core)
+{
+	return uet_ses_ep_unfinished(core);
+}
+
+void uet_ep_detach(struct uet_ep *ep)
+{
+	struct uet_fep *fep = ep->fep;
+	size_t left;
+
+	/* A child must not speak for its parent, so it abandons the FEP. */
+	if (!fep || ep->engine->forked)
+		return;
+	left = uet_engine_drain(ep->engine, unfinished, ep->core,
+				ep->domain->params.linger_ns);
+	if (left)
+		UET_WARN(
+			EP_CTRL,
+			"closing with %zu operations that no peer acknowledged "
+			"within FI_UET_LINGER",
+			left);
+	uet_ses_ep_close(ep->core);
+	fep->injects -= ep->injects;
+	ep->core = NULL;
+	ep->fep = NULL;
+	uet_fep_put(fep);
+	uet_keeper_notify(&ep->engine->keeper);
+}
+
+static int ep_setname(fid_t fid, void *name, size_t len)
+{
+	struct uet_ep *ep = uet_ep_of(fid);
+	struct uet_addr place;
+	int error = name ? parse_place(ep, name, len, &place) : -FI_EINVAL;
+
+	if (error)
+		return error;
+	uet_engine_lock(ep->engine);
+	if (ep->enabled) {
+		error = -FI_EOPBADSTATE;
+	} else {
+		uet_ep_detach(ep);
+		error = take_place(ep, &place);
+		/* Stay usable, somewhere else. */
+		if (error)
+			uet_ep_attach(ep, NULL, 0);
+	}
+	uet_engine_unlock(ep->engine);
+	return error;
+}
+
+static int ep_getname(fid_t fid, void *name, size_t *len)
+{
+	struct uet_ep *ep = uet_ep_of(fid);
+	size_t needed = uet_name_len(ep->domain->format), room = *len;
+	uint8_t bytes[UET_ADDR_LEN];
+	struct uet_addr addr;
+
+	if (!ep->core)
+		return -FI_EOPBADSTATE;
+	uet_engine_lock(ep->engine);
+	uet_ses_ep_addr(ep->core, &addr);
+	uet_engine_unlock(ep->engine);
+	uet_name_encode(&addr, ep->domain->format, bytes);
+	uet_copy_out(name, len, bytes, needed);
+	return room < needed ? -FI_ETOOSMALL : 0;
+}
+
+static int no_getpeer(struct fid_ep *ep, void *addr, size_t *addrlen)
+{
+	return -FI_ENOSYS;
+}
+
+static int no_connect(struct fid_ep *ep, const void *addr, const void *param,
+		      size_t paramlen)
+{
+	return -FI_ENOSYS;
+}
+
+static int no_listen(struct fid_pep *pep)
+{
+	return -FI_ENOSYS;
+}
+
+static int no_accept(struct fid_ep *ep, const void *param, size_t paramlen)
+{
+	return -FI_ENOSYS;
+}
+
+static int no_reject(struct fid_pep *pep, fid_t handle, const void *param,
+		     size_t paramlen)
+{
+	return -FI_ENOSYS;
+}
+
+static int no_shutdown(struct fid_ep *ep, uint64_t flags)
+{
+	return -FI_ENOSYS;
+}
+
+static int no_join(struct fid_ep *ep, const void *addr, uint64_t flags,
+		   struct fid_mc **mc, void *context)
+{
+	return -FI_ENOSYS;
+}
+
+struct fi_ops_cm uet_cm_ops = {
+	.size = sizeof(struct fi_ops_cm),
+	.setname = ep_setname,
+	.getname = ep_getname,
+	.getpeer = no_getpeer,
+	.connect = no_connect,
+	.listen = no_listen,
+	.accept = no_accept,
+	.reject = no_reject,
+	.shutdown = no_shutdown,
+	.join = no_join,
+};

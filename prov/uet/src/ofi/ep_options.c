@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Options, cancelling, and the rest of struct fi_ops_ep. */
+#include "ofi/ep.h"
+
+static ssize_t ep_cancel(fid_t fid, void *context)
+{
+	struct uet_ep *ep = uet_ep_of(fid);
+
+	uet_engine_lock(ep->engine);
+	if (ep->enabled && !ep->engine->forked)
+		uet_ses_cancel_rx(ep->core, context);
+	uet_engine_unlock(ep->engine);
+	/* Too late is no error: the operation completes as usual. */
+	return 0;
+}
+
+static bool size_option(const struct uet_ep *ep, int name, size_t *value)
+{
+	switch (name) {
+	case FI_OPT_MIN_MULTI_RECV:
+		*value = ep->min_multi_recv;
+		return true;
+	case UET_FI_OPT_MAX_MSG_SIZE:
+	case UET_FI_OPT_MAX_TAGGED_SIZE:
+	case UET_FI_OPT_MAX_RMA_SIZE:
+		*value = ep->max_msg_size;
+		return true;
+	case UET_FI_OPT_MAX_ATOMIC_SIZE:
+		*value = UET_ATOMIC_MAX;
+		return true;
+	case UET_FI_OPT_INJECT_MSG_SIZE:
+	case UET_FI_OPT_INJECT_TAGGED_SIZE:
+	case UET_FI_OPT_INJECT_RMA_SIZE:
+	case UET_FI_OPT_INJECT_ATOMIC_SIZE:
+		*value = ep->inject_size;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static int give(void *to, size_t *len, const void *value, size_t size)
+{
+	bool fits = *len >= size;
+
+	uet_copy_out(fits ? to : NULL, len, value, size);
+	return fits ? 0 : -FI_ETOOSMALL;
+}
+
+static int ep_getopt(fid_t fid, int level, int name, void *value, size_t *len)
+{
+	static const int p2p = FI_HMEM_P2P_DISABLED;
+	size_t size;
+
+	if (level != FI_OPT_ENDPOINT)
+		return -FI_ENOPROTOOPT;
+	if (name == FI_OPT_FI_HMEM_P2P)
+		return give(value, len, &p2p, sizeof(p2p));
+	if (!size_option(uet_ep_of(fid), name, &size))
+		return -FI_ENOPROTOOPT;
+	return give(value, len, &size, sizeof(size));
+}
+
+static int set_size(struct uet_ep *ep, int name, const size_t *value,
+		    size_t len)
+{
+	size_t limit;
+
+	if (!size_option(ep, name, &limit))
+		return -FI_ENOPROTOOPT;
+	if (!value || len != sizeof(*value))
+		return -FI_EINVAL;
+	/* A promise to stay below a limit leaves nothing to do. */
+	if (name != FI_OPT_MIN_MULTI_RECV)
+		return *value <= limit ? 0 : -FI_EINVAL;
+	uet_engine_lock(ep->engine);
+	ep->min_multi_recv = *value;
+	uet_engine_unlock(ep->engine);
+	return 0;
+}
+
+static int ep_setopt(fid_t fid, int level, int name, const void *value,
+		     size_t len)
+{
+	struct uet_ep *ep = uet_ep_of(fid);
+
+	if (level != FI_OPT_ENDPOINT)
+		return -FI_ENOPROTOOPT;
+	switch (name) {
+	case FI_OPT_FI_HMEM_P2P:
+		if (!value || len != sizeof(int))
+			return -FI_EINVAL;
+		return *(const int *) value == FI_HMEM_P2P_REQUIRED
+			       ? -FI_EOPNOTSUPP
+			       : 0;
+	case UET_FI_OPT_SHARED_MEMORY_PERMITTED: /* none is used */
+		return value && len == sizeof(bool) ? 0 : -FI_EINVAL;
+	case UET_FI_OPT_CUDA_API_PERMITTED:
+		if (!value || len != sizeof(bool))
+			return -FI_EINVAL;
+		/* Device memory is reached through the driver's calls. */
+		return *(const bool *) value || !ep->domain->has_hmem ||
+				       ep->domain->hmem.override.size
+			       ? 0
+			       : -FI_ENOPROTOOPT;
+	default:
+		return set_size(ep, name, value, len);
+	}
+}
+
+static int no_tx_ctx(struct fid_ep *sep, int index, struct fi_tx_attr *attr,
+		     struct fid_ep **tx_ep, void *context)
+{
+	return -FI_ENOSYS;
+}
+
+static int no_rx_ctx(struct fid_ep *sep, int index, struct fi_rx_attr *attr,
+		     struct fid_ep **rx_ep, void *context)
+{
+	return -FI_ENOSYS;
+}
+
+static ssize_t no_size_left(struct fid_ep *ep)
+{
+	return -FI_ENOSYS;
+}
+
+struct fi_ops_ep uet_ep_ops = {
+	.size = sizeof(struct fi_ops_ep),
+	.cancel = ep_cancel,
+	.getopt = ep_getopt,
+	.setopt = ep_setopt,
+	.tx_ctx = no_tx_ctx,
+	.rx_ctx = no_rx_ctx,
+	.rx_size_left = no_size_left,
+	.tx_size_left = no_size_left,
+};

@@ -1,0 +1,319 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "ofi/info.h"
+
+#include <stdlib.h>
+
+#include "ofi/domain.h"
+#include "ofi/name.h"
+#include "ofi/nic.h"
+#include "ofi/offer.h"
+
+/* One call of fi_getinfo. */
+struct query {
+	uint32_t version;
+	const struct fi_info *hints;
+	const struct uet_params *params;
+	uint32_t format;
+	int family;
+	/* All zeros unless given. Its IP address may be a wildcard. */
+	struct uet_addr source;
+	struct uet_addr dest;
+	bool has_dest;
+};
+
+static int take_name(struct query *query, struct uet_addr *addr,
+		     const void *name, size_t len)
+{
+	const char *fault = uet_name_decode(addr, name, len, query->params);
+
+	if (fault) {
+		UET_INFO(CORE, "an address in the hints is not valid: %s",
+			 fault);
+		return -FI_ENODATA;
+	}
+	if (query->family != AF_UNSPEC &&
+	    query->family != uet_ip_family(addr->fep.ip)) {
+		UET_INFO(CORE, "the hints mix IPv4 and IPv6");
+		return -FI_ENODATA;
+	}
+	/* Who passes socket addresses expects them back. */
+	if (len != UET_ADDR_LEN && query->format == FI_FORMAT_UNSPEC)
+		query->format = FI_SOCKADDR;
+	query->family = uet_ip_family(addr->fep.ip);
+	return 0;
+}
+
+static int take_hints(struct query *query, bool source, bool dest)
+{
+	const struct fi_info *hints = query->hints;
+	int error = 0;
+
+	if (!hints)
+		return 0;
+	query->format = hints->addr_format;
+	query->family = uet_format_family(query->format);
+	if (query->format != FI_FORMAT_UNSPEC &&
+	    !uet_format_is_sockaddr(query->format)) {
+		UET_INFO(CORE, "cannot meet the hint addr_format");
+		return -FI_ENODATA;
+	}
+	if (source && hints->src_addr)
+		error = take_name(query, &query->source, hints->src_addr,
+				  hints->src_addrlen);
+	query->has_dest = dest && hints->dest_addr;
+	if (!error && query->has_dest)
+		error = take_name(query, &query->dest, hints->dest_addr,
+				  hints->dest_addrlen);
+	return error;
+}
+
+static int take_service(struct query *query, const char *node,
+			const char *service, uint64_t flags)
+{
+	bool source = (flags & FI_SOURCE) || !node;
+	uint8_t ip[16];
+	uint16_t port;
+	int error = uet_name_resolve(node, service, query->family,
+				     flags & FI_NUMERICHOST, ip, &port);
+
+	if (error)
+		return error;
+	if (node)
+		query->family = uet_ip_family(ip);
+	if (source) {
+		uet_name_from_service(&query->source, ip, port, query->params);
+		return 0;
+	}
+	uet_name_from_service(&query->dest, ip, port ? port : UET_UDP_PORT,
+			      query->params);
+	query->has_dest = true;
+	return 0;
+}
+
+static int take_addresses(struct query *query, const char *node,
+			  const char *service, uint64_t flags)
+{
+	bool names_source =
+		(flags & FI_SOURCE) ? node || service : !node && service;
+	bool names_dest = node && !(flags & FI_SOURCE);
+	int error = take_hints(query, !names_source, !names_dest);
+
+	if (!error && (node || service))
+		error = take_service(query, node, service, flags);
+	return error;
+}
+
+static const char *wanted_domain(const struct fi_info *hints)
+{
+	if (!hints || !hints->domain_attr)
+		return NULL;
+	if (hints->domain_attr->name)
+		return hints->domain_attr->name;
+	return hints->domain_attr->domain
+		       ? uet_domain_name(hints->domain_attr->domain)
+		       : NULL;
+}
+
+/* Release the list with free(). */
+static int find_ifaces(const struct query *query, struct uet_iface_list *list)
+{
+	struct uet_iface_query which = {
+		.backend = (enum uet_backend) query->params->fep.backend,
+		.filter = query->params->iface,
+		.family = query->family,
+	};
+	const char *name = wanted_domain(query->hints);
+	bool by_source = !uet_ip_is_any(query->source.fep.ip);
+	struct uet_env env;
+	int error;
+
+	uet_system_env_init(&env);
+	if (!by_source && (name || !query->has_dest))
+		return uet_iface_list(&env, &which, list);
+
+	list->count = 1;
+	list->ifaces = malloc(sizeof(*list->ifaces));
+	if (!list->ifaces)
+		return -FI_ENOMEM;
+	error = by_source ? uet_iface_by_source(&env, &which,
+						query->source.fep.ip,
+						list->ifaces)
+			  : uet_iface_by_destination(&env, &which,
+						     query->dest.fep.ip,
+						     list->ifaces);
+	if (error)
+		free(list->ifaces);
+	return error;
+}
+
+static bool is_wanted(const struct query *query, const struct uet_iface *iface)
+{
+	const char *name = wanted_domain(query->hints);
+
+	return !name || !strcmp(name, iface->name);
+}
+
+static bool put_name(const struct uet_addr *addr, uint32_t format, void **name,
+		     size_t *len)
+{
+	*len = uet_name_len(format);
+	*name = malloc(*len);
+	if (*name)
+		uet_name_encode(addr, format, *name);
+	return *name;
+}
+
+static bool put_addresses(const struct query *query,
+			  const struct uet_iface *iface, struct fi_info *info)
+{
+	uint32_t format = uet_format_resolve(query->format, iface->ip);
+	struct uet_addr source = query->source;
+
+	if (uet_name_is_automatic(&source))
+		uet_name_from_service(&source, iface->ip, 0, query->params);
+	memcpy(source.fep.ip, iface->ip, sizeof(source.fep.ip));
+	info->addr_format = format;
+	return put_name(&source, format, &info->src_addr, &info->src_addrlen) &&
+	       (!query->has_dest ||
+		put_name(&query->dest, format, &info->dest_addr,
+			 &info->dest_addrlen));
+}
+
+static bool copy_auth_key(const uint8_t *key, size_t size, uint8_t **copy)
+{
+	if (!key || !size || size == UET_FI_AV_AUTH_KEY)
+		return true;
+	*copy = malloc(size);
+	if (*copy)
+		memcpy(*copy, key, size);
+	return *copy;
+}
+
+static bool echo_hints(const struct fi_info *hints, struct fi_info *info)
+{
+	const struct fi_domain_attr *domain = hints->domain_attr;
+	const struct fi_ep_attr *ep = hints->ep_attr;
+
+	if (hints->fabric_attr)
+		info->fabric_attr->fabric = hints->fabric_attr->fabric;
+	if (domain)
+		info->domain_attr->domain = domain->domain;
+	if (ep)
+		info->ep_attr->auth_key_size = ep->auth_key_size;
+	return (!domain ||
+		copy_auth_key(domain->auth_key, domain->auth_key_size,
+			      &info->domain_attr->auth_key)) &&
+	       (!ep || copy_auth_key(ep->auth_key, ep->auth_key_size,
+				     &info->ep_attr->auth_key));
+}
+
+/* Leaves *entry NULL if the hints rule it out. */
+static int make_entry(const struct query *query, const struct uet_iface *iface,
+		      enum fi_ep_type type, struct fi_info **entry)
+{
+	struct uet_offer offer;
+	struct fi_info *info;
+	const char *refusal;
+
+	uet_offer_init(&offer, type, query->version, query->params, iface);
+	refusal = uet_offer_refusal(&offer, query->hints);
+	if (refusal) {
+		UET_INFO(CORE, "%s on %s cannot meet the hint %s",
+			 type == FI_EP_RDM ? "FI_EP_RDM" : "FI_EP_DGRAM",
+			 iface->name, refusal);
+		return 0;
+	}
+	/* Only the running library knows the size of its structures. */
+	*entry = info = fi_allocinfo();
+	if (!info)
+		return -FI_ENOMEM;
+	uet_offer_fill(&offer, query->hints, info);
+	info->fabric_attr->name = strdup(UET_FABRIC_NAME);
+	info->domain_attr->name = strdup(iface->name);
+	info->nic = uet_nic_open(iface);
+	if (!info->fabric_attr->name || !info->domain_attr->name ||
+	    !info->nic || !put_addresses(query, iface, info) ||
+	    (query->hints && !echo_hints(query->hints, info)))
+		return -FI_ENOMEM;
+	return 0;
+}
+
+static int make_entries(const struct query *query,
+			const struct uet_iface_list *list,
+			struct fi_info **entries)
+{
+	static const enum fi_ep_type types[] = {FI_EP_RDM, FI_EP_DGRAM};
+	struct fi_info *first = NULL, **next = &first;
+	int error = 0;
+
+	for (size_t t = 0; t < UET_COUNT_OF(types); t++) {
+		for (size_t i = 0; i < list->count && !error; i++) {
+			if (is_wanted(query, &list->ifaces[i]))
+				error = make_entry(query, &list->ifaces[i],
+						   types[t], next);
+			if (*next)
+				next = &(*next)->next;
+		}
+	}
+	if (error) {
+		fi_freeinfo(first);
+		return error;
+	}
+	*entries = first;
+	return first ? 0 : -FI_ENODATA;
+}
+
+int uet_getinfo(uint32_t version, const char *node, const char *service,
+		uint64_t flags, const struct fi_info *hints,
+		struct fi_info **info)
+{
+	struct uet_params params;
+	struct query query = {
+		.version = version, .hints = hints, .params = &params};
+	struct uet_iface_list list;
+	int error;
+
+	/* Another reliability layer on top would only hide this one. */
+	if (flags & UET_FI_CORE_PROV_ONLY)
+		return -FI_ENODATA;
+	if (hints && hints->fabric_attr && hints->fabric_attr->name &&
+	    strcmp(hints->fabric_attr->name, UET_FABRIC_NAME) != 0)
+		return -FI_ENODATA;
+	error = uet_params_load(&params);
+	if (!error)
+		error = take_addresses(&query, node, service, flags);
+	if (!error)
+		error = find_ifaces(&query, &list);
+	if (error)
+		return error;
+	error = make_entries(&query, &list, info);
+	free(list.ifaces);
+	return error;
+}
+
+int uet_info_iface(const struct fi_info *info, const struct uet_params *params,
+		   struct uet_iface *iface)
+{
+	struct query query = {.hints = info, .params = params};
+	struct uet_iface_list list;
+	int error = take_hints(&query, true, true);
+
+	if (!error)
+		error = find_ifaces(&query, &list);
+	if (error)
+		return error;
+	error = -FI_ENODEV;
+	for (size_t i = 0; i < list.count && error; i++) {
+		if (is_wanted(&query, &list.ifaces[i])) {
+			*iface = list.ifaces[i];
+			error = 0;
+		}
+	}
+	free(list.ifaces);
+	if (error)
+		UET_WARN(DOMAIN,
+			 "domain %s is not a usable interface with that source "
+			 "address; see FI_UET_IFACE",
+			 wanted_domain(info));
+	return error;
+}

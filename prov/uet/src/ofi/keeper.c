@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "ofi/keeper.h"
+
+#include <signal.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "ofi/engine.h"
+#include "ofi/provider.h"
+
+/* So the keeper takes over 0.5 to 1.5 ms after the application's last call. */
+#define RENEW_NS UET_MS
+#define TAKEOVER_NS (1500 * UET_US)
+
+static void set_timer(const struct uet_keeper *keeper, uint64_t due_ns)
+{
+	struct itimerspec due = {.it_value = uet_timespec(due_ns)};
+
+	timerfd_settime(keeper->timer_fd, TFD_TIMER_ABSTIME, &due, NULL);
+}
+
+void uet_keeper_renew(struct uet_keeper *keeper, uint64_t now_ns)
+{
+	if (!keeper->running)
+		return;
+	keeper->renew_ns = now_ns + RENEW_NS;
+	keeper->dormant = false;
+	keeper->takeover_ns = now_ns + TAKEOVER_NS;
+	set_timer(keeper, now_ns + TAKEOVER_NS);
+}
+
+void uet_keeper_remind(struct uet_keeper *keeper)
+{
+	keeper->dormant = false;
+	set_timer(keeper, uet_system_now_ns() + RENEW_NS);
+}
+
+void uet_keeper_hand_over(struct uet_keeper *keeper)
+{
+	/* A dormant keeper has the duty, and knows of every deadline. */
+	if (!keeper->running || keeper->dormant)
+		return;
+	keeper->renew_ns = 0;
+	keeper->takeover_ns = 0;
+	set_timer(keeper, 1);
+}
+
+static bool has_duty(const struct uet_keeper *keeper)
+{
+	return uet_system_now_ns() >= keeper->takeover_ns;
+}
+
+/* False if the application has the duty. Else when to come back. */
+static bool take_turn(struct uet_engine *engine, uint64_t *until_ns)
+{
+	struct uet_keeper *keeper = &engine->keeper;
+	bool on_duty;
+
+	/* A busy application must not find its lock contended. */
+	if (!has_duty(keeper))
+		return false;
+	uet_engine_lock(engine);
+	on_duty = has_duty(keeper);
+	if (on_duty) {
+		uint64_t now_ns = uet_system_now_ns();
+
+		uet_engine_turn(engine, now_ns);
+		*until_ns = uet_engine_prepare_sleep(engine);
+		keeper->dormant = *until_ns > now_ns + TAKEOVER_NS;
+	}
+	uet_engine_unlock(engine);
+	return on_duty;
+}
+
+static void *keep(void *arg)
+{
+	struct uet_engine *engine = arg;
+	struct uet_keeper *keeper = &engine->keeper;
+
+	pthread_setname_np(pthread_self(), "uet-keeper");
+	uet_iface_bind_thread(&engine->iface);
+	for (;;) {
+		uint64_t until_ns = UET_NEVER;
+		bool on_duty;
+
+		uet_system_drain(keeper->timer_fd);
+		if (keeper->stopping)
+			return NULL;
+		on_duty = take_turn(engine, &until_ns);
+		uet_system_sleep(keeper->timer_fd,
+				 on_duty ? engine->net_fd : -1, until_ns);
+	}
+}
+
+int uet_keeper_start(struct uet_engine *engine)
+{
+	struct uet_keeper *keeper = &engine->keeper;
+	sigset_t all, saved;
+	int error;
+
+	if (keeper->running || keeper->stopping)
+		return 0;
+	keeper->timer_fd =
+		timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (keeper->timer_fd < 0)
+		return -errno;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &saved);
+	error = pthread_create(&keeper->thread, NULL, keep, engine);
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	if (error) {
+		close(keeper->timer_fd);
+		return error == EAGAIN ? -FI_ENOMEM : -error;
+	}
+	keeper->running = true;
+	return 0;
+}
+
+void uet_keeper_stop(struct uet_keeper *keeper)
+{
+	struct uet_engine *engine =
+		uet_container_of(keeper, struct uet_engine, keeper);
+	bool running;
+
+	uet_engine_lock(engine);
+	running = keeper->running;
+	keeper->running = false;
+	keeper->dormant = false;
+	keeper->stopping = true;
+	/* Nobody sets the timer from here on, nor makes the keeper dormant. */
+	keeper->takeover_ns = UET_NEVER;
+	if (running)
+		set_timer(keeper, 1);
+	uet_engine_unlock(engine);
+	if (running) {
+		pthread_join(keeper->thread, NULL);
+		close(keeper->timer_fd);
+	}
+}

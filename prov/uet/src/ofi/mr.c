@@ -1,0 +1,386 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "ofi/mr.h"
+
+#include <stdlib.h>
+#include <sys/uio.h>
+
+#include "ofi/av.h"
+#include "ofi/cntr.h"
+#include "ofi/ep.h"
+#include "ofi/eq.h"
+#include "ofi/name.h"
+#include "wire/ses_hdr.h"
+
+#define REMOTE_ACCESS (FI_REMOTE_READ | FI_REMOTE_WRITE)
+/* The bits of a key that UET leaves to its owner. */
+#define KEY_MASK ((UINT64_C(1) << 48) - 1)
+#define KEY_INDEX_MASK 0xfff
+
+static struct uet_mr *mr_of(const void *fid)
+{
+	return uet_container_of(fid, struct uet_mr, fid);
+}
+
+/* A bijection, so that equal hashes mean equal keys. */
+static uint64_t key_hash(const struct uet_domain *domain, uint64_t key)
+{
+	/* The optimized header cannot carry this bit. */
+	return uet_mix(domain->params.key_hints ? key & ~UET_KEY_IDEMPOTENT
+						: key);
+}
+
+static struct uet_mr *find(const struct uet_domain *domain, uint64_t key)
+{
+	struct uet_hash_node *node =
+		uet_hash_next(&domain->regions, key_hash(domain, key), NULL);
+
+	return node ? uet_container_of(node, struct uet_mr, node) : NULL;
+}
+
+static void slice(const struct uet_buffer *whole, uint64_t offset, uint64_t len,
+		  struct uet_buffer *part)
+{
+	part->count = 0;
+	for (const struct uet_span *span = whole->spans; len; span++) {
+		struct uet_span *piece = &part->spans[part->count];
+
+		if (offset >= span->len) {
+			offset -= span->len;
+			continue;
+		}
+		*piece = *span;
+		/* As integers: a region may start at address 0. */
+		piece->base = (uint8_t *) ((uintptr_t) span->base + offset);
+		piece->len = UET_MIN(len, span->len - offset);
+		len -= piece->len;
+		offset = 0;
+		part->count++;
+	}
+}
+
+uint8_t uet_mr_lookup(const struct uet_ep *ep, const struct uet_access *access,
+		      struct uet_buffer *memory)
+{
+	const struct uet_mr *mr = find(ep->domain, access->key);
+	uint64_t needs = (access->reads ? FI_REMOTE_READ : 0) |
+			 (access->writes ? FI_REMOTE_WRITE : 0);
+	uint64_t offset;
+
+	if (!mr || !mr->enabled || (mr->ep && mr->ep != ep))
+		return UET_RC_BAD_MKEY;
+	if (!mr->any_job && mr->job_id != access->job_id)
+		return UET_RC_BAD_JOB_ID;
+	if (needs & ~mr->access)
+		return UET_RC_PERM_VIOLATION;
+	if (access->repeatable &&
+	    (!(mr->fid.key & UET_KEY_IDEMPOTENT) || mr->cntr))
+		return UET_RC_OP_VIOLATION;
+	offset = access->offset - mr->start;
+	if (access->offset < mr->start || offset > mr->len ||
+	    access->len > mr->len - offset)
+		return UET_RC_BAD_ADDR;
+	slice(&mr->memory, offset, access->len, memory);
+	return UET_RC_OK;
+}
+
+void uet_mr_count_write(const struct uet_domain *domain,
+			const struct uet_access *access)
+{
+	const struct uet_mr *mr = find(domain, access->key);
+
+	if (mr)
+		uet_cntr_count(mr->cntr, access->len, false);
+}
+
+void uet_mr_disable_all(struct uet_list *regions)
+{
+	uet_list_for_each_safe(at, regions) {
+		struct uet_mr *mr =
+			uet_container_of(at, struct uet_mr, ep_link);
+
+		mr->enabled = false;
+		mr->ep = NULL;
+		uet_list_remove(at);
+	}
+}
+
+static int bind_counter(struct uet_mr *mr, struct uet_cntr *cntr,
+			uint64_t flags)
+{
+	if (flags != FI_REMOTE_WRITE)
+		return -FI_EBADFLAGS;
+	if (mr->domain->params.key_hints &&
+	    (mr->fid.key & UET_KEY_IDEMPOTENT)) {
+		UET_WARN(MR, "writes to a region with an idempotent key may "
+			     "repeat, so it takes no counter");
+		return -FI_EINVAL;
+	}
+	if (mr->cntr)
+		return -FI_EINVAL;
+	mr->cntr = cntr;
+	cntr->users++;
+	mr->domain->counted_regions++;
+	return 0;
+}
+
+static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+	struct uet_mr *mr = mr_of(fid);
+	struct uet_cntr *cntr = other ? uet_cntr_from(other, mr->domain) : NULL;
+	struct uet_ep *ep = other ? uet_ep_from(other, mr->domain) : NULL;
+	int error = -FI_EINVAL;
+
+	uet_engine_lock(mr->domain->engine);
+	if (cntr) {
+		error = bind_counter(mr, cntr, flags);
+	} else if (ep && !mr->ep) {
+		mr->ep = ep;
+		uet_list_append(&ep->regions, &mr->ep_link);
+		error = 0;
+	}
+	uet_engine_unlock(mr->domain->engine);
+	return error;
+}
+
+static int mr_enable(struct uet_mr *mr)
+{
+	bool unbound;
+
+	uet_engine_lock(mr->domain->engine);
+	unbound = (mr->domain->mr_mode & FI_MR_ENDPOINT) && !mr->ep;
+	mr->enabled = !unbound;
+	uet_engine_unlock(mr->domain->engine);
+	return unbound ? -FI_EOPBADSTATE : 0;
+}
+
+static int get_raw(const struct uet_mr *mr, const struct fi_mr_raw_attr *raw)
+{
+	bool fits = *raw->key_size >= sizeof(mr->fid.key);
+
+	uet_copy_out(raw->raw_key, raw->key_size, &mr->fid.key,
+		     sizeof(mr->fid.key));
+	if (raw->base_addr)
+		*raw->base_addr = mr->start;
+	return fits ? 0 : -FI_ETOOSMALL;
+}
+
+int uet_mr_map_raw(const struct fi_mr_map_raw *map)
+{
+	if (map->key_size != sizeof(*map->key))
+		return -FI_EINVAL;
+	memcpy(map->key, map->raw_key, sizeof(*map->key));
+	return 0;
+}
+
+static int mr_control(struct fid *fid, int command, void *arg)
+{
+	switch (command) {
+	case FI_ENABLE:
+		return mr_enable(mr_of(fid));
+	case FI_GET_RAW_MR:
+		return get_raw(mr_of(fid), arg);
+	case FI_REFRESH: /* no page is pinned, so none can be stale */
+		return 0;
+	default:
+		return -FI_ENOSYS;
+	}
+}
+
+static int mr_close(struct fid *fid)
+{
+	struct uet_mr *mr = mr_of(fid);
+	struct uet_domain *domain = mr->domain;
+
+	uet_engine_lock(domain->engine);
+	uet_hash_remove(&domain->regions, &mr->node);
+	uet_list_remove(&mr->ep_link);
+	domain->device_regions -= mr->device_kind != FI_HMEM_SYSTEM;
+	if (mr->cntr) {
+		mr->cntr->users--;
+		domain->counted_regions--;
+	}
+	uet_engine_unlock(domain->engine);
+	domain->users--;
+	free(mr);
+	return 0;
+}
+
+static struct fi_ops mr_fid_ops = {
+	.size = sizeof(struct fi_ops),
+	.close = mr_close,
+	.bind = mr_bind,
+	.control = mr_control,
+	.ops_open = uet_no_ops_open,
+};
+
+static int take_memory(struct uet_mr *mr, const struct fi_mr_attr *attr)
+{
+	if (attr->iov_count > UET_IOV_MAX ||
+	    (attr->iov_count && !attr->mr_iov) || attr->offset)
+		return -FI_EINVAL;
+	/* Applications leave these unset unless they asked for FI_HMEM. */
+	if (mr->domain->has_hmem && attr->iface != FI_HMEM_SYSTEM) {
+		mr->device_kind = attr->iface;
+		mr->device = attr->device.cuda;
+	}
+	mr->memory.count = attr->iov_count;
+	for (size_t i = 0; i < attr->iov_count; i++) {
+		const struct iovec *iov = &attr->mr_iov[i];
+
+		if (iov->iov_len > UINTPTR_MAX - (uintptr_t) iov->iov_base ||
+		    __builtin_add_overflow(mr->len, iov->iov_len, &mr->len))
+			return -FI_EINVAL;
+		mr->memory.spans[i] =
+			(struct uet_span){iov->iov_base, iov->iov_len,
+					  mr->device_kind, mr->device};
+	}
+	if ((mr->domain->mr_mode & FI_MR_VIRT_ADDR) && attr->iov_count)
+		mr->start = (uintptr_t) attr->mr_iov[0].iov_base;
+	return 0;
+}
+
+static bool take_job(struct uet_mr *mr, const struct fi_mr_attr *attr,
+		     uint64_t flags)
+{
+	const struct uet_domain *domain = mr->domain;
+	const struct uet_av *av;
+	struct uet_mr_auth_key key;
+
+	mr->job_id = domain->job_id;
+	if (!uet_domain_api_has(domain, 1, 5) || !attr->auth_key_size) {
+		mr->any_job = !domain->has_auth_key;
+		return true;
+	}
+	if (!domain->av_auth_keys)
+		return uet_auth_key_decode(attr->auth_key, attr->auth_key_size,
+					   &mr->job_id);
+	if (!attr->auth_key || attr->auth_key_size != sizeof(key))
+		return false;
+	memcpy(&key, attr->auth_key, sizeof(key));
+	av = key.av ? uet_av_from(&key.av->fid, domain) : NULL;
+	mr->any_job = key.src_addr == FI_ADDR_UNSPEC;
+	return av && (mr->any_job ||
+		      uet_av_job_id(av, key.src_addr, flags, &mr->job_id));
+}
+
+static int take_key(struct uet_mr *mr, uint64_t key)
+{
+	struct uet_domain *domain = mr->domain;
+
+	if (domain->mr_mode & FI_MR_PROV_KEY) {
+		/* At random, so that a stale key does not find a new region. */
+		do
+			key = uet_rng_next(&domain->key_rng) & KEY_MASK;
+		while (find(domain, key));
+	}
+	mr->fid.key = key;
+	/* Keys of local regions are never used, and need not differ. */
+	if (!(mr->access & REMOTE_ACCESS))
+		return 0;
+	if (domain->params.key_hints && (key & UET_KEY_OPTIMIZED) &&
+	    (key & ~(UET_KEY_IDEMPOTENT | UET_KEY_OPTIMIZED)) >
+		    KEY_INDEX_MASK) {
+		UET_WARN(MR, "an optimized key holds an index up to %d",
+			 KEY_INDEX_MASK);
+		return -FI_EKEYREJECTED;
+	}
+	if (find(domain, key))
+		return -FI_ENOKEY;
+	uet_hash_insert(&domain->regions, &mr->node, key_hash(domain, key));
+	return 0;
+}
+
+static int mr_init(struct uet_mr *mr, const struct fi_mr_attr *attr,
+		   uint64_t flags)
+{
+	struct uet_domain *domain = mr->domain;
+	int error = take_memory(mr, attr);
+
+	if (!error && !take_job(mr, attr, flags))
+		error = -FI_EINVAL;
+	if (!error && mr->device_kind)
+		error = uet_hmem_prepare(&domain->hmem, attr->iface,
+					 mr->device);
+	if (!error)
+		error = take_key(mr, attr->requested_key);
+	if (error)
+		return error;
+	mr->enabled = !(domain->mr_mode & FI_MR_ENDPOINT) &&
+		      !((domain->mr_mode & FI_MR_RMA_EVENT) &&
+			(flags & FI_RMA_EVENT));
+	domain->device_regions += mr->device_kind != FI_HMEM_SYSTEM;
+	domain->users++;
+	return 0;
+}
+
+static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr,
+		      uint64_t flags, struct fid_mr **registered)
+{
+	struct uet_domain *domain = uet_domain_of(fid);
+	struct uet_mr *mr;
+	int error;
+
+	if (!attr || fid->fclass != FI_CLASS_DOMAIN)
+		return -FI_EINVAL;
+	if (flags & ~(FI_RMA_EVENT | FI_HMEM_DEVICE_ONLY | FI_HMEM_HOST_ALLOC |
+		      UET_FI_AUTH_KEY))
+		return -FI_EBADFLAGS;
+	mr = calloc(1, sizeof(*mr));
+	if (!mr)
+		return -FI_ENOMEM;
+	mr->fid.fid = (struct fid){FI_CLASS_MR, attr->context, &mr_fid_ops};
+	mr->fid.mem_desc = mr;
+	mr->domain = domain;
+	mr->access = attr->access;
+	uet_list_init(&mr->node.link);
+	uet_list_init(&mr->ep_link);
+
+	uet_engine_lock(domain->engine);
+	error = mr_init(mr, attr, flags);
+	uet_engine_unlock(domain->engine);
+	if (error) {
+		free(mr);
+		return error;
+	}
+	if (domain->reports_regions)
+		error = uet_eq_report(
+			domain->eq, FI_MR_COMPLETE,
+			&(struct fi_eq_entry){&mr->fid.fid, attr->context, 0},
+			0);
+	if (error)
+		mr_close(&mr->fid.fid);
+	else
+		*registered = &mr->fid;
+	return error;
+}
+
+static int mr_regv(struct fid *fid, const struct iovec *iov, size_t count,
+		   uint64_t access, uint64_t offset, uint64_t requested_key,
+		   uint64_t flags, struct fid_mr **mr, void *context)
+{
+	struct fi_mr_attr attr = {.mr_iov = iov,
+				  .iov_count = count,
+				  .access = access,
+				  .offset = offset,
+				  .requested_key = requested_key,
+				  .context = context};
+
+	return mr_regattr(fid, &attr, flags, mr);
+}
+
+static int mr_reg(struct fid *fid, const void *buf, size_t len, uint64_t access,
+		  uint64_t offset, uint64_t requested_key, uint64_t flags,
+		  struct fid_mr **mr, void *context)
+{
+	struct iovec iov = {(void *) buf, len};
+
+	return mr_regv(fid, &iov, 1, access, offset, requested_key, flags, mr,
+		       context);
+}
+
+struct fi_ops_mr uet_mr_ops = {
+	.size = sizeof(struct fi_ops_mr),
+	.reg = mr_reg,
+	.regv = mr_regv,
+	.regattr = mr_regattr,
+};

@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "ofi/name.h"
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <stdio.h>
+
+#include <rdma/fi_ext_uet.h>
+
+#include "base/parse.h"
+#include "ofi/provider.h"
+
+#define FIRST_FREE_SERVICE 1024
+
+union socket_name {
+	struct sockaddr any;
+	struct sockaddr_in v4;
+	struct sockaddr_in6 v6;
+};
+
+static const uint8_t any_ipv4[16] = {[10] = 0xff, [11] = 0xff};
+
+bool uet_format_is_sockaddr(uint32_t format)
+{
+	return format == FI_SOCKADDR || format == FI_SOCKADDR_IN ||
+	       format == FI_SOCKADDR_IN6 ||
+	       (format == UET_FI_SOCKADDR_IP && uet_library_has(2, 0));
+}
+
+int uet_format_family(uint32_t format)
+{
+	if (format == FI_SOCKADDR_IN)
+		return AF_INET;
+	return format == FI_SOCKADDR_IN6 ? AF_INET6 : AF_UNSPEC;
+}
+
+int uet_ip_family(const uint8_t ip[16])
+{
+	return memcmp(ip, any_ipv4, 12) ? AF_INET6 : AF_INET;
+}
+
+bool uet_ip_is_any(const uint8_t ip[16])
+{
+	return !memcmp(ip, any_ipv4, 16) || !memcmp(ip, &in6addr_any, 16);
+}
+
+size_t uet_name_len(uint32_t format)
+{
+	if (format == FI_SOCKADDR_IN)
+		return sizeof(struct sockaddr_in);
+	return format == FI_SOCKADDR_IN6 ? sizeof(struct sockaddr_in6)
+					 : UET_ADDR_LEN;
+}
+
+uint32_t uet_format_resolve(uint32_t format, const uint8_t ip[16])
+{
+	if (!uet_format_is_sockaddr(format))
+		return FI_FORMAT_UNSPEC;
+	return uet_ip_family(ip) == AF_INET ? FI_SOCKADDR_IN : FI_SOCKADDR_IN6;
+}
+
+void uet_name_from_service(struct uet_addr *addr, const uint8_t ip[16],
+			   uint16_t service, const struct uet_params *params)
+{
+	*addr = (struct uet_addr){
+		.initiator = service,
+		.pid_on_fep = service / UET_SERVICE_SLOT_COUNT,
+		.profiles = uet_params_profiles(&params->fep),
+		.extensions = params->fep.strict ? 0 : UET_EXT_ALL,
+		.carrier = uet_params_carrier(&params->fep),
+		.absolute = params->absolute,
+	};
+	memcpy(addr->fep.ip, ip, sizeof(addr->fep.ip));
+	if (params->fep.strict || service == UET_UDP_PORT) {
+		/* With one slot for all, the index tells them apart. */
+		addr->resource_index = service % UET_SERVICE_SLOT_COUNT;
+	} else if (service) {
+		addr->fep.slot = UET_SERVICE_SLOT_FIRST +
+				 service % UET_SERVICE_SLOT_COUNT;
+	}
+}
+
+uint16_t uet_service_in_slot(uint32_t slot, uint64_t choice)
+{
+	uint32_t rows =
+		(UINT16_MAX + 1 - FIRST_FREE_SERVICE) / UET_SERVICE_SLOT_COUNT;
+	uint16_t service = FIRST_FREE_SERVICE +
+			   choice % rows * UET_SERVICE_SLOT_COUNT + slot -
+			   UET_SERVICE_SLOT_FIRST;
+
+	return service == UET_UDP_PORT ? service + UET_SERVICE_SLOT_COUNT
+				       : service;
+}
+
+static bool socket_decode(const void *name, size_t len, uint8_t ip[16],
+			  uint16_t *port)
+{
+	union socket_name socket = {0};
+
+	memcpy(&socket, name, UET_MIN(len, sizeof(socket)));
+	if (socket.any.sa_family == AF_INET && len >= sizeof(socket.v4)) {
+		memcpy(ip, any_ipv4, 12);
+		memcpy(ip + 12, &socket.v4.sin_addr, 4);
+		*port = ntohs(socket.v4.sin_port);
+		return true;
+	}
+	if (socket.any.sa_family == AF_INET6 && len >= sizeof(socket.v6)) {
+		memcpy(ip, &socket.v6.sin6_addr, 16);
+		*port = ntohs(socket.v6.sin6_port);
+		return true;
+	}
+	return false;
+}
+
+int uet_name_resolve(const char *node, const char *service, int family,
+		     bool numeric, uint8_t ip[16], uint16_t *port)
+{
+	struct addrinfo hints = {.ai_family = family,
+				 .ai_flags = AI_PASSIVE |
+					     (numeric ? AI_NUMERICHOST : 0)};
+	struct addrinfo *found, *best;
+	uint64_t number;
+	int error;
+
+	/* getaddrinfo() would wrap it. */
+	if (service && uet_parse_uint(service, &number) &&
+	    number > UINT16_MAX) {
+		UET_WARN(CORE, "service %s is not a port up to 65535", service);
+		return -FI_ENODATA;
+	}
+	error = getaddrinfo(node, service ? service : "0", &hints, &found);
+	if (error) {
+		UET_INFO(CORE, "cannot resolve node %s, service %s: %s",
+			 node ? node : "(none)", service ? service : "(none)",
+			 gai_strerror(error));
+		return error == EAI_MEMORY ? -FI_ENOMEM : -FI_ENODATA;
+	}
+	/* Interfaces prefer IPv4, and both ends must choose alike. */
+	for (best = found; best && best->ai_family != AF_INET;)
+		best = best->ai_next;
+	if (!best)
+		best = found;
+	if (!socket_decode(best->ai_addr, best->ai_addrlen, ip, port))
+		error = -FI_ENODATA;
+	freeaddrinfo(found);
+	return error;
+}
+
+const char *uet_name_decode(struct uet_addr *addr, const void *name, size_t len,
+			    const struct uet_params *params)
+{
+	uint8_t ip[16];
+	uint16_t port;
+
+	if (len == UET_ADDR_LEN)
+		return uet_addr_decode(addr, name);
+	if (!socket_decode(name, len, ip, &port))
+		return "it is neither a UET address nor a socket address of "
+		       "the "
+		       "expected family";
+	uet_name_from_service(addr, ip, port, params);
+	return NULL;
+}
+
+void uet_name_encode(const struct uet_addr *addr, uint32_t format, void *name)
+{
+	union socket_name socket;
+
+	if (format == FI_FORMAT_UNSPEC) {
+		uet_addr_encode(addr, name);
+		return;
+	}
+	memset(&socket, 0, sizeof(socket));
+	if (format == FI_SOCKADDR_IN) {
+		socket.v4.sin_family = AF_INET;
+		socket.v4.sin_port = htons(addr->initiator);
+		memcpy(&socket.v4.sin_addr, addr->fep.ip + 12, 4);
+	} else {
+		socket.v6.sin6_family = AF_INET6;
+		socket.v6.sin6_port = htons(addr->initiator);
+		memcpy(&socket.v6.sin6_addr, addr->fep.ip, 16);
+	}
+	memcpy(name, &socket, uet_name_len(format));
+}
+
+const char *uet_name_text(const struct uet_addr *addr, uint32_t format,
+			  char text[UET_NAME_TEXT_LEN])
+{
+	char host[UET_NET_ADDR_TEXT_LEN];
+
+	if (format == FI_SOCKADDR_IN)
+		snprintf(text, UET_NAME_TEXT_LEN, "fi_sockaddr_in://%s:%u",
+			 inet_ntop(AF_INET, addr->fep.ip + 12, host,
+				   sizeof(host)),
+			 addr->initiator);
+	else if (format == FI_SOCKADDR_IN6)
+		snprintf(text, UET_NAME_TEXT_LEN, "fi_sockaddr_in6://[%s]:%u",
+			 inet_ntop(AF_INET6, addr->fep.ip, host, sizeof(host)),
+			 addr->initiator);
+	else
+		snprintf(text, UET_NAME_TEXT_LEN, "fi_addr_uet://%s/%u/%u/%u",
+			 uet_net_addr_text(&addr->fep, host), addr->pid_on_fep,
+			 addr->resource_index, addr->initiator);
+	return text;
+}
+
+bool uet_auth_key_decode(const uint8_t *key, size_t size, uint32_t *job_id)
+{
+	if (!key || size != FI_UET_AUTH_KEY_SIZE) {
+		UET_WARN(DOMAIN, "an auth_key must be a JobID of %d bytes",
+			 FI_UET_AUTH_KEY_SIZE);
+		return false;
+	}
+	*job_id = (uint32_t) key[0] << 16 | key[1] << 8 | key[2];
+	return true;
+}

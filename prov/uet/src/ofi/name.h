@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Addresses as applications hold them. A domain's format is either the native
+ * one (FI_FORMAT_UNSPEC, UET_ADDR_LEN bytes) or a socket address, whose port
+ * is a service: a number that stands for a slot and an endpoint in it.
+ */
+#ifndef UET_OFI_NAME_H
+#define UET_OFI_NAME_H
+
+#include "ofi/params.h"
+
+#define UET_NAME_TEXT_LEN 128
+/* Drawn endpoints stay clear of these, which are the services'. */
+#define UET_SERVICE_INITIATORS 0x10000
+
+bool uet_format_is_sockaddr(uint32_t format);
+/* AF_UNSPEC if the format allows both. */
+int uet_format_family(uint32_t format);
+int uet_ip_family(const uint8_t ip[16]);
+/* For FI_FORMAT_UNSPEC, FI_SOCKADDR_IN or FI_SOCKADDR_IN6. */
+size_t uet_name_len(uint32_t format);
+/* Which of those three holds addresses like `ip` for one who asks `format`. */
+uint32_t uet_format_resolve(uint32_t format, const uint8_t ip[16]);
+
+/* With settings like our own. Service 0 leaves the endpoint to be drawn. */
+void uet_name_from_service(struct uet_addr *addr, const uint8_t ip[16],
+			   uint16_t service, const struct uet_params *params);
+/* The `choice`th service, of those above 1023, that lives in a service slot. */
+uint16_t uet_service_in_slot(uint32_t slot, uint64_t choice);
+
+static inline bool uet_name_is_automatic(const struct uet_addr *addr)
+{
+	return !addr->initiator && !addr->pid_on_fep && !addr->resource_index;
+}
+
+/* Whether the address is the wildcard of its family. */
+bool uet_ip_is_any(const uint8_t ip[16]);
+
+/*
+ * Looks up a host and a port, either of which may be NULL. With no host the
+ * address is the wildcard, and with no port the service is 0.
+ */
+int uet_name_resolve(const char *node, const char *service, int family,
+		     bool numeric, uint8_t ip[16], uint16_t *port);
+
+/* Tells the format by `len`. NULL, or what is wrong as a phrase. */
+const char *uet_name_decode(struct uet_addr *addr, const void *name, size_t len,
+			    const struct uet_params *params);
+/* Writes uet_name_len(format) bytes. */
+void uet_name_encode(const struct uet_addr *addr, uint32_t format, void *name);
+const char *uet_name_text(const struct uet_addr *addr, uint32_t format,
+			  char text[UET_NAME_TEXT_LEN]);
+
+/* A JobID. False unless the key has the right size. */
+bool uet_auth_key_decode(const uint8_t *key, size_t size, uint32_t *job_id);
+
+#endif

@@ -1,0 +1,390 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "ofi/offer.h"
+
+#include <rdma/fi_ext_uet.h>
+
+#include "ses/profile.h"
+
+#define MESSAGE_CAPS (FI_MSG | FI_TAGGED)
+#define MEMORY_CAPS (FI_RMA | FI_ATOMIC)
+#define MESSAGE_ROLES (FI_SEND | FI_RECV)
+#define MEMORY_ROLES (FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
+#define DOMAIN_CAPS (FI_LOCAL_COMM | FI_REMOTE_COMM)
+/* They cost nothing and change nothing, so they are given unasked. */
+#define FREE_CAPS (DOMAIN_CAPS | FI_MULTI_RECV | FI_FENCE)
+#define TX_CAPS                                                                \
+	(MESSAGE_CAPS | MEMORY_CAPS | FI_HMEM | FI_SEND | FI_READ | FI_WRITE | \
+	 FI_FENCE)
+#define RX_CAPS                                                            \
+	(MESSAGE_CAPS | MEMORY_CAPS | FI_HMEM | FI_RECV | FI_REMOTE_READ | \
+	 FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE |  \
+	 FI_RMA_EVENT)
+
+/* More than any address space holds, and safe in signed arithmetic. */
+#define LONG_MESSAGE_MAX ((size_t) UET_MIN(UINT64_C(1) << 48, SIZE_MAX / 2))
+/* Queues and tables grow, so these only bound what hints may ask for. */
+#define QUEUE_SIZE_MAX (1 << 20)
+#define OBJECT_COUNT 4096
+#define REGION_COUNT (1 << 24)
+/* The most that headers and trailers take of a datagram's packet. */
+#define DATAGRAM_OVERHEAD 96
+#define TAG_FORMAT_ANY_BIT UINT64_C(0xaaaaaaaaaaaaaaaa)
+
+/* What any peer takes, also one that is known by node and service alone. */
+static size_t datagram_size(const struct uet_params *params,
+			    const struct uet_iface *iface)
+{
+	struct uet_net_config config;
+
+	uet_params_net_config(&params->fep, iface, &config);
+	return uet_net_max_packet_len(&config) >=
+			       UET_PAYLOAD_ASSUMED + DATAGRAM_OVERHEAD
+		       ? UET_PAYLOAD_ASSUMED
+		       : UET_PAYLOAD_MIN;
+}
+
+void uet_offer_init(struct uet_offer *offer, enum fi_ep_type type,
+		    uint32_t version, const struct uet_params *params,
+		    const struct uet_iface *iface)
+{
+	uint32_t features =
+		uet_profile_features(uet_params_profiles(&params->fep));
+
+	*offer = (struct uet_offer){
+		.type = type,
+		.version = version,
+		.features = features,
+		.caps = FI_MSG | MESSAGE_ROLES | DOMAIN_CAPS | FI_SOURCE,
+	};
+	if (version >= FI_VERSION(1, 9))
+		offer->caps |= FI_HMEM;
+	if (type == FI_EP_DGRAM) {
+		offer->max_msg_size = datagram_size(params, iface);
+		offer->inject_size =
+			UET_MIN(offer->max_msg_size, UET_INJECT_MAX);
+		return;
+	}
+
+	offer->caps |= MEMORY_CAPS | FI_WRITE | FI_REMOTE_WRITE |
+		       FI_MULTI_RECV | FI_FENCE | FI_RMA_EVENT;
+	if (features & UET_FEATURE_TAGGED)
+		offer->caps |= FI_TAGGED;
+	if (features & UET_FEATURE_READ)
+		offer->caps |= FI_READ | FI_REMOTE_READ;
+	if (features & UET_FEATURE_WILDCARD)
+		offer->caps |= FI_DIRECTED_RECV;
+	offer->order = FI_ORDER_SAS | UET_ORDER_BITS_ATOMIC |
+		       UET_ORDER_BITS_RMA | UET_ORDER_BITS_MEMORY |
+		       UET_ORDER_BITS_MIXED;
+	offer->max_msg_size =
+		!params->fep.strict && (features & UET_FEATURE_RENDEZVOUS)
+			? LONG_MESSAGE_MAX
+			: UET_MESSAGE_MAX;
+	offer->inject_size = UET_INJECT_MAX;
+}
+
+/* Evaluates to a return from the caller, with the hint's name. */
+#define REFUSE_IF(condition, name)     \
+	do {                           \
+		if (condition)         \
+			return (name); \
+	} while (0)
+
+static bool auth_key_fits(size_t size)
+{
+	return !size || size == FI_UET_AUTH_KEY_SIZE;
+}
+
+static bool tclass_fits(uint32_t tclass)
+{
+	return tclass == FI_TC_UNSPEC ||
+	       (tclass >= FI_TC_DSCP && tclass <= fi_tc_dscp_set(63)) ||
+	       (tclass >= FI_TC_LABEL && tclass <= FI_TC_NETWORK_CTRL);
+}
+
+static const char *tx_refusal(const struct uet_offer *offer,
+			      const struct fi_tx_attr *tx)
+{
+	REFUSE_IF(tx->caps & ~offer->caps, "tx_attr->caps");
+	REFUSE_IF(tx->op_flags & ~UET_TX_OP_FLAGS, "tx_attr->op_flags");
+	REFUSE_IF(tx->msg_order & ~offer->order, "tx_attr->msg_order");
+	REFUSE_IF(tx->comp_order, "tx_attr->comp_order");
+	REFUSE_IF(tx->inject_size > offer->inject_size, "tx_attr->inject_size");
+	REFUSE_IF(tx->size > QUEUE_SIZE_MAX, "tx_attr->size");
+	REFUSE_IF(tx->iov_limit > UET_IOV_MAX, "tx_attr->iov_limit");
+	REFUSE_IF(tx->rma_iov_limit > 1, "tx_attr->rma_iov_limit");
+	REFUSE_IF(!tclass_fits(tx->tclass), "tx_attr->tclass");
+	return NULL;
+}
+
+static const char *rx_refusal(const struct uet_offer *offer,
+			      const struct fi_rx_attr *rx)
+{
+	REFUSE_IF(rx->caps & ~offer->caps, "rx_attr->caps");
+	REFUSE_IF(rx->op_flags & ~UET_RX_OP_FLAGS, "rx_attr->op_flags");
+	REFUSE_IF(rx->msg_order & ~offer->order, "rx_attr->msg_order");
+	REFUSE_IF(rx->comp_order, "rx_attr->comp_order");
+	REFUSE_IF(rx->size > QUEUE_SIZE_MAX, "rx_attr->size");
+	REFUSE_IF(rx->iov_limit > UET_IOV_MAX, "rx_attr->iov_limit");
+	return NULL;
+}
+
+static const char *ep_refusal(const struct uet_offer *offer,
+			      const struct fi_ep_attr *ep)
+{
+	size_t ordered = offer->order ? offer->max_msg_size : 0;
+
+	REFUSE_IF(ep->type && ep->type != offer->type, "ep_attr->type");
+	REFUSE_IF(ep->protocol && ep->protocol != FI_UET_PROTOCOL,
+		  "ep_attr->protocol");
+	REFUSE_IF(ep->protocol_version > FI_VERSION(1, 0),
+		  "ep_attr->protocol_version");
+	REFUSE_IF(ep->max_msg_size > offer->max_msg_size,
+		  "ep_attr->max_msg_size");
+	REFUSE_IF(ep->max_order_raw_size > ordered ||
+			  ep->max_order_war_size > ordered ||
+			  ep->max_order_waw_size > ordered,
+		  "ep_attr->max_order_*_size");
+	REFUSE_IF(ep->tx_ctx_cnt > 1 || ep->rx_ctx_cnt > 1,
+		  "scalable endpoints or shared contexts");
+	REFUSE_IF(!auth_key_fits(ep->auth_key_size), "ep_attr->auth_key_size");
+	return NULL;
+}
+
+static bool mr_mode_fits(int mode)
+{
+	/* Each of the two old modes stands alone. */
+	return !(mode & (UET_FI_MR_BASIC | UET_FI_MR_SCALABLE)) ||
+	       (mode & ~FI_MR_LOCAL) == UET_FI_MR_BASIC ||
+	       (mode & ~FI_MR_LOCAL) == UET_FI_MR_SCALABLE;
+}
+
+/* Whether each address may carry a JobID of its own. */
+static bool has_av_auth_keys(const struct uet_offer *offer)
+{
+	return offer->version >= FI_VERSION(1, 20) &&
+	       (offer->features & UET_FEATURE_WILDCARD);
+}
+
+static const char *domain_refusal(const struct uet_offer *offer,
+				  const struct fi_domain_attr *domain)
+{
+	unsigned int progress = offer->version >= FI_VERSION(1, 21)
+					? UET_FI_PROGRESS_CONTROL_UNIFIED
+					: FI_PROGRESS_MANUAL;
+
+	REFUSE_IF(domain->threading > FI_THREAD_ENDPOINT,
+		  "domain_attr->threading");
+	REFUSE_IF(domain->control_progress > progress ||
+			  domain->data_progress > progress,
+		  "domain_attr->progress");
+	REFUSE_IF(domain->resource_mgmt > FI_RM_ENABLED,
+		  "domain_attr->resource_mgmt");
+	REFUSE_IF(domain->av_type > FI_AV_TABLE, "domain_attr->av_type");
+	REFUSE_IF(!mr_mode_fits(domain->mr_mode), "domain_attr->mr_mode");
+	REFUSE_IF(domain->mr_key_size > sizeof(uint64_t),
+		  "domain_attr->mr_key_size");
+	REFUSE_IF(domain->cq_data_size > sizeof(uint64_t),
+		  "domain_attr->cq_data_size");
+	REFUSE_IF(domain->ep_cnt > OBJECT_COUNT, "domain_attr->ep_cnt");
+	REFUSE_IF(domain->max_ep_tx_ctx > 1 || domain->max_ep_rx_ctx > 1 ||
+			  domain->max_ep_stx_ctx || domain->max_ep_srx_ctx,
+		  "scalable endpoints or shared contexts");
+	REFUSE_IF(domain->mr_iov_limit > UET_IOV_MAX,
+		  "domain_attr->mr_iov_limit");
+	REFUSE_IF(domain->caps & ~DOMAIN_CAPS, "domain_attr->caps");
+	REFUSE_IF(domain->auth_key_size == UET_FI_AV_AUTH_KEY
+			  ? !has_av_auth_keys(offer)
+			  : !auth_key_fits(domain->auth_key_size),
+		  "domain_attr->auth_key_size");
+	REFUSE_IF(!tclass_fits(domain->tclass), "domain_attr->tclass");
+	return NULL;
+}
+
+/* Only a descriptor tells device memory from the host's. */
+static bool can_tell_devices(const struct fi_info *hints)
+{
+	return !hints || (hints->domain_attr &&
+			  (hints->domain_attr->mr_mode & FI_MR_HMEM));
+}
+
+const char *uet_offer_refusal(const struct uet_offer *offer,
+			      const struct fi_info *hints)
+{
+	const char *name = NULL;
+
+	if (!hints)
+		return NULL;
+	if (hints->ep_attr)
+		name = ep_refusal(offer, hints->ep_attr);
+	if (!name && (hints->caps & ~offer->caps))
+		name = "caps";
+	if (!name && (hints->caps & FI_HMEM) && !can_tell_devices(hints))
+		name = "FI_HMEM without FI_MR_HMEM";
+	if (!name && hints->tx_attr)
+		name = tx_refusal(offer, hints->tx_attr);
+	if (!name && hints->rx_attr)
+		name = rx_refusal(offer, hints->rx_attr);
+	if (!name && hints->domain_attr)
+		name = domain_refusal(offer, hints->domain_attr);
+	return name;
+}
+
+static uint64_t grant_caps(const struct uet_offer *offer,
+			   const struct fi_info *hints)
+{
+	uint64_t caps = hints ? hints->caps : 0;
+
+	if (!caps)
+		return offer->caps &
+		       (can_tell_devices(hints) ? ~0ULL : ~FI_HMEM);
+	if (hints->tx_attr)
+		caps |= hints->tx_attr->caps;
+	if (hints->rx_attr)
+		caps |= hints->rx_attr->caps;
+	if ((caps & MESSAGE_CAPS) && !(caps & MESSAGE_ROLES))
+		caps |= MESSAGE_ROLES;
+	if ((caps & MEMORY_CAPS) && !(caps & MEMORY_ROLES))
+		caps |= MEMORY_ROLES;
+	return (caps | FREE_CAPS) & offer->caps;
+}
+
+/* Order costs a little, so hints get only what they ask for. */
+static uint64_t grant_order(const struct uet_offer *offer,
+			    const struct fi_info *hints)
+{
+	if (!hints)
+		return offer->order & (FI_ORDER_SAS | UET_ORDER_BITS_ATOMIC);
+	return (hints->tx_attr ? hints->tx_attr->msg_order : 0) |
+	       (hints->rx_attr ? hints->rx_attr->msg_order : 0);
+}
+
+static size_t ordered_size(const struct uet_offer *offer, uint64_t order,
+			   uint64_t rma_bits, uint64_t atomic_bit)
+{
+	if (order & rma_bits)
+		return offer->max_msg_size;
+	return order & atomic_bit ? UET_ATOMIC_MAX : 0;
+}
+
+static void fill_ep(const struct uet_offer *offer,
+		    const struct fi_ep_attr *hint, struct fi_info *info)
+{
+	struct fi_ep_attr *ep = info->ep_attr;
+	uint64_t order = info->tx_attr->msg_order;
+
+	ep->type = offer->type;
+	ep->protocol = FI_UET_PROTOCOL;
+	ep->protocol_version = FI_VERSION(1, 0);
+	ep->max_msg_size = offer->max_msg_size;
+	ep->max_order_raw_size =
+		ordered_size(offer, order, FI_ORDER_RAW | FI_ORDER_RMA_RAW,
+			     FI_ORDER_ATOMIC_RAW);
+	ep->max_order_war_size =
+		ordered_size(offer, order, FI_ORDER_WAR | FI_ORDER_RMA_WAR,
+			     FI_ORDER_ATOMIC_WAR);
+	ep->max_order_waw_size =
+		ordered_size(offer, order, FI_ORDER_WAW | FI_ORDER_RMA_WAW,
+			     FI_ORDER_ATOMIC_WAW);
+	if (hint && hint->mem_tag_format)
+		ep->mem_tag_format = hint->mem_tag_format;
+	else if (offer->caps & FI_TAGGED)
+		ep->mem_tag_format = offer->features & UET_FEATURE_WILDCARD
+					     ? TAG_FORMAT_ANY_BIT
+					     : UINT64_MAX;
+	ep->tx_ctx_cnt = 1;
+	ep->rx_ctx_cnt = 1;
+}
+
+static int grant_mr_mode(const struct uet_offer *offer, int offered,
+			 uint64_t caps)
+{
+	if (offered & (UET_FI_MR_BASIC | UET_FI_MR_SCALABLE))
+		return offered & ~FI_MR_LOCAL;
+	if (offer->version < FI_VERSION(1, 5))
+		return UET_FI_MR_SCALABLE;
+	return caps & FI_HMEM ? FI_MR_HMEM : 0;
+}
+
+#define HINT_OR(field, fallback) (hint->field ? hint->field : (fallback))
+
+static void fill_domain(const struct uet_offer *offer,
+			const struct fi_domain_attr *hint, struct fi_info *info)
+{
+	struct fi_domain_attr *domain = info->domain_attr;
+	struct uet_domain_attr_tail *tail = uet_domain_attr_tail(domain);
+
+	domain->threading = HINT_OR(threading, FI_THREAD_SAFE);
+	domain->control_progress = HINT_OR(control_progress, FI_PROGRESS_AUTO);
+	domain->data_progress = HINT_OR(data_progress, FI_PROGRESS_AUTO);
+	domain->resource_mgmt = HINT_OR(resource_mgmt, FI_RM_ENABLED);
+	domain->av_type = HINT_OR(av_type, FI_AV_TABLE);
+	domain->mr_mode = grant_mr_mode(offer, hint->mr_mode, info->caps);
+	domain->mr_key_size = sizeof(uint64_t);
+	domain->cq_data_size = sizeof(uint64_t);
+	domain->cq_cnt = UET_MAX(hint->cq_cnt, OBJECT_COUNT);
+	domain->cntr_cnt = UET_MAX(hint->cntr_cnt, OBJECT_COUNT);
+	domain->ep_cnt = OBJECT_COUNT;
+	domain->tx_ctx_cnt = OBJECT_COUNT;
+	domain->rx_ctx_cnt = OBJECT_COUNT;
+	domain->max_ep_tx_ctx = 1;
+	domain->max_ep_rx_ctx = 1;
+	domain->mr_iov_limit = UET_IOV_MAX;
+	domain->caps = DOMAIN_CAPS;
+	domain->auth_key_size = hint->auth_key_size;
+	domain->max_err_data = UET_ERROR_TEXT_LEN;
+	domain->mr_cnt = UET_MAX(hint->mr_cnt, REGION_COUNT);
+	domain->tclass = hint->tclass;
+	if (has_av_auth_keys(offer) && uet_library_has(1, 20))
+		tail->max_ep_auth_key =
+			hint->auth_key_size == UET_FI_AV_AUTH_KEY
+				? UET_JOB_ID_MAX + 1
+				: 1;
+	if (uet_library_has(2, 6)) {
+		tail->max_cntr_value = UINT64_MAX;
+		tail->max_err_cntr_value = UINT64_MAX;
+	}
+}
+
+static void fill_tx(const struct uet_offer *offer,
+		    const struct fi_tx_attr *hint, struct fi_info *info)
+{
+	struct fi_tx_attr *tx = info->tx_attr;
+
+	tx->caps = info->caps & TX_CAPS;
+	tx->op_flags = hint->op_flags;
+	tx->inject_size = offer->inject_size;
+	tx->size = HINT_OR(size, UET_QUEUE_SIZE_DEFAULT);
+	tx->iov_limit = UET_IOV_MAX;
+	tx->rma_iov_limit = offer->type == FI_EP_RDM;
+	tx->tclass = hint->tclass;
+}
+
+static void fill_rx(const struct fi_rx_attr *hint, struct fi_info *info)
+{
+	struct fi_rx_attr *rx = info->rx_attr;
+
+	rx->caps = info->caps & RX_CAPS;
+	rx->op_flags = hint->op_flags;
+	rx->size = UET_MAX(hint->size, UET_QUEUE_SIZE_DEFAULT);
+	rx->iov_limit = UET_IOV_MAX;
+}
+
+void uet_offer_fill(const struct uet_offer *offer, const struct fi_info *hints,
+		    struct fi_info *info)
+{
+	static const struct fi_tx_attr no_tx;
+	static const struct fi_rx_attr no_rx;
+	static const struct fi_domain_attr no_domain;
+
+	info->caps = grant_caps(offer, hints);
+	info->tx_attr->msg_order = grant_order(offer, hints);
+	info->rx_attr->msg_order = info->tx_attr->msg_order;
+	fill_tx(offer, hints && hints->tx_attr ? hints->tx_attr : &no_tx, info);
+	fill_rx(hints && hints->rx_attr ? hints->rx_attr : &no_rx, info);
+	fill_ep(offer, hints ? hints->ep_attr : NULL, info);
+	fill_domain(offer,
+		    hints && hints->domain_attr ? hints->domain_attr
+						: &no_domain,
+		    info);
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The table behind an address vector: one array, indexed by fi_addr_t. The
+ * index from a source back to its entry is built when first asked for.
+ */
+#ifndef UET_OFI_PEERS_H
+#define UET_OFI_PEERS_H
+
+#include "ses/addr.h"
+
+#define UET_PEER_NONE UINT32_MAX
+
+struct uet_peer_entry {
+	struct uet_addr addr;
+	uint32_t job_id : 24;
+	uint32_t used : 1;
+	uint32_t next; /* in its bucket of the index */
+};
+
+/* All zeros is an empty table. */
+struct uet_peer_table {
+	struct uet_peer_entry *entries;
+	size_t end; /* past the last entry that was ever used */
+	size_t capacity;
+	size_t holes;
+	size_t first_hole; /* there is none below */
+	uint32_t *buckets;
+	size_t bucket_count;
+};
+
+void uet_peer_table_fini(struct uet_peer_table *table);
+/* The lowest free index, or UET_PEER_NONE when memory has run out. */
+uint32_t uet_peer_table_insert(struct uet_peer_table *table,
+			       const struct uet_addr *addr, uint32_t job_id);
+/* False: no such entry. */
+bool uet_peer_table_remove(struct uet_peer_table *table, uint64_t index);
+/* UET_PEER_NONE for a stranger. */
+uint32_t uet_peer_table_find(struct uet_peer_table *table,
+			     const struct uet_source *source);
+
+/* NULL: no such entry. Valid until the next insertion. */
+static inline const struct uet_peer_entry *
+uet_peer_table_get(const struct uet_peer_table *table, uint64_t index)
+{
+	return index < table->end && table->entries[index].used
+		       ? &table->entries[index]
+		       : NULL;
+}
+
+#endif

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "ofi/post.h"
+
+/* They ask for what the provider does not do, so they cannot be ignored. */
+#define REFUSED_FLAGS (FI_TRIGGER | FI_MULTICAST | FI_COMMIT_COMPLETE)
+
+static uint32_t core_flags(const struct uet_ep *ep, uint64_t flags,
+			   uint64_t what)
+{
+	uint32_t core =
+		(flags & FI_REMOTE_CQ_DATA ? UET_TX_DATA : 0) |
+		(flags & FI_INJECT ? UET_TX_INJECT : 0) |
+		(flags & FI_MORE ? UET_TX_MORE : 0) |
+		(flags & FI_FENCE ? UET_TX_FENCE : 0) |
+		(flags & FI_DELIVERY_COMPLETE ? UET_TX_DELIVERY_COMPLETE : 0);
+
+	if (what & FI_SEND)
+		return core |
+		       (flags & FI_MATCH_COMPLETE ? UET_TX_MATCH_COMPLETE : 0);
+	if (ep->domain->params.key_hints)
+		core |= UET_TX_KEY_HINTS;
+	if (ep->writes_follow_reads && ep->reads && what != (FI_RMA | FI_READ))
+		core |= UET_TX_FENCE;
+	return core;
+}
+
+int uet_post_submit(struct uet_ep *ep, const struct uet_post *post,
+		    uint64_t what, size_t len, struct uet_tx_request *request)
+{
+	const struct uet_peer_entry *peer =
+		uet_peer_table_get(&ep->av->peers, post->addr);
+	bool inject = post->flags & FI_INJECT,
+	     read = what == (FI_RMA | FI_READ);
+	int result;
+
+	if (uet_unlikely(!peer))
+		return -FI_EINVAL;
+	if (uet_unlikely(post->flags & REFUSED_FLAGS))
+		return -FI_EBADFLAGS;
+	if (uet_unlikely(len > (inject ? ep->inject_size : ep->max_msg_size)))
+		return -FI_EMSGSIZE;
+	if (ep->config.datagram) {
+		if (request->kind != UET_TX_SEND)
+			return -FI_EOPNOTSUPP;
+		request->kind = UET_TX_DATAGRAM;
+	}
+	request->flags = core_flags(ep, post->flags, what);
+	request->dest = &peer->addr;
+	request->job_id =
+		ep->domain->av_auth_keys ? peer->job_id : ep->config.job_id;
+	request->cookie.context = post->context;
+	request->cookie.flags =
+		what | (post->flags & (FI_COMPLETION | FI_INJECT));
+	request->match_bits = post->match_bits;
+	request->remote_offset = post->remote_offset;
+	request->data = post->data;
+
+	/* The completion may come before the call returns. */
+	ep->injects += inject;
+	ep->fep->injects += inject;
+	ep->reads += read;
+	result = uet_ses_post_tx(ep->core, request);
+	if (uet_unlikely(result)) {
+		ep->injects -= inject;
+		ep->fep->injects -= inject;
+		ep->reads -= read;
+	}
+	return result;
+}
+
+int uet_post_describe_rx(const struct uet_ep *ep, uint64_t what,
+			 const struct uet_post *post,
+			 struct uet_rx_request *request)
+{
+	request->tagged = what == FI_TAGGED;
+	request->directed =
+		post->addr != FI_ADDR_UNSPEC && (ep->caps & FI_DIRECTED_RECV);
+	request->multi = post->flags & FI_MULTI_RECV;
+	if (uet_unlikely(post->flags & (REFUSED_FLAGS | UET_FI_AUTH_KEY)))
+		return -FI_EBADFLAGS;
+	if (uet_unlikely(ep->config.datagram && request->tagged))
+		return -FI_EOPNOTSUPP;
+	if (uet_unlikely(request->multi && post->count != 1))
+		return -FI_EINVAL;
+	if (request->directed) {
+		const struct uet_peer_entry *peer =
+			uet_peer_table_get(&ep->av->peers, post->addr);
+
+		if (uet_unlikely(!peer))
+			return -FI_EINVAL;
+		request->source = uet_addr_source(&peer->addr);
+	} else {
+		request->source = (struct uet_source){0};
+	}
+	request->tag = post->match_bits;
+	request->ignore = post->ignore;
+	request->cookie.context = post->context;
+	request->cookie.flags = what | FI_RECV | (post->flags & FI_COMPLETION);
+	request->min_free = ep->min_multi_recv;
+	return uet_post_buffer(ep, post, &request->buffer) == SIZE_MAX
+		       ? -FI_EINVAL
+		       : 0;
+}
+
+ssize_t uet_post_rx(struct uet_ep *ep, uint64_t what,
+		    const struct uet_post *post)
+{
+	struct uet_rx_request request;
+	int result = uet_post_begin(ep, post->count);
+
+	if (uet_unlikely(result))
+		return result;
+	result = uet_post_describe_rx(ep, what, post, &request);
+	if (uet_likely(!result))
+		result = uet_ses_post_rx(ep->core, &request);
+	return uet_post_end(ep, result);
+}

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The one way in for every transfer. The entry points describe their call in
+ * a struct uet_post, which is translated for the core on the stack: no
+ * allocation, no clearing and no system call lies between the application and
+ * the core.
+ */
+#ifndef UET_OFI_POST_H
+#define UET_OFI_POST_H
+
+#include <sys/uio.h>
+
+#include <rdma/fi_rma.h>
+#include <rdma/fi_tagged.h>
+
+#include "ofi/av.h"
+#include "ofi/ep.h"
+#include "ofi/mr.h"
+#include "ofi/offer.h"
+
+#define UET_ALWAYS_INLINE static inline __attribute__((always_inline))
+
+extern struct fi_ops_msg uet_msg_ops;
+extern struct fi_ops_tagged uet_tagged_ops;
+extern struct fi_ops_rma uet_rma_ops;
+
+struct uet_post {
+	const struct iovec *iov;
+	void *const *desc; /* may be NULL */
+	size_t count;
+	fi_addr_t addr;
+	void *context;
+	uint64_t flags;
+	uint64_t match_bits; /* the tag or the memory key */
+	uint64_t ignore;
+	uint64_t remote_offset;
+	uint64_t data;
+};
+
+/* The fields of a call that has one buffer. */
+#define UET_ONE_BUFFER(buf, len, descriptor)           \
+	.iov = &(struct iovec){(void *) (buf), (len)}, \
+	.desc = (void *[]){descriptor}, .count = 1
+
+/* The flags of a call that takes none, and of one that does. */
+static inline uint64_t uet_default_flags(const struct uet_ep_side *side)
+{
+	return side->op_flags | side->implied_flags;
+}
+
+static inline uint64_t uet_given_flags(const struct uet_ep_side *side,
+				       uint64_t flags)
+{
+	return flags | side->implied_flags;
+}
+
+/* Their total length, or SIZE_MAX if it has none. Under the lock. */
+UET_ALWAYS_INLINE size_t uet_post_buffer(const struct uet_ep *ep,
+					 const struct uet_post *post,
+					 struct uet_buffer *buffer)
+{
+	size_t total = 0;
+
+	buffer->count = post->count;
+	for (size_t i = 0; i < post->count; i++) {
+		buffer->spans[i] = uet_mr_span(
+			ep->domain, post->iov[i].iov_base, post->iov[i].iov_len,
+			post->desc ? post->desc[i] : NULL);
+		if (__builtin_add_overflow(total, post->iov[i].iov_len, &total))
+			return SIZE_MAX;
+	}
+	return total;
+}
+
+/* Locks the engine, unless it returns an error. */
+UET_ALWAYS_INLINE int uet_post_begin(struct uet_ep *ep, size_t iov_count)
+{
+	if (uet_unlikely(iov_count > UET_IOV_MAX))
+		return -FI_EINVAL;
+	if (uet_unlikely(!ep->enabled || ep->engine->forked))
+		return -FI_EOPBADSTATE;
+	uet_engine_lock(ep->engine);
+	return 0;
+}
+
+UET_ALWAYS_INLINE ssize_t uet_post_end(struct uet_ep *ep, int result)
+{
+	/* An application may retry without ever reading a queue. */
+	if (uet_unlikely(result == -FI_EAGAIN))
+		uet_engine_progress(ep->engine);
+	uet_keeper_notify(&ep->engine->keeper);
+	uet_engine_unlock(ep->engine);
+	return result;
+}
+
+/*
+ * Between those two. The caller has set the request's kind, buffer (of `len`
+ * bytes) and atomic fields. `what` is the flags of its completion.
+ */
+int uet_post_submit(struct uet_ep *ep, const struct uet_post *post,
+		    uint64_t what, size_t len, struct uet_tx_request *request);
+
+UET_ALWAYS_INLINE ssize_t uet_post_tx(struct uet_ep *ep, enum uet_tx_kind kind,
+				      uint64_t what,
+				      const struct uet_post *post)
+{
+	struct uet_tx_request request;
+	int result = uet_post_begin(ep, post->count);
+	size_t len;
+
+	if (uet_unlikely(result))
+		return result;
+	request.kind = kind;
+	request.amo_opcode = 0;
+	request.amo_datatype = 0;
+	request.compare = (struct uet_span){0};
+	request.result = (struct uet_span){0};
+	len = uet_post_buffer(ep, post, &request.buffer);
+	return uet_post_end(ep, uet_post_submit(ep, post, what, len, &request));
+}
+
+/* Between uet_post_begin() and uet_post_end(). `what` is FI_MSG or FI_TAGGED.
+ */
+int uet_post_describe_rx(const struct uet_ep *ep, uint64_t what,
+			 const struct uet_post *post,
+			 struct uet_rx_request *request);
+ssize_t uet_post_rx(struct uet_ep *ep, uint64_t what,
+		    const struct uet_post *post);
+
+#endif

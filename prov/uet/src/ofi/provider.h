@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What every libfabric object of the provider shares. */
+#ifndef UET_OFI_PROVIDER_H
+#define UET_OFI_PROVIDER_H
+
+#include <stdatomic.h>
+
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+#include <rdma/providers/fi_log.h>
+#include <rdma/providers/fi_prov.h>
+
+#include "ofi/compat.h"
+#include "ofi/params.h"
+
+#define UET_FABRIC_NAME "UET"
+
+extern struct fi_provider uet_provider;
+
+#define UET_WARN(subsystem, format, ...) \
+	FI_WARN(&uet_provider, FI_LOG_##subsystem, format "\n", ##__VA_ARGS__)
+#define UET_INFO(subsystem, format, ...) \
+	FI_INFO(&uet_provider, FI_LOG_##subsystem, format "\n", ##__VA_ARGS__)
+
+struct uet_fabric {
+	struct fid_fabric fid;
+	atomic_size_t users;
+};
+
+int uet_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid,
+		    void *context);
+
+/* The environment's settings; -FI_EINVAL, with a warning, for a bad one. */
+int uet_params_load(struct uet_params *params);
+
+/* Operations that an object lacks. */
+int uet_no_bind(struct fid *fid, struct fid *other, uint64_t flags);
+int uet_no_control(struct fid *fid, int command, void *arg);
+int uet_no_ops_open(struct fid *fid, const char *name, uint64_t flags,
+		    void **ops, void *context);
+
+/* Gives what fits of `value`, and sets *len to all of its length. */
+void uet_copy_out(void *to, size_t *len, const void *value, size_t value_len);
+
+#endif

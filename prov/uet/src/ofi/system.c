@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "ofi/system.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+
+#include "ofi/provider.h"
+
+static void *system_alloc(struct uet_env *env, size_t size)
+{
+	return malloc(size);
+}
+
+static void system_free(struct uet_env *env, void *memory)
+{
+	free(memory);
+}
+
+static uint64_t system_now_ns(struct uet_env *env)
+{
+	return uet_system_now_ns();
+}
+
+static bool draw(uint64_t *value)
+{
+	ssize_t len;
+
+	do
+		len = getrandom(value, sizeof(*value), 0);
+	while (len < 0 && errno == EINTR);
+	return len == sizeof(*value);
+}
+
+bool uet_system_has_random(void)
+{
+	uint64_t value;
+
+	return draw(&value);
+}
+
+/* A draw this small cannot fail once one has succeeded. */
+static uint64_t system_random(struct uet_env *env)
+{
+	uint64_t value = 0;
+
+	draw(&value);
+	return value;
+}
+
+static void system_log(struct uet_env *env, enum uet_log_level level,
+		       const char *text)
+{
+	if (level == UET_LOG_WARN)
+		UET_WARN(EP_DATA, "%s", text);
+	else
+		UET_INFO(EP_DATA, "%s", text);
+}
+
+void uet_system_env_init(struct uet_env *env)
+{
+	*env = (struct uet_env){
+		.alloc = system_alloc,
+		.free = system_free,
+		.now_ns = system_now_ns,
+		.random = system_random,
+		.log = system_log,
+	};
+}
+
+void uet_system_sleep(int fd_a, int fd_b, uint64_t until_ns)
+{
+	struct pollfd fds[] = {{.fd = fd_a, .events = POLLIN},
+			       {.fd = fd_b, .events = POLLIN}};
+	uint64_t now_ns = uet_system_now_ns();
+	struct timespec left = uet_timespec(until_ns - now_ns);
+
+	if (until_ns > now_ns)
+		ppoll(fds, UET_COUNT_OF(fds),
+		      until_ns == UET_NEVER ? NULL : &left, NULL);
+}
+
+void uet_system_drain(int fd)
+{
+	eventfd_t count;
+
+	eventfd_read(fd, &count);
+}

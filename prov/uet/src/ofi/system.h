@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The core's view of the real system. */
+#ifndef UET_OFI_SYSTEM_H
+#define UET_OFI_SYSTEM_H
+
+#include <time.h>
+
+#include "base/env.h"
+
+void uet_system_env_init(struct uet_env *env);
+/* Whether the kernel gives the random numbers that an env promises. */
+bool uet_system_has_random(void);
+
+static inline uint64_t uet_system_now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * UET_SEC + now.tv_nsec;
+}
+
+static inline struct timespec uet_timespec(uint64_t ns)
+{
+	return (struct timespec){ns / UET_SEC, ns % UET_SEC};
+}
+
+/* Until one of two descriptors (-1: none) is readable, or the time comes. */
+void uet_system_sleep(int fd_a, int fd_b, uint64_t until_ns);
+/* For an eventfd or a timerfd that does not block. */
+void uet_system_drain(int fd);
+
+#endif
