@@ -1,0 +1,259 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Making ACKs. The arrivals of one receive pass share an ACK, unless one SACK
+ * bitmap cannot report them all or the sender would lose what it learns about
+ * a path. Guaranteed responses have an ACK each.
+ */
+#include "pds/pdc.h"
+
+#define ACK_TRIGGER_BYTES 16384
+#define ACK_MIN_PACKET_BYTES 1024
+#define RCVD_BYTES_UNIT 256
+#define SACK_ALIGN 8
+#define SACK_REACH (UET_SACK_BITS - SACK_ALIGN)
+
+static uint32_t later(uint32_t a, uint32_t b)
+{
+	return uet_seq_before(a, b) ? b : a;
+}
+
+/* A kept response reads as missing, so that losing its ACK draws a resend. */
+static uint64_t sack_bitmap(const struct uet_pdc *pdc, uint32_t base)
+{
+	const struct uet_slot *taken = uet_slot_taken(pdc);
+	uint64_t bitmap = 0;
+
+	for (uint32_t i = 0;
+	     i < UET_SACK_BITS && uet_seq_before(base + i, pdc->rx.high); i++) {
+		const struct uet_slot *slot = uet_pdc_slot(pdc, base + i);
+
+		if (slot && (slot == taken || !slot->is_response))
+			bitmap |= UINT64_C(1) << i;
+	}
+	return bitmap;
+}
+
+/* All but what concerns one packet. The SACK starts at about `from`. */
+static void begin_ack(const struct uet_pdc *pdc, struct uet_pds_hdr *hdr,
+		      uint32_t from)
+{
+	const struct uet_pdc_rx *rx = &pdc->rx;
+	uint32_t base_psn =
+		(pdc->start_psn + later(from, rx->cack)) & ~(SACK_ALIGN - 1U);
+	bool holes = rx->cack != rx->high;
+
+	*hdr = (struct uet_pds_hdr){
+		.type = UET_PDS_ACK_CC,
+		.spdcid = pdc->id,
+		.dpdcid = pdc->remote_id,
+		.cack_psn = pdc->start_psn + rx->cack - 1,
+		.cc_type = pdc->pds->config.cms.cc == UET_CC_RCCC
+				   ? UET_CC_TYPE_CREDIT
+				   : UET_CC_TYPE_NSCC,
+		.mpr = UET_MPR_OURS,
+		.rcvd_bytes = uet_div_up(rx->nominal_bytes, RCVD_BYTES_UNIT),
+		.ooo_count = rx->slots_used - (rx->next - rx->cack),
+	};
+	hdr->sack_psn_offset = (int16_t) (base_psn - hdr->cack_psn);
+	if (holes)
+		hdr->sack_bitmap = sack_bitmap(pdc, base_psn - pdc->start_psn);
+	if (pdc->close_wanted && pdc->role == UET_TARGET)
+		hdr->req = UET_ACK_REQ_CLOSE;
+}
+
+static void name_packet(const struct uet_pdc *pdc, struct uet_pds_hdr *hdr,
+			uint32_t seq, uint64_t arrival_ns)
+{
+	uint64_t waited =
+		(pdc->pds->now_ns - arrival_ns) / UET_SERVICE_TIME_UNIT_NS;
+
+	hdr->ack_psn_offset = (int16_t) (seq - (pdc->rx.cack - 1));
+	hdr->service_time = UET_MIN(waited, UET_SERVICE_TIME_OVERFLOW);
+}
+
+static void send_bytes(struct uet_pdc *pdc, const uint8_t *bytes, size_t len,
+		       uint16_t entropy)
+{
+	const struct uet_net_piece head = {bytes, len};
+
+	pdc->pds->env->stats.tx_acks++;
+	uet_pdc_send_signal(pdc, &head, entropy, true);
+}
+
+void uet_pdc_send_ack(struct uet_pdc *pdc)
+{
+	struct uet_pdc_ack *ack = &pdc->rx.ack;
+	uint8_t bytes[UET_PDS_ACK_CC_LEN + UET_SES_RSP_MAX_LEN];
+	struct uet_pds_hdr hdr;
+	size_t len;
+
+	begin_ack(pdc, &hdr,
+		  ack->pending ? ack->high - SACK_REACH : pdc->rx.cack);
+	if (ack->pending &&
+	    pdc->rx.cack - ack->seq + UET_RX_WINDOW <= 2 * UET_RX_WINDOW) {
+		name_packet(pdc, &hdr, ack->seq, ack->arrival_ns);
+		hdr.next_hdr = ack->next_hdr;
+		hdr.m = ack->marked;
+		hdr.retx = ack->retx;
+	} else {
+		/* It names the CACK's packet, whose arrival is not on record.
+		 */
+		hdr.service_time = UET_SERVICE_TIME_OVERFLOW;
+		hdr.p = hdr.cc_type == UET_CC_TYPE_CREDIT;
+	}
+	len = uet_pds_hdr_build(bytes, &hdr);
+	if (hdr.next_hdr != UET_NEXT_HDR_NONE)
+		len += uet_ses_rsp_build(bytes + len, hdr.next_hdr, &ack->rsp);
+	ack->pending = false;
+	ack->due = false;
+	send_bytes(pdc, bytes, len, ack->entropy);
+}
+
+/* `in` is NULL for a packet that had to wait for its turn. */
+void uet_pdc_send_response(struct uet_pdc *pdc, uint32_t seq,
+			   const struct uet_slot *response,
+			   const struct uet_pds_input *in)
+{
+	uint8_t bytes[UET_PDS_ACK_CC_LEN + UET_SES_RSP_MAX_LEN +
+		      UET_ACK_DATA_MAX];
+	struct uet_pds *pds = pdc->pds;
+	struct uet_pds_hdr hdr;
+	size_t len;
+
+	begin_ack(pdc, &hdr, seq - SACK_REACH);
+	name_packet(pdc, &hdr, seq, in ? uet_input_time(pds, in) : pds->now_ns);
+	hdr.next_hdr = response->next_hdr;
+	hdr.req = UET_ACK_REQ_CLEAR;
+	if (in) {
+		size_t whole = UET_PDS_ACK_CC_LEN + response->len +
+			       pds->output.overhead;
+
+		hdr.m = in->rx->marked;
+		hdr.retx = in->hdr.retx;
+		pdc->rx.ack.entropy = in->rx->entropy;
+		/* A refusal is never larger than its request. */
+		if (hdr.next_hdr == UET_NEXT_HDR_RESPONSE &&
+		    whole > in->wire_len)
+			hdr.type = UET_PDS_ACK;
+	} else {
+		hdr.service_time = UET_SERVICE_TIME_OVERFLOW;
+	}
+	len = uet_pds_hdr_build(bytes, &hdr);
+	memcpy(bytes + len, response->bytes, response->len);
+	/* Or this ACK would make the arrivals before it look lost. */
+	if (pdc->rx.ack.pending)
+		uet_pdc_send_ack(pdc);
+	send_bytes(pdc, bytes, len + response->len, pdc->rx.ack.entropy);
+}
+
+void uet_pdc_answer_probe(struct uet_pdc *pdc, const struct uet_pds_input *in)
+{
+	uint32_t from = in->hdr.payload - pdc->start_psn;
+	uint8_t bytes[UET_PDS_ACK_CC_LEN];
+	struct uet_pds_hdr hdr;
+
+	if (from - pdc->rx.cack >= UET_RX_WINDOW)
+		from = pdc->rx.cack;
+	begin_ack(pdc, &hdr, from);
+	hdr.p = true;
+	hdr.probe_opaque = in->hdr.probe_opaque;
+	send_bytes(pdc, bytes, uet_pds_hdr_build(bytes, &hdr), in->rx->entropy);
+}
+
+void uet_pdc_nack(struct uet_pdc *pdc, const struct uet_pds_input *in,
+		  uint8_t code)
+{
+	bool rod = pdc->lane.mode == UET_MODE_ROD;
+
+	uet_pds_send_nack(pdc->pds, in, pdc->id, code,
+			  rod ? pdc->start_psn + pdc->rx.next : 0);
+}
+
+static void owe(struct uet_pdc *pdc)
+{
+	if (!uet_list_linked(&pdc->owing_link))
+		uet_list_append(&pdc->pds->owing_pdcs, &pdc->owing_link);
+}
+
+void uet_pdc_owe_ack(struct uet_pdc *pdc)
+{
+	pdc->rx.ack.due = true;
+	owe(pdc);
+}
+
+void uet_pdc_owe_clear(struct uet_pdc *pdc)
+{
+	pdc->tx.clear_due = true;
+	owe(pdc);
+}
+
+static bool can_share_ack(const struct uet_pdc *pdc, uint32_t seq,
+			  const struct uet_net_rx *rx)
+{
+	const struct uet_pdc_ack *ack = &pdc->rx.ack;
+	uint32_t low = uet_seq_before(seq, ack->low) ? seq : ack->low;
+
+	if (ack->due && ack->marked != rx->marked)
+		return false;
+	if (pdc->rx.cack == pdc->rx.high)
+		return true;
+	if (ack->due && ack->entropy != rx->entropy)
+		return false;
+	return uet_seq_before(later(seq, ack->high),
+			      later(low, pdc->rx.cack) + SACK_REACH + 1);
+}
+
+/* `reply` is NULL for a packet that SES has yet to see. */
+void uet_pdc_note_arrival(struct uet_pdc *pdc, const struct uet_pds_input *in,
+			  const struct uet_pds_reply *reply)
+{
+	struct uet_pdc_rx *rx = &pdc->rx;
+	struct uet_pdc_ack *ack = &rx->ack;
+	const struct uet_pds_hdr *hdr = &in->hdr;
+	uint32_t seq = hdr->psn - pdc->start_psn;
+
+	if (ack->pending && !can_share_ack(pdc, seq, in->rx))
+		uet_pdc_send_ack(pdc);
+	if (!ack->pending) {
+		ack->pending = true;
+		ack->low = seq;
+		ack->high = seq;
+		ack->bytes = 0;
+	} else if (uet_seq_before(seq, ack->low)) {
+		ack->low = seq;
+	} else {
+		ack->high = later(seq, ack->high);
+	}
+	ack->seq = seq;
+	ack->entropy = in->rx->entropy;
+	ack->marked = in->rx->marked;
+	ack->retx = hdr->retx;
+	ack->arrival_ns = uet_input_time(pdc->pds, in);
+	ack->next_hdr = reply ? reply->next_hdr : UET_NEXT_HDR_NONE;
+	if (ack->next_hdr != UET_NEXT_HDR_NONE)
+		ack->rsp = reply->rsp;
+	ack->bytes += UET_MAX(in->wire_len, ACK_MIN_PACKET_BYTES);
+	if (hdr->ar)
+		rx->ack_wanted = later(rx->ack_wanted, seq + 1);
+	if (uet_seq_before(seq, rx->ack_wanted) || hdr->retx || ack->marked ||
+	    !seq || ack->bytes >= ACK_TRIGGER_BYTES)
+		uet_pdc_owe_ack(pdc);
+}
+
+void uet_pds_send_owed(struct uet_pds *pds)
+{
+	struct uet_pdc *pdc;
+
+	while ((pdc = uet_list_first(&pds->owing_pdcs, struct uet_pdc,
+				     owing_link))) {
+		uet_list_remove(&pdc->owing_link);
+		if (pdc->rx.ack.due)
+			uet_pdc_send_ack(pdc);
+		if (pdc->tx.clear_due) {
+			pdc->tx.clear_due = false;
+			uet_pdc_send_control(pdc, UET_CTL_CLEAR_CMD,
+					     pdc->start_psn + pdc->tx.oldest -
+						     1);
+		}
+	}
+}

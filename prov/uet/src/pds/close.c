@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Ending PDCs. Only the initiator closes one in order; a target asks it to.
+ * An initiator that is told to close while it has work hands its queue to a
+ * new PDC once everything sent is answered, which keeps the lane's order.
+ */
+#include "pds/pdc.h"
+
+#define RELIEF_SCAN 16
+#define RELIEF_CLOSES 2
+/* Syn_Retx_Safety_Time, for targets that forget a closed PDC at once. */
+#define SYN_SAFETY_NS (65 * UET_MS)
+
+void uet_pdc_want_close(struct uet_pdc *pdc)
+{
+	if (pdc->close_wanted || !uet_pdc_live(pdc))
+		return;
+	pdc->close_wanted = true;
+	if (!uet_pdc_outstanding(pdc)) {
+		pdc->probes = 0;
+		pdc->probe_base_ns = 0;
+		pdc->progress_ns = pdc->pds->now_ns;
+	}
+	uet_pdc_watch(pdc);
+}
+
+static void drop_contents(struct uet_pdc *pdc, enum uet_cause cause)
+{
+	struct uet_pds *pds = pdc->pds;
+
+	/* First, so that what the callbacks send finds another PDC. */
+	if (pdc->role == UET_INITIATOR)
+		uet_hash_remove(&pds->pdcs_by_name, &pdc->name_node);
+	uet_pdc_drop_slots(pdc);
+	uet_pdc_drop_messages(pdc, cause);
+	if (pdc->holds)
+		pds->upper->pdc_ended(pds->upper, pdc,
+				      cause ? cause : UET_CAUSE_PEER_ABORTED);
+	uet_list_remove(&pdc->ready_link);
+	uet_list_remove(&pdc->owing_link);
+}
+
+void uet_pdc_send_close(struct uet_pdc *pdc)
+{
+	pdc->probe_base_ns = pdc->pds->now_ns;
+	uet_pdc_send_control(pdc, UET_CTL_CLOSE_CMD,
+			     pdc->aborted ? UET_CLOSE_ABORTED : 0);
+}
+
+/* False if the PDC is gone, as it has no peer to tell. */
+static bool begin_close(struct uet_pdc *pdc, enum uet_cause cause)
+{
+	struct uet_pds *pds = pdc->pds;
+
+	pdc->aborted = !uet_pdc_idle(pdc);
+	drop_contents(pdc, cause);
+	if (pdc->state != UET_PDC_OPEN || pdc->lane.mode == UET_MODE_RUDI) {
+		uet_pdc_destroy(pdc);
+		return false;
+	}
+	uet_pdc_set_state(pdc, UET_PDC_CLOSING);
+	if (pds->config.strict && pdc->syn_resent)
+		pdc->probe_base_ns += SYN_SAFETY_NS;
+	else
+		uet_pdc_send_close(pdc);
+	uet_pdc_watch(pdc);
+	return true;
+}
+
+static bool between_messages(const struct uet_pdc *pdc)
+{
+	const struct uet_pds_msg *head =
+		uet_list_first(&pdc->tx.queue, struct uet_pds_msg, link);
+
+	return !uet_pdc_outstanding(pdc) && (!head || !head->next_offset);
+}
+
+bool uet_pdc_can_try_close(const struct uet_pdc *pdc)
+{
+	if (pdc->role != UET_INITIATOR || !pdc->close_wanted)
+		return false;
+	return uet_pdc_idle(pdc) ||
+	       (uet_list_linked(&pdc->name_node.link) && between_messages(pdc));
+}
+
+/* Without a new PDC to be had, the old one carries on. */
+static void hand_over(struct uet_pdc *pdc)
+{
+	struct uet_pds *pds = pdc->pds;
+	struct uet_pdc *heir;
+
+	if (!uet_list_empty(&pdc->tx.queue)) {
+		if (uet_pds_open_lane(pds, &pdc->peer->addr, &pdc->lane,
+				      &heir)) {
+			pdc->close_wanted = false;
+			uet_pdc_wake(pdc);
+			return;
+		}
+		heir->close_wanted = false;
+		uet_list_for_each(at, &pdc->tx.queue)
+			uet_container_of(at, struct uet_pds_msg, link)->pdc =
+				heir;
+		uet_list_splice(&heir->tx.queue, &pdc->tx.queue);
+		heir->tx.depth = pdc->tx.depth;
+		pdc->tx.depth = 0;
+		uet_pdc_wake(heir);
+		uet_pdc_watch(heir);
+	}
+	uet_hash_remove(&pds->pdcs_by_name, &pdc->name_node);
+}
+
+bool uet_pdc_try_close(struct uet_pdc *pdc)
+{
+	if (!uet_pdc_idle(pdc))
+		hand_over(pdc);
+	return !uet_pdc_idle(pdc) || begin_close(pdc, UET_CAUSE_NONE);
+}
+
+void uet_pdc_end(struct uet_pdc *pdc, enum uet_cause cause)
+{
+	bool remember = pdc->role == UET_TARGET && pdc->state == UET_PDC_OPEN;
+
+	if (cause && cause != UET_CAUSE_CANCELLED && !uet_pdc_idle(pdc))
+		pdc->pds->env->stats.pdc_failed++;
+	drop_contents(pdc, cause);
+	if (remember) {
+		uet_pdc_set_state(pdc, UET_PDC_CLOSED);
+		uet_pdc_watch(pdc);
+	} else {
+		uet_pdc_destroy(pdc);
+	}
+}
+
+/* All PDCs go, so that the peer too learns of it from whichever it waits on. */
+void uet_peer_fail(struct uet_peer *peer, enum uet_cause cause)
+{
+	struct uet_list doomed;
+	struct uet_pdc *pdc;
+
+	uet_peer_ref(peer);
+	peer->refused_ns = 0;
+	uet_list_init(&doomed);
+	uet_list_splice(&doomed, &peer->pdcs);
+	while ((pdc = uet_list_first(&doomed, struct uet_pdc, peer_link))) {
+		uet_list_move_to_tail(&peer->pdcs, &pdc->peer_link);
+		if (pdc->state != UET_PDC_CLOSED)
+			uet_pdc_end(pdc, cause);
+	}
+	uet_peer_unref(peer);
+}
+
+void uet_pds_close_lanes(struct uet_pds *pds, uint64_t key, uint64_t key_mask)
+{
+	struct uet_list *all = &pds->pdcs[UET_INITIATOR];
+	struct uet_list chosen;
+	struct uet_pdc *pdc;
+
+	uet_pds_read_clock(pds);
+	uet_list_init(&chosen);
+	uet_list_for_each_safe(at, all) {
+		pdc = uet_container_of(at, struct uet_pdc, link);
+		if ((pdc->lane.key & key_mask) == key && uet_pdc_live(pdc))
+			uet_list_move_to_tail(&chosen, at);
+	}
+	while ((pdc = uet_list_first(&chosen, struct uet_pdc, link))) {
+		uet_list_move_to_tail(all, &pdc->link);
+		begin_close(pdc, UET_CAUSE_CANCELLED);
+	}
+}
+
+/* Starts before the limit is reached, since a close takes a round trip. */
+void uet_pds_relieve(struct uet_pds *pds, enum uet_role role)
+{
+	uint32_t count = pds->pdc_count[role];
+	unsigned int closes = 0;
+
+	if (count < pds->config.max_pdcs - pds->config.max_pdcs / 8)
+		return;
+	for (uint32_t i = 0;
+	     i < UET_MIN(count, RELIEF_SCAN) && closes < RELIEF_CLOSES; i++) {
+		struct uet_list *first = pds->pdcs[role].next;
+		struct uet_pdc *pdc =
+			uet_container_of(first, struct uet_pdc, link);
+
+		uet_list_move_to_tail(&pds->pdcs[role], first);
+		if (uet_pdc_live(pdc) && !pdc->close_wanted &&
+		    (uet_pdc_idle(pdc) ||
+		     (role == UET_TARGET && !pdc->confirmed))) {
+			uet_pdc_want_close(pdc);
+			closes++;
+		}
+	}
+}
+
+void uet_pds_shutdown(struct uet_pds *pds)
+{
+	uet_pds_read_clock(pds);
+	pds->shutting_down = true;
+	for (size_t role = 0; role < UET_COUNT_OF(pds->pdcs); role++) {
+		uet_list_for_each(at, &pds->pdcs[role]) {
+			struct uet_pdc *pdc =
+				uet_container_of(at, struct uet_pdc, link);
+
+			uet_pdc_want_close(pdc);
+		}
+	}
+}

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The state that all of a FEP's PDCs share. Private to PDS. */
+#ifndef UET_PDS_CONTEXT_H
+#define UET_PDS_CONTEXT_H
+
+#include "base/hash.h"
+#include "base/pool.h"
+#include "cms/cms.h"
+#include "pds/output.h"
+#include "pds/pds.h"
+
+enum uet_role {
+	UET_TARGET,
+	UET_INITIATOR,
+};
+
+struct uet_pds {
+	struct uet_env *env;
+	struct uet_net *net;
+	struct uet_pds_upper *upper;
+	struct uet_pds_config config;
+	struct uet_cms cms;
+	struct uet_rng rng;
+	uint64_t hash_salt;
+	uint32_t payload_mtu;
+	uint32_t request_overhead; /* nominal size of a full packet less data */
+
+	/* Read at the start of a pass and of each burst. */
+	uint64_t now_ns;
+	/* When this process last came back from being stopped. */
+	uint64_t woke_ns;
+	uint64_t next_warning_ns;
+	struct uet_timers timers;
+
+	struct uet_hash peers;
+	struct uet_hash pdcs_by_id;
+	/* Initiators by lane key, targets by the initiator's PDC id. */
+	struct uet_hash pdcs_by_name;
+	struct uet_list pdcs[2]; /* by role */
+	uint32_t pdc_count[2];
+	uint32_t live_pdcs; /* neither half-open nor closed */
+	uint32_t half_open;
+	bool shutting_down;
+
+	struct uet_list ready_peers; /* have data that their window may allow */
+	struct uet_list owing_pdcs;  /* owe an ACK or a Clear */
+	struct uet_list stalled_pdcs; /* SES refused their next packet */
+	bool resume;
+
+	bool reply_expected;
+	uint64_t acks_held_ns; /* since when; 0 if they are not */
+	uint32_t holds_to_skip;
+
+	size_t reorder_bytes;
+	uint32_t kept_responses;
+	struct uet_pool sent_packets;
+	struct uet_pool small_slots;
+	struct uet_pool large_slots;
+	struct uet_output output;
+};
+
+/* One received packet, past its CRC or TSS. */
+struct uet_pds_input {
+	const struct uet_net_rx *rx;
+	uint32_t wire_len;
+	uint32_t tss_peer_id;
+	struct uet_pds_hdr hdr;
+	struct uet_net_piece body; /* all that follows the PDS header */
+	struct uet_pds_arrival arrival;
+};
+
+static inline uint64_t uet_pds_read_clock(struct uet_pds *pds)
+{
+	pds->now_ns = pds->env->now_ns(pds->env);
+	return pds->now_ns;
+}
+
+static inline uint64_t uet_input_time(const struct uet_pds *pds,
+				      const struct uet_pds_input *in)
+{
+	uint64_t arrival_ns = in->rx->arrival_ns;
+
+	return arrival_ns && arrival_ns < pds->now_ns ? arrival_ns
+						      : pds->now_ns;
+}
+
+/* input.c */
+void uet_pds_input(struct uet_pds *pds, const struct uet_net_rx *rx);
+/* Parses the SES header in `body`, if next_hdr says that there is one. */
+bool uet_arrival_parse(struct uet_pds_arrival *arrival, uint8_t next_hdr,
+		       const struct uet_net_piece *body);
+
+/* stateless.c: what needs no PDC */
+void uet_pds_receive_datagram(struct uet_pds *pds, struct uet_pds_input *in);
+void uet_pds_receive_rudi(struct uet_pds *pds, struct uet_pds_input *in);
+/* `spdcid` is 0 without a PDC. */
+void uet_pds_send_nack(struct uet_pds *pds, const struct uet_pds_input *in,
+		       uint16_t spdcid, uint8_t code, uint32_t payload);
+
+#endif

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Control packets, both ways. */
+#include "pds/pdc.h"
+
+#define CREDIT_SHIFT 8
+#define CREDIT_MASK 0xffffff
+
+void uet_pdc_send_signal(struct uet_pdc *pdc, const struct uet_net_piece *head,
+			 uint16_t entropy, bool reply)
+{
+	struct uet_pds *pds = pdc->pds;
+	const struct uet_output_packet packet = {
+		.head = *head, .tss_peer_id = pdc->peer->tss_id};
+	const struct uet_net_route own = {
+		.peer = pdc->peer->addr,
+		.entropy = entropy,
+		.dscp = pds->config.control_dscp,
+		.reply = reply,
+	};
+	const struct uet_net_route *ride =
+		uet_output_ride(&pds->output, &own.peer, head->len);
+
+	/* Behind data only: ACKs keep to their own paths, to test them. */
+	if (ride && ride->ect && !pds->config.strict)
+		uet_output_add(&pds->output, ride, &packet);
+	else
+		uet_output_add(&pds->output, &own, &packet);
+}
+
+void uet_pdc_send_control(struct uet_pdc *pdc, uint8_t ctl_type,
+			  uint32_t payload)
+{
+	struct uet_pds *pds = pdc->pds;
+	bool closes = ctl_type == UET_CTL_CLOSE_CMD;
+	const struct uet_pds_hdr hdr = {
+		.type = UET_PDS_CONTROL,
+		.ctl_type = ctl_type,
+		.isrod = pdc->lane.mode == UET_MODE_ROD,
+		.retx = closes && pdc->probes,
+		.ar = closes || ctl_type == UET_CTL_PROBE,
+		.psn = closes ? pdc->start_psn + pdc->tx.next : 0,
+		.spdcid = pdc->id,
+		.dpdcid = pdc->remote_id,
+		.payload = payload,
+	};
+	uint8_t bytes[UET_PDS_CONTROL_LEN];
+	const struct uet_net_piece head = {bytes,
+					   uet_pds_hdr_build(bytes, &hdr)};
+
+	/* Any path will do, so long as a retry takes another. */
+	uet_pdc_send_signal(pdc, &head,
+			    uet_rng_below(&pds->rng, pds->net->entropy_count),
+			    false);
+}
+
+/* Credit belongs to the peer, so any of its open PDCs can carry it. */
+static void send_on_any(struct uet_peer *peer, uint8_t ctl_type,
+			uint32_t payload)
+{
+	for (struct uet_list *at = peer->pdcs.prev; at != &peer->pdcs;
+	     at = at->prev) {
+		struct uet_pdc *pdc =
+			uet_container_of(at, struct uet_pdc, peer_link);
+
+		if (pdc->state == UET_PDC_OPEN &&
+		    pdc->lane.mode != UET_MODE_RUDI) {
+			uet_pdc_send_control(pdc, ctl_type, payload);
+			return;
+		}
+	}
+}
+
+void uet_peer_request_credit(struct uet_peer *peer)
+{
+	send_on_any(peer, UET_CTL_CREDIT_REQ,
+		    uet_ccc_credit_target(&peer->ccc, peer->backlog) &
+			    CREDIT_MASK);
+}
+
+void uet_pds_grant_credit(struct uet_pds *pds)
+{
+	struct uet_credit_rx *owed;
+	uint32_t credit;
+
+	while ((owed = uet_cms_next_grant(&pds->cms, pds->now_ns, &credit)))
+		send_on_any(uet_container_of(owed, struct uet_peer, credit_rx),
+			    UET_CTL_CREDIT, credit << CREDIT_SHIFT);
+}
+
+static void on_close(struct uet_pdc *pdc, const struct uet_pds_input *in)
+{
+	uint32_t seq = in->hdr.psn - pdc->start_psn;
+	bool whole =
+		seq == pdc->rx.next && in->hdr.payload != UET_CLOSE_ABORTED;
+
+	if (pdc->role != UET_TARGET || seq - pdc->rx.next > UET_RX_WINDOW) {
+		pdc->pds->env->stats.drop_stale++;
+		return;
+	}
+	uet_pdc_end(pdc, whole ? UET_CAUSE_NONE : UET_CAUSE_PEER_ABORTED);
+	pdc->close_wanted = false;
+	pdc->rx.cack = seq + 1;
+	pdc->rx.next = seq + 1;
+	pdc->rx.high = seq + 1;
+	pdc->rx.ack.entropy = in->rx->entropy;
+	uet_pdc_send_ack(pdc);
+}
+
+void uet_pdc_on_control(struct uet_pdc *pdc, struct uet_pds_input *in)
+{
+	const struct uet_pds_hdr *hdr = &in->hdr;
+	struct uet_pds *pds = pdc->pds;
+
+	switch (hdr->ctl_type) {
+	case UET_CTL_CLOSE_CMD:
+		on_close(pdc, in);
+		break;
+	case UET_CTL_CLOSE_REQ:
+		uet_pdc_receive(pdc, in);
+		uet_pdc_want_close(pdc);
+		break;
+	case UET_CTL_ACK_REQ:
+		if (!uet_pdc_answer_again(pdc, in))
+			uet_pdc_nack(pdc, in, UET_NACK_PKT_NOT_RCVD);
+		break;
+	case UET_CTL_CLEAR_CMD:
+		/* Packets behind the cleared ones wait for the new CACK. */
+		uet_pdc_clear(pdc, hdr->payload);
+		uet_pdc_owe_ack(pdc);
+		break;
+	case UET_CTL_CLEAR_REQ:
+		uet_pdc_owe_clear(pdc);
+		break;
+	case UET_CTL_PROBE:
+		uet_pdc_answer_probe(pdc, in);
+		break;
+	case UET_CTL_CREDIT:
+		uet_ccc_on_credit(&pdc->peer->ccc, hdr->payload >> CREDIT_SHIFT,
+				  pds->now_ns);
+		uet_peer_wake(pdc->peer);
+		break;
+	case UET_CTL_CREDIT_REQ:
+		uet_cms_on_demand(&pds->cms, &pdc->peer->credit_rx,
+				  hdr->payload & CREDIT_MASK, 0, pds->now_ns);
+		break;
+	default: /* NOOP and NEGOTIATION take a PSN and mean nothing more */
+		uet_pdc_receive(pdc, in);
+		break;
+	}
+}

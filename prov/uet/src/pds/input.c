@@ -1,0 +1,404 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* From the backend to a PDC: check, parse, look up. Bad packets are counted. */
+#include "pds/pdc.h"
+
+#include "wire/crc32c.h"
+#include "wire/tss_hdr.h"
+
+#define WARNING_GAP_NS (5 * UET_SEC)
+
+static void warn_about(struct uet_pds *pds, const struct uet_net_rx *rx,
+		       const char *problem)
+{
+	char name[UET_NET_ADDR_TEXT_LEN];
+
+	if (pds->now_ns < pds->next_warning_ns)
+		return;
+	pds->next_warning_ns = pds->now_ns + WARNING_GAP_NS;
+	uet_log(pds->env, UET_LOG_WARN, "packet from %s: %s",
+		uet_net_addr_text(&rx->peer, name), problem);
+}
+
+static bool unseal(struct uet_pds *pds, struct uet_pds_input *in,
+		   const struct uet_net_prefix *prefix, uint8_t *packet)
+{
+	struct uet_tss *tss = pds->output.tss;
+
+	if (!uet_tss_hdr_present(packet, in->wire_len)) {
+		pds->env->stats.drop_clear++;
+		warn_about(pds, in->rx,
+			   "authentication failed: it is clear text; set "
+			   "FI_UET_TSS_KEY_FILE for every rank");
+		return false;
+	}
+	if (in->wire_len <= pds->output.overhead ||
+	    !uet_tss_open(tss, prefix, packet, in->wire_len,
+			  &in->tss_peer_id)) {
+		pds->env->stats.drop_auth++;
+		warn_about(pds, in->rx,
+			   "authentication failed; check that every rank has "
+			   "the same key file");
+		return false;
+	}
+	in->body.base = packet + uet_tss_header_len(tss);
+	return true;
+}
+
+static bool check_clear(struct uet_pds *pds, struct uet_pds_input *in,
+			const struct uet_net_prefix *prefix,
+			const uint8_t *packet)
+{
+	size_t covered = in->wire_len - pds->output.overhead;
+	uint32_t crc;
+
+	if (uet_tss_hdr_present(packet, in->wire_len)) {
+		pds->env->stats.drop_sealed++;
+		warn_about(pds, in->rx,
+			   "authentication failed: it is encrypted and this "
+			   "rank has no key; set FI_UET_TSS_KEY_FILE for every "
+			   "rank");
+		return false;
+	}
+	if (in->wire_len <= pds->output.overhead) {
+		pds->env->stats.drop_malformed++;
+		return false;
+	}
+	in->body.base = packet;
+	if (!pds->output.crc)
+		return true;
+	crc = uet_crc32c(UET_CRC32C_INIT, prefix->bytes, prefix->len);
+	if (~uet_crc32c(crc, packet, covered) == uet_get_be32(packet + covered))
+		return true;
+	pds->env->stats.drop_crc++;
+	return false;
+}
+
+bool uet_arrival_parse(struct uet_pds_arrival *arrival, uint8_t next_hdr,
+		       const struct uet_net_piece *body)
+{
+	size_t len = 0;
+
+	if (uet_next_hdr_is_req(next_hdr))
+		len = uet_ses_req_parse(&arrival->req, next_hdr, body->base,
+					body->len);
+	else if (uet_next_hdr_is_rsp(next_hdr))
+		len = uet_ses_rsp_parse(&arrival->rsp, next_hdr, body->base,
+					body->len);
+	arrival->next_hdr = next_hdr;
+	arrival->data =
+		(struct uet_net_piece){body->base + len, body->len - len};
+	return len || next_hdr == UET_NEXT_HDR_NONE;
+}
+
+static bool is_nack(const struct uet_pds_hdr *hdr)
+{
+	return hdr->type == UET_PDS_NACK || hdr->type == UET_PDS_NACK_CCX;
+}
+
+static bool is_ack(const struct uet_pds_hdr *hdr)
+{
+	return hdr->type >= UET_PDS_ACK && hdr->type <= UET_PDS_ACK_CCX;
+}
+
+static bool is_rod(const struct uet_pds_hdr *hdr)
+{
+	return hdr->type == UET_PDS_ROD_REQ || hdr->type == UET_PDS_ROD_CC_REQ;
+}
+
+static bool has_credit_target(const struct uet_pds_hdr *hdr)
+{
+	return hdr->type == UET_PDS_RUD_CC_REQ ||
+	       hdr->type == UET_PDS_ROD_CC_REQ;
+}
+
+static bool is_request(const struct uet_pds_hdr *hdr)
+{
+	return hdr->type == UET_PDS_RUD_REQ || is_rod(hdr) ||
+	       has_credit_target(hdr);
+}
+
+static bool makes_sense(const struct uet_pds_hdr *hdr)
+{
+	bool request = uet_next_hdr_is_req(hdr->next_hdr);
+	bool response = uet_next_hdr_is_rsp(hdr->next_hdr);
+
+	if (is_request(hdr))
+		return hdr->spdcid && (request || (response && !hdr->syn));
+	if (hdr->type == UET_PDS_CONTROL)
+		return hdr->spdcid &&
+		       (!hdr->syn || hdr->ctl_type == UET_CTL_NOOP ||
+			hdr->ctl_type == UET_CTL_NEGOTIATION);
+	if (hdr->type == UET_PDS_RUDI_RESP)
+		return response;
+	if (is_ack(hdr))
+		return hdr->spdcid && !request;
+	return is_nack(hdr) || request;
+}
+
+static bool parse(struct uet_pds_input *in)
+{
+	struct uet_pds_hdr *hdr = &in->hdr;
+	size_t len = uet_pds_hdr_parse(hdr, in->body.base, in->body.len);
+	bool bare;
+
+	if (!len || !makes_sense(hdr))
+		return false;
+	in->body.base += len;
+	in->body.len -= len;
+	/* Later versions put more behind a NACK and the ACK of a close. */
+	bare = is_nack(hdr) ||
+	       (is_ack(hdr) && !uet_next_hdr_is_rsp(hdr->next_hdr));
+	return uet_arrival_parse(&in->arrival,
+				 bare ? UET_NEXT_HDR_NONE : hdr->next_hdr,
+				 &in->body);
+}
+
+/* A RUDI sender's PDC is known only by the packet ids that it has out. */
+static struct uet_pdc *find_rudi(struct uet_pds *pds,
+				 const struct uet_pds_input *in)
+{
+	struct uet_peer *peer = uet_peer_find(pds, &in->rx->peer);
+	uint32_t id = in->hdr.nt ? in->hdr.nack_psn : in->hdr.pkt_id;
+
+	if (!peer)
+		return NULL;
+	uet_list_for_each(at, &peer->pdcs) {
+		struct uet_pdc *pdc =
+			uet_container_of(at, struct uet_pdc, peer_link);
+
+		if (pdc->lane.mode == UET_MODE_RUDI &&
+		    uet_pdc_sent(pdc, id - pdc->start_psn))
+			return pdc;
+	}
+	return NULL;
+}
+
+static struct uet_pdc *find_by_ids(struct uet_pds *pds,
+				   const struct uet_pds_input *in)
+{
+	const struct uet_pds_hdr *hdr = &in->hdr;
+	struct uet_pdc *pdc = uet_pdc_find(pds, &in->rx->peer, hdr->dpdcid);
+
+	if (!pdc || pdc->state == UET_PDC_CLOSED ||
+	    pdc->state == UET_PDC_HALF_OPEN || pdc->lane.mode == UET_MODE_RUDI)
+		return NULL;
+	if (pdc->state == UET_PDC_SYN || hdr->spdcid == pdc->remote_id ||
+	    (is_nack(hdr) && !hdr->spdcid))
+		return pdc;
+	return NULL;
+}
+
+static void hear(struct uet_pdc *pdc, const struct uet_pds_input *in)
+{
+	struct uet_peer *peer = pdc->peer;
+
+	peer->heard_ns = pdc->pds->now_ns;
+	peer->refused_ns = 0;
+	peer->tss_id = in->tss_peer_id;
+	pdc->confirmed |= !in->hdr.syn;
+	if (!uet_pdc_outstanding(pdc) && uet_pdc_live(pdc)) {
+		pdc->progress_ns = pdc->pds->now_ns;
+		if (!pdc->close_wanted || pdc->role == UET_INITIATOR)
+			pdc->probes = 0;
+	}
+}
+
+static void on_ack(struct uet_pdc *pdc, const struct uet_pds_input *in)
+{
+	const struct uet_pds_hdr *hdr = &in->hdr;
+	uint32_t cack = hdr->cack_psn + 1 - pdc->start_psn;
+
+	if (pdc->state == UET_PDC_CLOSING) {
+		if (cack == pdc->tx.next + 1 ||
+		    (!hdr->p && cack - 1 + hdr->ack_psn_offset == pdc->tx.next))
+			uet_pdc_destroy(pdc);
+		return;
+	}
+	if (hdr->type != UET_PDS_RUDI_RESP &&
+	    pdc->tx.next - cack > 2 * UET_RX_WINDOW) {
+		pdc->pds->env->stats.drop_stale++;
+		return;
+	}
+	if (pdc->state == UET_PDC_SYN)
+		uet_pdc_establish(pdc, hdr->spdcid);
+	uet_pdc_on_ack(pdc, in);
+	hear(pdc, in);
+	if (hdr->req == UET_ACK_REQ_CLOSE && pdc->role == UET_INITIATOR)
+		uet_pdc_want_close(pdc);
+	uet_pdc_watch(pdc);
+}
+
+static void on_answer(struct uet_pds *pds, const struct uet_pds_input *in)
+{
+	const struct uet_pds_hdr *hdr = &in->hdr;
+	struct uet_stats *stats = &pds->env->stats;
+	struct uet_pdc *pdc = hdr->nt || hdr->type == UET_PDS_RUDI_RESP
+				      ? find_rudi(pds, in)
+				      : find_by_ids(pds, in);
+
+	if (is_nack(hdr)) {
+		stats->rx_nacks++;
+		stats->rx_nack_code[UET_MIN(hdr->nack_code,
+					    UET_STATS_NACK_CODES - 1)]++;
+	} else {
+		stats->rx_acks++;
+	}
+	if (!pdc) {
+		stats->drop_no_pdc++;
+	} else if (!is_nack(hdr)) {
+		on_ack(pdc, in);
+	} else if (pdc->state != UET_PDC_CLOSING) {
+		hear(pdc, in);
+		uet_pdc_on_nack(pdc, in);
+	} else if (hdr->nack_psn == pdc->start_psn + pdc->tx.next) {
+		uet_pdc_destroy(pdc);
+	}
+}
+
+static struct uet_pdc *find_for_request(struct uet_pds *pds,
+					const struct uet_pds_input *in)
+{
+	const struct uet_pds_hdr *hdr = &in->hdr;
+	struct uet_pdc *pdc;
+
+	if (hdr->syn)
+		return uet_pdc_accept(pds, in, is_rod(hdr) || hdr->isrod);
+	pdc = find_by_ids(pds, in);
+	if (pdc && pdc->state != UET_PDC_CLOSING)
+		return pdc;
+	pds->env->stats.drop_no_pdc++;
+	if (!pdc && (is_request(hdr) || hdr->ar))
+		uet_pds_send_nack(pds, in, 0, UET_NACK_INV_DPDCID, 0);
+	return NULL;
+}
+
+/* Returns the PDC if its timer is yet to be looked at. */
+static struct uet_pdc *on_request(struct uet_pds *pds, struct uet_pds_input *in)
+{
+	const struct uet_pds_hdr *hdr = &in->hdr;
+	struct uet_pdc *pdc = find_for_request(pds, in);
+
+	if (!pdc)
+		return NULL;
+	if (is_request(hdr) &&
+	    uet_next_hdr_is_req(hdr->next_hdr) != (pdc->role == UET_TARGET)) {
+		pds->env->stats.drop_malformed++;
+		return NULL;
+	}
+	if (uet_next_hdr_is_req(hdr->next_hdr) &&
+	    is_rod(hdr) != (pdc->lane.mode == UET_MODE_ROD)) {
+		uet_pdc_nack(pdc, in, UET_NACK_PDC_MODE_MISMATCH);
+		return NULL;
+	}
+	if (pdc->state == UET_PDC_SYN)
+		uet_pdc_establish(pdc, hdr->spdcid);
+	hear(pdc, in);
+	if (has_credit_target(hdr))
+		uet_cms_on_demand(
+			&pds->cms, &pdc->peer->credit_rx, hdr->credit_target,
+			in->wire_len + UET_NOMINAL_EXTRA, pds->now_ns);
+	if (hdr->type == UET_PDS_CONTROL)
+		uet_pdc_on_control(pdc, in);
+	else
+		uet_pdc_receive(pdc, in);
+	return pdc;
+}
+
+/* Only its PDS header is left, unchecked: it earns a NACK and opens nothing. */
+static void on_trimmed(struct uet_pds *pds, const struct uet_net_rx *rx)
+{
+	struct uet_pds_input in = {.rx = rx, .wire_len = rx->len};
+	struct uet_pdc *pdc = NULL;
+
+	pds->env->stats.rx_trimmed++;
+	if (pds->output.tss || !uet_pds_hdr_parse(&in.hdr, rx->data, rx->len) ||
+	    (!is_request(&in.hdr) && in.hdr.type != UET_PDS_RUDI_REQ))
+		return;
+	if (in.hdr.syn) {
+		while ((pdc = uet_pdc_next_named(pds, &rx->peer, UET_TARGET,
+						 in.hdr.spdcid, pdc)) &&
+		       (pdc->state != UET_PDC_OPEN ||
+			pdc->start_psn != in.hdr.psn - in.hdr.psn_offset))
+			;
+	} else if (is_request(&in.hdr)) {
+		pdc = find_by_ids(pds, &in);
+	}
+	if (pdc && has_credit_target(&in.hdr))
+		uet_cms_on_demand(
+			&pds->cms, &pdc->peer->credit_rx, in.hdr.credit_target,
+			pds->payload_mtu + pds->request_overhead, pds->now_ns);
+	uet_pds_send_nack(pds, &in, pdc ? pdc->id : 0,
+			  rx->event == UET_NET_TRIMMED
+				  ? UET_NACK_TRIMMED
+				  : UET_NACK_TRIMMED_LASTHOP,
+			  0);
+}
+
+static void on_packets(struct uet_pds *pds, const struct uet_net_rx *rx)
+{
+	struct uet_net_prefix prefix = rx->prefix;
+	uint32_t step = rx->packet_len ? rx->packet_len : rx->len;
+	struct uet_pdc *unwatched = NULL;
+	struct uet_pds_input in;
+	uint32_t offset = 0;
+
+	in.rx = rx;
+	in.tss_peer_id = 0;
+	do {
+		uint8_t *packet = rx->data + offset;
+		struct uet_pdc *pdc;
+
+		pds->env->stats.rx_packets++;
+		in.wire_len = UET_MIN(step, rx->len - offset);
+		in.body.len = in.wire_len - pds->output.overhead;
+		offset += in.wire_len;
+		uet_prefix_set_len(&prefix, in.wire_len);
+		if (pds->output.tss ? !unseal(pds, &in, &prefix, packet)
+				    : !check_clear(pds, &in, &prefix, packet))
+			continue;
+		if (!parse(&in)) {
+			pds->env->stats.drop_malformed++;
+		} else if (is_request(&in.hdr) ||
+			   in.hdr.type == UET_PDS_CONTROL) {
+			/* A run is mostly for one PDC: look at its timer once.
+			 */
+			pdc = on_request(pds, &in);
+			if (unwatched && unwatched != pdc)
+				uet_pdc_watch(unwatched);
+			unwatched = pdc;
+		} else if (in.hdr.type == UET_PDS_UUD_REQ) {
+			uet_pds_receive_datagram(pds, &in);
+		} else if (in.hdr.type == UET_PDS_RUDI_REQ) {
+			uet_pds_receive_rudi(pds, &in);
+		} else {
+			if (unwatched)
+				uet_pdc_watch(unwatched);
+			unwatched = NULL;
+			on_answer(pds, &in);
+		}
+	} while (offset < rx->len);
+	if (unwatched)
+		uet_pdc_watch(unwatched);
+}
+
+void uet_pds_input(struct uet_pds *pds, const struct uet_net_rx *rx)
+{
+	struct uet_peer *peer;
+
+	switch (rx->event) {
+	case UET_NET_PACKETS:
+		pds->env->stats.rx_bytes += rx->len;
+		on_packets(pds, rx);
+		break;
+	case UET_NET_TRIMMED:
+	case UET_NET_TRIMMED_LASTHOP:
+		on_trimmed(pds, rx);
+		break;
+	case UET_NET_REFUSED:
+		pds->env->stats.rx_refused_port++;
+		peer = uet_peer_find(pds, &rx->peer);
+		if (peer)
+			uet_peer_on_refused(peer);
+		break;
+	}
+}

@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A message's way through a PDC: queued, cut into packets, answered, done. */
+#include "pds/pdc.h"
+
+/* Reads outlive their packets, so they draw ids from a half of their own. */
+#define READ_ID_BIT 0x8000
+
+static uint64_t unsent_bytes(const struct uet_pds *pds,
+			     const struct uet_pds_msg *msg)
+{
+	uint32_t left = msg->length - msg->next_offset;
+	uint64_t packets;
+
+	if (msg->all_sent)
+		return 0;
+	packets = left <= msg->stride ? 1 : uet_div_up(left, msg->stride);
+	return packets * pds->request_overhead + (msg->header_only ? 0 : left);
+}
+
+void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg)
+{
+	/* The pass that sends it, or fails to, arms the timer. */
+	if (uet_list_empty(&pdc->tx.queue) && !uet_pdc_outstanding(pdc))
+		pdc->progress_ns = uet_pds_read_clock(pdc->pds);
+	msg->pdc = pdc;
+	msg->all_sent = false;
+	msg->next_offset = 0;
+	msg->unanswered = 0;
+	uet_list_init(&msg->read_link);
+	uet_list_append(&pdc->tx.queue, &msg->link);
+	pdc->tx.depth++;
+	pdc->peer->backlog += unsent_bytes(pdc->pds, msg);
+	uet_pdc_wake(pdc);
+}
+
+uint32_t uet_pdc_depth(const struct uet_pdc *pdc)
+{
+	return pdc->tx.depth;
+}
+
+struct uet_pds_msg *uet_pdc_find_read(struct uet_pdc *pdc, uint16_t id)
+{
+	uet_list_for_each(at, &pdc->tx.reads) {
+		struct uet_pds_msg *msg =
+			uet_container_of(at, struct uet_pds_msg, read_link);
+
+		if (msg->id == id)
+			return msg;
+	}
+	return NULL;
+}
+
+static void end_read(struct uet_pdc *pdc, struct uet_pds_msg *msg)
+{
+	if (!uet_list_linked(&msg->read_link))
+		return;
+	uet_list_remove(&msg->read_link);
+	if (pdc->tx.read_count-- == UET_PDC_MAX_READS)
+		uet_pdc_wake(pdc);
+}
+
+static void finish(struct uet_pdc *pdc, struct uet_pds_msg *msg,
+		   enum uet_cause cause)
+{
+	end_read(pdc, msg);
+	uet_list_remove(&msg->link);
+	msg->pdc = NULL;
+	msg->ops->done(msg, cause);
+}
+
+void uet_pds_msg_release(struct uet_pds_msg *msg)
+{
+	struct uet_pdc *pdc = msg->pdc;
+
+	if (!msg->held)
+		return;
+	msg->held = false;
+	if (!msg->all_sent || msg->unanswered)
+		return;
+	finish(pdc, msg, UET_CAUSE_NONE);
+	if (pdc->close_wanted)
+		uet_pdc_watch(pdc);
+}
+
+/* The packet is on neither list, or is no longer counted for one. */
+void uet_pdc_answer(struct uet_pdc *pdc, struct uet_sent *sent)
+{
+	struct uet_pds_msg *msg = sent->msg;
+
+	*uet_ring_slot(&pdc->tx.ring, sent->seq) = NULL;
+	uet_pool_put(&pdc->pds->sent_packets, sent);
+	if (--msg->unanswered || !msg->all_sent)
+		return;
+	pdc->tx.depth--;
+	if (!msg->held)
+		finish(pdc, msg, UET_CAUSE_NONE);
+}
+
+bool uet_pdc_has_next_packet(const struct uet_pdc *pdc)
+{
+	const struct uet_pdc_tx *tx = &pdc->tx;
+	const struct uet_pds_msg *msg =
+		uet_list_first(&tx->queue, struct uet_pds_msg, link);
+
+	if (!msg || tx->next - tx->peer_cack >= tx->window)
+		return false;
+	if (msg->next_offset)
+		return true;
+	/* A PDC that has carried nothing yet is its own best heir. */
+	if (pdc->close_wanted && pdc->role == UET_INITIATOR &&
+	    tx->next != tx->syn_seq)
+		return false;
+	return !msg->is_read || tx->read_count < UET_PDC_MAX_READS;
+}
+
+static void begin_message(struct uet_pdc *pdc, struct uet_pds_msg *msg)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+
+	if (!msg->is_read) {
+		msg->id = tx->next_msg_id++ % READ_ID_BIT;
+		return;
+	}
+	do {
+		msg->id = tx->next_read_id++ | READ_ID_BIT;
+	} while (uet_pdc_find_read(pdc, msg->id));
+	uet_list_append(&tx->reads, &msg->read_link);
+	tx->read_count++;
+}
+
+static struct uet_pds_slice take_slice(struct uet_pdc *pdc,
+				       struct uet_pds_msg *msg)
+{
+	uint32_t left = msg->length - msg->next_offset;
+	struct uet_pds_slice slice = {
+		.offset = msg->next_offset,
+		.len = msg->cut_short ? 0 : UET_MIN(left, msg->stride),
+		.last = msg->cut_short || left <= msg->stride,
+	};
+
+	if (slice.last) {
+		pdc->peer->backlog -= unsent_bytes(pdc->pds, msg);
+		msg->all_sent = true;
+		uet_list_move_to_tail(&pdc->tx.sent, &msg->link);
+	} else {
+		pdc->peer->backlog -= pdc->pds->request_overhead +
+				      (msg->header_only ? 0 : slice.len);
+	}
+	msg->next_offset += slice.len;
+	msg->unanswered++;
+	return slice;
+}
+
+struct uet_sent *uet_pdc_next_packet(struct uet_pdc *pdc)
+{
+	struct uet_pds *pds = pdc->pds;
+	struct uet_pdc_tx *tx = &pdc->tx;
+	struct uet_pds_msg *msg =
+		uet_container_of(tx->queue.next, struct uet_pds_msg, link);
+	uint32_t span = tx->next - tx->oldest + 1;
+	struct uet_sent *sent;
+
+	if (span > tx->ring.size &&
+	    !uet_ring_grow(&tx->ring, pds->env, tx->oldest, span))
+		return NULL;
+	sent = uet_pool_get(&pds->sent_packets);
+	if (!sent)
+		return NULL;
+	if (!msg->next_offset)
+		begin_message(pdc, msg);
+	sent->msg = msg;
+	sent->slice = take_slice(pdc, msg);
+	sent->seq = tx->next++;
+	sent->transmissions = 0;
+	sent->loss = UET_CMS_LOSS_REFUSED;
+	*uet_ring_slot(&tx->ring, sent->seq) = sent;
+	if (span == 1) {
+		pdc->progress_ns = pds->now_ns;
+		pdc->probes = 0;
+	}
+	if (UET_MAX(tx->next, pdc->rx.next) - tx->syn_seq >=
+		    pds->config.psn_limit &&
+	    pdc->role == UET_INITIATOR)
+		pdc->close_wanted = true;
+	return sent;
+}
+
+static void drop_packets(struct uet_pdc *pdc)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+
+	for (; tx->oldest != tx->next; tx->oldest++) {
+		struct uet_sent *sent = uet_pdc_sent(pdc, tx->oldest);
+
+		if (!sent)
+			continue;
+		uet_pdc_mark_lost(pdc, sent, UET_CMS_LOSS_REFUSED);
+		uet_list_remove(&sent->link);
+		pdc->peer->backlog -= sent->size;
+		*uet_ring_slot(&tx->ring, sent->seq) = NULL;
+		uet_pool_put(&pdc->pds->sent_packets, sent);
+	}
+	tx->loss_check_ns = UET_NEVER;
+	tx->paused_until_ns = 0;
+}
+
+/* With no cause, the peer closed in order, and so has all that was sent. */
+void uet_pdc_drop_messages(struct uet_pdc *pdc, enum uet_cause cause)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+	struct uet_pds_msg *msg;
+
+	drop_packets(pdc);
+	uet_list_splice(&tx->sent, &tx->queue);
+	while ((msg = uet_list_first(&tx->sent, struct uet_pds_msg, link))) {
+		pdc->peer->backlog -= unsent_bytes(pdc->pds, msg);
+		finish(pdc, msg,
+		       cause || msg->all_sent ? cause : UET_CAUSE_PEER_ABORTED);
+	}
+	tx->depth = 0;
+}

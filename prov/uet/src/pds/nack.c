@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What a sender does about each NACK. */
+#include "pds/pdc.h"
+
+#define MAX_PAUSE_DOUBLINGS 9
+
+/* The peer lives and will want the packet later: this never times out. */
+static void back_off(struct uet_pdc *pdc, struct uet_sent *sent)
+{
+	struct uet_pds *pds = pdc->pds;
+	struct uet_pdc_tx *tx = &pdc->tx;
+	uint64_t pause_ns = pds->config.min_probe_ns << tx->refusals;
+
+	uet_pdc_mark_lost(pdc, sent, UET_CMS_LOSS_REFUSED);
+	tx->flight_limit = 1;
+	if (tx->paused_until_ns)
+		return;
+	tx->paused_until_ns =
+		pds->now_ns +
+		UET_MIN(pause_ns, pds->config.peer_timeout_ns / 8);
+	if (tx->refusals < MAX_PAUSE_DOUBLINGS)
+		tx->refusals++;
+}
+
+static void go_back(struct uet_pdc *pdc, const struct uet_sent *nacked,
+		    uint32_t expected_psn)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+	uint32_t expected = expected_psn - pdc->start_psn;
+
+	/* One gap draws a NACK from every packet behind it. */
+	if (uet_seq_before(nacked->order, tx->rewind_order))
+		return;
+	tx->rewind_order = tx->next_order;
+	/* The target drops what spraying reorders, so stop spraying. */
+	if (!pdc->lane.one_path) {
+		pdc->lane.one_path = true;
+		pdc->entropy = nacked->entropy;
+	}
+	if (expected - tx->oldest >= tx->next - tx->oldest)
+		expected = tx->oldest;
+	for (uint32_t seq = expected; seq != tx->next; seq++) {
+		struct uet_sent *sent = uet_pdc_sent(pdc, seq);
+
+		if (sent && sent->state == UET_PACKET_IN_FLIGHT)
+			uet_pdc_mark_lost(pdc, sent,
+					  seq == expected
+						  ? UET_CMS_LOSS_INFERRED
+						  : UET_CMS_LOSS_REFUSED);
+	}
+}
+
+/* No part of any unfinished message is known to have arrived. */
+static bool nothing_arrived(const struct uet_pdc *pdc)
+{
+	const struct uet_pdc_tx *tx = &pdc->tx;
+	const struct uet_pds_msg *first =
+		uet_list_first(&tx->sent, struct uet_pds_msg, link);
+	const struct uet_sent *oldest = uet_pdc_sent(pdc, tx->oldest);
+
+	if (!oldest || oldest->slice.offset || (first && first != oldest->msg))
+		return false;
+	for (uint32_t seq = tx->oldest; seq != tx->next; seq++) {
+		const struct uet_sent *sent = uet_pdc_sent(pdc, seq);
+
+		if (!sent || sent->state == UET_PACKET_SACKED)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * The peer has restarted. If it refused the first copy of the oldest packet,
+ * its predecessor saw none of them, and they can go again without running
+ * twice. False if that cannot be known.
+ */
+static bool outlive_restart(struct uet_pdc *pdc, const struct uet_sent *sent,
+			    const struct uet_pds_hdr *hdr)
+{
+	if (pdc->role != UET_INITIATOR || !sent || hdr->retx ||
+	    !nothing_arrived(pdc))
+		return false;
+	if (sent->seq == pdc->tx.oldest) {
+		uet_pdc_renew_id(pdc);
+		uet_pdc_restart(
+			pdc, (uint32_t) pdc->pds->env->random(pdc->pds->env));
+	}
+	return true;
+}
+
+static bool is_fatal(uint8_t code)
+{
+	switch (code) {
+	case UET_NACK_INV_DPDCID:
+	case UET_NACK_PDC_HDR_MISMATCH:
+	case UET_NACK_CLOSING:
+	case UET_NACK_CLOSING_IN_ERR:
+	case UET_NACK_GTD_RESP_UNAVAIL:
+	case UET_NACK_INVALID_SYN:
+	case UET_NACK_PDC_MODE_MISMATCH:
+	case UET_NACK_UNEXP_EVENT:
+	case UET_NACK_EXP_NACK_FATAL:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* True if the NACK shows that the packet can reach the peer. */
+static bool resend(struct uet_pdc *pdc, struct uet_sent *sent,
+		   const struct uet_pds_hdr *hdr)
+{
+	switch (hdr->nack_code) {
+	case UET_NACK_TRIMMED:
+		uet_pdc_mark_lost(pdc, sent, UET_CMS_LOSS_TRIMMED);
+		return true;
+	case UET_NACK_TRIMMED_LASTHOP:
+		uet_pdc_mark_lost(pdc, sent, UET_CMS_LOSS_TRIMMED_LASTHOP);
+		return true;
+	case UET_NACK_ROD_OOO:
+		go_back(pdc, sent, hdr->payload);
+		return false;
+	case UET_NACK_NEW_START_PSN:
+		if (pdc->state == UET_PDC_SYN && nothing_arrived(pdc))
+			uet_pdc_restart(pdc, hdr->payload);
+		return false;
+	case UET_NACK_TRIMMED_ACK:
+	case UET_NACK_PKT_NOT_RCVD:
+	case UET_NACK_ACK_WITH_DATA:
+	case UET_NACK_RCVR_INFER_LOSS:
+	case UET_NACK_EXP_NACK_NORMAL:
+	case UET_NACK_EXP_NACK_ERR:
+		uet_pdc_mark_lost(pdc, sent, UET_CMS_LOSS_REFUSED);
+		return false;
+	case UET_NACK_NO_PDC_AVAIL:
+	case UET_NACK_NO_CCC_AVAIL:
+	case UET_NACK_NO_BITMAP:
+	case UET_NACK_NO_PKT_BUFFER:
+	case UET_NACK_NO_GTD_DEL_AVAIL:
+	case UET_NACK_NO_SES_MSG_AVAIL:
+	case UET_NACK_NO_RESOURCE:
+	case UET_NACK_PSN_OOR_WINDOW:
+	case UET_NACK_RCVD_SES_PROCG:
+		back_off(pdc, sent);
+		return true;
+	default:
+		return false;
+	}
+}
+
+void uet_pdc_on_nack(struct uet_pdc *pdc, const struct uet_pds_input *in)
+{
+	const struct uet_pds_hdr *hdr = &in->hdr;
+	struct uet_sent *sent =
+		uet_pdc_sent(pdc, hdr->nack_psn - pdc->start_psn);
+
+	if (is_fatal(hdr->nack_code)) {
+		/* A probe has no PSN; anything else must be outstanding. */
+		if (!sent && (hdr->nack_psn || pdc->state == UET_PDC_SYN))
+			return;
+		if (hdr->nack_code != UET_NACK_INV_DPDCID ||
+		    !outlive_restart(pdc, sent, hdr)) {
+			uet_pdc_end(pdc, UET_CAUSE_NACK + hdr->nack_code);
+			return;
+		}
+	} else if (sent && (hdr->retx == (sent->transmissions > 1) ||
+			    hdr->nack_code == UET_NACK_NEW_START_PSN)) {
+		if (pdc->state == UET_PDC_SYN && hdr->spdcid &&
+		    hdr->nack_code != UET_NACK_NEW_START_PSN)
+			uet_pdc_establish(pdc, hdr->spdcid);
+		if (sent->state != UET_PACKET_SACKED &&
+		    resend(pdc, sent, hdr)) {
+			pdc->progress_ns = pdc->pds->now_ns;
+			pdc->probes = 0;
+		}
+	}
+	uet_peer_wake(pdc->peer);
+	uet_pdc_watch(pdc);
+}

@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "pds/output.h"
+
+#include "wire/crc32c.h"
+
+/* Below this, copying costs less than two more pieces for the kernel. */
+#define MIN_REFERENCED_DATA 2048
+
+bool uet_output_init(struct uet_output *out, struct uet_env *env,
+		     struct uet_net *net, struct uet_tss *tss, bool crc)
+{
+	out->env = env;
+	out->net = net;
+	out->tss = tss;
+	out->crc = crc && !tss && !net->has_own_crc;
+	if (tss)
+		out->overhead = uet_tss_header_len(tss) + UET_TSS_ICV_LEN;
+	else
+		out->overhead = out->crc ? UET_CRC32C_LEN : 0;
+	out->stage_size =
+		UET_MIN((uint64_t) net->max_burst_packets * net->max_packet_len,
+			UET_NET_MAX_BURST_BYTES);
+	out->stage = env->alloc(env, out->stage_size);
+	return out->stage;
+}
+
+void uet_output_fini(struct uet_output *out)
+{
+	uet_free(out->env, out->stage);
+}
+
+void uet_output_flush(struct uet_output *out)
+{
+	struct uet_net_burst *burst = &out->burst;
+
+	if (!burst->packets)
+		return;
+	out->env->stats.tx_packets += burst->packets;
+	out->env->stats.tx_bytes += burst->len;
+	out->env->stats.tx_bursts++;
+	out->net->ops->send(out->net, burst);
+	burst->packets = 0;
+}
+
+static bool has_room(const struct uet_output *out, size_t packet_len)
+{
+	return out->burst.packets && !out->ended &&
+	       packet_len <= out->burst.packet_len;
+}
+
+const struct uet_net_route *uet_output_ride(const struct uet_output *out,
+					    const struct uet_net_addr *peer,
+					    size_t len)
+{
+	if (has_room(out, len + out->overhead) &&
+	    uet_net_addr_equal(&out->burst.route.peer, peer))
+		return &out->burst.route;
+	return NULL;
+}
+
+static bool same_route(const struct uet_net_route *a,
+		       const struct uet_net_route *b)
+{
+	return a->entropy == b->entropy && a->dscp == b->dscp &&
+	       a->ect == b->ect && a->reply == b->reply &&
+	       uet_net_addr_equal(&a->peer, &b->peer);
+}
+
+static void set_packet_len(struct uet_output *out, size_t len)
+{
+	uet_prefix_set_len(&out->prefix, len);
+	if (out->crc)
+		out->prefix_crc = uet_crc32c(UET_CRC32C_INIT, out->prefix.bytes,
+					     out->prefix.len);
+}
+
+static void begin_burst(struct uet_output *out,
+			const struct uet_net_route *route, size_t len)
+{
+	uet_output_flush(out);
+	out->burst.route = *route;
+	out->burst.len = 0;
+	out->burst.packet_len = len;
+	out->burst.piece_count = 0;
+	out->staged = 0;
+	out->net->ops->prefix(out->net, route, &out->prefix);
+	set_packet_len(out, len);
+}
+
+static void add_piece(struct uet_net_burst *burst, const uint8_t *base,
+		      size_t len)
+{
+	if (burst->piece_count) {
+		struct uet_net_piece *last =
+			&burst->pieces[burst->piece_count - 1];
+
+		if (last->base + last->len == base) {
+			last->len += len;
+			return;
+		}
+	}
+	burst->pieces[burst->piece_count++] = (struct uet_net_piece){base, len};
+}
+
+/* Makes the next `len` bytes of the stage part of the burst. */
+static uint8_t *take_stage(struct uet_output *out, size_t len)
+{
+	uint8_t *at = out->stage + out->staged;
+
+	add_piece(&out->burst, at, len);
+	out->staged += len;
+	return at;
+}
+
+static void add_clear(struct uet_output *out,
+		      const struct uet_output_packet *packet)
+{
+	const struct uet_net_piece *data = &packet->data;
+	bool referenced =
+		packet->data_stays && data->len >= MIN_REFERENCED_DATA;
+	size_t copied = packet->head.len + (referenced ? 0 : data->len);
+	uint8_t *at = take_stage(out, copied);
+	uint32_t crc;
+
+	memcpy(at, packet->head.base, packet->head.len);
+	if (referenced)
+		add_piece(&out->burst, data->base, data->len);
+	else if (data->len)
+		memcpy(at + packet->head.len, data->base, data->len);
+	if (!out->crc)
+		return;
+	crc = uet_crc32c(out->prefix_crc, at, copied);
+	if (referenced)
+		crc = uet_crc32c(crc, data->base, data->len);
+	uet_put_be32(take_stage(out, UET_CRC32C_LEN), ~crc);
+}
+
+void uet_output_add(struct uet_output *out, const struct uet_net_route *route,
+		    const struct uet_output_packet *packet)
+{
+	struct uet_net_burst *burst = &out->burst;
+	size_t len = packet->head.len + packet->data.len + out->overhead;
+
+	if (!has_room(out, len) || !same_route(&burst->route, route))
+		begin_burst(out, route, len);
+	else if (len < burst->packet_len)
+		set_packet_len(out, len);
+
+	if (!out->tss) {
+		add_clear(out, packet);
+	} else if (uet_tss_seal(out->tss, &out->prefix, packet->tss_peer_id,
+				&packet->head, &packet->data,
+				out->stage + out->staged)) {
+		take_stage(out, len);
+	} else {
+		out->env->stats.tx_errors++;
+		out->ended = true;
+		return;
+	}
+	burst->len += len;
+	burst->packets++;
+	out->ended = len < burst->packet_len ||
+		     burst->packets == out->net->max_burst_packets ||
+		     burst->len + len > out->stage_size;
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Protects packets, by CRC or TSS, and gathers them into bursts. */
+#ifndef UET_PDS_OUTPUT_H
+#define UET_PDS_OUTPUT_H
+
+#include "base/env.h"
+#include "net/net.h"
+#include "tss/tss.h"
+#include "wire/bytes.h"
+
+#define UET_UDP_HDR_LEN 8
+/* What a packet's nominal size adds to its UDP payload. */
+#define UET_NOMINAL_EXTRA (UET_UDP_HDR_LEN + 40)
+
+struct uet_output {
+	struct uet_env *env;
+	struct uet_net *net;
+	struct uet_tss *tss;
+	bool crc;
+	uint32_t overhead; /* bytes that protection adds to a packet */
+
+	struct uet_net_burst burst;
+	bool ended; /* by a short packet, or for want of room */
+	struct uet_net_prefix prefix;
+	uint32_t prefix_crc; /* for a packet of the burst's length */
+	uint8_t *stage;
+	uint32_t stage_size;
+	uint32_t staged;
+};
+
+struct uet_output_packet {
+	struct uet_net_piece head; /* PDS and SES headers */
+	struct uet_net_piece data;
+	bool data_stays; /* until the burst has been sent */
+	uint32_t tss_peer_id;
+};
+
+bool uet_output_init(struct uet_output *out, struct uet_env *env,
+		     struct uet_net *net, struct uet_tss *tss, bool crc);
+void uet_output_fini(struct uet_output *out);
+/* Sends the open burst first if the packet cannot join it. */
+void uet_output_add(struct uet_output *out, const struct uet_net_route *route,
+		    const struct uet_output_packet *packet);
+void uet_output_flush(struct uet_output *out);
+/* The route of the open burst, if `len` bytes for `peer` can end it. */
+const struct uet_net_route *uet_output_ride(const struct uet_output *out,
+					    const struct uet_net_addr *peer,
+					    size_t len);
+
+static inline void uet_prefix_set_len(struct uet_net_prefix *prefix,
+				      size_t packet_len)
+{
+	uet_put_be16(&prefix->bytes[prefix->len - 4],
+		     (uint16_t) (packet_len + UET_UDP_HDR_LEN));
+}
+
+#endif

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Finding, making and freeing PDCs. */
+#include "pds/pdc.h"
+
+#include <errno.h>
+
+/* Ids are unique for each peer, so their width never limits the peers. */
+#define MAX_PDCS_PER_PEER 32768
+
+static uint64_t hash_of(const struct uet_pds *pds,
+			const struct uet_net_addr *addr, uint64_t key)
+{
+	return uet_net_addr_hash(addr, uet_mix(pds->hash_salt + key));
+}
+
+struct uet_pdc *uet_pdc_find(struct uet_pds *pds,
+			     const struct uet_net_addr *addr, uint16_t id)
+{
+	uint64_t hash = hash_of(pds, addr, id);
+	struct uet_hash_node *node = NULL;
+
+	while ((node = uet_hash_next(&pds->pdcs_by_id, hash, node))) {
+		struct uet_pdc *pdc =
+			uet_container_of(node, struct uet_pdc, id_node);
+
+		if (pdc->id == id && uet_net_addr_equal(&pdc->peer->addr, addr))
+			return pdc;
+	}
+	return NULL;
+}
+
+struct uet_pdc *uet_pdc_next_named(struct uet_pds *pds,
+				   const struct uet_net_addr *addr,
+				   enum uet_role role, uint64_t key,
+				   struct uet_pdc *after)
+{
+	uint64_t hash = hash_of(pds, addr, key);
+	struct uet_hash_node *node = after ? &after->name_node : NULL;
+
+	while ((node = uet_hash_next(&pds->pdcs_by_name, hash, node))) {
+		struct uet_pdc *pdc =
+			uet_container_of(node, struct uet_pdc, name_node);
+
+		if (pdc->role == role && pdc->lane.key == key &&
+		    uet_net_addr_equal(&pdc->peer->addr, addr))
+			return pdc;
+	}
+	return NULL;
+}
+
+struct uet_pdc *uet_pds_find_lane(struct uet_pds *pds,
+				  const struct uet_net_addr *peer, uint64_t key)
+{
+	return uet_pdc_next_named(pds, peer, UET_INITIATOR, key, NULL);
+}
+
+void uet_pdc_renew_id(struct uet_pdc *pdc)
+{
+	struct uet_pds *pds = pdc->pds;
+	struct uet_peer *peer = pdc->peer;
+
+	uet_hash_remove(&pds->pdcs_by_id, &pdc->id_node);
+	do {
+		pdc->id = peer->next_pdc_id++;
+	} while (!pdc->id || uet_pdc_find(pds, &peer->addr, pdc->id));
+	uet_hash_insert(&pds->pdcs_by_id, &pdc->id_node,
+			hash_of(pds, &peer->addr, pdc->id));
+}
+
+static void count_state(struct uet_pdc *pdc, uint32_t change)
+{
+	if (pdc->state == UET_PDC_HALF_OPEN)
+		pdc->pds->half_open += change;
+	else if (pdc->state != UET_PDC_CLOSED)
+		pdc->pds->live_pdcs += change;
+}
+
+void uet_pdc_set_state(struct uet_pdc *pdc, enum uet_pdc_state state)
+{
+	count_state(pdc, -1U);
+	pdc->state = state;
+	count_state(pdc, 1);
+	pdc->progress_ns = pdc->pds->now_ns;
+	pdc->probe_base_ns = pdc->pds->now_ns;
+	pdc->probes = 0;
+}
+
+static void init_halves(struct uet_pdc *pdc)
+{
+	uet_list_init(&pdc->tx.queue);
+	uet_list_init(&pdc->tx.sent);
+	uet_list_init(&pdc->tx.reads);
+	uet_list_init(&pdc->tx.flight);
+	uet_list_init(&pdc->tx.lost);
+	uet_ring_init(&pdc->tx.ring);
+	pdc->tx.window = UET_MPR_DEFAULT * UET_MPR_UNIT;
+	pdc->tx.flight_limit = UINT32_MAX;
+	pdc->tx.loss_check_ns = UET_NEVER;
+	uet_ring_init(&pdc->rx.ring);
+	uet_list_init(&pdc->rx.stalled_link);
+}
+
+static void attach(struct uet_pdc *pdc)
+{
+	struct uet_pds *pds = pdc->pds;
+
+	uet_list_init(&pdc->id_node.link);
+	uet_list_init(&pdc->ready_link);
+	uet_list_init(&pdc->owing_link);
+	uet_timer_init(&pdc->timer, uet_pdc_on_timer);
+	uet_pdc_renew_id(pdc);
+	uet_hash_insert(&pds->pdcs_by_name, &pdc->name_node,
+			hash_of(pds, &pdc->peer->addr, pdc->lane.key));
+	uet_list_append(&pds->pdcs[pdc->role], &pdc->link);
+	uet_list_append(&pdc->peer->pdcs, &pdc->peer_link);
+	pds->pdc_count[pdc->role]++;
+	pdc->peer->pdc_count++;
+}
+
+/* In state CLOSED, for the caller to change. */
+int uet_pdc_create(struct uet_pds *pds, const struct uet_net_addr *addr,
+		   enum uet_role role, const struct uet_pds_lane *lane,
+		   struct uet_pdc **pdc)
+{
+	struct uet_peer *peer;
+	struct uet_pdc *made;
+
+	uet_pds_relieve(pds, role);
+	if (pds->pdc_count[role] >= pds->config.max_pdcs)
+		return -EAGAIN;
+	peer = uet_peer_get(pds, addr);
+	if (!peer)
+		return -ENOMEM;
+	if (peer->pdc_count >= MAX_PDCS_PER_PEER) {
+		uet_peer_unref(peer);
+		return -EAGAIN;
+	}
+	made = uet_zalloc(pds->env, sizeof(*made) + pds->upper->pdc_state_size);
+	if (!made) {
+		uet_peer_unref(peer);
+		return -ENOMEM;
+	}
+	made->pds = pds;
+	made->peer = peer;
+	made->role = role;
+	made->lane = *lane;
+	made->state = UET_PDC_CLOSED;
+	made->used_ns = pds->now_ns;
+	init_halves(made);
+	attach(made);
+	pds->env->stats.pdc_opened++;
+	*pdc = made;
+	return 0;
+}
+
+/* It holds no message and no slot. */
+void uet_pdc_destroy(struct uet_pdc *pdc)
+{
+	struct uet_pds *pds = pdc->pds;
+
+	count_state(pdc, -1U);
+	uet_hash_remove(&pds->pdcs_by_id, &pdc->id_node);
+	uet_hash_remove(&pds->pdcs_by_name, &pdc->name_node);
+	uet_list_remove(&pdc->link);
+	uet_list_remove(&pdc->peer_link);
+	uet_list_remove(&pdc->ready_link);
+	uet_list_remove(&pdc->owing_link);
+	uet_timer_cancel(&pds->timers, &pdc->timer);
+	uet_ring_shrink(&pdc->tx.ring, pds->env);
+	pds->pdc_count[pdc->role]--;
+	pdc->peer->pdc_count--;
+	uet_peer_unref(pdc->peer);
+	pds->env->stats.pdc_closed++;
+	uet_free(pds->env, pdc);
+}
+
+struct uet_peer *uet_pdc_peer(const struct uet_pdc *pdc)
+{
+	return pdc->peer;
+}
+
+void *uet_pdc_state(struct uet_pdc *pdc)
+{
+	return pdc->upper_state;
+}

@@ -1,0 +1,275 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Opening and closing the sublayer, and its progress pass. */
+#include "pds/pdc.h"
+
+#include <errno.h>
+
+#define RX_BATCH 64
+#define TIMERS_PER_PASS 64
+/* Unread ACKs may settle a timer, but a flood must not put it off for good. */
+#define TIMER_GRACE_NS UET_MS
+/* A timer this late means that the process was stopped. */
+#define STOPPED_NS (UET_SEC / 2)
+#define HOLDS_SKIPPED_AFTER_MISS 64
+#define POOL_CACHE_BYTES (512 * UET_KIB)
+/* No atomic's element may straddle two packets. */
+#define PAYLOAD_ALIGN 32
+
+void uet_pds_config_default(struct uet_pds_config *config)
+{
+	*config = (struct uet_pds_config){
+		.crc = true,
+		.control_dscp = 46,
+		.max_payload = UET_PAYLOAD_MAX,
+		.max_burst = UET_NET_MAX_BURST_PACKETS,
+		.peer_timeout_ns = 300 * UET_SEC,
+		.idle_timeout_ns = 600 * UET_SEC,
+		.min_probe_ns = 150 * UET_US,
+		.first_probe_ns = 5 * UET_MS,
+		.ack_hold_ns = 200 * UET_US,
+		.reorder_limit = 256 * UET_MIB,
+		.max_pdcs = 131072,
+		.max_half_open = 16384,
+		.psn_limit = UINT32_C(1) << 30,
+	};
+	uet_cms_config_default(&config->cms);
+}
+
+static bool size_packets(struct uet_pds *pds)
+{
+	bool credit = pds->config.cms.cc & UET_CC_RCCC;
+	uint32_t headers = (credit ? UET_PDS_CC_REQ_LEN : UET_PDS_REQ_LEN) +
+			   UET_SES_REQ_STD_LEN + pds->output.overhead;
+	uint32_t room = pds->net->max_packet_len;
+
+	if (room < headers + UET_SES_AMO_LEN + UET_PAYLOAD_MIN)
+		return false;
+	room -= headers + UET_SES_AMO_LEN;
+	room = UET_MIN(room, UET_MIN(pds->config.max_payload, UET_PAYLOAD_MAX));
+	pds->payload_mtu = room / PAYLOAD_ALIGN * PAYLOAD_ALIGN;
+	pds->request_overhead = headers + UET_NOMINAL_EXTRA;
+	return pds->payload_mtu >= UET_PAYLOAD_MIN;
+}
+
+static void init_cms(struct uet_pds *pds)
+{
+	const struct uet_net *net = pds->net;
+	uint32_t packet_bytes = pds->payload_mtu + pds->request_overhead;
+	uint32_t fit =
+		UET_NET_MAX_BURST_BYTES / (packet_bytes - UET_NOMINAL_EXTRA);
+	const struct uet_cms_link link = {
+		.bits_per_s = net->link_bits_per_s,
+		.packet_bytes = packet_bytes,
+		.burst_packets = UET_MIN(
+			UET_MIN(net->max_burst_packets, pds->config.max_burst),
+			fit),
+		.entropy_count = net->entropy_count,
+		.rx_capacity = net->rx_capacity,
+		.sees_trims = net->sees_trims,
+	};
+
+	uet_cms_init(&pds->cms, pds->env, &pds->config.cms, &link);
+}
+
+static void init_tables(struct uet_pds *pds)
+{
+	struct uet_env *env = pds->env;
+
+	pds->rng.state = env->random(env);
+	pds->hash_salt = env->random(env);
+	uet_hash_init(&pds->peers, env);
+	uet_hash_init(&pds->pdcs_by_id, env);
+	uet_hash_init(&pds->pdcs_by_name, env);
+	uet_list_init(&pds->pdcs[UET_TARGET]);
+	uet_list_init(&pds->pdcs[UET_INITIATOR]);
+	uet_list_init(&pds->ready_peers);
+	uet_list_init(&pds->owing_pdcs);
+	uet_list_init(&pds->stalled_pdcs);
+	uet_pool_init(&pds->sent_packets, env, sizeof(struct uet_sent),
+		      POOL_CACHE_BYTES);
+	uet_pool_init(&pds->small_slots, env,
+		      sizeof(struct uet_slot) + UET_SMALL_SLOT_BYTES,
+		      POOL_CACHE_BYTES);
+	uet_pool_init(&pds->large_slots, env,
+		      sizeof(struct uet_slot) + UET_SES_REQ_MAX_LEN +
+			      UET_MAX(pds->payload_mtu, UET_PAYLOAD_ASSUMED),
+		      2 * POOL_CACHE_BYTES);
+}
+
+int uet_pds_open(const struct uet_pds_config *config, struct uet_env *env,
+		 struct uet_net *net, struct uet_tss *tss,
+		 struct uet_pds_upper *upper, struct uet_pds **pds)
+{
+	struct uet_pds *made = uet_zalloc(env, sizeof(*made));
+	int err = -ENOMEM;
+
+	if (!made)
+		return err;
+	made->env = env;
+	made->net = net;
+	made->upper = upper;
+	made->config = *config;
+	if (!uet_output_init(&made->output, env, net, tss, config->crc))
+		goto fail;
+	err = -EMSGSIZE;
+	if (!size_packets(made))
+		goto fail;
+	init_tables(made);
+	init_cms(made);
+	uet_pds_read_clock(made);
+	*pds = made;
+	return 0;
+fail:
+	uet_output_fini(&made->output);
+	uet_free(env, made);
+	return err;
+}
+
+void uet_pds_close(struct uet_pds *pds)
+{
+	struct uet_pdc *pdc;
+
+	pds->shutting_down = true;
+	for (size_t role = 0; role < UET_COUNT_OF(pds->pdcs); role++) {
+		while ((pdc = uet_list_first(&pds->pdcs[role], struct uet_pdc,
+					     link)))
+			uet_pdc_end(pdc, UET_CAUSE_CANCELLED);
+	}
+	uet_hash_fini(&pds->peers);
+	uet_hash_fini(&pds->pdcs_by_id);
+	uet_hash_fini(&pds->pdcs_by_name);
+	uet_pool_fini(&pds->sent_packets);
+	uet_pool_fini(&pds->small_slots);
+	uet_pool_fini(&pds->large_slots);
+	uet_output_fini(&pds->output);
+	uet_free(pds->env, pds);
+}
+
+bool uet_pds_quiet(const struct uet_pds *pds)
+{
+	return !pds->live_pdcs;
+}
+
+static void resume_stalled(struct uet_pds *pds)
+{
+	struct uet_list stalled;
+	struct uet_pdc *pdc;
+
+	pds->resume = false;
+	uet_list_init(&stalled);
+	uet_list_splice(&stalled, &pds->stalled_pdcs);
+	uet_pds_read_clock(pds);
+	while ((pdc = uet_list_first(&stalled, struct uet_pdc,
+				     rx.stalled_link))) {
+		uet_pdc_drain(pdc);
+		uet_pdc_watch(pdc);
+	}
+}
+
+/* An application that stayed away once with ACKs held is likely to again. */
+static void end_ack_hold(struct uet_pds *pds)
+{
+	if (uet_pds_read_clock(pds) - pds->acks_held_ns >
+	    pds->config.ack_hold_ns)
+		pds->holds_to_skip = HOLDS_SKIPPED_AFTER_MISS;
+	pds->acks_held_ns = 0;
+}
+
+void uet_pds_flush(struct uet_pds *pds)
+{
+	if (pds->acks_held_ns)
+		end_ack_hold(pds);
+	if (pds->resume) {
+		uet_output_flush(&pds->output);
+		resume_stalled(pds);
+	}
+	uet_pds_transmit(pds);
+	uet_pds_send_owed(pds);
+	uet_output_flush(&pds->output);
+}
+
+static bool hold_acks(struct uet_pds *pds)
+{
+	if (!pds->reply_expected || !pds->config.ack_hold_ns ||
+	    uet_list_empty(&pds->owing_pdcs) ||
+	    !uet_list_empty(&pds->ready_peers))
+		return false;
+	if (pds->holds_to_skip) {
+		pds->holds_to_skip--;
+		return false;
+	}
+	pds->acks_held_ns = pds->now_ns;
+	return true;
+}
+
+static void run_timers(struct uet_pds *pds)
+{
+	uint64_t due_ns = uet_timers_deadline(&pds->timers);
+
+	if (due_ns > pds->now_ns ||
+	    (pds->net->rx_more && pds->now_ns - due_ns < TIMER_GRACE_NS))
+		return;
+	if (pds->now_ns - due_ns >
+	    UET_MIN(STOPPED_NS, pds->config.peer_timeout_ns / 2))
+		pds->woke_ns = pds->now_ns;
+	uet_timers_run(&pds->timers, pds->now_ns, TIMERS_PER_PASS);
+}
+
+bool uet_pds_progress(struct uet_pds *pds)
+{
+	struct uet_net_rx rx[RX_BATCH];
+	size_t count;
+
+	if (pds->acks_held_ns)
+		uet_pds_flush(pds);
+	count = pds->net->ops->recv(pds->net, rx, RX_BATCH);
+	uet_pds_read_clock(pds);
+	pds->reply_expected = false;
+	for (size_t i = 0; i < count; i++)
+		uet_pds_input(pds, &rx[i]);
+	run_timers(pds);
+	if (uet_cms_deadline(&pds->cms) <= pds->now_ns)
+		uet_pds_grant_credit(pds);
+	if (hold_acks(pds)) {
+		uet_output_flush(&pds->output);
+		return true;
+	}
+	/* The peer's window waits for these, so they go ahead of bulk data. */
+	if (count > 1 || (count && rx[0].len > pds->net->max_packet_len))
+		uet_pds_send_owed(pds);
+	uet_pds_flush(pds);
+	return count;
+}
+
+uint64_t uet_pds_deadline(const struct uet_pds *pds)
+{
+	uint64_t timers_ns = uet_timers_deadline(&pds->timers);
+	uint64_t credit_ns = uet_cms_deadline(&pds->cms);
+
+	if (pds->resume || pds->net->rx_more || pds->output.burst.packets ||
+	    !uet_list_empty(&pds->owing_pdcs) ||
+	    (!uet_list_empty(&pds->ready_peers) && !pds->net->tx_blocked))
+		return 0;
+	return UET_MIN(timers_ns, credit_ns);
+}
+
+struct uet_timers *uet_pds_timers(struct uet_pds *pds)
+{
+	return &pds->timers;
+}
+
+uint32_t uet_pds_payload_mtu(const struct uet_pds *pds)
+{
+	return pds->payload_mtu;
+}
+
+void uet_pds_expect_reply(struct uet_pds *pds)
+{
+	pds->reply_expected = true;
+}
+
+void uet_pds_resume(struct uet_pds *pds)
+{
+	if (!uet_list_empty(&pds->stalled_pdcs))
+		pds->resume = true;
+}

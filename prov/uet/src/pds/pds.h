@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The packet delivery sublayer, as SES sees it. SES queues messages on PDCs;
+ * PDS cuts them up, and asks for each packet's header and data whenever it
+ * sends or resends it. Callbacks may queue and release messages. A PDC is
+ * freed only inside uet_pds_progress() and the calls that say so.
+ */
+#ifndef UET_PDS_PDS_H
+#define UET_PDS_PDS_H
+
+#include "base/cause.h"
+#include "base/env.h"
+#include "base/list.h"
+#include "base/timer.h"
+#include "net/net.h"
+#include "pds/config.h"
+#include "wire/ses_hdr.h"
+
+/* Most data bytes that ride in an ACK. */
+#define UET_ACK_DATA_MAX 16
+/* Reads of one PDC that may await their data. */
+#define UET_PDC_MAX_READS 256
+
+struct uet_pds;
+struct uet_pdc;
+struct uet_peer;
+struct uet_tss;
+
+enum uet_pds_mode {
+	UET_MODE_RUD,
+	UET_MODE_ROD,
+	UET_MODE_RUDI,
+	UET_MODE_UUD,
+};
+
+/* Messages with the same peer and key share a PDC, and so their order. */
+struct uet_pds_lane {
+	uint64_t key;
+	enum uet_pds_mode mode;
+	uint8_t dscp;
+	bool one_path; /* ROD to a peer that drops what is out of order */
+};
+
+/* The part of a message that one packet stands for. */
+struct uet_pds_slice {
+	uint32_t offset;
+	uint16_t len;
+	bool last;
+	bool resent;
+};
+
+struct uet_pds_content {
+	uint8_t next_hdr;
+	uint8_t *header; /* given, with room for any SES header */
+	size_t header_len;
+	struct uet_net_piece data;
+	bool data_stays; /* unchanged until this call into PDS returns */
+};
+
+struct uet_pds_msg;
+
+struct uet_pds_msg_ops {
+	void (*build)(struct uet_pds_msg *msg,
+		      const struct uet_pds_slice *slice,
+		      struct uet_pds_content *content);
+	/* A response other than the default one. May be NULL. */
+	void (*response)(struct uet_pds_msg *msg,
+			 const struct uet_pds_slice *slice,
+			 const struct uet_ses_rsp *rsp,
+			 const struct uet_net_piece *data);
+	/* Once: every packet answered and no hold left, or the PDC failed. */
+	void (*done)(struct uet_pds_msg *msg, enum uet_cause cause);
+};
+
+struct uet_pds_msg {
+	/* Set by SES. */
+	const struct uet_pds_msg_ops *ops;
+	uint32_t length;
+	uint16_t stride;  /* bytes that a full packet stands for */
+	bool header_only; /* its packets ask for bytes, and carry none */
+	bool is_read;	  /* data comes back under its id */
+	/* Stays, with its peer watched, until uet_pds_msg_release(). */
+	bool held;
+	/* The next packet, empty, is the last. */
+	bool cut_short;
+
+	/* PDS's own. SES may read `id` and `pdc`, which is NULL when done. */
+	bool all_sent;
+	uint16_t id;
+	uint32_t next_offset;
+	uint32_t unanswered;
+	struct uet_pdc *pdc;
+	struct uet_list link;
+	struct uet_list read_link;
+};
+
+struct uet_pds_arrival {
+	enum uet_pds_mode mode;
+	struct uet_pdc *pdc; /* NULL for RUDI and UUD */
+	const struct uet_net_addr *from;
+	uint32_t psn;
+	bool in_order; /* every earlier packet of the PDC has been taken */
+	uint8_t next_hdr;
+	union {
+		struct uet_ses_req req;
+		struct uet_ses_rsp rsp; /* read data */
+	};
+	struct uet_net_piece data;
+};
+
+struct uet_pds_reply {
+	uint8_t next_hdr;
+	bool guaranteed;
+	struct uet_ses_rsp rsp;
+	struct uet_net_piece
+		data; /* UET_ACK_DATA_MAX at most, except on RUDI */
+};
+
+/* SES embeds this. */
+struct uet_pds_upper {
+	/* 0 and a reply; or, having changed nothing, a NACK code. */
+	uint8_t (*request)(struct uet_pds_upper *upper,
+			   const struct uet_pds_arrival *arrival,
+			   struct uet_pds_reply *reply);
+	void (*read_data)(struct uet_pds_upper *upper,
+			  const struct uet_pds_arrival *arrival);
+	/* For a target PDC that was held: nothing more will come on it. */
+	void (*pdc_ended)(struct uet_pds_upper *upper, struct uet_pdc *pdc,
+			  enum uet_cause cause);
+	/* Of SES's own zeroed state in each peer and each PDC. */
+	size_t peer_state_size;
+	size_t pdc_state_size;
+};
+
+int uet_pds_open(const struct uet_pds_config *config, struct uet_env *env,
+		 struct uet_net *net, struct uet_tss *tss,
+		 struct uet_pds_upper *upper, struct uet_pds **pds);
+void uet_pds_shutdown(struct uet_pds *pds);
+bool uet_pds_quiet(const struct uet_pds *pds);
+/* Ends every PDC, with callbacks and without a packet. */
+void uet_pds_close(struct uet_pds *pds);
+
+bool uet_pds_progress(struct uet_pds *pds);
+void uet_pds_flush(struct uet_pds *pds);
+uint64_t uet_pds_deadline(const struct uet_pds *pds);
+struct uet_timers *uet_pds_timers(struct uet_pds *pds);
+/* The most data that a packet with a standard header can carry. */
+uint32_t uet_pds_payload_mtu(const struct uet_pds *pds);
+/* The application is likely to send next: this pass's ACKs may ride along. */
+void uet_pds_expect_reply(struct uet_pds *pds);
+/* What SES refused on ROD may be taken now. */
+void uet_pds_resume(struct uet_pds *pds);
+
+/* The lane's PDC, if it has one. */
+struct uet_pdc *uet_pds_find_lane(struct uet_pds *pds,
+				  const struct uet_net_addr *peer,
+				  uint64_t key);
+/* Opens one. -EAGAIN: too many, until idle ones have closed. -ENOMEM. */
+int uet_pds_open_lane(struct uet_pds *pds, const struct uet_net_addr *peer,
+		      const struct uet_pds_lane *lane, struct uet_pdc **pdc);
+/* Closes the PDCs of these lanes; busy ones at once, failing their messages. */
+void uet_pds_close_lanes(struct uet_pds *pds, uint64_t key, uint64_t key_mask);
+
+/* Sent by the next flush. On a target PDC, this is read data. */
+void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg);
+/* Ends the hold; `done` may follow before this returns. */
+void uet_pds_msg_release(struct uet_pds_msg *msg);
+/* Messages that have packets still to send or to be answered. */
+uint32_t uet_pdc_depth(const struct uet_pdc *pdc);
+struct uet_pds_msg *uet_pdc_find_read(struct uet_pdc *pdc, uint16_t id);
+/* While a target PDC is held, its peer must show that it lives. */
+void uet_pdc_hold(struct uet_pdc *pdc);
+void uet_pdc_release(struct uet_pdc *pdc);
+struct uet_peer *uet_pdc_peer(const struct uet_pdc *pdc);
+void *uet_pdc_state(struct uet_pdc *pdc);
+
+/* Sent by the next flush, whatever the window. The data is copied. */
+void uet_pds_send_datagram(struct uet_pds *pds, const struct uet_net_addr *peer,
+			   uint8_t dscp, const struct uet_ses_req *req,
+			   const struct uet_net_piece *data);
+
+/* A peer lives while it has a PDC or a reference. */
+void uet_peer_ref(struct uet_peer *peer);
+void uet_peer_unref(struct uet_peer *peer);
+const struct uet_net_addr *uet_peer_addr(const struct uet_peer *peer);
+void uet_peer_set_limits(struct uet_peer *peer, uint32_t payload_mtu,
+			 uint32_t rx_capacity);
+void *uet_peer_state(struct uet_peer *peer);
+
+#endif

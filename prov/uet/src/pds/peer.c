@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "pds/peer.h"
+
+struct uet_peer *uet_peer_find(struct uet_pds *pds,
+			       const struct uet_net_addr *addr)
+{
+	uint64_t hash = uet_net_addr_hash(addr, pds->hash_salt);
+	struct uet_hash_node *node = NULL;
+
+	while ((node = uet_hash_next(&pds->peers, hash, node))) {
+		struct uet_peer *peer =
+			uet_container_of(node, struct uet_peer, node);
+
+		if (uet_net_addr_equal(&peer->addr, addr))
+			return peer;
+	}
+	return NULL;
+}
+
+static void on_timer(struct uet_timer *timer)
+{
+	uet_peer_wake(uet_container_of(timer, struct uet_peer, timer));
+}
+
+struct uet_peer *uet_peer_get(struct uet_pds *pds,
+			      const struct uet_net_addr *addr)
+{
+	struct uet_peer *peer = uet_peer_find(pds, addr);
+
+	if (peer) {
+		uet_peer_ref(peer);
+		return peer;
+	}
+	peer = uet_zalloc(pds->env,
+			  sizeof(*peer) + pds->upper->peer_state_size);
+	if (!peer)
+		return NULL;
+	peer->pds = pds;
+	peer->addr = *addr;
+	peer->refs = 1;
+	/* So that the packets of an earlier process find no PDC here. */
+	peer->next_pdc_id = (uint16_t) uet_rng_next(&pds->rng);
+	uet_list_init(&peer->pdcs);
+	uet_list_init(&peer->ready_link);
+	uet_list_init(&peer->ready_pdcs);
+	uet_timer_init(&peer->timer, on_timer);
+	uet_ccc_init(&peer->ccc, &pds->cms, uet_pds_read_clock(pds));
+	uet_credit_rx_init(&peer->credit_rx);
+	uet_hash_insert(&pds->peers, &peer->node,
+			uet_net_addr_hash(addr, pds->hash_salt));
+	return peer;
+}
+
+void uet_peer_ref(struct uet_peer *peer)
+{
+	peer->refs++;
+}
+
+void uet_peer_unref(struct uet_peer *peer)
+{
+	struct uet_pds *pds = peer->pds;
+
+	if (--peer->refs)
+		return;
+	uet_hash_remove(&pds->peers, &peer->node);
+	uet_list_remove(&peer->ready_link);
+	uet_timer_cancel(&pds->timers, &peer->timer);
+	uet_credit_rx_fini(&pds->cms, &peer->credit_rx);
+	uet_ccc_fini(&peer->ccc);
+	uet_free(pds->env, peer);
+}
+
+const struct uet_net_addr *uet_peer_addr(const struct uet_peer *peer)
+{
+	return &peer->addr;
+}
+
+void uet_peer_set_limits(struct uet_peer *peer, uint32_t payload_mtu,
+			 uint32_t rx_capacity)
+{
+	uet_ccc_set_peer(&peer->ccc, payload_mtu + peer->pds->request_overhead,
+			 rx_capacity);
+}
+
+void *uet_peer_state(struct uet_peer *peer)
+{
+	return peer->upper_state;
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the PDCs to and from one remote FEP share. Private to PDS. */
+#ifndef UET_PDS_PEER_H
+#define UET_PDS_PEER_H
+
+#include "pds/context.h"
+
+/* Round trips as the timers see them, the peer's own delays included. */
+struct uet_rtt {
+	uint64_t smoothed_ns; /* 0 before the first sample */
+	uint64_t deviation_ns;
+	uint64_t latest_ns;
+	uint64_t least_ns;
+	/* Allowance for reordering, in quarters of a round trip. */
+	uint8_t slack;
+	uint8_t losses_since_spurious;
+};
+
+struct uet_peer {
+	struct uet_hash_node node;
+	struct uet_pds *pds;
+	struct uet_net_addr addr;
+	uint32_t refs;
+	uint32_t tss_id;
+	uint16_t next_pdc_id;
+	uint16_t pdc_count;
+	struct uet_list pdcs;
+
+	struct uet_list ready_link;
+	struct uet_list ready_pdcs;
+	uint64_t backlog; /* nominal bytes to send or resend */
+	struct uet_timer timer;
+	struct uet_ccc ccc;
+	struct uet_rtt rtt;
+
+	struct uet_credit_rx credit_rx;
+	size_t reorder_bytes;
+
+	uint64_t heard_ns;   /* 0: never */
+	uint64_t refused_ns; /* its port has been closed since; or 0 */
+	max_align_t upper_state[];
+};
+
+struct uet_peer *uet_peer_find(struct uet_pds *pds,
+			       const struct uet_net_addr *addr);
+/* With a reference for the caller; NULL without memory. */
+struct uet_peer *uet_peer_get(struct uet_pds *pds,
+			      const struct uet_net_addr *addr);
+
+/* Its window or credit may have opened. */
+static inline void uet_peer_wake(struct uet_peer *peer)
+{
+	if (!uet_list_linked(&peer->ready_link) &&
+	    !uet_list_empty(&peer->ready_pdcs))
+		uet_list_append(&peer->pds->ready_peers, &peer->ready_link);
+}
+
+/* rtt.c */
+void uet_rtt_sample(struct uet_rtt *rtt, uint64_t whole_ns,
+		    uint64_t network_ns);
+/* The age at which a packet that later ones overtook counts as lost. */
+uint64_t uet_rtt_loss_delay(const struct uet_rtt *rtt,
+			    const struct uet_pds_config *config);
+/* The silence before a probe, after `probes` unanswered ones. */
+uint64_t uet_rtt_probe_delay(const struct uet_rtt *rtt,
+			     const struct uet_pds_config *config,
+			     unsigned int probes);
+void uet_rtt_on_loss(struct uet_rtt *rtt);
+void uet_rtt_on_spurious(struct uet_rtt *rtt);
+/* Packets under one entropy value have been seen to keep their order. */
+bool uet_rtt_trusts_order(const struct uet_rtt *rtt);
+
+#endif

@@ -1,0 +1,285 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * What ACKs teach the sender. A packet is lost when a later one has arrived
+ * and either both took the same path, or it is older than any recent round
+ * trip (as in RFC 8985). Silence alone loses nothing: it draws a probe, whose
+ * ACK is then that evidence. So a stalled host costs no window.
+ */
+#include "pds/pdc.h"
+
+/* The state of working through one ACK. */
+struct report {
+	struct uet_pdc *pdc;
+	uint64_t at_ns;
+	struct uet_cms_ack cms;
+};
+
+void uet_pdc_mark_lost(struct uet_pdc *pdc, struct uet_sent *sent,
+		       enum uet_cms_loss kind)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+	struct uet_list *at = &tx->lost;
+
+	if (sent->state == UET_PACKET_LOST)
+		return;
+	if (sent->state == UET_PACKET_IN_FLIGHT) {
+		uet_list_remove(&sent->link);
+		tx->flight_count--;
+		uet_ccc_on_loss(&pdc->peer->ccc, kind, sent->entropy,
+				sent->size, sent->sent_ns, pdc->pds->now_ns);
+	}
+	sent->state = UET_PACKET_LOST;
+	sent->loss = kind;
+	if (sent->seq == tx->oldest)
+		at = tx->lost.next;
+	while (at->prev != &tx->lost &&
+	       uet_seq_before(
+		       sent->seq,
+		       uet_container_of(at->prev, struct uet_sent, link)->seq))
+		at = at->prev;
+	uet_list_append(at, &sent->link);
+	pdc->peer->backlog += sent->size;
+	uet_pdc_wake(pdc);
+}
+
+static void infer_loss(struct uet_pdc *pdc, struct uet_sent *sent)
+{
+	uet_rtt_on_loss(&pdc->peer->rtt);
+	uet_pdc_mark_lost(pdc, sent, UET_CMS_LOSS_INFERRED);
+}
+
+void uet_pdc_detect_losses(struct uet_pdc *pdc, uint64_t now_ns)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+	struct uet_sent *sent;
+
+	tx->loss_check_ns = UET_NEVER;
+	while ((sent = uet_list_first(&tx->flight, struct uet_sent, link)) &&
+	       uet_seq_before(sent->order, tx->acked_order)) {
+		uint64_t due_ns =
+			sent->sent_ns +
+			uet_rtt_loss_delay(&pdc->peer->rtt, &pdc->pds->config);
+
+		if (due_ns > now_ns) {
+			tx->loss_check_ns = due_ns;
+			return;
+		}
+		infer_loss(pdc, sent);
+	}
+}
+
+static void note_spurious(struct uet_pdc *pdc, const struct uet_sent *sent)
+{
+	if (sent->loss != UET_CMS_LOSS_INFERRED)
+		return;
+	pdc->pds->env->stats.resent_spurious++;
+	uet_rtt_on_spurious(&pdc->peer->rtt);
+	uet_ccc_on_spurious(&pdc->peer->ccc, sent->size);
+}
+
+static void arrive(struct report *report, struct uet_sent *sent)
+{
+	struct uet_pdc *pdc = report->pdc;
+	struct uet_pdc_tx *tx = &pdc->tx;
+
+	if (sent->state == UET_PACKET_SACKED)
+		return;
+	uet_list_remove(&sent->link);
+	if (sent->state == UET_PACKET_LOST) {
+		pdc->peer->backlog -= sent->size;
+		note_spurious(pdc, sent);
+	} else {
+		tx->flight_count--;
+		report->cms.bytes += sent->size;
+		uet_ccc_on_delivered(&pdc->peer->ccc, sent->entropy, sent->size,
+				     sent->sent_ns, report->at_ns);
+		/* Of a resent packet, the earlier copy may be the one. */
+		if (sent->transmissions == 1 &&
+		    uet_seq_before(tx->acked_order, sent->order))
+			tx->acked_order = sent->order;
+	}
+	sent->state = UET_PACKET_SACKED;
+}
+
+static void take_sample(struct report *report, const struct uet_sent *sent,
+			uint16_t service_time)
+{
+	uint64_t service_ns =
+		(uint64_t) service_time * UET_SERVICE_TIME_UNIT_NS;
+	uint64_t whole_ns = report->at_ns - sent->sent_ns;
+
+	if (service_time == UET_SERVICE_TIME_OVERFLOW ||
+	    report->at_ns <= sent->sent_ns + service_ns)
+		return;
+	report->cms.rtt_ns = whole_ns - service_ns;
+	uet_rtt_sample(&report->pdc->peer->rtt, whole_ns, report->cms.rtt_ns);
+}
+
+/* True if the ACK answers the packet's latest copy. */
+static bool time_named(struct report *report, const struct uet_sent *sent,
+		       const struct uet_pds_hdr *hdr)
+{
+	struct uet_pdc_tx *tx = &report->pdc->tx;
+
+	if (sent->state != UET_PACKET_IN_FLIGHT)
+		return false;
+	if (hdr->retx != (sent->transmissions > 1)) {
+		note_spurious(report->pdc, sent);
+		return false;
+	}
+	if (sent->transmissions <= 2)
+		take_sample(report, sent, hdr->service_time);
+	else if (report->at_ns <
+		 sent->sent_ns + report->pdc->peer->rtt.least_ns)
+		return false;
+	report->cms.has_entropy = true;
+	report->cms.entropy = sent->entropy;
+	if (uet_seq_before(tx->acked_order, sent->order))
+		tx->acked_order = sent->order;
+	return true;
+}
+
+/* Read data has no response to wait for. */
+static void sack(struct report *report, struct uet_sent *sent)
+{
+	arrive(report, sent);
+	if (report->pdc->role == UET_TARGET)
+		uet_pdc_answer(report->pdc, sent);
+}
+
+static void take_named(struct report *report, struct uet_sent *sent,
+		       const struct uet_pds_arrival *arrival)
+{
+	const struct uet_ses_rsp *rsp = &arrival->rsp;
+	struct uet_pds_msg *msg = sent->msg;
+
+	if (!uet_next_hdr_is_rsp(arrival->next_hdr) ||
+	    rsp->opcode == UET_SES_OP_NO_RESPONSE) {
+		sack(report, sent);
+		return;
+	}
+	arrive(report, sent);
+	if (rsp->opcode != UET_SES_OP_DEFAULT_RESPONSE && msg->ops->response)
+		msg->ops->response(msg, &sent->slice, rsp, &arrival->data);
+	uet_pdc_answer(report->pdc, sent);
+}
+
+static void take_cack(struct report *report, uint32_t cack, uint8_t mpr)
+{
+	struct uet_pdc *pdc = report->pdc;
+	struct uet_pdc_tx *tx = &pdc->tx;
+
+	if (!uet_seq_before(tx->peer_cack, cack))
+		return;
+	tx->peer_cack = cack;
+	if (mpr)
+		tx->window = mpr * UET_MPR_UNIT;
+	for (uint32_t seq = tx->oldest; uet_seq_before(seq, cack); seq++) {
+		struct uet_sent *sent = uet_pdc_sent(pdc, seq);
+
+		if (sent) {
+			arrive(report, sent);
+			uet_pdc_answer(pdc, sent);
+		}
+	}
+}
+
+static void take_sack(struct report *report, uint32_t base, uint64_t bitmap)
+{
+	for (; bitmap; bitmap &= bitmap - 1) {
+		struct uet_sent *sent = uet_pdc_sent(
+			report->pdc, base + __builtin_ctzll(bitmap));
+
+		if (sent)
+			sack(report, sent);
+	}
+}
+
+/* What the bitmap leaves out, though it left earlier by the same path. */
+static void detect_gaps(struct uet_pdc *pdc, uint32_t base,
+			const struct uet_sent *named)
+{
+	uint32_t seq =
+		uet_seq_before(base, pdc->tx.oldest) ? pdc->tx.oldest : base;
+
+	if (named->seq - base >= UET_SACK_BITS ||
+	    !uet_rtt_trusts_order(&pdc->peer->rtt))
+		return;
+	for (; uet_seq_before(seq, named->seq); seq++) {
+		struct uet_sent *sent = uet_pdc_sent(pdc, seq);
+
+		if (sent && sent->state == UET_PACKET_IN_FLIGHT &&
+		    sent->entropy == named->entropy &&
+		    uet_seq_before(sent->order, named->order))
+			infer_loss(pdc, sent);
+	}
+}
+
+static void advance_oldest(struct uet_pdc *pdc)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+	uint32_t before = tx->oldest;
+
+	while (tx->oldest != tx->next && !*uet_ring_slot(&tx->ring, tx->oldest))
+		tx->oldest++;
+	if (tx->oldest == before)
+		return;
+	pdc->progress_ns = pdc->pds->now_ns;
+	pdc->probe_base_ns = pdc->pds->now_ns;
+	pdc->probes = 0;
+	tx->paused_until_ns = 0;
+	tx->refusals = 0;
+	if (tx->flight_limit < UET_RX_WINDOW)
+		tx->flight_limit += tx->oldest - before;
+	if (pdc->lane.mode == UET_MODE_RUDI)
+		tx->peer_cack = tx->oldest;
+	else if (tx->peer_cack != tx->oldest && pdc->role == UET_INITIATOR)
+		uet_pdc_owe_clear(pdc);
+}
+
+static void finish_report(struct report *report, const struct uet_pds_hdr *hdr)
+{
+	struct uet_pdc *pdc = report->pdc;
+	struct uet_peer *peer = pdc->peer;
+
+	report->cms.marked = hdr->m;
+	report->cms.penalty = hdr->rcv_cwnd_pend;
+	report->cms.restore = hdr->restore_cwnd;
+	pdc->pds->env->stats.ecn_echoes += hdr->m;
+	uet_ccc_on_ack(&peer->ccc, &report->cms, report->at_ns);
+	if (hdr->type == UET_PDS_ACK_CC && hdr->cc_type == UET_CC_TYPE_CREDIT &&
+	    hdr->credit)
+		uet_ccc_on_credit(&peer->ccc, hdr->credit, report->at_ns);
+	uet_pdc_detect_losses(pdc, report->at_ns);
+	uet_pdc_wake(pdc);
+	uet_peer_wake(peer);
+}
+
+/* Also takes a RUDI response, which names one packet and says no more. */
+void uet_pdc_on_ack(struct uet_pdc *pdc, const struct uet_pds_input *in)
+{
+	const struct uet_pds_hdr *hdr = &in->hdr;
+	struct report report = {pdc, uet_input_time(pdc->pds, in), {0}};
+	bool rudi = hdr->type == UET_PDS_RUDI_RESP;
+	uint32_t cack = hdr->cack_psn + 1 - pdc->start_psn;
+	uint32_t base = cack - 1 + hdr->sack_psn_offset;
+	struct uet_sent *sent =
+		uet_pdc_sent(pdc, rudi ? hdr->pkt_id - pdc->start_psn
+				       : cack - 1 + hdr->ack_psn_offset);
+	struct uet_sent named = {0};
+	bool timed = false;
+
+	if (sent && !hdr->p) {
+		timed = time_named(&report, sent, hdr);
+		named = *sent;
+		take_named(&report, sent, &in->arrival);
+	}
+	if (!rudi) {
+		take_cack(&report, cack, hdr->mpr);
+		take_sack(&report, base, hdr->sack_bitmap);
+	}
+	advance_oldest(pdc);
+	if (timed && hdr->sack_bitmap)
+		detect_gaps(pdc, base, &named);
+	finish_report(&report, hdr);
+}

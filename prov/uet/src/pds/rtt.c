@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Round-trip estimates, and the waits that loss recovery derives from them. */
+#include "pds/peer.h"
+
+#define MAX_SLACK 16
+#define LOSSES_PER_SLACK_STEP 32
+#define MAX_PROBE_DELAY_NS UET_SEC
+
+void uet_rtt_sample(struct uet_rtt *rtt, uint64_t whole_ns, uint64_t network_ns)
+{
+	/* A peer that was away once should not slow recovery for long. */
+	uint64_t sample = UET_MIN(whole_ns, network_ns + 4 * rtt->smoothed_ns);
+	uint64_t error;
+
+	rtt->latest_ns = whole_ns;
+	if (!rtt->smoothed_ns) {
+		rtt->smoothed_ns = sample;
+		rtt->deviation_ns = sample / 2;
+		rtt->least_ns = network_ns;
+		return;
+	}
+	error = sample > rtt->smoothed_ns ? sample - rtt->smoothed_ns
+					  : rtt->smoothed_ns - sample;
+	rtt->deviation_ns = (3 * rtt->deviation_ns + error) / 4;
+	rtt->smoothed_ns = (7 * rtt->smoothed_ns + sample + 7) / 8;
+	rtt->least_ns = UET_MIN(rtt->least_ns, network_ns);
+}
+
+uint64_t uet_rtt_loss_delay(const struct uet_rtt *rtt,
+			    const struct uet_pds_config *config)
+{
+	uint64_t slowest = rtt->smoothed_ns + 2 * rtt->deviation_ns;
+
+	if (!rtt->smoothed_ns)
+		return config->first_probe_ns;
+	return UET_MAX(slowest, rtt->latest_ns) +
+	       (1 + rtt->slack) * rtt->smoothed_ns / 4;
+}
+
+uint64_t uet_rtt_probe_delay(const struct uet_rtt *rtt,
+			     const struct uet_pds_config *config,
+			     unsigned int probes)
+{
+	uint64_t delay = config->first_probe_ns;
+	uint64_t most =
+		UET_MIN(MAX_PROBE_DELAY_NS, config->peer_timeout_ns / 8);
+
+	/* Half the floor is the longest that a receiver delays an ACK. */
+	if (rtt->smoothed_ns)
+		delay = rtt->smoothed_ns + config->min_probe_ns / 2 +
+			UET_MAX(4 * rtt->deviation_ns, rtt->smoothed_ns / 2);
+	delay = UET_MAX(delay, config->min_probe_ns);
+	return UET_MAX(
+		UET_MIN(UET_MIN(delay, most) << UET_MIN(probes, 24U), most),
+		config->min_probe_ns);
+}
+
+void uet_rtt_on_loss(struct uet_rtt *rtt)
+{
+	if (rtt->slack &&
+	    ++rtt->losses_since_spurious >= LOSSES_PER_SLACK_STEP) {
+		rtt->slack--;
+		rtt->losses_since_spurious = 0;
+	}
+}
+
+void uet_rtt_on_spurious(struct uet_rtt *rtt)
+{
+	rtt->losses_since_spurious = 0;
+	if (rtt->slack < MAX_SLACK)
+		rtt->slack++;
+}
+
+bool uet_rtt_trusts_order(const struct uet_rtt *rtt)
+{
+	return rtt->slack < MAX_SLACK / 2;
+}

@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Opening PDCs: in no round trip, or in one where a SYN could be a replay. */
+#include "pds/pdc.h"
+
+static uint32_t draw_psn(struct uet_pds *pds)
+{
+	return (uint32_t) pds->env->random(pds->env);
+}
+
+int uet_pds_open_lane(struct uet_pds *pds, const struct uet_net_addr *peer,
+		      const struct uet_pds_lane *lane, struct uet_pdc **pdc)
+{
+	struct uet_pdc *made;
+	int err;
+
+	uet_pds_read_clock(pds);
+	err = uet_pdc_create(pds, peer, UET_INITIATOR, lane, &made);
+	if (err)
+		return err;
+	made->start_psn = draw_psn(pds);
+	if (lane->one_path)
+		made->entropy =
+			uet_ccc_pick_path(&made->peer->ccc, pds->now_ns);
+	made->close_wanted = pds->shutting_down;
+	uet_pdc_set_state(made, lane->mode == UET_MODE_RUDI ? UET_PDC_OPEN
+							    : UET_PDC_SYN);
+	uet_pdc_watch(made);
+	*pdc = made;
+	return 0;
+}
+
+void uet_pdc_establish(struct uet_pdc *pdc, uint16_t remote_id)
+{
+	pdc->remote_id = remote_id;
+	pdc->state = UET_PDC_OPEN;
+}
+
+void uet_pdc_restart(struct uet_pdc *pdc, uint32_t start_psn)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+
+	uet_pdc_set_state(pdc, UET_PDC_SYN);
+	pdc->remote_id = 0;
+	pdc->start_psn = start_psn - tx->oldest;
+	tx->syn_seq = tx->oldest;
+	tx->peer_cack = tx->oldest;
+	tx->window = UET_MPR_DEFAULT * UET_MPR_UNIT;
+	tx->clear_due = false;
+	for (uint32_t seq = tx->oldest; seq != tx->next; seq++) {
+		struct uet_sent *sent = uet_pdc_sent(pdc, seq);
+
+		if (sent) {
+			uet_pdc_mark_lost(pdc, sent, UET_CMS_LOSS_REFUSED);
+			sent->transmissions = 0;
+		}
+	}
+	/* The return direction starts from the same PSN. */
+	uet_pdc_drop_slots(pdc);
+	pdc->rx.cack = tx->oldest;
+	pdc->rx.next = tx->oldest;
+	pdc->rx.high = tx->oldest;
+	pdc->rx.ack_wanted = tx->oldest;
+	pdc->rx.nominal_bytes = 0;
+}
+
+static struct uet_pdc *create_target(struct uet_pds *pds,
+				     const struct uet_pds_input *in, bool rod)
+{
+	const struct uet_pds_lane lane = {
+		.key = in->hdr.spdcid,
+		.mode = rod ? UET_MODE_ROD : UET_MODE_RUD,
+		.dscp = in->rx->dscp,
+	};
+	bool secure = pds->output.tss;
+	struct uet_pdc *pdc;
+
+	if (pds->shutting_down ||
+	    (secure && pds->half_open >= pds->config.max_half_open) ||
+	    uet_pdc_create(pds, &in->rx->peer, UET_TARGET, &lane, &pdc)) {
+		pds->env->stats.drop_no_room++;
+		uet_pds_send_nack(pds, in, 0, UET_NACK_NO_PDC_AVAIL, 0);
+		return NULL;
+	}
+	pdc->remote_id = in->hdr.spdcid;
+	pdc->start_psn =
+		secure ? draw_psn(pds) : in->hdr.psn - in->hdr.psn_offset;
+	uet_pdc_set_state(pdc, secure ? UET_PDC_HALF_OPEN : UET_PDC_OPEN);
+	uet_pdc_watch(pdc);
+	return pdc;
+}
+
+struct uet_pdc *uet_pdc_accept(struct uet_pds *pds,
+			       const struct uet_pds_input *in, bool rod)
+{
+	uint32_t start_psn = in->hdr.psn - in->hdr.psn_offset;
+	struct uet_pdc *waiting = NULL;
+	struct uet_pdc *pdc = NULL;
+
+	/* The start PSN tells a restarted peer's PDC from its old one. */
+	while ((pdc = uet_pdc_next_named(pds, &in->rx->peer, UET_TARGET,
+					 in->hdr.spdcid, pdc))) {
+		if (pdc->start_psn == start_psn)
+			break;
+		if (pdc->state == UET_PDC_HALF_OPEN)
+			waiting = pdc;
+	}
+	if (!pdc)
+		pdc = waiting ? waiting : create_target(pds, in, rod);
+	if (!pdc)
+		return NULL;
+	if (pdc->state == UET_PDC_CLOSED) {
+		pds->env->stats.drop_no_pdc++;
+		uet_pds_send_nack(pds, in, 0, UET_NACK_CLOSING, 0);
+		return NULL;
+	}
+	if (pdc->start_psn != start_psn) {
+		pds->env->stats.secure_challenges++;
+		uet_pds_send_nack(pds, in, 0, UET_NACK_NEW_START_PSN,
+				  pdc->start_psn);
+		return NULL;
+	}
+	if (pdc->state == UET_PDC_HALF_OPEN) {
+		uet_pdc_set_state(pdc, UET_PDC_OPEN);
+		if (pds->shutting_down)
+			uet_pdc_want_close(pdc);
+	}
+	return pdc;
+}

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Packets for which the receiver needs no PDC: UUD, RUDI and NACKs. */
+#include "pds/context.h"
+
+static void send_reply(struct uet_pds *pds, const struct uet_pds_input *in,
+		       struct uet_output_packet *packet)
+{
+	const struct uet_net_route route = {
+		.peer = in->rx->peer,
+		.entropy = in->rx->entropy,
+		.dscp = packet->data.len ? in->rx->dscp
+					 : pds->config.control_dscp,
+		.reply = true,
+	};
+
+	packet->tss_peer_id = in->tss_peer_id;
+	uet_output_add(&pds->output, &route, packet);
+}
+
+void uet_pds_send_nack(struct uet_pds *pds, const struct uet_pds_input *in,
+		       uint16_t spdcid, uint8_t code, uint32_t payload)
+{
+	bool rudi = in->hdr.type == UET_PDS_RUDI_REQ;
+	const struct uet_pds_hdr hdr = {
+		.type = UET_PDS_NACK,
+		.m = in->rx->marked,
+		.retx = in->hdr.retx,
+		.nt = rudi,
+		.nack_code = code,
+		.nack_psn = rudi ? in->hdr.pkt_id : in->hdr.psn,
+		.spdcid = spdcid,
+		.dpdcid = in->hdr.spdcid,
+		.payload = payload,
+	};
+	uint8_t bytes[UET_PDS_NACK_LEN];
+	struct uet_output_packet packet = {
+		.head = {bytes, uet_pds_hdr_build(bytes, &hdr)}};
+
+	pds->env->stats.tx_nacks++;
+	send_reply(pds, in, &packet);
+}
+
+static uint8_t deliver(struct uet_pds *pds, struct uet_pds_input *in,
+		       enum uet_pds_mode mode, struct uet_pds_reply *reply)
+{
+	in->arrival.mode = mode;
+	in->arrival.pdc = NULL;
+	in->arrival.from = &in->rx->peer;
+	in->arrival.psn = in->hdr.pkt_id;
+	in->arrival.in_order = false;
+	return pds->upper->request(pds->upper, &in->arrival, reply);
+}
+
+void uet_pds_receive_datagram(struct uet_pds *pds, struct uet_pds_input *in)
+{
+	struct uet_pds_reply reply;
+
+	deliver(pds, in, UET_MODE_UUD, &reply);
+}
+
+void uet_pds_receive_rudi(struct uet_pds *pds, struct uet_pds_input *in)
+{
+	struct uet_pds_hdr hdr = {
+		.type = UET_PDS_RUDI_RESP,
+		.m = in->rx->marked,
+		.retx = in->hdr.retx,
+		.pkt_id = in->hdr.pkt_id,
+	};
+	uint8_t bytes[UET_PDS_RUDI_LEN + UET_SES_RSP_MAX_LEN];
+	struct uet_output_packet packet = {.head.base = bytes};
+	struct uet_pds_reply reply;
+	uint8_t code = deliver(pds, in, UET_MODE_RUDI, &reply);
+
+	if (code) {
+		uet_pds_send_nack(pds, in, 0, code, 0);
+		return;
+	}
+	hdr.next_hdr = reply.next_hdr;
+	packet.head.len = uet_pds_hdr_build(bytes, &hdr);
+	packet.head.len += uet_ses_rsp_build(bytes + packet.head.len,
+					     reply.next_hdr, &reply.rsp);
+	packet.data = reply.data;
+	send_reply(pds, in, &packet);
+}
+
+void uet_pds_send_datagram(struct uet_pds *pds, const struct uet_net_addr *peer,
+			   uint8_t dscp, const struct uet_ses_req *req,
+			   const struct uet_net_piece *data)
+{
+	const struct uet_pds_hdr hdr = {.type = UET_PDS_UUD_REQ,
+					.next_hdr = UET_NEXT_HDR_REQUEST_STD};
+	/* With no feedback to choose by, one path for a peer reorders least. */
+	const struct uet_net_route route = {
+		.peer = *peer,
+		.entropy = uet_net_addr_hash(peer, pds->hash_salt) %
+			   pds->net->entropy_count,
+		.dscp = dscp,
+	};
+	uint8_t bytes[UET_PDS_UUD_LEN + UET_SES_REQ_MAX_LEN];
+	struct uet_output_packet packet = {.head.base = bytes, .data = *data};
+
+	packet.head.len = uet_pds_hdr_build(bytes, &hdr);
+	packet.head.len +=
+		uet_ses_req_build(bytes + packet.head.len, hdr.next_hdr, req);
+	uet_output_add(&pds->output, &route, &packet);
+}

@@ -1,0 +1,275 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A PDC's one timer: late ACKs, loss checks, probes, time-outs and closing.
+ * Each deadline is a function of the PDC's state, so none can be forgotten.
+ */
+#include "pds/pdc.h"
+
+#define HALF_OPEN_NS UET_SEC
+#define CLOSED_NS (2 * UET_SEC)
+#define CLOSING_NS (2 * UET_SEC)
+#define KEEPALIVE_NS (2 * UET_SEC)
+/* For a target that was asked to close and never heard a reply. */
+#define UNCONFIRMED_NS (10 * UET_SEC)
+/* How long a port must stay closed: a peer may restart, or be yet to start. */
+#define REFUSED_NS UET_SEC
+#define REFUSED_UNHEARD_NS (10 * UET_SEC)
+#define SHRINK_NS (100 * UET_MS)
+#define PROBES_PER_PATH 3
+
+static uint64_t probe_delay(const struct uet_pdc *pdc)
+{
+	return uet_rtt_probe_delay(&pdc->peer->rtt, &pdc->pds->config,
+				   pdc->probes);
+}
+
+static bool asks_to_close(const struct uet_pdc *pdc)
+{
+	return pdc->role == UET_TARGET && pdc->close_wanted;
+}
+
+static bool waits(const struct uet_pdc *pdc)
+{
+	return !uet_pdc_idle(pdc) || asks_to_close(pdc);
+}
+
+static uint64_t probe_deadline(const struct uet_pdc *pdc)
+{
+	const struct uet_pdc_tx *tx = &pdc->tx;
+	uint64_t timeout_ns = pdc->pds->config.peer_timeout_ns;
+
+	if (uet_pdc_outstanding(pdc)) {
+		/* What is known to be lost waits for the window alone. */
+		if (uet_list_empty(&tx->flight) &&
+		    uet_pdc_sent(pdc, tx->oldest)->state == UET_PACKET_LOST)
+			return UET_NEVER;
+		return pdc->probe_base_ns + probe_delay(pdc);
+	}
+	if (pdc->state != UET_PDC_OPEN || pdc->lane.mode == UET_MODE_RUDI ||
+	    !waits(pdc))
+		return UET_NEVER;
+	if (asks_to_close(pdc) || pdc->probes ||
+	    tx->next - tx->peer_cack >= tx->window)
+		return pdc->probe_base_ns + probe_delay(pdc);
+	return UET_MAX(pdc->probe_base_ns, pdc->progress_ns) +
+	       UET_MIN(KEEPALIVE_NS, timeout_ns / 8);
+}
+
+static bool is_stray(const struct uet_pdc *pdc)
+{
+	return asks_to_close(pdc) && !pdc->confirmed;
+}
+
+static uint64_t failure_deadline(const struct uet_pdc *pdc)
+{
+	const struct uet_pds *pds = pdc->pds;
+	uint64_t since_ns = UET_MAX(pdc->progress_ns, pds->woke_ns);
+	uint64_t timeout_ns = pds->config.peer_timeout_ns;
+
+	if (!waits(pdc))
+		return UET_NEVER;
+	if (is_stray(pdc))
+		return since_ns + UET_MIN(timeout_ns, UNCONFIRMED_NS);
+	/* Held up by the window that it shares with the peer's other PDCs. */
+	if (probe_deadline(pdc) == UET_NEVER && !pdc->tx.paused_until_ns)
+		since_ns = UET_MAX(since_ns, pdc->peer->heard_ns);
+	return since_ns + timeout_ns;
+}
+
+static uint64_t late_ack_deadline(const struct uet_pdc *pdc)
+{
+	const struct uet_pdc_ack *ack = &pdc->rx.ack;
+
+	if (!ack->pending || ack->due)
+		return UET_NEVER;
+	return ack->arrival_ns + pdc->pds->config.min_probe_ns / 2;
+}
+
+static bool can_shrink(const struct uet_pdc *pdc)
+{
+	return !uet_pdc_outstanding(pdc) && pdc->rx.cack == pdc->rx.high &&
+	       uet_ring_heap_bytes(&pdc->tx.ring) +
+		       uet_ring_heap_bytes(&pdc->rx.ring);
+}
+
+static uint64_t idle_deadline(const struct uet_pdc *pdc)
+{
+	if (waits(pdc))
+		return UET_NEVER;
+	return pdc->used_ns + pdc->pds->config.idle_timeout_ns;
+}
+
+static uint64_t live_deadline(const struct uet_pdc *pdc)
+{
+	const uint64_t deadlines[] = {
+		probe_deadline(pdc),
+		failure_deadline(pdc),
+		late_ack_deadline(pdc),
+		idle_deadline(pdc),
+		pdc->tx.loss_check_ns,
+		pdc->tx.paused_until_ns ? pdc->tx.paused_until_ns : UET_NEVER,
+		can_shrink(pdc) ? pdc->used_ns + SHRINK_NS : UET_NEVER,
+		uet_pdc_can_try_close(pdc) ? pdc->pds->now_ns : UET_NEVER,
+	};
+	uint64_t first = UET_NEVER;
+
+	for (size_t i = 0; i < UET_COUNT_OF(deadlines); i++)
+		first = UET_MIN(first, deadlines[i]);
+	return first;
+}
+
+static uint64_t deadline(const struct uet_pdc *pdc)
+{
+	switch (pdc->state) {
+	case UET_PDC_HALF_OPEN:
+		return pdc->progress_ns + HALF_OPEN_NS;
+	case UET_PDC_CLOSED:
+		return pdc->progress_ns + CLOSED_NS;
+	case UET_PDC_CLOSING:
+		return UET_MIN(pdc->progress_ns + CLOSING_NS,
+			       pdc->probe_base_ns + probe_delay(pdc));
+	default:
+		return live_deadline(pdc);
+	}
+}
+
+void uet_pdc_watch(struct uet_pdc *pdc)
+{
+	uint64_t due_ns = deadline(pdc);
+
+	uet_timer_arm_by(&pdc->pds->timers, &pdc->timer,
+			 UET_MAX(due_ns, pdc->pds->now_ns));
+}
+
+static void count_probe(struct uet_pdc *pdc)
+{
+	if (pdc->probes < UINT8_MAX)
+		pdc->probes++;
+	pdc->probe_base_ns = pdc->pds->now_ns;
+}
+
+static void probe(struct uet_pdc *pdc)
+{
+	count_probe(pdc);
+	if (uet_pdc_outstanding(pdc)) {
+		if (pdc->lane.one_path && pdc->probes >= PROBES_PER_PATH)
+			pdc->entropy = uet_ccc_pick_path(&pdc->peer->ccc,
+							 pdc->pds->now_ns);
+		uet_pdc_send_probe(pdc);
+		return;
+	}
+	if (pdc->tx.peer_cack != pdc->tx.oldest)
+		uet_pdc_owe_clear(pdc);
+	if (asks_to_close(pdc))
+		uet_pdc_owe_ack(pdc);
+	uet_pdc_send_control(pdc, UET_CTL_PROBE,
+			     pdc->start_psn + pdc->tx.oldest);
+}
+
+static void time_out(struct uet_pdc *pdc)
+{
+	struct uet_pds *pds = pdc->pds;
+	struct uet_peer *peer = pdc->peer;
+	char name[UET_NET_ADDR_TEXT_LEN];
+	bool silent =
+		!peer->heard_ns ||
+		pds->now_ns - peer->heard_ns >= pds->config.peer_timeout_ns / 2;
+
+	if (is_stray(pdc) || uet_pdc_idle(pdc)) {
+		uet_pdc_end(pdc, UET_CAUSE_PEER_SILENT);
+		return;
+	}
+	uet_log(pds->env, UET_LOG_WARN, "giving up on peer %s: %s",
+		uet_net_addr_text(&peer->addr, name),
+		silent ? "no answer within FI_UET_PEER_TIMEOUT; check that it "
+			 "runs, that its UDP port is open, and that both ends "
+			 "have the same key file"
+		       : "it answers, yet one packet never arrives; the path's "
+			 "MTU is the likely cause, so try a lower FI_UET_MTU");
+	uet_peer_fail(peer,
+		      silent ? UET_CAUSE_PEER_SILENT : UET_CAUSE_PATH_DROPS);
+}
+
+/* False if the PDC has ended. */
+static bool run_live(struct uet_pdc *pdc, uint64_t now_ns)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+
+	if (failure_deadline(pdc) <= now_ns) {
+		time_out(pdc);
+		return false;
+	}
+	if (late_ack_deadline(pdc) <= now_ns)
+		uet_pdc_owe_ack(pdc);
+	if (tx->paused_until_ns && tx->paused_until_ns <= now_ns) {
+		tx->paused_until_ns = 0;
+		uet_pdc_wake(pdc);
+	}
+	if (tx->loss_check_ns <= now_ns)
+		uet_pdc_detect_losses(pdc, now_ns);
+	if (probe_deadline(pdc) <= now_ns)
+		probe(pdc);
+	if (can_shrink(pdc) && pdc->used_ns + SHRINK_NS <= now_ns) {
+		uet_ring_shrink(&tx->ring, pdc->pds->env);
+		uet_pdc_drop_slots(pdc);
+	}
+	if (idle_deadline(pdc) <= now_ns)
+		uet_pdc_want_close(pdc);
+	return !uet_pdc_can_try_close(pdc) || uet_pdc_try_close(pdc);
+}
+
+void uet_pdc_on_timer(struct uet_timer *timer)
+{
+	struct uet_pdc *pdc = uet_container_of(timer, struct uet_pdc, timer);
+	uint64_t now_ns = pdc->pds->now_ns;
+
+	if (uet_pdc_live(pdc)) {
+		if (!run_live(pdc, now_ns))
+			return;
+	} else if (deadline(pdc) <= now_ns) {
+		if (pdc->state != UET_PDC_CLOSING ||
+		    pdc->progress_ns + CLOSING_NS <= now_ns) {
+			uet_pdc_destroy(pdc);
+			return;
+		}
+		count_probe(pdc);
+		uet_pdc_send_close(pdc);
+	}
+	uet_pdc_watch(pdc);
+}
+
+/* The report is not authenticated, so one alone costs no operation. */
+void uet_peer_on_refused(struct uet_peer *peer)
+{
+	struct uet_pds *pds = peer->pds;
+	uint64_t patience_ns = peer->heard_ns ? REFUSED_NS : REFUSED_UNHEARD_NS;
+
+	if (!peer->refused_ns)
+		peer->refused_ns = pds->now_ns;
+	if (pds->now_ns - peer->refused_ns >= patience_ns) {
+		uet_peer_fail(peer, UET_CAUSE_PORT_CLOSED);
+		return;
+	}
+	uet_peer_ref(peer);
+	uet_list_for_each_safe(at, &peer->pdcs) {
+		struct uet_pdc *pdc =
+			uet_container_of(at, struct uet_pdc, peer_link);
+
+		if (pdc->state == UET_PDC_CLOSING ||
+		    (pds->shutting_down && uet_pdc_live(pdc) &&
+		     uet_pdc_idle(pdc)))
+			uet_pdc_end(pdc, UET_CAUSE_NONE);
+	}
+	uet_peer_unref(peer);
+}
+
+void uet_pdc_hold(struct uet_pdc *pdc)
+{
+	/* The arrival that this follows arms the timer. */
+	pdc->holds++;
+}
+
+void uet_pdc_release(struct uet_pdc *pdc)
+{
+	pdc->holds--;
+}
