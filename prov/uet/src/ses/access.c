@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A peer's writes and atomics. Each packet is checked for the whole message,
+ * so one that is refused changes no byte, and a closed region no more.
+ */
+#include "ses/target.h"
+
+#include "ses/amo.h"
+
+#define ATOMIC_BLOCK_BYTES 512
+
+struct uet_access uet_access_of(const struct uet_pds_arrival *arrival)
+{
+	const struct uet_ses_req *req = &arrival->req;
+	bool fetch = req->opcode == UET_SES_OP_FETCHING_ATOMIC;
+	bool read = req->opcode == UET_SES_OP_READ;
+
+	return (struct uet_access){
+		.key = arrival->next_hdr == UET_NEXT_HDR_REQUEST_SMALL
+			       ? UET_KEY_OPTIMIZED | req->resource_index
+			       : req->match_bits,
+		.offset = req->buffer_offset,
+		.len = fetch ? uet_amo_size(req->amo.datatype)
+			     : req->request_length,
+		.job_id = req->job_id,
+		.reads = read || fetch,
+		.writes = !read && !(fetch && req->amo.opcode == UET_AMO_READ),
+		.atomic = uet_ses_op_has_amo(req->opcode),
+		.repeatable = arrival->mode == UET_MODE_RUDI,
+	};
+}
+
+static uint8_t look_up(struct uet_ses *ses,
+		       const struct uet_pds_arrival *arrival,
+		       struct uet_ses_ep **ep, struct uet_buffer *memory)
+{
+	const struct uet_access access = uet_access_of(arrival);
+	uint8_t code = uet_target_find(ses, arrival, false, ep);
+
+	if (code != UET_RC_OK)
+		return code;
+	return (*ep)->user->lookup((*ep)->user, &access, memory);
+}
+
+/* `len` bytes of operands in host order, at most ATOMIC_BLOCK_BYTES. */
+static bool apply(struct uet_ses_user *user, const struct uet_buffer *memory,
+		  size_t offset, const struct uet_ses_amo *amo,
+		  const uint8_t *operand, const uint8_t *compare, uint8_t *old,
+		  size_t len)
+{
+	size_t count = len / uet_amo_size(amo->datatype);
+	uint8_t *direct = uet_buffer_direct(memory, offset, len);
+	uint8_t copy[ATOMIC_BLOCK_BYTES];
+
+	if (!direct && !uet_buffer_read(user, memory, offset, copy, len))
+		return false;
+	uet_amo_apply(amo->opcode, amo->datatype, direct ? direct : copy,
+		      operand, compare, old, count);
+	return direct || amo->opcode == UET_AMO_READ ||
+	       uet_buffer_write(user, memory, offset, copy, len);
+}
+
+static uint8_t check_atomic(const struct uet_pds_arrival *arrival)
+{
+	const struct uet_ses_req *req = &arrival->req;
+	uint8_t code = uet_amo_check(req->amo.opcode, req->amo.datatype);
+	size_t size = uet_amo_size(req->amo.datatype);
+
+	if (code != UET_RC_OK)
+		return code;
+	if (req->amo.opcode == UET_AMO_READ ||
+	    uet_amo_has_two_operands(req->amo.opcode))
+		return UET_RC_AMO_UNSUPPORTED_OP;
+	if (req->request_length % size || req->message_offset % size ||
+	    arrival->data.len % size)
+		return UET_RC_AMO_UNSUPPORTED_SIZE;
+	return UET_RC_OK;
+}
+
+static bool apply_packet(struct uet_ses_user *user,
+			 const struct uet_buffer *memory,
+			 const struct uet_pds_arrival *arrival)
+{
+	const struct uet_ses_req *req = &arrival->req;
+	size_t size = uet_amo_size(req->amo.datatype);
+	uint8_t operands[ATOMIC_BLOCK_BYTES];
+
+	for (size_t done = 0; done < arrival->data.len;
+	     done += sizeof(operands)) {
+		size_t len =
+			UET_MIN(arrival->data.len - done, sizeof(operands));
+
+		uet_amo_reorder(req->amo.datatype, operands,
+				arrival->data.base + done, len / size);
+		if (!apply(user, memory, req->message_offset + done, &req->amo,
+			   operands, NULL, NULL, len))
+			return false;
+	}
+	return true;
+}
+
+uint8_t uet_access_write(struct uet_ses *ses,
+			 const struct uet_pds_arrival *arrival,
+			 struct uet_ses_ep **ep)
+{
+	const struct uet_ses_req *req = &arrival->req;
+	bool atomic = req->opcode == UET_SES_OP_ATOMIC;
+	uint8_t code = atomic ? check_atomic(arrival) : UET_RC_OK;
+	struct uet_buffer memory;
+	bool placed;
+
+	if (req->ie)
+		return UET_RC_INITIATOR_ERROR;
+	if ((uint64_t) req->message_offset + arrival->data.len >
+	    req->request_length)
+		return UET_RC_UNSUPPORTED_SIZE;
+	if (code == UET_RC_OK)
+		code = look_up(ses, arrival, ep, &memory);
+	if (code != UET_RC_OK)
+		return code;
+	placed = atomic ? apply_packet((*ep)->user, &memory, arrival)
+			: uet_buffer_write(
+				  (*ep)->user, &memory, req->message_offset,
+				  arrival->data.base, arrival->data.len);
+	return placed ? UET_RC_OK : UET_RC_HOST_UNSUCCESS_CMPL;
+}
+
+/* `partial` is NULL for a request that is served at once. */
+void uet_access_report(struct uet_ses_ep *ep,
+		       const struct uet_pds_arrival *arrival,
+		       const struct uet_partial *partial)
+{
+	const struct uet_ses_req *req = &arrival->req;
+	const struct uet_access_done done = {
+		.access = uet_access_of(arrival),
+		.source = {*arrival->from, req->initiator},
+		.has_data = partial ? partial->has_data : req->hd,
+		.data = partial ? partial->data : req->header_data,
+	};
+
+	ep->user->access_done(ep->user, &done);
+	if (done.has_data)
+		uet_pds_expect_reply(ep->ses->pds);
+}
+
+uint8_t uet_access_fetch(struct uet_ses *ses,
+			 const struct uet_pds_arrival *arrival,
+			 struct uet_pds_reply *reply)
+{
+	const struct uet_ses_amo *amo = &arrival->req.amo;
+	bool two = uet_amo_has_two_operands(amo->opcode);
+	uint8_t code = uet_amo_check(amo->opcode, amo->datatype);
+	size_t size = uet_amo_size(amo->datatype);
+	size_t pad = UET_SES_AMO_OPERAND_LEN - size;
+	uint8_t operand[UET_SES_AMO_OPERAND_LEN] = {0};
+	uint8_t compare[UET_SES_AMO_OPERAND_LEN] = {0};
+	struct uet_buffer memory;
+	struct uet_ses_ep *ep;
+
+	if (code != UET_RC_OK)
+		return code;
+	if (arrival->req.ie)
+		return UET_RC_INITIATOR_ERROR;
+	if (size > sizeof(operand) || !arrival->req.som || !arrival->req.eom ||
+	    (!two && amo->opcode != UET_AMO_READ && arrival->data.len != size))
+		return UET_RC_AMO_UNSUPPORTED_SIZE;
+	code = look_up(ses, arrival, &ep, &memory);
+	if (code != UET_RC_OK)
+		return code;
+	if (two)
+		uet_amo_reorder(amo->datatype, compare,
+				amo->compare_value + pad, 1);
+	if (amo->opcode != UET_AMO_READ)
+		uet_amo_reorder(
+			amo->datatype, operand,
+			two ? amo->swap_value + pad : arrival->data.base, 1);
+	if (!apply(ep->user, &memory, 0, amo, operand, compare, ses->scratch,
+		   size))
+		return UET_RC_HOST_UNSUCCESS_CMPL;
+	uet_amo_reorder(amo->datatype, ses->scratch, ses->scratch, 1);
+	uet_reply_with_data(arrival, reply, ses->scratch, size);
+	uet_access_report(ep, arrival, NULL);
+	return UET_RC_OK;
+}

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Bytes 0 to 31 are the standard address, in network order:
+ *   0 version   2 flags   4 capabilities   6 PIDonFEP   8 IP address
+ *   24 first resource index   26 number of indices   28 initiator
+ * Ours follow, and are all zero in another implementation's address:
+ *   32 version   33 carrier   34 extensions   36 slot   40 payload MTU
+ *   42 receive capacity in KiB
+ */
+#include "ses/addr.h"
+
+#include "wire/bytes.h"
+
+#define OUR_VERSION 1
+#define FIELD_MAX 0xfff
+#define IPV4_AT 12
+
+enum {
+	FLAG_CAPABILITIES = 0x01,
+	FLAG_FABRIC_ADDRESS = 0x02,
+	FLAG_PID = 0x04,
+	FLAG_INDEX = 0x08,
+	FLAG_INITIATOR = 0x10,
+	FLAG_ABSOLUTE = 0x20,
+	FLAG_IPV6 = 0x40,
+	FLAGS_NEEDED = FLAG_FABRIC_ADDRESS | FLAG_PID | FLAG_INDEX,
+	CAPABILITY_OPTIMIZED_HEADER = 0x80,
+};
+
+void uet_addr_encode(const struct uet_addr *addr, uint8_t bytes[UET_ADDR_LEN])
+{
+	bool ipv4 = uet_net_addr_is_ipv4(&addr->fep);
+	bool hpc = addr->profiles & UET_PROFILE_HPC;
+
+	memset(bytes, 0, UET_ADDR_LEN);
+	uet_put_be16(bytes + 2, FLAGS_NEEDED | FLAG_CAPABILITIES |
+					FLAG_INITIATOR |
+					(ipv4 ? 0 : FLAG_IPV6) |
+					(addr->absolute ? FLAG_ABSOLUTE : 0));
+	uet_put_be16(bytes + 4,
+		     addr->profiles | (hpc ? CAPABILITY_OPTIMIZED_HEADER : 0));
+	uet_put_be16(bytes + 6, addr->pid_on_fep);
+	if (ipv4)
+		memcpy(bytes + 8, addr->fep.ip + IPV4_AT, 4);
+	else
+		memcpy(bytes + 8, addr->fep.ip, sizeof(addr->fep.ip));
+	uet_put_be16(bytes + 24, addr->resource_index);
+	uet_put_be16(bytes + 26, 1);
+	uet_put_be32(bytes + 28, addr->initiator);
+	bytes[32] = OUR_VERSION;
+	bytes[33] = addr->carrier;
+	bytes[34] = addr->extensions;
+	uet_put_be32(bytes + 36, addr->fep.slot);
+	uet_put_be16(bytes + 40, addr->payload_mtu);
+	uet_put_be16(bytes + 42, addr->rx_capacity_kib);
+}
+
+const char *uet_addr_decode(struct uet_addr *addr,
+			    const uint8_t bytes[UET_ADDR_LEN])
+{
+	uint16_t flags = uet_get_be16(bytes + 2);
+	struct uet_addr read = {
+		.fep.ip = {[10] = 0xff, [11] = 0xff},
+		.profiles = UET_PROFILE_AI_BASE,
+		.pid_on_fep = uet_get_be16(bytes + 6),
+		.resource_index = uet_get_be16(bytes + 24),
+		.initiator = uet_get_be32(bytes + 28),
+		.absolute = flags & FLAG_ABSOLUTE,
+	};
+
+	if (bytes[0] || bytes[32] > OUR_VERSION)
+		return "its version is unknown";
+	if ((flags & FLAGS_NEEDED) != FLAGS_NEEDED)
+		return "it lacks the IP address, PIDonFEP or resource index";
+	if (read.pid_on_fep > FIELD_MAX || read.resource_index > FIELD_MAX)
+		return "its PIDonFEP or resource index exceeds 12 bits";
+	if (flags & FLAG_CAPABILITIES)
+		read.profiles |= uet_get_be16(bytes + 4) & UET_PROFILE_ALL;
+	if (flags & FLAG_IPV6)
+		memcpy(read.fep.ip, bytes + 8, sizeof(read.fep.ip));
+	else
+		memcpy(read.fep.ip + IPV4_AT, bytes + 8, 4);
+	if (bytes[32]) {
+		read.carrier = bytes[33];
+		read.extensions = bytes[34] & UET_EXT_ALL;
+		read.fep.slot = uet_get_be32(bytes + 36);
+		read.payload_mtu = uet_get_be16(bytes + 40);
+		read.rx_capacity_kib = uet_get_be16(bytes + 42);
+	}
+	if (read.carrier > UET_CARRIER_VERBS_UD)
+		return "its backend is unknown";
+	if (read.carrier == UET_CARRIER_UDP &&
+	    read.fep.slot > UINT16_MAX - UET_UDP_PORT)
+		return "its UDP port is out of range";
+	*addr = read;
+	return NULL;
+}

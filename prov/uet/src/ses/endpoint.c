@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Opening, finding and closing endpoints. */
+#include "ses/message.h"
+
+#include <errno.h>
+
+#include "ses/op.h"
+
+struct uet_ses_ep *uet_ses_find_ep(struct uet_ses *ses, uint16_t pid_on_fep,
+				   int resource_index)
+{
+	struct uet_hash_node *node = NULL;
+
+	while ((node = uet_hash_next(&ses->endpoints, pid_on_fep, node))) {
+		struct uet_ses_ep *ep =
+			uet_container_of(node, struct uet_ses_ep, node);
+
+		if (resource_index < 0 ||
+		    ep->config.resource_index == resource_index)
+			return ep;
+	}
+	return NULL;
+}
+
+int uet_ses_ep_open(struct uet_ses *ses, const struct uet_ses_ep_config *config,
+		    struct uet_ses_user *user, struct uet_ses_ep **ep)
+{
+	struct uet_ses_ep *made;
+
+	if (uet_ses_find_ep(ses, config->pid_on_fep, config->resource_index))
+		return -EADDRINUSE;
+	made = uet_zalloc(ses->env, sizeof(*made));
+	if (!made)
+		return -ENOMEM;
+	made->ses = ses;
+	made->user = user;
+	made->config = *config;
+	if (!++ses->last_ep_serial)
+		ses->last_ep_serial++;
+	made->serial = ses->last_ep_serial;
+	uet_list_init(&made->ops);
+	uet_list_init(&made->own_ops);
+	uet_list_init(&made->fenced);
+	uet_list_init(&made->retries);
+	uet_list_init(&made->messages);
+	for (size_t i = 0; i < UET_COUNT_OF(made->match); i++)
+		uet_match_init(&made->match[i], ses->env, ses->hash_salt);
+	uet_hash_insert(&ses->endpoints, &made->node, config->pid_on_fep);
+	*ep = made;
+	return 0;
+}
+
+void uet_ses_ep_addr(const struct uet_ses_ep *ep, struct uet_addr *addr)
+{
+	const struct uet_ses *ses = ep->ses;
+
+	*addr = (struct uet_addr){
+		.fep = ses->net->addr,
+		.initiator = ep->config.initiator,
+		.pid_on_fep = ep->config.pid_on_fep,
+		.resource_index = ep->config.resource_index,
+		.payload_mtu = ses->payload_mtu,
+		.rx_capacity_kib =
+			UET_MIN(ses->net->rx_capacity / UET_KIB, UINT16_MAX),
+		.profiles = ses->config.profiles,
+		.extensions = ses->extensions,
+		.carrier = ses->config.carrier,
+		.absolute = ep->config.absolute,
+	};
+}
+
+static bool awaits_receive(const struct uet_op *op)
+{
+	return uet_op_is_send(op) && op->msg.pdc && op->msg.held &&
+	       op->msg.all_sent && !op->msg.unanswered && !op->being_read;
+}
+
+size_t uet_ses_ep_unfinished(const struct uet_ses_ep *ep)
+{
+	size_t count = 0;
+
+	uet_list_for_each(at, &ep->ops)
+		count += !awaits_receive(
+			uet_container_of(at, struct uet_op, link));
+	return count;
+}
+
+void uet_ses_ep_close(struct uet_ses_ep *ep)
+{
+	struct uet_ses *ses = ep->ses;
+	struct uet_op *op;
+
+	ep->closing = true;
+	uet_hash_remove(&ses->endpoints, &ep->node);
+	/* Held ACKs tell senders of what did arrive. */
+	uet_ses_flush(ses);
+	uet_pds_close_lanes(ses->pds,
+			    (uint64_t) ep->serial << UET_LANE_SERIAL_SHIFT,
+			    UINT64_MAX << UET_LANE_SERIAL_SHIFT);
+	while ((op = uet_list_first(&ep->ops, struct uet_op, link)))
+		uet_op_free(op);
+	uet_retry_drop_all(ep);
+	uet_receive_drop_all(ep);
+	uet_message_drop_all(ep);
+	while ((op = uet_list_first(&ep->own_ops, struct uet_op, link)))
+		uet_op_free(op);
+	for (size_t i = 0; i < UET_COUNT_OF(ep->match); i++)
+		uet_match_fini(&ep->match[i]);
+	uet_free(ses->env, ep);
+	uet_ses_flush(ses);
+}

@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Getting the data of a send that waited for its receive: by reading it
+ * (rendezvous), or by asking for it with a ready-to-restart (deferrable send).
+ * The operation that does so is made on arrival, so that a match cannot fail.
+ */
+#include "ses/message.h"
+
+#include "ses/op.h"
+#include "ses/target.h"
+#include "ses/vendor.h"
+
+static void aim_pull(struct uet_op *op, struct uet_rx_msg *msg,
+		     const struct uet_ses_req *req)
+{
+	struct uet_hint hint = uet_hint_unpack(req->buffer_offset);
+
+	op->dest.pid_on_fep = req->rndv.read_pid_on_fep;
+	op->dest.resource_index = req->rndv.read_resource_index;
+	op->generation = req->rndv.read_ri_generation;
+	op->match_bits = req->rndv.read_memory_key;
+	op->remote_offset = req->rndv.read_offset;
+	if (hint.stride < UET_PAYLOAD_MIN ||
+	    !(op->ses->extensions & UET_EXT_VENDOR_OPS))
+		return;
+	op->vendor = true;
+	op->peer_stride = hint.stride / 32 * 32;
+	msg->len += (size_t) ((uint64_t) hint.high << 32);
+}
+
+bool uet_fetch_prepare(struct uet_rx_msg *msg,
+		       const struct uet_pds_arrival *arrival)
+{
+	const struct uet_ses_req *req = &arrival->req;
+	const struct uet_addr sender = {.fep = *arrival->from,
+					.absolute = !req->rel};
+	bool pull = msg->kind == UET_MESSAGE_RENDEZVOUS;
+	struct uet_op *op =
+		uet_op_alloc(msg->ep, pull ? UET_OP_PULL : UET_OP_RTR, &sender);
+
+	if (!op)
+		return false;
+	op->job_id = req->job_id;
+	op->rx_msg = msg;
+	msg->fetch = op;
+	if (pull)
+		aim_pull(op, msg, req);
+	else
+		op->peer_token = req->initiator_restart_token;
+	return true;
+}
+
+static void submit(struct uet_op *op, size_t len)
+{
+	bool bulk = op->kind == UET_OP_PULL;
+
+	/* An RTR for 0 bytes would mean all of them. */
+	op->len = bulk ? len : UET_MAX(len, 1);
+	op->cause = UET_CAUSE_NONE;
+	uet_op_begin_parts(op);
+	uet_op_set_lane(op, bulk ? UET_LANE_READS : UET_LANE_SMALL,
+			UET_MODE_RUD);
+	uet_op_submit(op);
+}
+
+void uet_fetch_start(struct uet_rx_msg *msg)
+{
+	struct uet_op *op = msg->fetch;
+	struct uet_ses *ses = op->ses;
+
+	if (op->kind == UET_OP_RTR) {
+		/* What is left of the deferred attempt goes nowhere. */
+		if (msg->partial)
+			uet_partial_detach(msg->partial);
+		op->token = (uint32_t) uet_ses_new_token(ses);
+		uet_hash_insert(&ses->restarts, &msg->entry.by_tag,
+				uet_mix(op->token));
+	}
+	submit(op, msg->room);
+}
+
+static struct uet_op *part_from(struct uet_rx_msg *msg)
+{
+	struct uet_op *op = msg->fetch;
+
+	if (op->kind == UET_OP_RTR && op->token)
+		uet_hash_remove(&op->ses->restarts, &msg->entry.by_tag);
+	op->rx_msg = NULL;
+	msg->fetch = NULL;
+	return op;
+}
+
+/* The operation is on no PDC: its endpoint's lanes are closed. */
+void uet_fetch_abandon(struct uet_rx_msg *msg)
+{
+	struct uet_op *op = part_from(msg);
+
+	uet_list_remove(&op->link);
+	uet_list_remove(&op->wait_link);
+	op->ep = NULL;
+	op->token = (uint32_t) uet_ses_new_token(op->ses);
+	submit(op, 0);
+}
+
+void uet_message_on_fetched(struct uet_rx_msg *msg)
+{
+	if (msg->ep->closing)
+		return;
+	msg->cause = msg->fetch->cause;
+	uet_op_free(part_from(msg));
+	uet_message_finish(msg);
+}
+
+struct uet_rx_msg *uet_fetch_take_restart(struct uet_ses *ses,
+					  const struct uet_pds_arrival *arrival)
+{
+	uint32_t token = arrival->req.target_restart_token;
+	struct uet_hash_node *node = NULL;
+
+	while ((node = uet_hash_next(&ses->restarts, uet_mix(token), node))) {
+		struct uet_rx_msg *msg =
+			uet_container_of(node, struct uet_rx_msg, entry.by_tag);
+		struct uet_op *op = msg->fetch;
+
+		if (op->token != token || !op->msg.pdc ||
+		    arrival->req.request_length < msg->room ||
+		    !uet_net_addr_equal(&op->dest.fep, arrival->from))
+			continue;
+		uet_pds_msg_release(&part_from(msg)->msg);
+		msg->cause = UET_CAUSE_NONE;
+		return msg;
+	}
+	return NULL;
+}
+
+/* Returns the SES code for the RTR. */
+uint8_t uet_fetch_on_rtr(struct uet_ses *ses,
+			 const struct uet_pds_arrival *arrival)
+{
+	const struct uet_ses_req *req = &arrival->req;
+	struct uet_op *op =
+		uet_ses_find_offer(ses, UET_OP_DEFERRABLE,
+				   req->initiator_restart_token, arrival->from);
+	size_t left;
+
+	if (!op || op->restart || op->peer_token)
+		return UET_RC_BAD_ADDR;
+	if (req->buffer_offset >= op->len)
+		return UET_RC_AT_OUT_OF_RANGE;
+	left = op->len - req->buffer_offset;
+	op->restart = true;
+	op->restart_token = req->target_restart_token;
+	op->restart_offset = req->buffer_offset;
+	op->restart_len =
+		req->request_length ? UET_MIN(req->request_length, left) : left;
+	uet_pds_msg_release(&op->msg);
+	return UET_RC_OK;
+}

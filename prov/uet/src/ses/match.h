@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Pairing messages with receives, oldest first on both sides. Receives with an
+ * exact tag are found by hash, whatever their number. So are those that ignore
+ * only a few bits, as Open MPI's all do: the hash leaves those bits out.
+ */
+#ifndef UET_SES_MATCH_H
+#define UET_SES_MATCH_H
+
+#include "base/hash.h"
+#include "ses/addr.h"
+
+struct uet_pattern {
+	uint64_t tag;
+	uint64_t ignore;
+	struct uet_source source;
+	bool directed;
+};
+
+struct uet_posted {
+	struct uet_list link;
+	struct uet_hash_node
+		node; /* its link is in `wildcards` if not hashed */
+	bool hashed;
+	uint64_t serial;
+	struct uet_pattern pattern;
+};
+
+struct uet_unexpected {
+	struct uet_list link;
+	struct uet_hash_node by_tag;
+	struct uet_hash_node by_source;
+	uint64_t tag;
+	struct uet_source source;
+};
+
+struct uet_match {
+	uint64_t unhashed_bits;
+	uint64_t next_serial;
+	uint64_t salt;
+	struct uet_list posted;
+	struct uet_list wildcards;
+	struct uet_hash posted_by_key;
+	struct uet_list unexpected;
+	struct uet_hash unexpected_by_tag;
+	struct uet_hash unexpected_by_source;
+};
+
+void uet_match_init(struct uet_match *match, struct uet_env *env,
+		    uint64_t salt);
+void uet_match_fini(struct uet_match *match);
+
+void uet_match_add_posted(struct uet_match *match, struct uet_posted *posted);
+void uet_match_remove_posted(struct uet_match *match,
+			     struct uet_posted *posted);
+struct uet_posted *uet_match_find_posted(const struct uet_match *match,
+					 uint64_t tag,
+					 const struct uet_source *source);
+
+void uet_match_add_unexpected(struct uet_match *match,
+			      struct uet_unexpected *message);
+void uet_match_remove_unexpected(struct uet_match *match,
+				 struct uet_unexpected *message);
+struct uet_unexpected *
+uet_match_find_unexpected(struct uet_match *match,
+			  const struct uet_pattern *pattern);
+
+#endif

@@ -1,0 +1,271 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* An operation's life: its PDC, its one or more messages, its completion. */
+#include "ses/op.h"
+
+#include <errno.h>
+
+#include "ses/message.h"
+
+/* Of an operation that is too long for one message. */
+#define PART_LEN (UINT32_C(1) << 30)
+#define PARK_NS UET_MS
+#define STRIDE_ALIGN 32
+/* Beyond a few bursts, one short packet no longer matters. */
+#define EVEN_PACKETS_UP_TO (256 * UET_KIB)
+
+struct uet_op *uet_op_alloc(struct uet_ses_ep *ep, enum uet_op_kind kind,
+			    const struct uet_addr *dest)
+{
+	struct uet_ses *ses = ep->ses;
+	struct uet_op *op = uet_pool_get(&ses->ops);
+
+	if (!op)
+		return NULL;
+	memset(op, 0, offsetof(struct uet_op, buffer.spans));
+	op->ses = ses;
+	op->ep = ep;
+	op->kind = kind;
+	op->dest = *dest;
+	op->initiator = ep->config.initiator;
+	op->vendor = ses->extensions & dest->extensions & UET_EXT_VENDOR_OPS;
+	op->serial = ep->next_op_serial++;
+	uet_list_init(&op->wait_link);
+	uet_list_init(&op->offer_node.link);
+	uet_list_append(kind < UET_OP_PULL ? &ep->ops : &ep->own_ops,
+			&op->link);
+	ep->op_count += kind < UET_OP_PULL;
+	return op;
+}
+
+uint8_t *uet_op_own(struct uet_op *op, size_t len)
+{
+	struct uet_ses *ses = op->ses;
+	uint8_t *bytes = op->inline_data;
+
+	if (len > sizeof(op->inline_data)) {
+		bytes = len <= UET_INJECT_MAX
+				? uet_pool_get(&ses->inject_buffers)
+				: ses->env->alloc(ses->env, len);
+		op->owned = bytes;
+	}
+	op->buffer.count = 1;
+	op->buffer.spans[0] = (struct uet_span){.base = bytes, .len = len};
+	return bytes;
+}
+
+void uet_op_free(struct uet_op *op)
+{
+	struct uet_ses *ses = op->ses;
+
+	if (op->owned && op->buffer.spans[0].len <= UET_INJECT_MAX)
+		uet_pool_put(&ses->inject_buffers, op->owned);
+	else
+		uet_free(ses->env, op->owned);
+	if (op->kind < UET_OP_PULL)
+		op->ep->op_count--;
+	uet_hash_remove(&ses->offers, &op->offer_node);
+	uet_list_remove(&op->link);
+	uet_list_remove(&op->wait_link);
+	uet_pool_put(&ses->ops, op);
+}
+
+struct uet_op *uet_ses_find_offer(struct uet_ses *ses, enum uet_op_kind kind,
+				  uint64_t token,
+				  const struct uet_net_addr *peer)
+{
+	struct uet_hash_node *node = NULL;
+
+	while ((node = uet_hash_next(&ses->offers, uet_mix(token), node))) {
+		struct uet_op *op =
+			uet_container_of(node, struct uet_op, offer_node);
+
+		if (op->kind == kind && op->token == token && op->msg.pdc &&
+		    uet_net_addr_equal(&op->dest.fep, peer))
+			return op;
+	}
+	return NULL;
+}
+
+void uet_op_set_lane(struct uet_op *op, enum uet_lane_class lane_class,
+		     enum uet_pds_mode mode)
+{
+	const struct uet_addr *dest = &op->dest;
+	uint64_t serial = op->ep ? op->ep->serial : 0;
+
+	op->lane.key = serial << UET_LANE_SERIAL_SHIFT |
+		       (uint64_t) dest->pid_on_fep << 20 |
+		       (uint64_t) dest->resource_index << 8 | lane_class;
+	op->lane.mode = mode;
+	op->lane.dscp = op->ep ? op->ep->config.dscp : 0;
+	op->lane.one_path =
+		mode == UET_MODE_ROD &&
+		!(op->ses->extensions & dest->extensions & UET_EXT_SPRAYED_ROD);
+}
+
+/* The last part goes first: a range too long is refused before any change. */
+void uet_op_begin_parts(struct uet_op *op)
+{
+	op->part_offset = 0;
+	if (op->len > UET_MESSAGE_MAX && op->kind != UET_OP_RENDEZVOUS)
+		op->part_offset = (op->len - 1) / PART_LEN * PART_LEN;
+	op->part_len = (uint32_t) (op->len - op->part_offset);
+}
+
+int uet_op_find_pdc(struct uet_op *op, struct uet_pdc **pdc)
+{
+	struct uet_ses *ses = op->ses;
+	int err;
+
+	*pdc = uet_pds_find_lane(ses->pds, &op->dest.fep, op->lane.key);
+	if (*pdc)
+		return 0;
+	err = uet_pds_open_lane(ses->pds, &op->dest.fep, &op->lane, pdc);
+	if (!err)
+		uet_ses_learn(ses, *pdc, op->dest.payload_mtu,
+			      op->dest.rx_capacity_kib);
+	return err;
+}
+
+/* Packets of one size let the next message continue the same burst. */
+static uint16_t even_stride(uint32_t len, uint16_t most)
+{
+	uint64_t stride;
+
+	if (len <= most || len > EVEN_PACKETS_UP_TO)
+		return most;
+	stride = uet_div_up(len, uet_div_up(len, most));
+	return uet_div_up(stride, STRIDE_ALIGN) * STRIDE_ALIGN;
+}
+
+/* Whether the header alone goes out, in one packet. */
+static bool is_announcement(const struct uet_op *op)
+{
+	return op->kind == UET_OP_RENDEZVOUS || op->kind == UET_OP_RTR ||
+	       (uet_op_is_read(op) && op->vendor &&
+		op->lane.mode != UET_MODE_RUDI);
+}
+
+void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc)
+{
+	struct uet_pds_msg *msg = &op->msg;
+	uint16_t stride;
+
+	if (uet_unlikely(!uet_ses_peer_of(pdc)->greeted) && op->vendor &&
+	    op->kind < UET_OP_PULL && op->lane.mode != UET_MODE_RUDI)
+		uet_op_greet(op, pdc);
+	stride = uet_ses_stride(op->ses, pdc, op->vendor);
+	if (op->peer_stride)
+		stride = UET_MIN(op->peer_stride, op->ses->payload_mtu);
+	msg->ops = &uet_op_msg_ops;
+	msg->length = is_announcement(op) ? 0 : op->part_len;
+	msg->stride = op->vendor && op->kind != UET_OP_RENDEZVOUS
+			      ? even_stride(op->part_len, stride)
+			      : stride;
+	msg->is_read = uet_op_is_read(op);
+	msg->header_only = msg->is_read;
+	msg->held = msg->is_read || op->kind == UET_OP_RENDEZVOUS ||
+		    (op->kind == UET_OP_RTR && op->rx_msg);
+	msg->cut_short = false;
+	op->received = 0;
+	op->refusal = 0;
+	op->deferred = false;
+	uet_pdc_queue(pdc, msg);
+}
+
+static void park(struct uet_op *op)
+{
+	struct uet_ses *ses = op->ses;
+
+	uet_list_append(&ses->parked, &op->wait_link);
+	uet_timer_arm_by(uet_pds_timers(ses->pds), &ses->park_timer,
+			 uet_ses_now(ses) + PARK_NS);
+}
+
+void uet_op_submit(struct uet_op *op)
+{
+	struct uet_pdc *pdc;
+
+	if ((op->lane.mode == UET_MODE_ROD &&
+	     !uet_list_empty(&op->ses->parked)) ||
+	    uet_op_find_pdc(op, &pdc))
+		park(op);
+	else
+		uet_op_queue(op, pdc);
+}
+
+void uet_ses_on_park_timer(struct uet_timer *timer)
+{
+	struct uet_ses *ses =
+		uet_container_of(timer, struct uet_ses, park_timer);
+	struct uet_list waiting;
+	struct uet_op *op;
+
+	uet_list_init(&waiting);
+	uet_list_splice(&waiting, &ses->parked);
+	while ((op = uet_list_first(&waiting, struct uet_op, wait_link))) {
+		uet_list_remove(&op->wait_link);
+		uet_op_submit(op);
+	}
+}
+
+/* True if the operation goes on with another message. */
+static bool go_on(struct uet_op *op)
+{
+	if (op->refusal) {
+		if (uet_retry_add(op))
+			return true;
+		op->cause = UET_CAUSE_NO_MEMORY;
+		return false;
+	}
+	if (op->restart) {
+		op->restart = false;
+		op->peer_token = op->restart_token;
+		op->part_offset = op->restart_offset;
+		op->part_len = op->restart_len;
+		uet_op_set_lane(op, UET_LANE_BULK, UET_MODE_RUD);
+	} else if (op->part_offset && !uet_op_is_send(op)) {
+		op->part_offset -= PART_LEN;
+		op->part_len = PART_LEN;
+	} else {
+		return false;
+	}
+	uet_op_submit(op);
+	return true;
+}
+
+static void complete(struct uet_op *op)
+{
+	struct uet_ses_ep *ep = op->ep;
+	const struct uet_addr dest = op->dest;
+	const struct uet_tx_done done = {
+		.cookie = op->cookie,
+		.cause = op->cause,
+		.len = op->len,
+		.peer = dest.fep,
+	};
+
+	uet_op_free(op);
+	if (ep->closing)
+		return;
+	ep->user->tx_done(ep->user, &done);
+	if (ep->fenced_count)
+		uet_fence_release(ep, &dest);
+}
+
+void uet_op_on_done(struct uet_pds_msg *msg, enum uet_cause cause)
+{
+	struct uet_op *op = uet_op_of(msg);
+
+	if (!op->cause)
+		op->cause = cause;
+	if (!op->cause && go_on(op))
+		return;
+	if (!op->cause && op->kind == UET_OP_FETCH && !op->received)
+		op->cause = UET_CAUSE_PROTOCOL;
+	if (op->kind < UET_OP_PULL)
+		complete(op);
+	else if (op->rx_msg)
+		uet_message_on_fetched(op->rx_msg);
+	else
+		uet_op_free(op);
+}

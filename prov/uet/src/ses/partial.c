@@ -1,0 +1,250 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Putting messages together from packets in any order. The first to arrive
+ * decides where the message goes; it is whole when its bytes have been
+ * counted. One that fails keeps its record, so its tail matches nothing new.
+ */
+#include "ses/target.h"
+
+#include "ses/message.h"
+#include "ses/vendor.h"
+
+static bool is_send(uint8_t opcode)
+{
+	return opcode == UET_SES_OP_SEND || opcode == UET_SES_OP_TAGGED_SEND ||
+	       uet_ses_op_is_deferrable(opcode);
+}
+
+static struct uet_ses_pdc *state_of(struct uet_pdc *pdc)
+{
+	struct uet_ses_pdc *state = uet_pdc_state(pdc);
+
+	if (!state->partials.next)
+		uet_list_init(&state->partials);
+	return state;
+}
+
+/* Newest first: packets mostly belong to the latest message. */
+static struct uet_partial *find(const struct uet_pds_arrival *arrival)
+{
+	struct uet_list *partials = &state_of(arrival->pdc)->partials;
+
+	for (struct uet_list *at = partials->prev; at != partials;
+	     at = at->prev) {
+		struct uet_partial *partial =
+			uet_container_of(at, struct uet_partial, link);
+
+		if (partial->id == arrival->req.message_id)
+			return partial;
+	}
+	return NULL;
+}
+
+static void init(struct uet_partial *partial, struct uet_ses *ses,
+		 const struct uet_ses_req *req)
+{
+	*partial = (struct uet_partial){
+		.ses = ses,
+		.id = req->message_id,
+		.opcode = req->opcode,
+		.return_code = UET_RC_OK,
+		.length = req->request_length,
+	};
+}
+
+/* A PDC's oldest message may exceed the limit, or none might ever finish. */
+static struct uet_partial *make(struct uet_ses *ses,
+				const struct uet_pds_arrival *arrival)
+{
+	struct uet_ses_pdc *state = state_of(arrival->pdc);
+	bool over_limit = ses->partial_count >= ses->config.max_partial;
+	struct uet_partial *partial;
+
+	if (over_limit && (state->over_limit || !arrival->in_order))
+		return NULL;
+	partial = uet_pool_get(&ses->partials);
+	if (!partial)
+		return NULL;
+	init(partial, ses, &arrival->req);
+	partial->over_limit = over_limit;
+	state->over_limit |= over_limit;
+	ses->partial_count++;
+	uet_list_append(&state->partials, &partial->link);
+	uet_pdc_hold(arrival->pdc);
+	return partial;
+}
+
+static void release(struct uet_partial *partial, struct uet_pdc *pdc)
+{
+	if (partial->over_limit)
+		state_of(pdc)->over_limit = false;
+	partial->ses->partial_count--;
+	uet_list_remove(&partial->link);
+	uet_pdc_release(pdc);
+	uet_pool_put(&partial->ses->partials, partial);
+}
+
+void uet_partial_detach(struct uet_partial *partial)
+{
+	partial->msg->partial = NULL;
+	partial->msg = NULL;
+}
+
+static void end_message(struct uet_partial *partial, enum uet_cause cause)
+{
+	struct uet_rx_msg *msg = partial->msg;
+
+	partial->msg = NULL;
+	if (msg)
+		uet_message_end(msg, cause);
+}
+
+static uint8_t begin_send(struct uet_partial *partial,
+			  const struct uet_pds_arrival *arrival,
+			  struct uet_pds_reply *reply)
+{
+	uint8_t nack =
+		uet_send_begin(partial->ses, arrival, reply, &partial->msg);
+
+	partial->return_code = reply->rsp.return_code;
+	partial->generation = reply->rsp.ri_generation;
+	if (partial->msg) {
+		partial->msg->partial = partial;
+		partial->deferred = partial->msg->fetch;
+	}
+	return nack;
+}
+
+static uint8_t check(const struct uet_partial *partial,
+		     const struct uet_pds_arrival *arrival)
+{
+	const struct uet_ses_req *req = &arrival->req;
+	uint64_t end = (uint64_t) req->message_offset + arrival->data.len;
+
+	if (req->ie || req->opcode == UET_SES_OP_MSG_ERROR)
+		return UET_RC_INITIATOR_ERROR;
+	if (req->opcode != partial->opcode ||
+	    req->request_length != partial->length)
+		return UET_RC_UNSUPPORTED_OP;
+	if (end > partial->length || (req->eom && end < partial->length &&
+				      !uet_ses_op_is_deferrable(req->opcode)))
+		return UET_RC_UNSUPPORTED_SIZE;
+	return UET_RC_OK;
+}
+
+static void place_send(struct uet_partial *partial,
+		       const struct uet_pds_arrival *arrival)
+{
+	struct uet_rx_msg *msg = partial->msg;
+
+	if (!msg)
+		return;
+	if (arrival->req.som)
+		uet_send_note_start(msg, &arrival->req);
+	if (!partial->deferred &&
+	    !uet_message_place(msg, arrival->req.message_offset,
+			       &arrival->data))
+		msg->cause = UET_CAUSE_DEVICE_COPY;
+}
+
+static void repeat_response(const struct uet_partial *partial,
+			    struct uet_pds_reply *reply)
+{
+	if (partial->return_code == UET_RC_OK && !partial->deferred)
+		return;
+	reply->rsp.opcode = UET_SES_OP_RESPONSE;
+	reply->rsp.return_code = partial->return_code;
+	reply->rsp.ri_generation = partial->generation;
+	reply->rsp.modified_length = 0;
+}
+
+static bool count(struct uet_partial *partial,
+		  const struct uet_pds_arrival *arrival)
+{
+	const struct uet_ses_req *req = &arrival->req;
+
+	partial->received += arrival->data.len;
+	if (req->som && req->hd) {
+		partial->has_data = true;
+		partial->data = req->header_data;
+	}
+	if (req->eom) {
+		partial->ended = true;
+		partial->expected = req->message_offset + arrival->data.len;
+	}
+	return partial->ended && partial->received >= partial->expected;
+}
+
+/* True when the message is over. */
+static bool take(struct uet_partial *partial,
+		 const struct uet_pds_arrival *arrival,
+		 struct uet_pds_reply *reply, uint8_t verdict)
+{
+	struct uet_ses_ep *ep = NULL;
+
+	if (partial->return_code == UET_RC_OK) {
+		if (verdict == UET_RC_OK && is_send(partial->opcode))
+			place_send(partial, arrival);
+		else if (verdict == UET_RC_OK)
+			verdict = uet_access_write(partial->ses, arrival, &ep);
+		if (verdict != UET_RC_OK) {
+			partial->return_code = verdict;
+			uet_reply_error(partial->ses, reply, verdict);
+			end_message(partial, (enum uet_cause) verdict);
+		}
+	}
+	if (!reply->guaranteed)
+		repeat_response(partial, reply);
+	if (!count(partial, arrival))
+		return false;
+	end_message(partial,
+		    partial->expected < partial->length && !partial->deferred
+			    ? UET_CAUSE_PEER_ABORTED
+			    : UET_CAUSE_NONE);
+	if (ep && verdict == UET_RC_OK &&
+	    partial->opcode != UET_SES_OP_WRITE_PART)
+		uet_access_report(ep, arrival, partial);
+	return true;
+}
+
+uint8_t uet_partial_on_packet(struct uet_ses *ses,
+			      const struct uet_pds_arrival *arrival,
+			      struct uet_pds_reply *reply, uint8_t verdict)
+{
+	const struct uet_ses_req *req = &arrival->req;
+	struct uet_partial whole;
+	struct uet_partial *partial = &whole;
+	bool first = true;
+	uint8_t nack = 0;
+
+	if (req->som && req->eom) {
+		init(&whole, ses, req);
+	} else {
+		partial = find(arrival);
+		first = !partial;
+		if (first)
+			partial = make(ses, arrival);
+		if (!partial)
+			return UET_NACK_NO_SES_MSG_AVAIL;
+	}
+	if (verdict == UET_RC_OK)
+		verdict = check(partial, arrival);
+	if (first && verdict == UET_RC_OK && is_send(req->opcode))
+		nack = begin_send(partial, arrival, reply);
+	if ((nack || take(partial, arrival, reply, verdict)) &&
+	    partial != &whole)
+		release(partial, arrival->pdc);
+	return nack;
+}
+
+void uet_ses_on_pdc_ended(struct uet_pds_upper *upper, struct uet_pdc *pdc,
+			  enum uet_cause cause)
+{
+	struct uet_list *partials = &state_of(pdc)->partials;
+	struct uet_partial *partial;
+
+	while ((partial = uet_list_first(partials, struct uet_partial, link))) {
+		end_message(partial, cause);
+		release(partial, pdc);
+	}
+}

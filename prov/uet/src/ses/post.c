@@ -1,0 +1,331 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Accepting an operation: checks, the choice of protocol, and when to send. */
+#include "ses/op.h"
+
+#include <errno.h>
+
+#include "ses/amo.h"
+
+/* In all; a send that waits for its receive counts here alone. */
+#define MAX_OPS_PER_EP 1048576
+#define RENDEZVOUS_KEY_VENDOR (UINT64_C(0x55) << 48)
+#define RENDEZVOUS_KEY_MASK ((UINT64_C(1) << 48) - 1)
+/* What a hint can say of a length. */
+#define MAX_HINTED_LEN ((UINT64_C(1) << 56) - 1)
+
+#define RUN_GAP_NS (3 * UET_US)
+#define RUN_LONE_SENDS 2
+#define RUN_MAX_MESSAGE (16 * UET_KIB)
+#define RUN_MAX_BYTES (48 * UET_KIB)
+
+static uint32_t features_needed(const struct uet_tx_request *request)
+{
+	switch (request->kind) {
+	case UET_TX_TAGGED:
+		return UET_FEATURE_TAGGED;
+	case UET_TX_READ:
+		return UET_FEATURE_READ;
+	case UET_TX_FETCH_ATOMIC:
+		return uet_amo_has_two_operands(request->amo_opcode)
+			       ? UET_FEATURE_COMPARE_ATOMIC
+			       : UET_FEATURE_FETCH_ATOMIC;
+	default:
+		return 0;
+	}
+}
+
+static enum uet_op_kind choose_kind(const struct uet_ses *ses,
+				    const struct uet_tx_request *request,
+				    uint32_t shared, size_t len)
+{
+	switch (request->kind) {
+	case UET_TX_WRITE:
+		return UET_OP_WRITE;
+	case UET_TX_READ:
+		return UET_OP_READ;
+	case UET_TX_ATOMIC:
+		return UET_OP_ATOMIC;
+	case UET_TX_FETCH_ATOMIC:
+		return UET_OP_FETCH;
+	case UET_TX_DATAGRAM:
+		return UET_OP_EAGER;
+	default:
+		break;
+	}
+	if (!(request->flags & UET_TX_MATCH_COMPLETE) &&
+	    len <= UET_MESSAGE_MAX &&
+	    (len <= ses->config.eager_limit ||
+	     (request->flags & UET_TX_INJECT)))
+		return UET_OP_EAGER;
+	if (shared & UET_FEATURE_RENDEZVOUS)
+		return UET_OP_RENDEZVOUS;
+	return len && (shared & UET_FEATURE_DEFERRABLE) ? UET_OP_DEFERRABLE
+							: UET_OP_EAGER;
+}
+
+static int copy_in(struct uet_op *op, const struct uet_buffer *from)
+{
+	uint8_t *bytes = uet_op_own(op, op->len);
+
+	if (!bytes)
+		return -ENOMEM;
+	return uet_buffer_read(op->ep->user, from, 0, bytes, op->len) ? 0
+								      : -EIO;
+}
+
+static int take_operand(struct uet_op *op, const struct uet_buffer *from,
+			uint8_t *to)
+{
+	if (uet_buffer_len(from) != op->len)
+		return -EINVAL;
+	if (!uet_buffer_read(op->ep->user, from, 0, to, op->len))
+		return -EIO;
+	uet_amo_reorder(op->amo_datatype, to, to, 1);
+	return 0;
+}
+
+static int take_fetch(struct uet_op *op, const struct uet_tx_request *request,
+		      size_t size)
+{
+	const struct uet_buffer compare = {1, {request->compare}};
+	uint8_t *first = op->inline_data + UET_SES_AMO_OPERAND_LEN - size;
+	int err;
+
+	if (size > UET_SES_AMO_OPERAND_LEN || op->len > size)
+		return -EMSGSIZE;
+	if (request->result.len < size)
+		return -EINVAL;
+	op->len = size;
+	op->buffer = (struct uet_buffer){1, {request->result}};
+	memset(op->inline_data, 0, sizeof(op->inline_data));
+	if (op->amo_opcode == UET_AMO_READ)
+		return 0;
+	if (!uet_amo_has_two_operands(op->amo_opcode))
+		return take_operand(op, &request->buffer, op->inline_data);
+	err = take_operand(op, &compare, first);
+	return err ? err
+		   : take_operand(op, &request->buffer,
+				  first + UET_SES_AMO_OPERAND_LEN);
+}
+
+static int take_atomic(struct uet_op *op, const struct uet_tx_request *request)
+{
+	size_t size = uet_amo_size(request->amo_datatype);
+	int err;
+
+	op->amo_opcode = request->amo_opcode;
+	op->amo_datatype = request->amo_datatype;
+	if (uet_amo_check(op->amo_opcode, op->amo_datatype) != UET_RC_OK)
+		return -EOPNOTSUPP;
+	if (op->kind == UET_OP_FETCH)
+		return take_fetch(op, request, size);
+	if (op->amo_opcode == UET_AMO_READ ||
+	    uet_amo_has_two_operands(op->amo_opcode) || op->len % size)
+		return -EINVAL;
+	if (op->len > UET_ATOMIC_MAX)
+		return -EMSGSIZE;
+	err = copy_in(op, &request->buffer);
+	if (!err)
+		uet_amo_reorder(op->amo_datatype, op->buffer.spans[0].base,
+				op->buffer.spans[0].base, op->len / size);
+	return err;
+}
+
+static int take_data(struct uet_op *op, const struct uet_tx_request *request)
+{
+	if (op->kind == UET_OP_ATOMIC || op->kind == UET_OP_FETCH)
+		return take_atomic(op, request);
+	if (op->len > UET_MESSAGE_MAX &&
+	    (!op->vendor || op->len > MAX_HINTED_LEN ||
+	     (uet_op_is_send(op) && op->kind != UET_OP_RENDEZVOUS)))
+		return -EMSGSIZE;
+	if (!(op->flags & UET_TX_INJECT) || op->kind == UET_OP_READ) {
+		uet_buffer_assign(&op->buffer, &request->buffer);
+		return 0;
+	}
+	return op->len > UET_INJECT_MAX ? -EMSGSIZE
+					: copy_in(op, &request->buffer);
+}
+
+static void choose_lane(struct uet_op *op, uint32_t shared)
+{
+	uint32_t order = op->ep->config.order;
+	bool atomic = op->kind == UET_OP_ATOMIC || op->kind == UET_OP_FETCH;
+	bool bulk = op->len > op->ses->payload_mtu;
+
+	if (uet_op_is_send(op) || (order & UET_ORDER_MIXED))
+		uet_op_set_lane(op, UET_LANE_SENDS,
+				order & (UET_ORDER_SENDS | UET_ORDER_MIXED)
+					? UET_MODE_ROD
+					: UET_MODE_RUD);
+	else if (order & (atomic ? UET_ORDER_ATOMICS : UET_ORDER_RMA))
+		uet_op_set_lane(op, UET_LANE_ORDERED, UET_MODE_ROD);
+	else if (!atomic && (shared & UET_FEATURE_RUDI) &&
+		 (op->flags & (UET_TX_KEY_HINTS | UET_TX_DATA)) ==
+			 UET_TX_KEY_HINTS &&
+		 (op->match_bits & UET_KEY_IDEMPOTENT))
+		uet_op_set_lane(op, UET_LANE_RUDI, UET_MODE_RUDI);
+	else if (bulk && op->kind == UET_OP_READ)
+		uet_op_set_lane(op, UET_LANE_READS, UET_MODE_RUD);
+	else
+		uet_op_set_lane(op, bulk ? UET_LANE_BULK : UET_LANE_SMALL,
+				UET_MODE_RUD);
+}
+
+/* The key is good for this one send, and for its target alone. */
+static void offer(struct uet_op *op)
+{
+	struct uet_ses *ses = op->ses;
+	uint64_t token = uet_ses_new_token(ses);
+
+	op->token =
+		op->kind == UET_OP_RENDEZVOUS
+			? RENDEZVOUS_KEY_VENDOR | (token & RENDEZVOUS_KEY_MASK)
+			: (uint32_t) token;
+	uet_hash_insert(&ses->offers, &op->offer_node, uet_mix(op->token));
+}
+
+static int start(struct uet_op *op)
+{
+	struct uet_ses_ep *ep = op->ep;
+	struct uet_retry *retry = uet_retry_find(op);
+	uint32_t depth = ep->config.tx_depth;
+	struct uet_pdc *pdc;
+	int err;
+
+	if ((ep->fenced_count || (op->flags & UET_TX_FENCE)) &&
+	    uet_fence_holds(op)) {
+		if (ep->fenced_count >= depth)
+			return -EAGAIN;
+		ep->fenced_count++;
+		uet_list_append(&ep->fenced, &op->wait_link);
+		return 0;
+	}
+	if (retry && uet_retry_backlog(retry))
+		return uet_retry_backlog(retry) < depth && uet_retry_add(op)
+			       ? 0
+			       : -EAGAIN;
+	if (op->lane.mode == UET_MODE_ROD && !uet_list_empty(&op->ses->parked))
+		return -EAGAIN;
+	err = uet_op_find_pdc(op, &pdc);
+	if (err)
+		return err;
+	if (uet_pdc_depth(pdc) > depth)
+		return -EAGAIN;
+	op->generation = retry ? uet_retry_generation(retry) : 0;
+	uet_op_queue(op, pdc);
+	return 0;
+}
+
+static int send_datagram(struct uet_op *op,
+			 const struct uet_tx_request *request)
+{
+	struct uet_ses *ses = op->ses;
+	struct uet_ses_user *user = op->ep->user;
+	const struct uet_tx_done done = {
+		.cookie = op->cookie, .len = op->len, .peer = op->dest.fep};
+	struct uet_pds_content content;
+	struct uet_ses_req req;
+
+	if (op->len > ses->payload_mtu ||
+	    (op->dest.payload_mtu && op->len > op->dest.payload_mtu))
+		return -EMSGSIZE;
+	if (ses->net->tx_blocked)
+		return -EAGAIN;
+	if (!uet_ses_gather(ses, user, &request->buffer, 0, op->len, &content))
+		return -EIO;
+	uet_op_begin_parts(op);
+	uet_op_fill_request(op, &req);
+	req.opcode = UET_SES_OP_DATAGRAM_SEND;
+	uet_pds_send_datagram(ses->pds, &op->dest.fep, op->ep->config.dscp,
+			      &req, &content.data);
+	user->tx_done(user, &done);
+	return 0;
+}
+
+/*
+ * A lone message leaves at once. From the third in quick succession to one
+ * peer, messages wait to share a system call: for the run to fill a burst, or
+ * for the next progress call.
+ */
+static void send_or_wait(struct uet_ses *ses,
+			 const struct uet_tx_request *request, size_t len)
+{
+	struct uet_run *run = &ses->run;
+	bool wait = request->flags & UET_TX_MORE;
+	uint64_t now_ns = run->length || wait ? uet_ses_now(ses) : 0;
+
+	if (!run->length || now_ns - run->last_ns > RUN_GAP_NS ||
+	    !uet_net_addr_equal(&run->peer, &request->dest->fep)) {
+		run->peer = request->dest->fep;
+		run->length = 0;
+	}
+	if (run->length <= RUN_LONE_SENDS)
+		run->length++;
+	wait |= run->length > RUN_LONE_SENDS && len <= RUN_MAX_MESSAGE &&
+		ses->net->max_burst_packets > 1;
+	run->waiting_bytes += len;
+	if (wait && ++run->waiting < UET_NET_MAX_BURST_PACKETS &&
+	    run->waiting_bytes < RUN_MAX_BYTES) {
+		run->last_ns = now_ns;
+		return;
+	}
+	uet_ses_flush(ses);
+	run->last_ns = uet_ses_now(ses);
+}
+
+static int prepare(struct uet_op *op, const struct uet_tx_request *request,
+		   uint32_t shared)
+{
+	int err = take_data(op, request);
+
+	if (err)
+		return err;
+	uet_op_begin_parts(op);
+	choose_lane(op, shared);
+	if (op->kind == UET_OP_RENDEZVOUS || op->kind == UET_OP_DEFERRABLE)
+		offer(op);
+	err = start(op);
+	if (!err && op->kind == UET_OP_RENDEZVOUS)
+		op->ses->env->stats.msg_rendezvous++;
+	return err;
+}
+
+int uet_ses_post_tx(struct uet_ses_ep *ep, const struct uet_tx_request *request)
+{
+	struct uet_ses *ses = ep->ses;
+	uint32_t shared =
+		ses->features & uet_profile_features(request->dest->profiles);
+	bool datagram = request->kind == UET_TX_DATAGRAM;
+	size_t len = uet_buffer_len(&request->buffer);
+	struct uet_op *op;
+	int err;
+
+	if ((features_needed(request) & ~shared) ||
+	    datagram != ep->config.datagram)
+		return -EOPNOTSUPP;
+	if (ep->op_count >= MAX_OPS_PER_EP)
+		return -EAGAIN;
+	op = uet_op_alloc(ep, choose_kind(ses, request, shared, len),
+			  request->dest);
+	if (!op)
+		return -ENOMEM;
+	op->tagged = request->kind == UET_TX_TAGGED;
+	op->flags = request->flags;
+	op->job_id = request->job_id;
+	op->cookie = request->cookie;
+	op->len = len;
+	if (op->tagged || !uet_op_is_send(op))
+		op->match_bits = request->match_bits;
+	if (!uet_op_is_send(op))
+		op->remote_offset = request->remote_offset;
+	if (op->flags & UET_TX_DATA)
+		op->data = request->data;
+	err = datagram ? send_datagram(op, request)
+		       : prepare(op, request, shared);
+	if (err || datagram)
+		uet_op_free(op);
+	if (!err)
+		send_or_wait(ses, request, len);
+	return err;
+}

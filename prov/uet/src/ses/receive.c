@@ -1,0 +1,259 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The application's side of receiving: post, cancel, peek, claim, complete. */
+#include "ses/message.h"
+
+#include <errno.h>
+
+static struct uet_pattern pattern_of(const struct uet_rx_request *request)
+{
+	struct uet_pattern pattern = {.directed = request->directed};
+
+	if (request->tagged) {
+		pattern.tag = request->tag;
+		pattern.ignore = request->ignore;
+	}
+	if (request->directed)
+		pattern.source = request->source;
+	return pattern;
+}
+
+static bool is_offered(const struct uet_ses_ep *ep,
+		       const struct uet_rx_request *request)
+{
+	uint32_t needed = request->tagged ? UET_FEATURE_TAGGED : 0;
+
+	if (request->directed || (request->tagged && request->ignore))
+		needed |= UET_FEATURE_WILDCARD;
+	return !(needed & ~ep->ses->features);
+}
+
+static struct uet_receive *make_receive(struct uet_ses_ep *ep,
+					const struct uet_rx_request *request)
+{
+	struct uet_receive *receive = uet_pool_get(&ep->ses->receives);
+
+	if (!receive)
+		return NULL;
+	receive->posted.pattern = pattern_of(request);
+	receive->cookie = request->cookie;
+	receive->tagged = request->tagged;
+	receive->multi = request->multi;
+	receive->listed = false;
+	receive->cancelled = false;
+	receive->users = 0;
+	receive->len = uet_buffer_len(&request->buffer);
+	receive->used = 0;
+	receive->min_free = request->multi ? request->min_free : 0;
+	uet_buffer_assign(&receive->buffer, &request->buffer);
+	return receive;
+}
+
+static void list(struct uet_ses_ep *ep, struct uet_receive *receive)
+{
+	receive->listed = true;
+	uet_match_add_posted(&ep->match[receive->tagged], &receive->posted);
+}
+
+static void unlist(struct uet_ses_ep *ep, struct uet_receive *receive)
+{
+	if (receive->listed)
+		uet_match_remove_posted(&ep->match[receive->tagged],
+					&receive->posted);
+	receive->listed = false;
+}
+
+/* Whether it can take another message after one of `len` bytes. */
+static bool outlasts(const struct uet_receive *receive, size_t len)
+{
+	size_t left = receive->len - receive->used;
+
+	return receive->multi && len < left && left - len >= receive->min_free;
+}
+
+void uet_receive_take(struct uet_receive *receive, struct uet_rx_msg *msg)
+{
+	if (!outlasts(receive, msg->len))
+		unlist(msg->ep, receive);
+	msg->receive = receive;
+	msg->offset = receive->used;
+	msg->room = UET_MIN(msg->len, receive->len - receive->used);
+	receive->used += msg->room;
+	receive->users++;
+}
+
+void uet_message_describe(const struct uet_rx_msg *msg,
+			  struct uet_rx_done *info)
+{
+	*info = (struct uet_rx_done){
+		.source = msg->entry.source,
+		.tag = msg->entry.tag,
+		.data = msg->data,
+		.has_data = msg->has_data,
+		.len = msg->len,
+	};
+}
+
+static void release(struct uet_ses_ep *ep, struct uet_receive *receive)
+{
+	if (receive->cancelled && !ep->closing) {
+		const struct uet_rx_done done = {
+			.cookie = receive->cookie,
+			.cause = UET_CAUSE_CANCELLED,
+			.tag = receive->posted.pattern.tag,
+			.released = receive->multi,
+		};
+
+		ep->user->rx_done(ep->user, &done);
+	}
+	uet_pool_put(&ep->ses->receives, receive);
+}
+
+void uet_receive_finish(struct uet_rx_msg *msg)
+{
+	struct uet_receive *receive = msg->receive;
+	struct uet_ses_ep *ep = msg->ep;
+	bool last = !--receive->users && !receive->listed;
+	struct uet_rx_done done;
+
+	uet_message_describe(msg, &done);
+	done.cookie = receive->cookie;
+	done.cause = msg->cause;
+	done.len = msg->cause ? 0 : msg->room;
+	done.released = receive->multi && last && !receive->cancelled;
+	if (receive->len)
+		done.base = receive->buffer.spans[0].base;
+	if (done.base)
+		done.base += msg->offset;
+	if (!msg->cause && msg->room < msg->len) {
+		done.cause = UET_CAUSE_TRUNCATED;
+		done.excess = msg->len - msg->room;
+	}
+	if (!ep->closing)
+		ep->user->rx_done(ep->user, &done);
+	if (last)
+		release(ep, receive);
+}
+
+static struct uet_rx_msg *find_message(struct uet_ses_ep *ep, bool tagged,
+				       const struct uet_pattern *pattern)
+{
+	struct uet_unexpected *entry =
+		uet_match_find_unexpected(&ep->match[tagged], pattern);
+
+	return entry ? uet_container_of(entry, struct uet_rx_msg, entry) : NULL;
+}
+
+/* A message that waited for its receive has a request to send now. */
+static void after_match(struct uet_ses_ep *ep, bool fetches)
+{
+	if (fetches)
+		uet_ses_flush(ep->ses);
+}
+
+int uet_ses_post_rx(struct uet_ses_ep *ep, const struct uet_rx_request *request)
+{
+	struct uet_receive *receive;
+	struct uet_rx_msg *msg;
+	bool fetches = false;
+	bool more = true;
+
+	if (!is_offered(ep, request))
+		return -EOPNOTSUPP;
+	receive = make_receive(ep, request);
+	if (!receive)
+		return -ENOMEM;
+	while (more && (msg = find_message(ep, request->tagged,
+					   &receive->posted.pattern))) {
+		more = outlasts(receive, msg->len);
+		if (more && !receive->listed)
+			list(ep, receive);
+		fetches |= msg->kind != UET_MESSAGE_EAGER;
+		uet_message_unlist(msg);
+		uet_message_give(msg, receive);
+	}
+	if (more && !receive->listed)
+		list(ep, receive);
+	uet_pds_resume(ep->ses->pds);
+	after_match(ep, fetches);
+	return 0;
+}
+
+static void cancel(struct uet_ses_ep *ep, struct uet_receive *receive)
+{
+	unlist(ep, receive);
+	receive->cancelled = true;
+	if (!receive->users)
+		release(ep, receive);
+}
+
+bool uet_ses_cancel_rx(struct uet_ses_ep *ep, const void *context)
+{
+	for (size_t i = 0; i < UET_COUNT_OF(ep->match); i++) {
+		uet_list_for_each(at, &ep->match[i].posted) {
+			struct uet_receive *receive = uet_container_of(
+				at, struct uet_receive, posted.link);
+
+			if (receive->cookie.context == context) {
+				cancel(ep, receive);
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+void uet_receive_drop_all(struct uet_ses_ep *ep)
+{
+	struct uet_receive *receive;
+
+	for (size_t i = 0; i < UET_COUNT_OF(ep->match); i++) {
+		while ((receive = uet_list_first(&ep->match[i].posted,
+						 struct uet_receive,
+						 posted.link)))
+			cancel(ep, receive);
+	}
+}
+
+struct uet_rx_msg *uet_ses_peek(struct uet_ses_ep *ep,
+				const struct uet_rx_request *request,
+				struct uet_rx_done *info)
+{
+	const struct uet_pattern pattern = pattern_of(request);
+	struct uet_rx_msg *msg = find_message(ep, request->tagged, &pattern);
+
+	if (!msg || !(msg->started || msg->cause))
+		return NULL;
+	uet_message_describe(msg, info);
+	info->cookie = request->cookie;
+	return msg;
+}
+
+void uet_ses_claim(struct uet_ses_ep *ep, struct uet_rx_msg *msg)
+{
+	uet_message_unlist(msg);
+}
+
+static void give_claimed(struct uet_ses_ep *ep, struct uet_rx_msg *msg,
+			 struct uet_receive *receive)
+{
+	bool fetches = msg->kind != UET_MESSAGE_EAGER;
+
+	uet_message_give(msg, receive);
+	after_match(ep, fetches);
+}
+
+int uet_ses_receive_claimed(struct uet_ses_ep *ep, struct uet_rx_msg *msg,
+			    const struct uet_rx_request *request)
+{
+	struct uet_receive *receive = make_receive(ep, request);
+
+	if (!receive)
+		return -ENOMEM;
+	give_claimed(ep, msg, receive);
+	return 0;
+}
+
+void uet_ses_discard_claimed(struct uet_ses_ep *ep, struct uet_rx_msg *msg)
+{
+	give_claimed(ep, msg, NULL);
+}

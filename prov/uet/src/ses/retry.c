@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Sends that the target had no room for go again after a pause. On ROD the
+ * target refuses every later send of the same generation too, so order holds
+ * if all refusals are in before any send goes again with the new generation.
+ */
+#include "ses/op.h"
+
+#define MAX_DOUBLINGS 7
+
+struct uet_retry {
+	struct uet_hash_node node;
+	struct uet_list link;
+	struct uet_ses *ses;
+	struct uet_net_addr peer;
+	struct uet_pds_lane lane;
+	struct uet_list backlog; /* in posting order */
+	uint32_t backlog_count;
+	uint8_t generation;
+	uint8_t next_generation;
+	struct uet_timer timer;
+};
+
+static uint64_t hash_of(const struct uet_op *op)
+{
+	return uet_net_addr_hash(&op->dest.fep,
+				 uet_mix(op->ses->hash_salt + op->lane.key));
+}
+
+struct uet_retry *uet_retry_find(const struct uet_op *op)
+{
+	struct uet_hash_node *node = NULL;
+
+	if (!op->ses->retries.count || !uet_op_is_send(op))
+		return NULL;
+	while ((node = uet_hash_next(&op->ses->retries, hash_of(op), node))) {
+		struct uet_retry *retry =
+			uet_container_of(node, struct uet_retry, node);
+
+		if (retry->lane.key == op->lane.key &&
+		    uet_net_addr_equal(&retry->peer, &op->dest.fep))
+			return retry;
+	}
+	return NULL;
+}
+
+uint32_t uet_retry_backlog(const struct uet_retry *retry)
+{
+	return retry->backlog_count;
+}
+
+uint8_t uet_retry_generation(const struct uet_retry *retry)
+{
+	return retry->generation;
+}
+
+static void free_retry(struct uet_retry *retry)
+{
+	struct uet_ses *ses = retry->ses;
+
+	uet_timer_cancel(uet_pds_timers(ses->pds), &retry->timer);
+	uet_hash_remove(&ses->retries, &retry->node);
+	uet_list_remove(&retry->link);
+	uet_free(ses->env, retry);
+}
+
+static void wait_for(struct uet_retry *retry, unsigned int doublings)
+{
+	struct uet_ses *ses = retry->ses;
+	uint64_t pause_ns = ses->config.pds.min_probe_ns << doublings;
+
+	uet_timer_arm_by(uet_pds_timers(ses->pds), &retry->timer,
+			 uet_ses_now(ses) + pause_ns);
+}
+
+static void on_timer(struct uet_timer *timer)
+{
+	struct uet_retry *retry =
+		uet_container_of(timer, struct uet_retry, timer);
+	struct uet_pdc *pdc = uet_pds_find_lane(retry->ses->pds, &retry->peer,
+						retry->lane.key);
+	struct uet_op *op;
+
+	if (retry->lane.mode == UET_MODE_ROD && pdc && uet_pdc_depth(pdc)) {
+		wait_for(retry, 1);
+		return;
+	}
+	retry->generation = retry->next_generation;
+	retry->backlog_count = 0;
+	while ((op = uet_list_first(&retry->backlog, struct uet_op,
+				    wait_link))) {
+		uet_list_remove(&op->wait_link);
+		op->generation = retry->generation;
+		uet_op_submit(op);
+	}
+	if (!retry->generation)
+		free_retry(retry);
+}
+
+static struct uet_retry *make_retry(const struct uet_op *op)
+{
+	struct uet_retry *retry = uet_zalloc(op->ses->env, sizeof(*retry));
+
+	if (!retry)
+		return NULL;
+	retry->ses = op->ses;
+	retry->peer = op->dest.fep;
+	retry->lane = op->lane;
+	uet_list_init(&retry->backlog);
+	uet_timer_init(&retry->timer, on_timer);
+	uet_list_append(&op->ep->retries, &retry->link);
+	uet_hash_insert(&op->ses->retries, &retry->node, hash_of(op));
+	return retry;
+}
+
+/* Takes a refused send, or a new one that must not overtake the backlog. */
+bool uet_retry_add(struct uet_op *op)
+{
+	struct uet_retry *retry = uet_retry_find(op);
+	struct uet_list *at;
+
+	if (!retry)
+		retry = make_retry(op);
+	if (!retry)
+		return false;
+	for (at = &retry->backlog; at->prev != &retry->backlog; at = at->prev) {
+		if (uet_container_of(at->prev, struct uet_op, wait_link)
+			    ->serial < op->serial)
+			break;
+	}
+	uet_list_append(at, &op->wait_link);
+	retry->backlog_count++;
+	if (!op->refusal)
+		return true;
+	op->ses->env->stats.msg_retried++;
+	if (op->refusal == UET_RC_BAD_GENERATION)
+		retry->next_generation = op->generation;
+	else if (op->retries < MAX_DOUBLINGS)
+		op->retries++;
+	if (retry->timer.due_ns == UET_NEVER)
+		wait_for(retry, op->refusal == UET_RC_BAD_GENERATION
+					? 0
+					: op->retries);
+	return true;
+}
+
+/* Their backlogs are empty by now. */
+void uet_retry_drop_all(struct uet_ses_ep *ep)
+{
+	struct uet_retry *retry;
+
+	while ((retry = uet_list_first(&ep->retries, struct uet_retry, link)))
+		free_retry(retry);
+}

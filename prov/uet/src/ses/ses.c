@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Opening, driving and closing the core. */
+#include "ses/context.h"
+
+#include <errno.h>
+
+#include "ses/message.h"
+#include "ses/op.h"
+#include "ses/target.h"
+
+#define POOL_CACHE_BYTES UET_MIB
+
+void uet_ses_config_default(struct uet_ses_config *config)
+{
+	*config = (struct uet_ses_config){
+		.profiles = UET_PROFILE_ALL,
+		.carrier = UET_CARRIER_UDP,
+		.eager_limit = 64 * UET_KIB,
+		.unexpected_limit = 256 * UET_MIB,
+		.max_partial = 65536,
+	};
+	uet_pds_config_default(&config->pds);
+}
+
+static void init_tables(struct uet_ses *ses)
+{
+	struct uet_env *env = ses->env;
+
+	ses->hash_salt = env->random(env);
+	ses->last_token = env->random(env);
+	uet_hash_init(&ses->endpoints, env);
+	uet_hash_init(&ses->offers, env);
+	uet_hash_init(&ses->restarts, env);
+	uet_hash_init(&ses->retries, env);
+	uet_list_init(&ses->parked);
+	uet_timer_init(&ses->park_timer, uet_ses_on_park_timer);
+	uet_pool_init(&ses->ops, env, sizeof(struct uet_op), POOL_CACHE_BYTES);
+	uet_pool_init(&ses->inject_buffers, env, UET_INJECT_MAX,
+		      POOL_CACHE_BYTES);
+	uet_pool_init(&ses->receives, env, sizeof(struct uet_receive),
+		      POOL_CACHE_BYTES);
+	uet_pool_init(&ses->messages, env,
+		      sizeof(struct uet_rx_msg) + UET_MESSAGE_POOLED_BYTES,
+		      POOL_CACHE_BYTES);
+	uet_pool_init(&ses->partials, env, sizeof(struct uet_partial),
+		      POOL_CACHE_BYTES / 8);
+	uet_pool_init(&ses->services, env, sizeof(struct uet_service),
+		      POOL_CACHE_BYTES / 4);
+}
+
+int uet_ses_open(const struct uet_ses_config *config, struct uet_env *env,
+		 struct uet_net *net, struct uet_tss *tss, struct uet_ses **ses)
+{
+	size_t scratch_len = UET_MIN(net->max_packet_len, UET_PAYLOAD_MAX);
+	struct uet_ses *made = uet_zalloc(env, sizeof(*made) + scratch_len);
+	uint32_t payload_mtu;
+	int err;
+
+	if (!made)
+		return -ENOMEM;
+	made->upper = (struct uet_pds_upper){
+		.request = uet_ses_on_request,
+		.read_data = uet_ses_on_read_data,
+		.pdc_ended = uet_ses_on_pdc_ended,
+		.peer_state_size = sizeof(struct uet_ses_peer),
+		.pdc_state_size = sizeof(struct uet_ses_pdc),
+	};
+	err = uet_pds_open(&config->pds, env, net, tss, &made->upper,
+			   &made->pds);
+	if (err) {
+		uet_free(env, made);
+		return err;
+	}
+	made->env = env;
+	made->net = net;
+	made->config = *config;
+	made->config.profiles |= UET_PROFILE_AI_BASE;
+	made->features = uet_profile_features(config->profiles);
+	made->extensions = config->pds.strict ? 0 : UET_EXT_ALL;
+	payload_mtu = uet_pds_payload_mtu(made->pds);
+	made->payload_mtu = config->pds.strict
+				    ? uet_standard_payload(payload_mtu)
+				    : payload_mtu;
+	init_tables(made);
+	*ses = made;
+	return 0;
+}
+
+void uet_ses_shutdown(struct uet_ses *ses)
+{
+	uet_pds_shutdown(ses->pds);
+}
+
+bool uet_ses_quiet(const struct uet_ses *ses)
+{
+	return uet_pds_quiet(ses->pds);
+}
+
+void uet_ses_close(struct uet_ses *ses)
+{
+	struct uet_pool *pools[] = {&ses->ops,	    &ses->inject_buffers,
+				    &ses->receives, &ses->messages,
+				    &ses->partials, &ses->services};
+	struct uet_op *op;
+
+	uet_timer_cancel(uet_pds_timers(ses->pds), &ses->park_timer);
+	uet_pds_close(ses->pds);
+	while ((op = uet_list_first(&ses->parked, struct uet_op, wait_link)))
+		uet_op_free(op);
+	for (size_t i = 0; i < UET_COUNT_OF(pools); i++)
+		uet_pool_fini(pools[i]);
+	uet_hash_fini(&ses->endpoints);
+	uet_hash_fini(&ses->offers);
+	uet_hash_fini(&ses->restarts);
+	uet_hash_fini(&ses->retries);
+	uet_free(ses->env, ses);
+}
+
+void uet_ses_flush(struct uet_ses *ses)
+{
+	ses->run.waiting = 0;
+	ses->run.waiting_bytes = 0;
+	uet_pds_flush(ses->pds);
+}
+
+bool uet_ses_progress(struct uet_ses *ses)
+{
+	if (ses->run.waiting)
+		uet_ses_flush(ses);
+	ses->run.length = 0;
+	return uet_pds_progress(ses->pds);
+}
+
+uint64_t uet_ses_deadline(const struct uet_ses *ses)
+{
+	return uet_pds_deadline(ses->pds);
+}
