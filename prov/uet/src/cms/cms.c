@@ -274,3 +274,15 @@ void uet_ccc_on_spurious(struct uet_ccc *ccc, uint32_t bytes)
 	if (uet_cms_adapts(ccc->cms))
 		uet_adapt_on_spurious(ccc, bytes);
 }
+
+void uet_ccc_view(const struct uet_ccc *ccc, struct uet_ccc_view *view)
+{
+	*view = (struct uet_ccc_view){
+		.cc = ccc->cms->config.cc,
+		.window_bytes = (uint64_t) ccc->nscc.window,
+		.in_flight_bytes = ccc->in_flight,
+		.credit_bytes = ccc->credit.bytes,
+		.base_rtt_ns = (uint64_t) ccc->nscc.base_rtt_ns,
+		.delay_ns = (uint64_t) ccc->nscc.avg_delay_ns,
+	};
+}

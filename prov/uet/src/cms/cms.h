@@ -76,6 +76,18 @@ void uet_ccc_on_loss(struct uet_ccc *ccc, enum uet_cms_loss kind,
 /* A packet reported as UET_CMS_LOSS_INFERRED was only late. */
 void uet_ccc_on_spurious(struct uet_ccc *ccc, uint32_t bytes);
 
+/* A context's state, for tools and tests. */
+struct uet_ccc_view {
+	enum uet_cc cc;
+	uint64_t window_bytes;
+	uint64_t in_flight_bytes;
+	int64_t credit_bytes;
+	uint64_t base_rtt_ns; /* 0 until known */
+	uint64_t delay_ns;    /* of queues, on average */
+};
+
+void uet_ccc_view(const struct uet_ccc *ccc, struct uet_ccc_view *view);
+
 /* RCCC at the sender. Counters are as on the wire: 24 bits of 256 bytes. */
 uint32_t uet_ccc_credit_target(struct uet_ccc *ccc, uint64_t backlog);
 void uet_ccc_on_credit(struct uet_ccc *ccc, uint32_t credit, uint64_t now_ns);

@@ -13,6 +13,7 @@
 #define MOST_LOSSES 8
 #define TRIMMED_REST_RTTS 8
 #define WARY_RTTS 16
+#define EXPLORE_ONE_IN 64
 /* How far to look for a value that is not resting. */
 #define WALK_LIMIT 32
 
@@ -72,6 +73,11 @@ static uint16_t auto_pick(struct uet_ccc *ccc, uint64_t now_ns)
 		table = uet_paths_table(ccc, ccc->cms->entropy_count);
 		if (!table)
 			return uet_paths_walk(ccc);
+	}
+	/* Or a path that has healed would never be found. */
+	if (!(++table->picks % EXPLORE_ONE_IN)) {
+		uet_paths_reuse(table, &entropy, UET_PATHS_RECYCLED);
+		return explore(ccc, now_ns);
 	}
 	while (uet_paths_reuse(table, &entropy, UET_PATHS_RECYCLED))
 		if (!resting(&table->paths[entropy], now_ns))

@@ -8,6 +8,8 @@
 
 #define UET_CREDIT_UNIT 256
 #define UET_CREDIT_MASK 0xffffffU
+/* The most that a sender asks for at a time: 128 MiB. */
+#define UET_CREDIT_REACH (1U << 19)
 
 /* By how many units a wrapping counter is ahead of another; 0 if it is not. */
 static inline uint32_t uet_credit_ahead(uint32_t counter, uint32_t other)

@@ -36,6 +36,12 @@ void uet_cms_on_demand(struct uet_cms *cms, struct uet_credit_rx *rx,
 		       uint32_t target, uint32_t bytes, uint64_t now_ns)
 {
 	cms->promised -= UET_MIN(cms->promised, bytes);
+	/* One end has started afresh, and the sender's count prevails. */
+	if (((target - rx->granted + 2 * UET_CREDIT_REACH) & UET_CREDIT_MASK) >
+	    4 * UET_CREDIT_REACH) {
+		rx->target = (target - 1) & UET_CREDIT_MASK;
+		rx->granted = rx->target;
+	}
 	if (uet_credit_ahead(target, rx->target))
 		rx->target = target & UET_CREDIT_MASK;
 	if (rx->active)

@@ -69,7 +69,7 @@ uint32_t uet_ccc_credit_target(struct uet_ccc *ccc, uint64_t backlog)
 		return credit->target;
 	target = credit->granted +
 		 (uint32_t) UET_MIN(uet_div_up(wanted, UET_CREDIT_UNIT),
-				    UET_CREDIT_MASK / 4);
+				    UET_CREDIT_REACH);
 	if (uet_credit_ahead(target, credit->target))
 		credit->target = target & UET_CREDIT_MASK;
 	return credit->target;

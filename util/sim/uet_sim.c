@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* uet_sim: the provider's transport on a simulated fabric. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "matrix.h"
+#include "options.h"
+#include "series.h"
+
+#define LIMIT_IDEALS 100
+#define SAMPLES_PER_IDEAL 200
+
+static double to_us(double ps)
+{
+	return ps / UET_SIM_US;
+}
+
+static void print_result(const struct uet_job *job,
+			 const struct uet_job_result *result, uint64_t ideal_ps,
+			 bool json)
+{
+	const struct uet_fabric *fabric = job->fabric;
+	const struct {
+		const char *name;
+		int decimals;
+		double value;
+	} rows[] = {
+		{"hosts", 0, fabric->count[UET_TIER_HOST]},
+		{"flows", 0, job->traffic->count},
+		{"completed", 0, result->completed},
+		{"base_rtt_us", 3, to_us((double) fabric->base_rtt_ps)},
+		{"ideal_us", 3, to_us((double) ideal_ps)},
+		{"last_us", 3, to_us((double) result->last_ps)},
+		{"mean_us", 3, to_us(result->mean_ps)},
+		{"last_over_ideal", 3,
+		 (double) result->last_ps / (double) ideal_ps},
+		{"packets", 0, (double) result->packets},
+		{"resent", 0, (double) result->resent},
+		{"resent_percent", 2,
+		 100.0 * (double) result->resent / (double) result->packets},
+		{"marked", 0, (double) fabric->marked},
+		{"trimmed", 0, (double) fabric->trimmed},
+		{"dropped", 0, (double) fabric->dropped},
+		{"lost", 0, (double) fabric->lost},
+	};
+
+	for (size_t i = 0; i < UET_COUNT_OF(rows); i++) {
+		if (json)
+			printf("%s\"%s\": %.*f", i ? ", " : "{", rows[i].name,
+			       rows[i].decimals, rows[i].value);
+		else
+			printf("%-16s%.*f\n", rows[i].name, rows[i].decimals,
+			       rows[i].value);
+	}
+	if (json)
+		puts("}");
+}
+
+static bool run_sampled(struct uet_job *job, const char *path,
+			uint64_t interval_ps, uint64_t limit_ps)
+{
+	struct uet_series series;
+
+	if (!uet_series_open(&series, path, job))
+		return false;
+	for (uint64_t at_ps = interval_ps;
+	     at_ps < limit_ps && uet_job_run(job, at_ps); at_ps += interval_ps)
+		uet_series_sample(&series);
+	return uet_series_close(&series);
+}
+
+static int run(struct uet_job *job, const struct uet_sim_options *options)
+{
+	uint64_t ideal_ps = uet_traffic_ideal_ps(job->traffic, job->fabric);
+	uint64_t limit_ps = options->limit_ps;
+	uint64_t interval_ps = options->interval_ps;
+	struct uet_job_result result;
+
+	if (!limit_ps)
+		limit_ps =
+			UET_MAX(UET_MIN(ideal_ps, UET_SIM_MAX_NS * UET_SIM_NS) *
+					LIMIT_IDEALS,
+				UET_SIM_SEC);
+	if (!interval_ps)
+		interval_ps = UET_MAX(ideal_ps / SAMPLES_PER_IDEAL, UET_SIM_US);
+	if (options->series &&
+	    !run_sampled(job, options->series, interval_ps, limit_ps)) {
+		uet_tool_error(&uet_sim_tool, "%s: %s", options->series,
+			       strerror(errno));
+		return UET_EXIT_FAILURE;
+	}
+	uet_job_run(job, limit_ps);
+	uet_job_result(job, &result);
+	print_result(job, &result, ideal_ps, options->json);
+	if (result.completed == job->traffic->count)
+		return UET_EXIT_OK;
+	uet_tool_error(&uet_sim_tool,
+		       "%u of %u flows had not completed after %.0f us; the "
+		       "times leave them out",
+		       job->traffic->count - result.completed,
+		       job->traffic->count,
+		       to_us((double) uet_sim_now_ps(job->fabric->sim)));
+	return UET_EXIT_FAILURE;
+}
+
+static int simulate(const struct uet_sim_options *options,
+		    const struct uet_traffic *traffic)
+{
+	struct uet_fabric fabric;
+	struct uet_sim sim;
+	struct uet_job job;
+	int status;
+
+	uet_fabric_init(&fabric, &sim, &options->fabric, options->seed);
+	for (size_t i = 0; i < options->fault_count; i++) {
+		if (uet_fabric_break(&fabric, &options->faults[i]))
+			continue;
+		uet_tool_error(&uet_sim_tool,
+			       "'%s': the fabric has no such link",
+			       options->fault_texts[i]);
+		uet_fabric_fini(&fabric);
+		return UET_EXIT_USAGE;
+	}
+	uet_job_init(&job, &fabric, traffic, &options->job);
+	status = run(&job, options);
+	uet_job_fini(&job);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	struct uet_traffic traffic = {0};
+	struct uet_sim_options options;
+	int status = UET_EXIT_FAILURE;
+	uint32_t hosts;
+
+	uet_sim_options_parse(&options, argc, argv);
+	hosts = (uint32_t) uet_fabric_config_hosts(&options.fabric);
+	if (!options.matrix &&
+	    !uet_traffic_generate(&traffic, options.pattern, hosts,
+				  options.ranks, options.bytes))
+		uet_tool_usage_error(&uet_sim_tool,
+				     "the pattern has more than %u flows: "
+				     "lower --ranks",
+				     UET_TRAFFIC_MAX_FLOWS);
+	if (!options.matrix || uet_matrix_read(&traffic, options.matrix, hosts))
+		status = simulate(&options, &traffic);
+	uet_traffic_fini(&traffic);
+	return uet_tool_finish(&uet_sim_tool, status);
+}
