@@ -111,8 +111,10 @@ static void insertion_add(struct insertion *call, const struct uet_addr *addr)
 			   &job_id))
 		cause = "its handle is not from fi_av_insert_auth_key()";
 	if (cause) {
-		UET_WARN(AV, "cannot insert peer %s: %s",
-			 uet_net_addr_text(&addr->fep, text), cause);
+		/* One line says it all; a million peers may follow. */
+		if (call->tried == (size_t) call->inserted)
+			uet_alert("cannot insert peer %s: %s",
+				  uet_net_addr_text(&addr->fep, text), cause);
 		insertion_record(call, FI_ADDR_NOTAVAIL, FI_EADDRNOTAVAIL);
 		return;
 	}

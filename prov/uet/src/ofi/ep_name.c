@@ -142,7 +142,7 @@ static int take_place(struct uet_ep *ep, const struct uet_addr *place)
 	if (!domain->keys && domain->key_file) {
 		error = uet_keys_read_file(domain->key_file, &from_file, why);
 		if (error) {
-			UET_WARN(EP_CTRL, "FI_UET_TSS_KEY_FILE: %s", why);
+			uet_alert("FI_UET_TSS_KEY_FILE: %s", why);
 			return error;
 		}
 		request.keys = from_file;

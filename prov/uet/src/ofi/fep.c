@@ -43,7 +43,7 @@ static int open_keyring(struct uet_fep *fep, const struct uet_keys *keys)
 	int error = uet_keyring_open(&fep->env, keys, &fep->keyring, why);
 
 	if (error)
-		UET_WARN(EP_CTRL, "%s", why);
+		uet_alert("%s", why);
 	else
 		uet_engines_stop_before_crypto();
 	return error;
@@ -75,10 +75,9 @@ static int open_core(struct uet_fep *fep)
 	uet_params_ses_config(&fep->params, &config);
 	error = uet_ses_open(&config, &fep->env, fep->net, tss, &fep->ses);
 	if (error == -EMSGSIZE)
-		UET_WARN(EP_CTRL,
-			 "the packets of %s are too small for UET: raise its "
-			 "MTU, or FI_UET_MTU",
-			 fep->engine->iface.name);
+		uet_alert("the packets of %s are too small for UET: raise its "
+			  "MTU, or FI_UET_MTU",
+			  fep->engine->iface.name);
 	return error;
 }
 
@@ -91,7 +90,7 @@ static int fep_open(struct uet_engine *engine,
 	int error;
 
 	if (!uet_system_has_random()) {
-		UET_WARN(EP_CTRL, "getrandom() fails: allow it in the sandbox");
+		uet_alert("getrandom() fails: allow it in the sandbox");
 		return -FI_ENOSYS;
 	}
 	fep = calloc(1, sizeof(*fep));

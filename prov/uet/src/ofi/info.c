@@ -114,6 +114,15 @@ static const char *wanted_domain(const struct fi_info *hints)
 		       : NULL;
 }
 
+static void alert_log(struct uet_env *env, enum uet_log_level level,
+		      const char *text)
+{
+	if (level == UET_LOG_WARN)
+		uet_alert("%s", text);
+	else
+		UET_INFO(CORE, "%s", text);
+}
+
 /* Release the list with free(). */
 static int find_ifaces(const struct query *query, struct uet_iface_list *list)
 {
@@ -128,6 +137,10 @@ static int find_ifaces(const struct query *query, struct uet_iface_list *list)
 	int error;
 
 	uet_system_env_init(&env);
+	/* Then finding nothing is the fault of a variable, not of the hints. */
+	if (!by_source && query->family == AF_UNSPEC &&
+	    (which.filter || which.backend != UET_BACKEND_SOCKET))
+		env.log = alert_log;
 	if (!by_source && (name || !query->has_dest))
 		return uet_iface_list(&env, &which, list);
 

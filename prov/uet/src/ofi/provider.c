@@ -3,6 +3,8 @@
 #include "ofi/provider.h"
 
 #include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "ofi/engine.h"
 #include "ofi/info.h"
@@ -47,13 +49,34 @@ struct fi_provider *fi_prov_ini(void)
 	return &uet_provider;
 }
 
+void uet_alert(const char *format, ...)
+{
+	static _Atomic uint64_t last_hash;
+	char text[1024];
+	uint64_t hash = 0;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	if (fi_log_enabled(&uet_provider, FI_LOG_WARN, FI_LOG_CORE)) {
+		UET_WARN(CORE, "%s", text);
+		return;
+	}
+	/* Applications try one set of hints after another. */
+	for (const char *at = text; *at; at++)
+		hash = uet_mix(hash + *at);
+	if (atomic_exchange(&last_hash, hash) != hash)
+		fprintf(stderr, "uet: %s\n", text);
+}
+
 int uet_params_load(struct uet_params *params)
 {
 	char why[UET_PARAM_TEXT_LEN];
 
 	if (uet_params_read(params, why))
 		return 0;
-	UET_WARN(CORE, "%s", why);
+	uet_alert("%s", why);
 	return -FI_EINVAL;
 }
 

@@ -22,6 +22,12 @@ extern struct fi_provider uet_provider;
 #define UET_INFO(subsystem, format, ...) \
 	FI_INFO(&uet_provider, FI_LOG_##subsystem, format "\n", ##__VA_ARGS__)
 
+/*
+ * For a setting that stops the job. libfabric's log is off by default and the
+ * application sees a bare error code, so this goes to stderr if need be.
+ */
+void uet_alert(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 struct uet_fabric {
 	struct fid_fabric fid;
 	atomic_size_t users;
