@@ -136,10 +136,11 @@ int uet_name_resolve(const char *node, const char *service, int family,
 		return error == EAI_MEMORY ? -FI_ENOMEM : -FI_ENODATA;
 	}
 	/* Interfaces prefer IPv4, and both ends must choose alike. */
-	for (best = found; best && best->ai_family != AF_INET;)
-		best = best->ai_next;
-	if (!best)
-		best = found;
+	best = found;
+	for (struct addrinfo *at = found->ai_next; at; at = at->ai_next) {
+		if (best->ai_family != AF_INET && at->ai_family == AF_INET)
+			best = at;
+	}
 	if (!socket_decode(best->ai_addr, best->ai_addrlen, ip, port))
 		error = -FI_ENODATA;
 	freeaddrinfo(found);
