@@ -71,6 +71,7 @@ include prov/uet/test/ofi/Makefile.include
 include prov/uet/test/sim/Makefile.include
 include prov/uet/test/fuzz/Makefile.include
 include fabtests/api/Makefile.include
+include fabtests/tss/Makefile.include
 include fabtests/mpi/Makefile.include
 include fabtests/lab/Makefile.include
 include fabtests/bench/Makefile.include
