@@ -39,9 +39,12 @@ static uint64_t probe_deadline(const struct uet_pdc *pdc)
 	uint64_t timeout_ns = pdc->pds->config.peer_timeout_ns;
 
 	if (uet_pdc_outstanding(pdc)) {
+		/* NULL in a callback, while an ACK is being worked through. */
+		const struct uet_sent *oldest = uet_pdc_sent(pdc, tx->oldest);
+
 		/* What is known to be lost waits for the window alone. */
-		if (uet_list_empty(&tx->flight) &&
-		    uet_pdc_sent(pdc, tx->oldest)->state == UET_PACKET_LOST)
+		if (uet_list_empty(&tx->flight) && oldest &&
+		    oldest->state == UET_PACKET_LOST)
 			return UET_NEVER;
 		return pdc->probe_base_ns + probe_delay(pdc);
 	}
