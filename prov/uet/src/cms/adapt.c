@@ -138,12 +138,15 @@ static void track_base_rtt(struct uet_ccc *ccc, float rtt_ns, uint64_t now_ns)
 static void cut_floor(struct uet_ccc *ccc, uint64_t now_ns)
 {
 	float *floor = &ccc->nscc.params.min_window;
+	float packet = (float) ccc->packet_bytes;
+	float least = UET_MIN(packet, (float) ccc->nscc.window / 2);
 
+	least = UET_MAX(least, FLOOR_LEAST_PACKETS * packet);
 	if ((float) (now_ns - ccc->adapt.floor_cut_ns) < ccc->adapt.rtt_ns)
 		return;
 	ccc->adapt.floor_cut_ns = now_ns;
-	*floor = UET_MAX(*floor * FLOOR_CUT,
-			 FLOOR_LEAST_PACKETS * (float) ccc->packet_bytes);
+	ccc->adapt.uncut_floor = *floor;
+	*floor = UET_MAX(*floor * FLOOR_CUT, least);
 }
 
 static void raise_floor(struct uet_ccc *ccc, uint32_t bytes)
@@ -151,7 +154,8 @@ static void raise_floor(struct uet_ccc *ccc, uint32_t bytes)
 	struct uet_nscc *nscc = &ccc->nscc;
 	float *floor = &nscc->params.min_window;
 
-	if (nscc->window < 2 * *floor && *floor < FLOOR_LIMIT_BYTES)
+	if (nscc->avg_delay_ns > nscc->params.target_ns / 2 &&
+	    *floor < UET_MIN(FLOOR_LIMIT_BYTES, nscc->params.max_window))
 		*floor += FLOOR_GAIN * (float) bytes;
 }
 
@@ -271,7 +275,10 @@ void uet_adapt_on_loss(struct uet_ccc *ccc, bool trimmed, uint32_t bytes,
 void uet_adapt_on_spurious(struct uet_ccc *ccc, uint32_t bytes)
 {
 	struct uet_adapt *adapt = &ccc->adapt;
+	float *floor = &ccc->nscc.params.min_window;
 
+	if (!adapt->sees_ecn)
+		*floor = UET_MAX(*floor, adapt->uncut_floor);
 	adapt->loss_share = UET_MAX(adapt->loss_share - LOSS_GAIN, 0);
 	uet_nscc_set_window(&ccc->nscc, ccc->nscc.window + bytes);
 }

@@ -75,7 +75,7 @@ static uint16_t auto_pick(struct uet_ccc *ccc, uint64_t now_ns)
 			return uet_paths_walk(ccc);
 	}
 	/* Or a path that has healed would never be found. */
-	if (!(++table->picks % EXPLORE_ONE_IN)) {
+	if (!uet_rng_below(&ccc->cms->rng, EXPLORE_ONE_IN)) {
 		uet_paths_reuse(table, &entropy, UET_PATHS_RECYCLED);
 		return explore(ccc, now_ns);
 	}

@@ -44,7 +44,6 @@ struct uet_path_table {
 	/* Until then, a recent loss makes untried paths not worth the risk. */
 	uint64_t wary_ns;
 	float delay_ns; /* a typical packet's, from sending to its ACK */
-	uint8_t picks;
 	uint8_t head;
 	uint8_t count;
 	uint8_t filled;

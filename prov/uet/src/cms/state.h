@@ -45,6 +45,7 @@ struct uet_adapt {
 	uint64_t floor_cut_ns;
 	uint64_t paced_ns; /* nothing leaves before this */
 	float next_base_rtt_ns;
+	float uncut_floor; /* in case the last cut was for no loss at all */
 	float rtt_ns;
 	float bytes_per_ns;
 	float loss_share;
