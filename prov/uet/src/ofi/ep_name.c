@@ -5,8 +5,16 @@
 #include "ofi/ep.h"
 #include "ofi/name.h"
 
-#define ID_COUNT 4096 /* of PIDonFEP and of resource index values */
+#define INDEX_COUNT 4096
 #define DRAWS 64
+
+/* The optimized header names no resource index, so avoid sharing a PIDonFEP. */
+static uint16_t unused_pid(const struct uet_fep *fep, uint16_t pid)
+{
+	for (size_t i = 0; i < UET_PID_COUNT && fep->pid_users[pid]; i++)
+		pid = (pid + 1) % UET_PID_COUNT;
+	return pid;
+}
 
 static int occupy(struct uet_ep *ep, const struct uet_addr *place,
 		  struct uet_fep_request *request, uint32_t slot)
@@ -18,15 +26,19 @@ static int occupy(struct uet_ep *ep, const struct uet_addr *place,
 	error = uet_fep_get(ep->engine, request, &fep);
 	if (error)
 		return error;
-	ep->config.pid_on_fep = place->pid_on_fep;
+	ep->config.pid_on_fep = slot == UET_SLOT_ANY
+					? unused_pid(fep, place->pid_on_fep)
+					: place->pid_on_fep;
 	ep->config.resource_index = place->resource_index;
 	ep->config.initiator = place->initiator;
 	error = uet_ses_ep_open(fep->ses, &ep->config, &ep->user, &ep->core);
-	if (error)
+	if (error) {
 		uet_fep_put(fep);
-	else
-		ep->fep = fep;
-	return error;
+		return error;
+	}
+	ep->fep = fep;
+	fep->pid_users[ep->config.pid_on_fep]++;
+	return 0;
 }
 
 /* At random, so that a stale address does not find the slot's next owner. */
@@ -38,11 +50,11 @@ static int occupy_drawn(struct uet_ep *ep, struct uet_fep_request *request)
 	for (int i = 0; i < DRAWS && error == -FI_EADDRINUSE; i++) {
 		uint64_t bits = env->random(env);
 		struct uet_addr place = {
-			.pid_on_fep = bits % ID_COUNT,
+			.pid_on_fep = bits % UET_PID_COUNT,
 			.resource_index =
 				UET_SERVICE_SLOT_COUNT +
 				(bits >> 12) %
-					(ID_COUNT - UET_SERVICE_SLOT_COUNT),
+					(INDEX_COUNT - UET_SERVICE_SLOT_COUNT),
 			.initiator = UET_SERVICE_INITIATORS +
 				     (bits >> 32) % (UINT32_MAX -
 						     UET_SERVICE_INITIATORS),
@@ -188,6 +200,7 @@ void uet_ep_detach(struct uet_ep *ep)
 			left);
 	uet_ses_ep_close(ep->core);
 	fep->injects -= ep->injects;
+	fep->pid_users[ep->config.pid_on_fep]--;
 	ep->core = NULL;
 	ep->fep = NULL;
 	uet_fep_put(fep);

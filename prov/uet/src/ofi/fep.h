@@ -8,6 +8,7 @@
 #include "ofi/params.h"
 
 #define UET_SLOT_ANY UINT32_MAX
+#define UET_PID_COUNT 4096
 
 struct uet_fep {
 	struct uet_list link;
@@ -20,6 +21,7 @@ struct uet_fep {
 	uint64_t linger_ns;
 	struct uet_fep_params params;
 	struct uet_env env;
+	uint16_t pid_users[UET_PID_COUNT]; /* endpoints, by PIDonFEP */
 };
 
 struct uet_fep_request {

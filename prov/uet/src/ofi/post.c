@@ -29,8 +29,10 @@ int uet_post_submit(struct uet_ep *ep, const struct uet_post *post,
 {
 	const struct uet_peer_entry *peer =
 		uet_peer_table_get(&ep->av->peers, post->addr);
-	bool inject = post->flags & FI_INJECT,
-	     read = what == (FI_RMA | FI_READ);
+	/* A fetching atomic still needs its result buffer, so it is no inject.
+	 */
+	bool inject = (post->flags & FI_INJECT) && !(what & FI_READ);
+	bool read = what == (FI_RMA | FI_READ);
 	int result;
 
 	if (uet_unlikely(!peer))
@@ -50,7 +52,7 @@ int uet_post_submit(struct uet_ep *ep, const struct uet_post *post,
 		ep->domain->av_auth_keys ? peer->job_id : ep->config.job_id;
 	request->cookie.context = post->context;
 	request->cookie.flags =
-		what | (post->flags & (FI_COMPLETION | FI_INJECT));
+		what | (post->flags & FI_COMPLETION) | (inject ? FI_INJECT : 0);
 	request->match_bits = post->match_bits;
 	request->remote_offset = post->remote_offset;
 	request->data = post->data;
