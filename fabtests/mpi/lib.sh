@@ -112,6 +112,14 @@ check_job() {
 
 # openmpi_job PATH RANKS LOSS_PERCENT MAX_KIB [SUITE...]
 openmpi_job() {
+	local all=("${suites[@]}") suites=() suite
+	for suite in "${all[@]}"; do
+		if [[ $1 == btl && $suite == truncation ]]; then
+			echo "skipping truncation: ob1 does it itself, and overruns the buffer over shared memory too"
+		else
+			suites+=("$suite")
+		fi
+	done
 	openmpi_command "$1" "$2"
 	check_job "$1-$2-ranks" "${@:3}"
 }

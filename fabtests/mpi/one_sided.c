@@ -119,24 +119,37 @@ static void fetch_and_add(const struct window *window)
 	free(holders);
 }
 
-static void compare_and_swap(const struct window *window)
+/*
+ * Each rank in turn is the target and the others contend. The target keeps
+ * out, as Open MPI 4's btl/ofi crashes on a swap with oneself before it calls
+ * the provider.
+ */
+static void compare_and_swap(const struct window *window, int target)
 {
 	const int64_t nobody = 0;
 	const int64_t self = window->job->rank + 1;
-	int64_t before = -1;
+	bool contends = window->job->rank != target;
+	int64_t before[2] = {-1, -1};
 	int64_t winners;
 
-	MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window->win);
-	MPI_Compare_and_swap(&self, &nobody, &before, MPI_INT64_T, 0,
-			     PLACE(window, 0, winner), window->win);
-	MPI_Win_unlock(0, window->win);
+	for (int i = 0; contends && i < JOB_COUNT(before); i++) {
+		MPI_Win_lock(MPI_LOCK_SHARED, target, 0, window->win);
+		MPI_Compare_and_swap(&self, &nobody, &before[i], MPI_INT64_T,
+				     target, PLACE(window, target, winner),
+				     window->win);
+		MPI_Win_unlock(target, window->win);
+	}
 	/* The sum is the winner's number only if there is just one. */
-	winners = before == nobody ? self : 0;
+	winners = before[0] == nobody ? self : 0;
 	MPI_Allreduce(MPI_IN_PLACE, &winners, 1, MPI_INT64_T, MPI_SUM,
 		      MPI_COMM_WORLD);
-	REQUIRE(winners == (before == nobody ? self : before),
+	if (!contends)
+		return;
+	REQUIRE(winners == (before[0] == nobody ? self : before[0]),
 		"the swap found %lld, but the winners add up to %lld",
-		(long long) before, (long long) winners);
+		(long long) before[0], (long long) winners);
+	REQUIRE(before[1] == winners, "a second swap found %lld, not %lld",
+		(long long) before[1], (long long) winners);
 }
 
 static void check_window(const struct job *job, bool dynamic, MPI_Info hints)
@@ -165,7 +178,8 @@ static void check_window(const struct job *job, bool dynamic, MPI_Info hints)
 		accumulate(&window, locked);
 	}
 	fetch_and_add(&window);
-	compare_and_swap(&window);
+	for (int target = 0; target < job->size; target++)
+		compare_and_swap(&window, target);
 	if (dynamic)
 		MPI_Win_detach(window.win, window.own);
 	MPI_Win_free(&window.win);
