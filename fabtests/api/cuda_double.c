@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -116,4 +117,49 @@ DRIVER_CALL(cuMemcpyHtoD_v2, uintptr_t to, const void *from, size_t len)
 DRIVER_CALL(cuMemcpyDtoH_v2, void *to, uintptr_t from, size_t len)
 {
 	return copy(to, translate(from, len), len);
+}
+
+/* Holds a copy back until the next one, or until somebody waits for it. */
+struct stream {
+	uint8_t *to;
+	const uint8_t *from;
+	size_t len;
+};
+
+DRIVER_CALL(cuStreamCreate, struct stream **stream, unsigned int flags)
+{
+	if (!pushed)
+		return INVALID_CONTEXT;
+	*stream = calloc(1, sizeof(**stream));
+	return *stream ? SUCCESS : OUT_OF_MEMORY;
+}
+
+DRIVER_CALL(cuStreamDestroy_v2, struct stream *stream)
+{
+	free(stream);
+	return SUCCESS;
+}
+
+DRIVER_CALL(cuStreamSynchronize, struct stream *stream)
+{
+	struct stream held = *stream;
+
+	stream->len = 0;
+	return held.len ? copy(held.to, held.from, held.len) : SUCCESS;
+}
+
+static uint8_t *either_kind(uintptr_t memory, size_t len)
+{
+	return memory - (uintptr_t) visible < SPACE ? translate(memory, len)
+						    : (uint8_t *) memory;
+}
+
+DRIVER_CALL(cuMemcpyAsync, uintptr_t to, uintptr_t from, size_t len,
+	    struct stream *stream)
+{
+	int error = cuStreamSynchronize(stream);
+
+	*stream = (struct stream){either_kind(to, len), either_kind(from, len),
+				  len};
+	return error;
 }

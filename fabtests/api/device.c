@@ -216,14 +216,54 @@ static void atomics_reach_device_memory(void **state)
 	MUST(memcmp(download(near), (uint32_t[]){2, 42, 42}, 12));
 }
 
-static void other_kinds_of_device_are_refused(void **state)
+/* The application's own device: its addresses are ours with the bits flipped.
+ */
+static uint8_t *flip(const void *address)
 {
-	struct iovec iov = {scratch(8), 8};
-	struct fi_mr_attr attr = {&iov, 1, ACCESS_REMOTE, .iface = FI_HMEM_ZE};
+	return (uint8_t *) ~(uintptr_t) address;
+}
+
+static _Atomic bool copies_fail;
+
+static ssize_t copy_out(void *to, size_t len, enum fi_hmem_iface iface,
+			uint64_t device, const struct iovec *iov, size_t count,
+			uint64_t offset)
+{
+	memcpy(to, flip(iov->iov_base) + offset, len);
+	return copies_fail ? -FI_EIO : (ssize_t) len;
+}
+
+static ssize_t copy_in(enum fi_hmem_iface iface, uint64_t device,
+		       const struct iovec *iov, size_t count, uint64_t offset,
+		       const void *from, size_t len)
+{
+	memcpy(flip(iov->iov_base) + offset, from, len);
+	return copies_fail ? -FI_EIO : (ssize_t) len;
+}
+
+static void the_application_may_copy_and_may_fail(void **state)
+{
+	struct fi_hmem_override_ops ops = {sizeof(ops), copy_out, copy_in};
+	uint8_t *real = scratch(LARGE_LEN), *in = scratch(LARGE_LEN);
+	struct iovec iov = {flip(real), LARGE_LEN};
+	struct fi_mr_attr attr = {&iov, 1, ACCESS_REMOTE, .requested_key = KEY,
+				  .iface = FI_HMEM_ZE};
 	struct fid_mr *mr;
 
 	open_pair();
-	CHECK(fi_mr_regattr(a->domain, &attr, 0, &mr) < 0);
+	CHECK_EQ(fi_mr_regattr(b->domain, &attr, 0, &mr), -FI_ENOSYS);
+	MUST(fi_set_ops(&b->domain->fid, FI_SET_OPS_HMEM_OVERRIDE, 0, &ops,
+			NULL));
+	MUST(fi_mr_regattr(b->domain, &attr, 0, &mr));
+	node_own(b, &mr->fid);
+	copies_fail = true;
+	CHECK(op_wait(post_write(a, in, LARGE_LEN, 0, KEY)));
+	CHECK(op_wait(post_read(a, in, LARGE_LEN, 0, KEY)));
+	copies_fail = false;
+	op_ok(post_write(a, pattern(LARGE_LEN, 1), LARGE_LEN, 0, KEY));
+	op_ok(post_read(a, in, LARGE_LEN, 0, KEY));
+	CHECK_PATTERN(real, LARGE_LEN, 1);
+	CHECK_PATTERN(in, LARGE_LEN, 1);
 }
 
 #define DEVICE_TESTS                                          \
@@ -232,7 +272,7 @@ static void other_kinds_of_device_are_refused(void **state)
 		TEST(the_inject_flag_copies_from_the_device), \
 		TEST(rma_reaches_device_memory),              \
 		TEST(atomics_reach_device_memory),            \
-		TEST(other_kinds_of_device_are_refused)
+		TEST(the_application_may_copy_and_may_fail)
 
 SUITE(device, SUITE_PAIR, DEVICE_TESTS)
 SUITE(gpu, SUITE_OTHER, DEVICE_TESTS)

@@ -317,6 +317,30 @@ static void an_idle_process_sleeps_yet_resends(void **state)
 	job_run(2, lose_a_packet_and_sleep);
 }
 
+static void compute_or_access(int rank)
+{
+	struct node *node = CONNECT(1 - rank);
+	uint8_t *bytes = scratch(LARGE_LEN);
+
+	if (rank == 1) {
+		node_expose(node, bytes, LARGE_LEN, ACCESS_REMOTE, KEY);
+		job_reach(1);
+		while (!job_reached(0, 1))
+			sleep_ms(10);
+		return;
+	}
+	job_await(1, 1);
+	op_ok(post_write(node, pattern(LARGE_LEN, 1), LARGE_LEN, 0, KEY));
+	op_ok(post_read(node, bytes, LARGE_LEN, 0, KEY));
+	CHECK_PATTERN(bytes, LARGE_LEN, 1);
+	job_reach(1);
+}
+
+static void a_target_that_never_calls_is_served(void **state)
+{
+	job_run(2, compute_or_access);
+}
+
 static void allreduce(int rank)
 {
 	struct node *node = CONNECT(rank, .wait = FI_WAIT_UNSPEC, .raw = true);
@@ -351,4 +375,5 @@ SUITE(field_process, SUITE_OTHER, TEST(a_slow_receiver_slows_its_senders),
       TEST(fork_harms_nobody), TEST(descriptors_do_not_grow_with_peers),
       TEST(too_few_descriptors_give_emfile),
       TEST(an_idle_process_sleeps_yet_resends),
+      TEST(a_target_that_never_calls_is_served),
       TEST(more_ranks_than_cores_finish))

@@ -269,24 +269,6 @@ static void offered_modes_work_as_answered(void **state)
 	}
 }
 
-/* The application sleeps throughout, so the keeper has to serve the target. */
-static void a_target_that_never_calls_is_served(void **state)
-{
-	struct op *rx;
-	uint8_t *in = scratch(LARGE_LEN);
-
-	PAIR();
-	node_expose(b, pattern(LARGE_LEN, 1), LARGE_LEN, FI_REMOTE_READ, KEY);
-	rx = post_read(a, in, LARGE_LEN, 0, KEY);
-	for (int ms = 0; !rx->done; ms++) {
-		CHECK_BELOW(ms, 20000);
-		sleep_ms(1);
-		node_poll(a);
-	}
-	op_ok(rx);
-	CHECK_PATTERN(in, LARGE_LEN, 1);
-}
-
 SUITE(rma, SUITE_PAIR, TEST(write_and_read_every_length),
       TEST(write_data_reports_once_and_takes_no_receive),
       TEST(inject_write_frees_the_buffer_at_once),
@@ -295,5 +277,4 @@ SUITE(rma, SUITE_PAIR, TEST(write_and_read_every_length),
       TEST(a_fence_waits_for_earlier_operations), TEST(requested_orders_hold),
       TEST(keys_are_unique_until_closed),
       TEST(the_whole_address_space_can_be_exposed),
-      TEST(offered_modes_work_as_answered),
-      TEST(a_target_that_never_calls_is_served))
+      TEST(offered_modes_work_as_answered))
