@@ -296,26 +296,32 @@ static void half_a_message_fails_its_receive(void **state)
 	job_run(2, die_in_mid_message);
 }
 
-enum hitch {
-	BUSY,
-	STOPPED,
-	LINK_DOWN,
-	UNREACHABLE
+#define ADD_ROUTE "ip route replace 10.10.0.0/24 dev eth0"
+
+/* Without commands, the peer is busy (the first) or stopped (the second). */
+static const struct hitch {
+	const char *begin, *end;
+} hitches[] = {
+	{NULL, NULL},
+	{NULL, NULL},
+	{"ip link set eth0 down", "ip link set eth0 up;" ADD_ROUTE},
+	{"ip addr flush dev eth0",
+	 "ip addr add " HOST0_IP "/24 dev eth0;" ADD_ROUTE},
+	{"nft 'add table ip out; add chain ip out c "
+	 "{type filter hook output priority 0; policy drop;}'",
+	 "nft flush ruleset"},
 };
 
-static enum hitch hitch;
+enum { BUSY, STOPPED };
+
+static size_t hitch;
 
 static void set_hitch(bool on)
 {
 	if (hitch == STOPPED)
 		job_signal(1, on ? SIGSTOP : SIGCONT);
-	else if (hitch == LINK_DOWN && on)
-		shell("ip link set eth0 down");
-	else if (hitch == LINK_DOWN)
-		shell("ip link set eth0 up; ip route add 10.10.0.0/24 dev "
-		      "eth0");
-	else if (hitch == UNREACHABLE)
-		shell("ip route %s unreachable " HOST1_IP, on ? "add" : "del");
+	else if (hitch != BUSY)
+		shell("%s", on ? hitches[hitch].begin : hitches[hitch].end);
 }
 
 static void ride_out(int rank)
@@ -353,8 +359,8 @@ static void ride_out(int rank)
 static void a_passing_hitch_fails_nothing(void **state)
 {
 	need_hosts();
-	for (hitch = BUSY; hitch <= UNREACHABLE; hitch++) {
-		note_case("hitch %d", hitch);
+	for (hitch = 0; hitch < UET_COUNT_OF(hitches); hitch++) {
+		note_case("hitch %zu", hitch);
 		job_run(2, ride_out);
 	}
 }

@@ -153,8 +153,9 @@ static void send_marked(int rank)
 	job_enter_host(rank);
 	setenv("FI_UET_DSCP", "26", 1);
 	node = CONNECT(1 - rank, .edit_hints = rank ? NULL : ask_for_dscp_10);
-	rx = post_recv(node, scratch(LARGE_LEN), LARGE_LEN);
-	op_ok(post_send(node, scratch(LARGE_LEN), LARGE_LEN));
+	/* Not longer: what a receiver fetches comes in the receiver's class. */
+	rx = post_recv(node, scratch(EAGER_LEN), EAGER_LEN);
+	op_ok(post_send(node, scratch(EAGER_LEN), EAGER_LEN));
 	op_ok(rx);
 	job_barrier(1);
 }

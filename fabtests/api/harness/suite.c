@@ -14,6 +14,7 @@
 
 static struct suite *suites;
 static const char *running;
+static uint64_t test_start_ns;
 static bool any_passed, any_failed;
 
 void suite_register(struct suite *suite)
@@ -34,6 +35,9 @@ int suite_teardown(void **state)
 {
 	note_case("%s", "");
 	node_close_all();
+	if (now_ns() - test_start_ns > UET_SEC)
+		printf("took %.1f s\n", (double) (now_ns() - test_start_ns) / UET_SEC);
+	test_start_ns = now_ns();
 	return 0;
 }
 
@@ -41,6 +45,7 @@ static int run_group(const struct suite *suite, const char *pattern)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	running = suite->name;
+	test_start_ns = now_ns();
 	cmocka_set_test_filter(pattern);
 	if (_cmocka_run_group_tests(suite->name, suite->tests, suite->count,
 				    NULL, NULL))
