@@ -168,24 +168,38 @@ void uet_pds_close_lanes(struct uet_pds *pds, uint64_t key, uint64_t key_mask)
 	}
 }
 
-/* Starts before the limit is reached, since a close takes a round trip. */
+/* Nothing but SYNs has come for it, and anyone can send those. */
+static bool is_unproven(const struct uet_pdc *pdc)
+{
+	return pdc->role == UET_TARGET && !pdc->confirmed;
+}
+
+/*
+ * Starts before the limit is reached, since a close takes a round trip.
+ * Unproven PDCs go first, so that a flood of SYNs does not cost the others
+ * theirs.
+ */
 void uet_pds_relieve(struct uet_pds *pds, enum uet_role role)
 {
-	uint32_t count = pds->pdc_count[role];
+	uint32_t count = UET_MIN(pds->pdc_count[role], RELIEF_SCAN);
+	struct uet_pdc *seen[RELIEF_SCAN];
 	unsigned int closes = 0;
+	bool unproven = false;
 
-	if (count < pds->config.max_pdcs - pds->config.max_pdcs / 8)
+	if (pds->pdc_count[role] <
+	    pds->config.max_pdcs - pds->config.max_pdcs / 8)
 		return;
-	for (uint32_t i = 0;
-	     i < UET_MIN(count, RELIEF_SCAN) && closes < RELIEF_CLOSES; i++) {
-		struct uet_list *first = pds->pdcs[role].next;
-		struct uet_pdc *pdc =
-			uet_container_of(first, struct uet_pdc, link);
+	for (uint32_t i = 0; i < count; i++) {
+		seen[i] = uet_container_of(pds->pdcs[role].next, struct uet_pdc,
+					   link);
+		uet_list_move_to_tail(&pds->pdcs[role], &seen[i]->link);
+		unproven |= is_unproven(seen[i]);
+	}
+	for (uint32_t i = 0; i < count && closes < RELIEF_CLOSES; i++) {
+		struct uet_pdc *pdc = seen[i];
 
-		uet_list_move_to_tail(&pds->pdcs[role], first);
 		if (uet_pdc_live(pdc) && !pdc->close_wanted &&
-		    (uet_pdc_idle(pdc) ||
-		     (role == UET_TARGET && !pdc->confirmed))) {
+		    (unproven ? is_unproven(pdc) : uet_pdc_idle(pdc))) {
 			uet_pdc_want_close(pdc);
 			closes++;
 		}

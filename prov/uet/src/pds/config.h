@@ -31,7 +31,7 @@ struct uet_pds_config {
 
 	/* Out-of-order packets; one peer may take a quarter. */
 	size_t reorder_limit;
-	/* For each role, initiator and target. */
+	/* For each role; an eighth more serve to finish waiting sends. */
 	uint32_t max_pdcs;
 	/* Secure set-ups that wait for their second SYN. */
 	uint32_t max_half_open;

@@ -70,8 +70,24 @@ static void send_on_any(struct uet_peer *peer, uint8_t ctl_type,
 	}
 }
 
-void uet_peer_request_credit(struct uet_peer *peer)
+/* Another PDC may be one that the peer has forgotten, as after a restart. */
+static void prefer_for_credit(struct uet_pdc *pdc)
 {
+	uet_list_move_to_tail(&pdc->peer->pdcs, &pdc->peer_link);
+}
+
+void uet_pdc_on_demand(struct uet_pdc *pdc, uint32_t target, uint32_t bytes)
+{
+	prefer_for_credit(pdc);
+	uet_cms_on_demand(&pdc->pds->cms, &pdc->peer->credit_rx, target, bytes,
+			  pdc->pds->now_ns);
+}
+
+void uet_pdc_request_credit(struct uet_pdc *pdc)
+{
+	struct uet_peer *peer = pdc->peer;
+
+	prefer_for_credit(pdc);
 	send_on_any(peer, UET_CTL_CREDIT_REQ,
 		    uet_ccc_credit_target(&peer->ccc, peer->backlog) &
 			    CREDIT_MASK);
@@ -140,8 +156,7 @@ void uet_pdc_on_control(struct uet_pdc *pdc, struct uet_pds_input *in)
 		uet_peer_wake(pdc->peer);
 		break;
 	case UET_CTL_CREDIT_REQ:
-		uet_cms_on_demand(&pds->cms, &pdc->peer->credit_rx,
-				  hdr->payload & CREDIT_MASK, 0, pds->now_ns);
+		uet_pdc_on_demand(pdc, hdr->payload & CREDIT_MASK, 0);
 		break;
 	default: /* NOOP and NEGOTIATION take a PSN and mean nothing more */
 		uet_pdc_receive(pdc, in);

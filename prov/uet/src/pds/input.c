@@ -294,9 +294,8 @@ static struct uet_pdc *on_request(struct uet_pds *pds, struct uet_pds_input *in)
 		uet_pdc_establish(pdc, hdr->spdcid);
 	hear(pdc, in);
 	if (has_credit_target(hdr))
-		uet_cms_on_demand(
-			&pds->cms, &pdc->peer->credit_rx, hdr->credit_target,
-			in->wire_len + UET_NOMINAL_EXTRA, pds->now_ns);
+		uet_pdc_on_demand(pdc, hdr->credit_target,
+				  in->wire_len + UET_NOMINAL_EXTRA);
 	if (hdr->type == UET_PDS_CONTROL)
 		uet_pdc_on_control(pdc, in);
 	else
@@ -324,9 +323,8 @@ static void on_trimmed(struct uet_pds *pds, const struct uet_net_rx *rx)
 		pdc = find_by_ids(pds, &in);
 	}
 	if (pdc && has_credit_target(&in.hdr))
-		uet_cms_on_demand(
-			&pds->cms, &pdc->peer->credit_rx, in.hdr.credit_target,
-			pds->payload_mtu + pds->request_overhead, pds->now_ns);
+		uet_pdc_on_demand(pdc, in.hdr.credit_target,
+				  pds->payload_mtu + pds->request_overhead);
 	uet_pds_send_nack(pds, &in, pdc ? pdc->id : 0,
 			  rx->event == UET_NET_TRIMMED
 				  ? UET_NACK_TRIMMED

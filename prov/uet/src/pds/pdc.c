@@ -122,11 +122,13 @@ int uet_pdc_create(struct uet_pds *pds, const struct uet_net_addr *addr,
 		   enum uet_role role, const struct uet_pds_lane *lane,
 		   struct uet_pdc **pdc)
 {
+	uint64_t reserve =
+		(uint64_t) lane->reserve * uet_div_up(pds->config.max_pdcs, 16);
 	struct uet_peer *peer;
 	struct uet_pdc *made;
 
 	uet_pds_relieve(pds, role);
-	if (pds->pdc_count[role] >= pds->config.max_pdcs)
+	if (pds->pdc_count[role] >= pds->config.max_pdcs + reserve)
 		return -EAGAIN;
 	peer = uet_peer_get(pds, addr);
 	if (!peer)

@@ -293,7 +293,9 @@ void uet_pdc_send_control(struct uet_pdc *pdc, uint8_t ctl_type,
 /* Any packet that is not data: it may ride at the end of the open burst. */
 void uet_pdc_send_signal(struct uet_pdc *pdc, const struct uet_net_piece *head,
 			 uint16_t entropy, bool reply);
-void uet_peer_request_credit(struct uet_peer *peer);
+void uet_pdc_request_credit(struct uet_pdc *pdc);
+/* A credit target came on this PDC, with a packet of this nominal size or 0. */
+void uet_pdc_on_demand(struct uet_pdc *pdc, uint32_t target, uint32_t bytes);
 void uet_pds_grant_credit(struct uet_pds *pds);
 
 #endif

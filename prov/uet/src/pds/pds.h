@@ -33,10 +33,22 @@ enum uet_pds_mode {
 	UET_MODE_UUD,
 };
 
+/*
+ * A send that waits for its receive holds a PDC, and so does an RTR. What ends
+ * such a wait may go beyond max_pdcs, or all could wait for each other.
+ */
+enum uet_pds_reserve {
+	UET_RESERVE_NONE,
+	UET_RESERVE_RTR,
+	UET_RESERVE_DATA, /* reads and restarted sends, which wait for nothing
+			   */
+};
+
 /* Messages with the same peer and key share a PDC, and so their order. */
 struct uet_pds_lane {
 	uint64_t key;
 	enum uet_pds_mode mode;
+	uint8_t reserve; /* enum uet_pds_reserve */
 	uint8_t dscp;
 	bool one_path; /* ROD to a peer that drops what is out of order */
 };

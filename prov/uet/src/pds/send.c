@@ -194,13 +194,23 @@ static size_t send_burst(struct uet_pdc *pdc, uint32_t quota)
 	return bytes;
 }
 
-static void wait_for_window(struct uet_peer *peer)
+/* Credit travels on open PDCs alone, so any other must get by without. */
+static bool needs_free_packet(const struct uet_pdc *pdc)
 {
+	return (pdc->pds->config.cms.cc & UET_CC_RCCC) &&
+	       !pdc->tx.flight_count &&
+	       (pdc->state == UET_PDC_SYN || pdc->lane.mode == UET_MODE_RUDI) &&
+	       uet_ccc_deadline(&pdc->peer->ccc) <= pdc->pds->now_ns;
+}
+
+static void wait_for_window(struct uet_pdc *pdc)
+{
+	struct uet_peer *peer = pdc->peer;
 	struct uet_pds *pds = peer->pds;
 	uint64_t due_ns;
 
 	if (uet_ccc_take_credit_request(&peer->ccc, peer->backlog, pds->now_ns))
-		uet_peer_request_credit(peer);
+		uet_pdc_request_credit(pdc);
 	due_ns = uet_ccc_deadline(&peer->ccc);
 	uet_timer_arm_by(&pds->timers, &peer->timer,
 			 UET_MAX(due_ns, pds->now_ns + 1));
@@ -219,8 +229,8 @@ static size_t take_turn(struct uet_peer *peer)
 	if (can_send(pdc)) {
 		quota = uet_ccc_quota(&peer->ccc, peer->backlog,
 				      uet_pds_read_clock(peer->pds));
-		if (!quota) {
-			wait_for_window(peer);
+		if (!quota && !needs_free_packet(pdc)) {
+			wait_for_window(pdc);
 			uet_pdc_watch(pdc);
 			return 0;
 		}

@@ -63,12 +63,28 @@ void uet_pdc_restart(struct uet_pdc *pdc, uint32_t start_psn)
 	pdc->rx.nominal_bytes = 0;
 }
 
+static enum uet_pds_reserve reserve_for(const struct uet_pds_arrival *arrival)
+{
+	const struct uet_ses_req *req = &arrival->req;
+
+	if (arrival->next_hdr != UET_NEXT_HDR_REQUEST_STD)
+		return UET_RESERVE_NONE;
+	if (req->opcode == UET_SES_OP_DEFERRABLE_RTR)
+		return UET_RESERVE_RTR;
+	if (req->opcode == UET_SES_OP_READ ||
+	    (uet_ses_op_is_deferrable(req->opcode) &&
+	     req->target_restart_token))
+		return UET_RESERVE_DATA;
+	return UET_RESERVE_NONE;
+}
+
 static struct uet_pdc *create_target(struct uet_pds *pds,
 				     const struct uet_pds_input *in, bool rod)
 {
 	const struct uet_pds_lane lane = {
 		.key = in->hdr.spdcid,
 		.mode = rod ? UET_MODE_ROD : UET_MODE_RUD,
+		.reserve = reserve_for(&in->arrival),
 		.dscp = in->rx->dscp,
 	};
 	bool secure = pds->output.tss;

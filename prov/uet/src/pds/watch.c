@@ -151,6 +151,14 @@ static void count_probe(struct uet_pdc *pdc)
 	pdc->probe_base_ns = pdc->pds->now_ns;
 }
 
+/* Then a short packet tells a dead peer from a path that drops long ones. */
+static bool suspects_path(const struct uet_pdc *pdc)
+{
+	return pdc->state == UET_PDC_OPEN && pdc->lane.mode != UET_MODE_RUDI &&
+	       pdc->pds->now_ns - pdc->progress_ns >
+		       pdc->pds->config.peer_timeout_ns / 2;
+}
+
 static void probe(struct uet_pdc *pdc)
 {
 	count_probe(pdc);
@@ -159,6 +167,9 @@ static void probe(struct uet_pdc *pdc)
 			pdc->entropy = uet_ccc_pick_path(&pdc->peer->ccc,
 							 pdc->pds->now_ns);
 		uet_pdc_send_probe(pdc);
+		if (suspects_path(pdc))
+			uet_pdc_send_control(pdc, UET_CTL_PROBE,
+					     pdc->start_psn + pdc->tx.oldest);
 		return;
 	}
 	if (pdc->tx.peer_cack != pdc->tx.oldest)

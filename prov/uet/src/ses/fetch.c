@@ -58,7 +58,7 @@ static void submit(struct uet_op *op, size_t len)
 	op->len = bulk ? len : UET_MAX(len, 1);
 	op->cause = UET_CAUSE_NONE;
 	uet_op_begin_parts(op);
-	uet_op_set_lane(op, bulk ? UET_LANE_READS : UET_LANE_SMALL,
+	uet_op_set_lane(op, bulk ? UET_LANE_READS : UET_LANE_RTRS,
 			UET_MODE_RUD);
 	uet_op_submit(op);
 }

@@ -86,6 +86,13 @@ struct uet_op *uet_ses_find_offer(struct uet_ses *ses, enum uet_op_kind kind,
 	return NULL;
 }
 
+static enum uet_pds_reserve reserve_of(enum uet_lane_class lane_class)
+{
+	if (lane_class == UET_LANE_READS || lane_class == UET_LANE_RESTARTS)
+		return UET_RESERVE_DATA;
+	return lane_class == UET_LANE_RTRS ? UET_RESERVE_RTR : UET_RESERVE_NONE;
+}
+
 void uet_op_set_lane(struct uet_op *op, enum uet_lane_class lane_class,
 		     enum uet_pds_mode mode)
 {
@@ -96,6 +103,7 @@ void uet_op_set_lane(struct uet_op *op, enum uet_lane_class lane_class,
 		       (uint64_t) dest->pid_on_fep << 20 |
 		       (uint64_t) dest->resource_index << 8 | lane_class;
 	op->lane.mode = mode;
+	op->lane.reserve = reserve_of(lane_class);
 	op->lane.dscp = op->ep ? op->ep->config.dscp : 0;
 	op->lane.one_path =
 		mode == UET_MODE_ROD &&
@@ -222,7 +230,7 @@ static bool go_on(struct uet_op *op)
 		op->peer_token = op->restart_token;
 		op->part_offset = op->restart_offset;
 		op->part_len = op->restart_len;
-		uet_op_set_lane(op, UET_LANE_BULK, UET_MODE_RUD);
+		uet_op_set_lane(op, UET_LANE_RESTARTS, UET_MODE_RUD);
 	} else if (op->part_offset && !uet_op_is_send(op)) {
 		op->part_offset -= PART_LEN;
 		op->part_len = PART_LEN;

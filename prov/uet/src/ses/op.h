@@ -30,6 +30,8 @@ enum uet_lane_class {
 	UET_LANE_BULK,
 	UET_LANE_READS,
 	UET_LANE_RUDI,
+	UET_LANE_RTRS,
+	UET_LANE_RESTARTS,
 };
 
 struct uet_op {
