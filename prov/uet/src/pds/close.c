@@ -122,6 +122,7 @@ void uet_pdc_end(struct uet_pdc *pdc, enum uet_cause cause)
 
 	if (cause && cause != UET_CAUSE_CANCELLED && !uet_pdc_idle(pdc))
 		pdc->pds->env->stats.pdc_failed++;
+	UET_PROBE(pdc_end, pdc, &pdc->peer->addr, pdc->role, cause);
 	drop_contents(pdc, cause);
 	if (remember) {
 		uet_pdc_set_state(pdc, UET_PDC_CLOSED);

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/pool.h"
+#include "base/probe.h"
 #include "cms/cms.h"
 #include "pds/output.h"
 #include "pds/pds.h"

@@ -194,6 +194,7 @@ static void hear(struct uet_pdc *pdc, const struct uet_pds_input *in)
 
 	peer->heard_ns = pdc->pds->now_ns;
 	peer->refused_ns = 0;
+	peer->counts.received++;
 	peer->tss_id = in->tss_peer_id;
 	pdc->confirmed |= !in->hdr.syn;
 	if (!uet_pdc_outstanding(pdc) && uet_pdc_live(pdc)) {

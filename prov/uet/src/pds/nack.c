@@ -154,6 +154,8 @@ void uet_pdc_on_nack(struct uet_pdc *pdc, const struct uet_pds_input *in)
 	struct uet_sent *sent =
 		uet_pdc_sent(pdc, hdr->nack_psn - pdc->start_psn);
 
+	UET_PROBE(nack, pdc, hdr->nack_psn - pdc->start_psn, hdr->nack_code,
+		  hdr->payload);
 	if (is_fatal(hdr->nack_code)) {
 		/* A probe has no PSN; anything else must be outstanding. */
 		if (!sent && (hdr->nack_psn || pdc->state == UET_PDC_SYN))

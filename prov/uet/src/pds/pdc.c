@@ -151,6 +151,7 @@ int uet_pdc_create(struct uet_pds *pds, const struct uet_net_addr *addr,
 	init_halves(made);
 	attach(made);
 	pds->env->stats.pdc_opened++;
+	UET_PROBE(pdc_open, made, addr, role, lane->mode);
 	*pdc = made;
 	return 0;
 }

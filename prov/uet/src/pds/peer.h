@@ -4,6 +4,7 @@
 #define UET_PDS_PEER_H
 
 #include "pds/context.h"
+#include "pds/inspect.h"
 
 /* Round trips as the timers see them, the peer's own delays included. */
 struct uet_rtt {
@@ -38,6 +39,7 @@ struct uet_peer {
 
 	uint64_t heard_ns;   /* 0: never */
 	uint64_t refused_ns; /* its port has been closed since; or 0 */
+	struct uet_peer_counts counts;
 	max_align_t upper_state[];
 };
 

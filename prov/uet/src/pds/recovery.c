@@ -23,6 +23,8 @@ void uet_pdc_mark_lost(struct uet_pdc *pdc, struct uet_sent *sent,
 	if (sent->state == UET_PACKET_LOST)
 		return;
 	if (sent->state == UET_PACKET_IN_FLIGHT) {
+		uet_peer_count_loss(pdc->peer, sent->entropy, kind);
+		UET_PROBE(packet_lost, pdc, sent->seq, sent->entropy, kind);
 		uet_list_remove(&sent->link);
 		tx->flight_count--;
 		uet_ccc_on_loss(&pdc->peer->ccc, kind, sent->entropy,
@@ -246,6 +248,8 @@ static void finish_report(struct report *report, const struct uet_pds_hdr *hdr)
 	report->cms.penalty = hdr->rcv_cwnd_pend;
 	report->cms.restore = hdr->restore_cwnd;
 	pdc->pds->env->stats.ecn_echoes += hdr->m;
+	peer->counts.ecn_echoes += hdr->m;
+	UET_PROBE(ack, pdc, report->cms.bytes, report->cms.rtt_ns, hdr->m);
 	uet_ccc_on_ack(&peer->ccc, &report->cms, report->at_ns);
 	if (hdr->type == UET_PDS_ACK_CC && hdr->cc_type == UET_CC_TYPE_CREDIT &&
 	    hdr->credit)

@@ -80,6 +80,8 @@ static bool put_in_flight(struct uet_pdc *pdc, struct uet_sent *sent,
 		pdc->probe_base_ns = pds->now_ns;
 	uet_list_append(&tx->flight, &sent->link);
 	tx->flight_count++;
+	uet_peer_count_send(&peer->counts, entropy, pds->cms.entropy_count);
+	UET_PROBE(packet_send, pdc, sent->seq, entropy, wire_len);
 	tx->clear_due = false;
 	return uet_ccc_on_send(&peer->ccc, entropy, sent->size, pds->now_ns) ||
 	       sent->transmissions > 1 || !can_send(pdc) ||
@@ -150,6 +152,7 @@ static struct uet_sent *take_lost(struct uet_pdc *pdc)
 	if (sent) {
 		uet_list_remove(&sent->link);
 		pdc->peer->backlog -= sent->size;
+		pdc->peer->counts.resent += sent->transmissions > 0;
 		if (sent->transmissions)
 			count_resend(&pdc->pds->env->stats, sent);
 	}

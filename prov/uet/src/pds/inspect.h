@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Figures for each peer and path, which tell operators where packets die. */
+#ifndef UET_PDS_INSPECT_H
+#define UET_PDS_INSPECT_H
+
+#include "cms/cms.h"
+#include "net/net.h"
+
+struct uet_pds;
+struct uet_peer;
+
+/* Of one entropy value towards one peer. */
+struct uet_path_counts {
+	uint64_t sent;
+	uint64_t lost; /* overtaken or trimmed */
+	uint64_t timed_out;
+};
+
+struct uet_peer_counts {
+	uint64_t sent; /* packets that take a PSN, resends included */
+	uint64_t resent;
+	uint64_t received; /* packets of every kind for its PDCs */
+	uint64_t ecn_echoes;
+	/* By entropy value. NULL until a loss, so a sound peer pays nothing. */
+	struct uet_path_counts *paths;
+};
+
+struct uet_peer_view {
+	const struct uet_net_addr *addr;
+	const struct uet_peer_counts *counts;
+	uint32_t path_count; /* of counts->paths */
+	uint32_t pdc_count;
+	struct uet_ccc_view ccc;
+	uint64_t backlog_bytes;
+	uint64_t rtt_ns; /* 0 until known */
+	uint64_t least_rtt_ns;
+	uint64_t heard_ns; /* 0: never */
+};
+
+/* Embedded by its user. The view lasts for the call, which changes nothing. */
+struct uet_peer_visitor {
+	void (*visit)(struct uet_peer_visitor *visitor,
+		      const struct uet_peer_view *view);
+};
+
+void uet_pds_visit_peers(const struct uet_pds *pds,
+			 struct uet_peer_visitor *visitor);
+
+/* For PDS itself. */
+
+static inline void uet_peer_count_send(struct uet_peer_counts *counts,
+				       uint16_t entropy, uint32_t entropy_count)
+{
+	counts->sent++;
+	if (uet_unlikely(counts->paths) && entropy < entropy_count)
+		counts->paths[entropy].sent++;
+}
+
+/* While the packet is still on its PDC's list of those in flight. */
+void uet_peer_count_loss(struct uet_peer *peer, uint16_t entropy,
+			 enum uet_cms_loss kind);
+
+#endif

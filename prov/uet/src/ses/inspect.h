@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A look at a FEP's peers, for those who hold only its SES. */
+#ifndef UET_SES_INSPECT_H
+#define UET_SES_INSPECT_H
+
+#include "pds/inspect.h"
+#include "ses/ses.h"
+
+void uet_ses_visit_peers(const struct uet_ses *ses,
+			 struct uet_peer_visitor *visitor);
+
+#endif
