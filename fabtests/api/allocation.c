@@ -95,23 +95,28 @@ static long armed; /* what is left of the countdown between the calls */
 		check_equal(HERE, #call, ret_, 0); \
 	} while (0)
 
+static bool grows(void (*scenario)(void), long turn)
+{
+	long before = live;
+
+	armed = turn;
+	scenario();
+	node_close_all();
+	return live > before;
+}
+
 static void fail_each_in_turn(void (*scenario)(void))
 {
-	long before, turn = 0;
+	long turn = 0;
 
 	if (!REPLACED)
 		skip_because("malloc cannot be replaced in this build");
-	/* The libraries keep some of what their first use allocates. */
-	armed = 0;
-	scenario();
-	node_close_all();
-	before = live;
+	grows(scenario, 0);
 	do {
 		note_case("allocation %ld", ++turn);
-		armed = turn;
-		scenario();
-		node_close_all();
-		CHECK(live <= before);
+		/* The C library fills its caches once; a leak comes back. */
+		for (int repeats = 0; grows(scenario, turn); repeats++)
+			CHECK_BELOW(repeats, 2);
 	} while (!armed);
 	printf("%ld allocations failed in turn\n", turn - 1);
 	CHECK(turn > 1);
