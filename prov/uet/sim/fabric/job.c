@@ -264,8 +264,13 @@ void uet_job_result(const struct uet_job *job, struct uet_job_result *result)
 		result->mean_ps += (double) (flow->done_ps - flow->started_ps);
 	}
 	result->mean_ps /= UET_MAX(result->completed, 1);
-	for (uint32_t i = 0; i < job->fabric->count[UET_TIER_HOST]; i++)
-		result->resent += job->hosts[i].node.env.stats.resent_packets;
+	for (uint32_t i = 0; i < job->fabric->count[UET_TIER_HOST]; i++) {
+		const struct uet_stats *stats = &job->hosts[i].node.env.stats;
+
+		result->resent += stats->resent_packets;
+		result->probes += stats->resent_timeout;
+		result->spurious += stats->resent_spurious;
+	}
 }
 
 bool uet_job_view(const struct uet_job *job, const struct uet_flow *plan,

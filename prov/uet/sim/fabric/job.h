@@ -52,6 +52,8 @@ struct uet_job_result {
 	double mean_ps;	  /* from a flow's own start */
 	uint64_t packets; /* first transmissions that the flows need */
 	uint64_t resent;
+	uint64_t probes;   /* those among them that followed a silence */
+	uint64_t spurious; /* packets taken for lost that were only late */
 };
 
 /* The product's algorithms, with 256 entropy values and single packets. */

@@ -46,6 +46,7 @@ void uet_cms_init(struct uet_cms *cms, struct uet_env *env,
 		.sees_trims = link->sees_trims,
 	};
 	cms->config.host_jitter_ns = UET_MAX(config->host_jitter_ns, UET_US);
+	cms->brake.rate_share = 1;
 	uet_list_init(&cms->active);
 	uet_list_init(&cms->idle);
 }
@@ -219,7 +220,7 @@ void uet_ccc_on_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 	else
 		uet_nscc_on_ack(ccc, ack, now_ns);
 	if (ccc->cms->config.cc & UET_CC_RCCC)
-		uet_rccc_end_speculation(ccc);
+		uet_rccc_on_answer(ccc);
 	if (ack->has_entropy)
 		path_feedback(ccc, ack->entropy,
 			      ack->marked ? UET_PATH_MARKED : UET_PATH_GOOD,
@@ -257,10 +258,7 @@ void uet_ccc_on_loss(struct uet_ccc *ccc, enum uet_cms_loss kind,
 		break;
 	}
 	if (credited && trimmed)
-		uet_rccc_end_speculation(ccc);
-	/* A Credit Request cannot open a PDC, so this resend must be free. */
-	else if (credited && ccc->credit.speculating)
-		ccc->credit.bytes = UET_MAX(ccc->credit.bytes, 1);
+		uet_rccc_on_answer(ccc);
 	if (excused)
 		uet_nscc_skip(&ccc->nscc, bytes);
 	else if (adapts)

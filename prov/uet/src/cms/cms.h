@@ -101,6 +101,9 @@ void uet_credit_rx_fini(struct uet_cms *cms, struct uet_credit_rx *rx);
 /* A request with CC state (`bytes` > 0, trimmed or not) or a Credit Request. */
 void uet_cms_on_demand(struct uet_cms *cms, struct uet_credit_rx *rx,
 		       uint32_t target, uint32_t bytes, uint64_t now_ns);
+/* What the switches before the last did to a request with CC state. */
+void uet_cms_on_arrival(struct uet_cms *cms, bool marked, bool trimmed,
+			uint64_t now_ns);
 /* A sender that is owed a Credit packet now, and its value; else NULL. */
 struct uet_credit_rx *uet_cms_next_grant(struct uet_cms *cms, uint64_t now_ns,
 					 uint32_t *credit);

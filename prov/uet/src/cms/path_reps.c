@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Recycled entropy packet spraying: use again what an unmarked ACK returns,
- * and otherwise a random value. After a loss, only the former for a while.
+ * and otherwise a random value. After a time-out, only the former for a while.
  */
 #include "cms/paths.h"
 
@@ -28,13 +28,14 @@ static bool reps_feedback(struct uet_ccc *ccc, uint16_t entropy,
 
 	if (!table)
 		return false;
-	if (event == UET_PATH_GOOD)
+	if (event == UET_PATH_GOOD) {
 		uet_paths_recycle(table, entropy, REPS_SLOTS);
-	else if (event >= UET_PATH_LOST && now_ns >= table->wary_ns)
+	} else if (event == UET_PATH_SILENT && now_ns >= table->wary_ns) {
 		table->wary_ns = now_ns + REPS_FROZEN_NS;
-	/* The slots themselves may hold nothing but a path that has died. */
-	else if (event == UET_PATH_SILENT)
+	} else if (event == UET_PATH_SILENT) {
+		/* The slots may hold nothing but a path that has died. */
 		table->head = table->count = table->filled = 0;
+	}
 	return false;
 }
 

@@ -21,7 +21,7 @@ static inline uint32_t uet_credit_ahead(uint32_t counter, uint32_t other)
 
 void uet_rccc_init(struct uet_ccc *ccc);
 /* Any answer from the receiver ends the right to send without a grant. */
-void uet_rccc_end_speculation(struct uet_ccc *ccc);
+void uet_rccc_on_answer(struct uet_ccc *ccc);
 /* A sender with data has no credit. */
 void uet_rccc_on_stall(struct uet_ccc *ccc, uint64_t now_ns);
 

@@ -4,11 +4,13 @@
  * the link's speed. When adapting, that speed is only a hint: credit also
  * flows as fast as bytes drain, and never beyond what the buffer holds.
  */
-#include "cms/adapt.h"
 #include "cms/rccc.h"
 
 #define QUANTUM_PACKETS 4
 #define LINK_SHARE 0.99
+/* With no more than this on its way, the link is idle whatever its speed. */
+#define DRAIN_QUANTA 3
+#define WRITE_OFF_JITTERS 4
 
 static uint32_t quantum_units(const struct uet_cms *cms)
 {
@@ -36,6 +38,8 @@ void uet_cms_on_demand(struct uet_cms *cms, struct uet_credit_rx *rx,
 		       uint32_t target, uint32_t bytes, uint64_t now_ns)
 {
 	cms->promised -= UET_MIN(cms->promised, bytes);
+	if (bytes)
+		cms->moved_ns = now_ns;
 	/* One end has started afresh, and the sender's count prevails. */
 	if (((target - rx->granted + 2 * UET_CREDIT_REACH) & UET_CREDIT_MASK) >
 	    4 * UET_CREDIT_REACH) {
@@ -57,25 +61,25 @@ void uet_cms_on_demand(struct uet_cms *cms, struct uet_credit_rx *rx,
 }
 
 /* Credit that was lost or never used must not count against us for ever. */
-static void write_off(struct uet_cms *cms, uint64_t now_ns)
+static uint64_t write_off_ns(const struct uet_cms *cms)
 {
-	if (now_ns - cms->written_off_ns < cms->config.host_jitter_ns)
-		return;
-	cms->promised -= uet_div_up(cms->promised, 8);
-	cms->written_off_ns = now_ns;
+	return cms->moved_ns + WRITE_OFF_JITTERS * cms->config.host_jitter_ns;
 }
 
 uint64_t uet_cms_deadline(const struct uet_cms *cms)
 {
-	if (uet_list_empty(&cms->active) && uet_list_empty(&cms->idle))
+	if (uet_likely(uet_list_empty(&cms->active) &&
+		       uet_list_empty(&cms->idle)))
 		return UET_NEVER;
-	if (uet_cms_adapts(cms)) {
-		if (cms->rx_capacity && cms->promised >= cms->rx_capacity)
-			return cms->written_off_ns + cms->config.host_jitter_ns;
-		if ((float) cms->promised <
-		    uet_adapt_pipe_bytes(cms, cms->bytes_per_ns, 0) / 4)
-			return 0;
-	}
+	if (!uet_cms_adapts(cms))
+		return (uint64_t) cms->grant_ns;
+	if (cms->rx_capacity && cms->promised >= cms->rx_capacity)
+		return write_off_ns(cms);
+	/* A trimmed packet arrives without having used the link. */
+	if (!cms->sees_trims && cms->brake.rate_share == 1 &&
+	    cms->promised < (uint64_t) DRAIN_QUANTA * quantum_units(cms) *
+				    UET_CREDIT_UNIT)
+		return 0;
 	return (uint64_t) cms->grant_ns;
 }
 
@@ -112,21 +116,21 @@ struct uet_credit_rx *uet_cms_next_grant(struct uet_cms *cms, uint64_t now_ns,
 	uint32_t units;
 	double slack_ns;
 
-	if (uet_likely(uet_list_empty(&cms->active) &&
-		       uet_list_empty(&cms->idle)))
-		return NULL;
-	write_off(cms, now_ns);
 	if (uet_cms_deadline(cms) > now_ns)
 		return NULL;
+	if (now_ns >= write_off_ns(cms))
+		cms->promised = 0;
 	rx = take_turn(cms, &units);
+	cms->moved_ns = now_ns;
 	cms->promised += (uint64_t) units * UET_CREDIT_UNIT;
 	/* A late caller catches up, but only by the hosts' usual jitter. */
 	slack_ns =
 		uet_cms_adapts(cms) ? (double) cms->config.host_jitter_ns : 1;
 	cms->grant_ns =
 		UET_MIN(UET_MAX(cms->grant_ns, now - slack_ns), now + 1);
-	cms->grant_ns += (double) units * UET_CREDIT_UNIT /
-			 (LINK_SHARE * cms->bytes_per_ns);
+	cms->grant_ns +=
+		(double) units * UET_CREDIT_UNIT /
+		(LINK_SHARE * cms->brake.rate_share * cms->bytes_per_ns);
 	*credit = rx->granted;
 	return rx;
 }

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* RCCC at the sender: spend credit, and say how much more is wanted. */
-#include "cms/adapt.h"
 #include "cms/rccc.h"
 
 /* Kept in hand when adapting, so that a small message waits for no grant. */
 #define RESERVE_PACKETS 2
 #define REQUEST_RTTS 4
 #define REQUEST_DOUBLINGS 10
+#define HEARD_DOUBLINGS 2
 
 static int64_t reserve_bytes(const struct uet_ccc *ccc)
 {
@@ -23,10 +23,11 @@ void uet_rccc_init(struct uet_ccc *ccc)
 	};
 }
 
-void uet_rccc_end_speculation(struct uet_ccc *ccc)
+void uet_rccc_on_answer(struct uet_ccc *ccc)
 {
 	struct uet_credit_tx *credit = &ccc->credit;
 
+	credit->requests = UET_MIN(credit->requests, HEARD_DOUBLINGS);
 	if (!credit->speculating)
 		return;
 	credit->speculating = false;
@@ -82,7 +83,7 @@ void uet_ccc_on_credit(struct uet_ccc *ccc, uint32_t granted, uint64_t now_ns)
 	int64_t most =
 		(int64_t) ccc->nscc.params.max_window + reserve_bytes(ccc);
 
-	uet_rccc_end_speculation(ccc);
+	uet_rccc_on_answer(ccc);
 	if (!units)
 		return;
 	credit->granted = granted & UET_CREDIT_MASK;

@@ -75,6 +75,17 @@ struct uet_paths_state {
 	uint16_t stride;
 };
 
+/* RCCC alone: what the receiver sees of congestion before the last hop. */
+struct uet_credit_brake {
+	uint64_t due_ns;
+	uint32_t whole;
+	uint32_t marked;
+	uint32_t trimmed;
+	float mark_share;
+	float rate_share; /* of the link's speed, at which credit flows */
+	uint8_t calm_rounds;
+};
+
 struct uet_path_ops;
 
 struct uet_cms {
@@ -92,9 +103,10 @@ struct uet_cms {
 	/* The credit scheduler: senders that wait for credit, and the rest. */
 	struct uet_list active;
 	struct uet_list idle;
-	double grant_ns;	 /* when the link has room for another grant */
-	uint64_t promised;	 /* bytes granted that have not arrived */
-	uint64_t written_off_ns; /* when `promised` last decayed */
+	double grant_ns;   /* when the link has room for another grant */
+	uint64_t promised; /* bytes granted that have not arrived */
+	uint64_t moved_ns; /* when `promised` last changed */
+	struct uet_credit_brake brake;
 };
 
 struct uet_ccc {

@@ -294,9 +294,12 @@ static struct uet_pdc *on_request(struct uet_pds *pds, struct uet_pds_input *in)
 	if (pdc->state == UET_PDC_SYN)
 		uet_pdc_establish(pdc, hdr->spdcid);
 	hear(pdc, in);
-	if (has_credit_target(hdr))
+	if (has_credit_target(hdr)) {
+		uet_cms_on_arrival(&pds->cms, in->rx->marked, false,
+				   pds->now_ns);
 		uet_pdc_on_demand(pdc, hdr->credit_target,
 				  in->wire_len + UET_NOMINAL_EXTRA);
+	}
 	if (hdr->type == UET_PDS_CONTROL)
 		uet_pdc_on_control(pdc, in);
 	else
@@ -323,6 +326,8 @@ static void on_trimmed(struct uet_pds *pds, const struct uet_net_rx *rx)
 	} else if (is_request(&in.hdr)) {
 		pdc = find_by_ids(pds, &in);
 	}
+	if (has_credit_target(&in.hdr) && rx->event == UET_NET_TRIMMED)
+		uet_cms_on_arrival(&pds->cms, false, true, pds->now_ns);
 	if (pdc && has_credit_target(&in.hdr))
 		uet_pdc_on_demand(pdc, in.hdr.credit_target,
 				  pds->payload_mtu + pds->request_overhead);

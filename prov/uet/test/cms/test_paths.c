@@ -102,11 +102,14 @@ static void test_reps_reuses_the_last_eight(void **state)
 		assert_int_equal(pick(rig), entropy);
 }
 
-static void test_reps_freezes_after_a_loss(void **state)
+static void test_reps_freezes_after_a_time_out(void **state)
 {
 	struct rig *rig = start(state, UET_PATHS_REPS);
 
 	run(rig, DEAD, 2, 1);
+	uet_ccc_on_send(&rig->ccc, 0, PACKET, rig->now_ns);
+	uet_ccc_on_loss(&rig->ccc, UET_CMS_LOSS_PROBED, 0, PACKET, rig->now_ns,
+			rig->now_ns);
 	assert_int_equal(run(rig, DEAD, 50, 1), 0);
 }
 
@@ -172,7 +175,7 @@ int main(void)
 		rig_test(test_single_never_moves),
 		rig_test(test_oblivious_uses_each_value_once),
 		rig_test(test_reps_reuses_the_last_eight),
-		rig_test(test_reps_freezes_after_a_loss),
+		rig_test(test_reps_freezes_after_a_time_out),
 		rig_test(test_auto_dead_path),
 		rig_test(test_auto_dead_path_in_bursts),
 		rig_test(test_auto_slow_path),

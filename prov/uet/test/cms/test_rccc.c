@@ -135,7 +135,6 @@ static void test_credit_fits_the_buffer(void **state)
 
 	rig->link.rx_capacity = 100000;
 	start(state, 0);
-	rig->cms.written_off_ns = rig->now_ns;
 	uet_credit_rx_init(&sender);
 	uet_cms_on_demand(&rig->cms, &sender, PLENTY, PACKET, rig->now_ns);
 	assert_in_range(schedule(rig, 100 * UET_US), 100000,
