@@ -126,6 +126,8 @@ void uet_pdc_end(struct uet_pdc *pdc, enum uet_cause cause)
 	drop_contents(pdc, cause);
 	if (remember) {
 		uet_pdc_set_state(pdc, UET_PDC_CLOSED);
+		if (!pdc->confirmed)
+			uet_pdc_remember(pdc);
 		uet_pdc_watch(pdc);
 	} else {
 		uet_pdc_destroy(pdc);
@@ -211,7 +213,7 @@ void uet_pds_shutdown(struct uet_pds *pds)
 {
 	uet_pds_read_clock(pds);
 	pds->shutting_down = true;
-	for (size_t role = 0; role < UET_COUNT_OF(pds->pdcs); role++) {
+	for (size_t role = 0; role <= UET_INITIATOR; role++) {
 		uet_list_for_each(at, &pds->pdcs[role]) {
 			struct uet_pdc *pdc =
 				uet_container_of(at, struct uet_pdc, link);

@@ -15,6 +15,10 @@ enum uet_role {
 	UET_INITIATOR,
 };
 
+/* PDCs are listed and limited by role, but for the ones in this group. */
+#define UET_GROUP_REMEMBERED 2
+#define UET_GROUPS 3
+
 struct uet_pds {
 	struct uet_env *env;
 	struct uet_net *net;
@@ -37,8 +41,8 @@ struct uet_pds {
 	struct uet_hash pdcs_by_id;
 	/* Initiators by lane key, targets by the initiator's PDC id. */
 	struct uet_hash pdcs_by_name;
-	struct uet_list pdcs[2]; /* by role */
-	uint32_t pdc_count[2];
+	struct uet_list pdcs[UET_GROUPS];
+	uint32_t pdc_count[UET_GROUPS];
 	uint32_t live_pdcs; /* neither half-open nor closed */
 	uint32_t half_open;
 	bool shutting_down;

@@ -6,6 +6,7 @@
 
 /* Ids are unique for each peer, so their width never limits the peers. */
 #define MAX_PDCS_PER_PEER 32768
+#define MIN_REMEMBERED 64
 
 static uint64_t hash_of(const struct uet_pds *pds,
 			const struct uet_net_addr *addr, uint64_t key)
@@ -145,6 +146,7 @@ int uet_pdc_create(struct uet_pds *pds, const struct uet_net_addr *addr,
 	made->pds = pds;
 	made->peer = peer;
 	made->role = role;
+	made->group = role;
 	made->lane = *lane;
 	made->state = UET_PDC_CLOSED;
 	made->used_ns = pds->now_ns;
@@ -170,11 +172,35 @@ void uet_pdc_destroy(struct uet_pdc *pdc)
 	uet_list_remove(&pdc->owing_link);
 	uet_timer_cancel(&pds->timers, &pdc->timer);
 	uet_ring_shrink(&pdc->tx.ring, pds->env);
-	pds->pdc_count[pdc->role]--;
+	pds->pdc_count[pdc->group]--;
 	pdc->peer->pdc_count--;
 	uet_peer_unref(pdc->peer);
 	pds->env->stats.pdc_closed++;
 	uet_free(pds->env, pdc);
+}
+
+/*
+ * Its requests have run, and the initiator may not know: a new PDC for the same
+ * SYNs would run them again. It counts apart, so it keeps no newcomer out.
+ */
+void uet_pdc_remember(struct uet_pdc *pdc)
+{
+	struct uet_pds *pds = pdc->pds;
+
+	pds->pdc_count[pdc->group]--;
+	pdc->group = UET_GROUP_REMEMBERED;
+	pds->pdc_count[pdc->group]++;
+	uet_list_move_to_tail(&pds->pdcs[pdc->group], &pdc->link);
+}
+
+void uet_pds_forget_excess(struct uet_pds *pds)
+{
+	uint32_t most = UET_MAX(pds->config.max_pdcs, MIN_REMEMBERED);
+
+	while (pds->pdc_count[UET_GROUP_REMEMBERED] > most)
+		uet_pdc_destroy(
+			uet_container_of(pds->pdcs[UET_GROUP_REMEMBERED].next,
+					 struct uet_pdc, link));
 }
 
 struct uet_peer *uet_pdc_peer(const struct uet_pdc *pdc)

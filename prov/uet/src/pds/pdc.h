@@ -122,6 +122,7 @@ struct uet_pdc {
 	struct uet_pds_lane lane; /* a target's key is remote_id */
 	enum uet_role role;
 	enum uet_pdc_state state;
+	uint8_t group;
 	uint16_t id;
 	uint16_t remote_id;
 	uint16_t entropy; /* on one path */
@@ -185,6 +186,9 @@ int uet_pdc_create(struct uet_pds *pds, const struct uet_net_addr *addr,
 		   struct uet_pdc **pdc);
 void uet_pdc_set_state(struct uet_pdc *pdc, enum uet_pdc_state state);
 void uet_pdc_renew_id(struct uet_pdc *pdc);
+/* For a closed target whose initiator may go on sending SYNs. */
+void uet_pdc_remember(struct uet_pdc *pdc);
+void uet_pds_forget_excess(struct uet_pds *pds);
 void uet_pdc_destroy(struct uet_pdc *pdc);
 
 /* setup.c */

@@ -80,8 +80,8 @@ static void init_tables(struct uet_pds *pds)
 	uet_hash_init(&pds->peers, env);
 	uet_hash_init(&pds->pdcs_by_id, env);
 	uet_hash_init(&pds->pdcs_by_name, env);
-	uet_list_init(&pds->pdcs[UET_TARGET]);
-	uet_list_init(&pds->pdcs[UET_INITIATOR]);
+	for (size_t group = 0; group < UET_GROUPS; group++)
+		uet_list_init(&pds->pdcs[group]);
 	uet_list_init(&pds->ready_peers);
 	uet_list_init(&pds->owing_pdcs);
 	uet_list_init(&pds->stalled_pdcs);
@@ -130,8 +130,8 @@ void uet_pds_close(struct uet_pds *pds)
 	struct uet_pdc *pdc;
 
 	pds->shutting_down = true;
-	for (size_t role = 0; role < UET_COUNT_OF(pds->pdcs); role++) {
-		while ((pdc = uet_list_first(&pds->pdcs[role], struct uet_pdc,
+	for (size_t group = 0; group < UET_GROUPS; group++) {
+		while ((pdc = uet_list_first(&pds->pdcs[group], struct uet_pdc,
 					     link)))
 			uet_pdc_end(pdc, UET_CAUSE_CANCELLED);
 	}
@@ -213,6 +213,7 @@ static void run_timers(struct uet_pds *pds)
 	    UET_MIN(STOPPED_NS, pds->config.peer_timeout_ns / 2))
 		pds->woke_ns = pds->now_ns;
 	uet_timers_run(&pds->timers, pds->now_ns, TIMERS_PER_PASS);
+	uet_pds_forget_excess(pds);
 }
 
 bool uet_pds_progress(struct uet_pds *pds)

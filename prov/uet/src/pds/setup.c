@@ -90,8 +90,13 @@ static struct uet_pdc *create_target(struct uet_pds *pds,
 	bool secure = pds->output.tss;
 	struct uet_pdc *pdc;
 
-	if (pds->shutting_down ||
-	    (secure && pds->half_open >= pds->config.max_half_open) ||
+	/* Final, or two FEPs that shut down could each wait for the other. */
+	if (pds->shutting_down) {
+		pds->env->stats.drop_no_pdc++;
+		uet_pds_send_nack(pds, in, 0, UET_NACK_CLOSING, 0);
+		return NULL;
+	}
+	if ((secure && pds->half_open >= pds->config.max_half_open) ||
 	    uet_pdc_create(pds, &in->rx->peer, UET_TARGET, &lane, &pdc)) {
 		pds->env->stats.drop_no_room++;
 		uet_pds_send_nack(pds, in, 0, UET_NACK_NO_PDC_AVAIL, 0);
@@ -125,6 +130,7 @@ struct uet_pdc *uet_pdc_accept(struct uet_pds *pds,
 	if (!pdc)
 		return NULL;
 	if (pdc->state == UET_PDC_CLOSED) {
+		pdc->progress_ns = pds->now_ns;
 		pds->env->stats.drop_no_pdc++;
 		uet_pds_send_nack(pds, in, 0, UET_NACK_CLOSING, 0);
 		return NULL;

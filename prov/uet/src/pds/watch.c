@@ -127,7 +127,9 @@ static uint64_t deadline(const struct uet_pdc *pdc)
 	case UET_PDC_HALF_OPEN:
 		return pdc->progress_ns + HALF_OPEN_NS;
 	case UET_PDC_CLOSED:
-		return pdc->progress_ns + CLOSED_NS;
+		return pdc->progress_ns + CLOSED_NS +
+		       (pdc->confirmed ? 0
+				       : 2 * pdc->pds->config.peer_timeout_ns);
 	case UET_PDC_CLOSING:
 		return UET_MIN(pdc->progress_ns + CLOSING_NS,
 			       pdc->probe_base_ns + probe_delay(pdc));
