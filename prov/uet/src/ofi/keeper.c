@@ -11,6 +11,9 @@
 /* So the keeper takes over 0.5 to 1.5 ms after the application's last call. */
 #define RENEW_NS UET_MS
 #define TAKEOVER_NS (1500 * UET_US)
+/* Between tries for a lock that the application holds. */
+#define RETRY_MIN_NS (20 * UET_US)
+#define RETRY_MAX_NS (2 * UET_MS)
 
 static void set_timer(const struct uet_keeper *keeper, uint64_t due_ns)
 {
@@ -50,45 +53,50 @@ static bool has_duty(const struct uet_keeper *keeper)
 	return uet_system_now_ns() >= keeper->takeover_ns;
 }
 
-/* False if the application has the duty. Else when to come back. */
-static bool take_turn(struct uet_engine *engine, uint64_t *until_ns)
+/* Under the lock. Returns when to come back if nothing arrives. */
+static uint64_t take_turn(struct uet_engine *engine)
 {
-	struct uet_keeper *keeper = &engine->keeper;
-	bool on_duty;
+	uint64_t now_ns = uet_system_now_ns(), until_ns;
 
-	/* A busy application must not find its lock contended. */
-	if (!has_duty(keeper))
-		return false;
-	uet_engine_lock(engine);
-	on_duty = has_duty(keeper);
-	if (on_duty) {
-		uint64_t now_ns = uet_system_now_ns();
-
-		uet_engine_turn(engine, now_ns);
-		*until_ns = uet_engine_prepare_sleep(engine);
-		keeper->dormant = *until_ns > now_ns + TAKEOVER_NS;
-	}
-	uet_engine_unlock(engine);
-	return on_duty;
+	uet_engine_turn(engine, now_ns);
+	until_ns = uet_engine_prepare_sleep(engine);
+	engine->keeper.dormant = until_ns > now_ns + TAKEOVER_NS;
+	return until_ns;
 }
 
 static void *keep(void *arg)
 {
 	struct uet_engine *engine = arg;
 	struct uet_keeper *keeper = &engine->keeper;
+	uint64_t retry_ns = RETRY_MIN_NS;
 
 	pthread_setname_np(pthread_self(), "uet-keeper");
 	uet_iface_bind_thread(&engine->iface);
 	for (;;) {
 		uint64_t until_ns = UET_NEVER;
-		bool on_duty;
+		int net_fd = -1;
 
 		uet_system_drain(keeper->timer_fd);
 		if (keeper->stopping)
 			return NULL;
-		on_duty = take_turn(engine, &until_ns);
-		uet_system_sleep(keeper->timer_fd,
-				 on_duty ? engine->net_fd : -1, until_ns);
+		if (!has_duty(keeper)) {
+			retry_ns = RETRY_MIN_NS;
+		} else if (pthread_mutex_trylock(&engine->lock)) {
+			/*
+			 * Never queue for it: a polling application would wake
+			 * us at each unlock, and have it again before we ran.
+			 */
+			until_ns = uet_system_now_ns() + retry_ns;
+			retry_ns = UET_MIN(2 * retry_ns, RETRY_MAX_NS);
+		} else {
+			if (has_duty(keeper)) {
+				until_ns = take_turn(engine);
+				net_fd = engine->net_fd;
+			}
+			uet_engine_unlock(engine);
+			retry_ns = RETRY_MIN_NS;
+		}
+		uet_system_sleep(keeper->timer_fd, net_fd, until_ns);
 	}
 }
 
