@@ -166,6 +166,29 @@ static bool is_wanted(const struct query *query, const struct uet_iface *iface)
 	return !name || !strcmp(name, iface->name);
 }
 
+/*
+ * MPI and NCCL take each entry for a NIC and spread traffic over them all, so
+ * loopback, tunnels and dead links show only when asked for or when best.
+ */
+static void keep_the_best(const struct query *query,
+			  struct uet_iface_list *list)
+{
+	const struct uet_iface *best = &list->ifaces[0];
+	const char *filter = query->params->iface;
+	size_t kept = 0;
+
+	/* A filter that only excludes asks for nothing. */
+	if ((filter && filter[strspn(filter, ", ")] != '^') ||
+	    wanted_domain(query->hints))
+		return;
+	for (size_t i = 0; i < list->count; i++) {
+		if (list->ifaces[i].kind == best->kind &&
+		    list->ifaces[i].link_up == best->link_up)
+			list->ifaces[kept++] = list->ifaces[i];
+	}
+	list->count = kept;
+}
+
 static bool put_name(const struct uet_addr *addr, uint32_t format, void **name,
 		     size_t *len)
 {
@@ -299,6 +322,7 @@ int uet_getinfo(uint32_t version, const char *node, const char *service,
 		error = find_ifaces(&query, &list);
 	if (error)
 		return error;
+	keep_the_best(&query, &list);
 	error = make_entries(&query, &list, info);
 	free(list.ifaces);
 	return error;

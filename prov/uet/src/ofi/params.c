@@ -32,7 +32,7 @@ const struct uet_param uet_param_table[] = {
 	{PARAM(IFACE, TEXT, iface,
 	       "Interfaces to offer: names, shell patterns, addresses or "
 	       "subnets, separated by commas; those after a ^ are excluded"),
-	 .unset = "all"},
+	 .unset = "the best"},
 	{PARAM(BACKEND, WORD, fep.backend, "What moves the packets"),
 	 WORDS(backends)},
 	{PARAM(VERBS_MODE, WORD, fep.verbs_mode,
