@@ -23,6 +23,40 @@ extern "C" {
 #define FI_UET_KEY_IDEMPOTENT (UINT64_C(1) << 63)
 #define FI_UET_KEY_OPTIMIZED (UINT64_C(1) << 62)
 
+#define FI_UET_NEVER_HEARD UINT64_MAX
+
+/* A remote FEP with which PDCs are open. Releases add fields at the end. */
+struct fi_uet_peer_stats {
+	uint8_t ip[16]; /* IPv4 as ::ffff:a.b.c.d */
+	uint32_t port;	/* 0 if the peer is a queue pair */
+	uint32_t qp;
+	uint64_t sent; /* packets to be acknowledged, resends included */
+	uint64_t resent;
+	uint64_t received; /* packets of every kind */
+	uint64_t ecn_echoes;
+	uint64_t pdcs;
+	uint64_t window_bytes;
+	uint64_t in_flight_bytes;
+	uint64_t backlog_bytes; /* waiting to be sent */
+	uint64_t rtt_ns;	/* smoothed; 0 until known */
+	uint64_t least_rtt_ns;
+	uint64_t silent_ns; /* since its last packet, or FI_UET_NEVER_HEARD */
+};
+
+/* One entropy value towards a peer, counted from that peer's first loss. */
+struct fi_uet_path_stats {
+	uint32_t entropy;
+	uint32_t source_port; /* 0 on a queue pair */
+	uint64_t sent;
+	uint64_t lost;	    /* overtaken by later packets, or trimmed */
+	uint64_t timed_out; /* resent after silence */
+};
+
+/* Called for each peer with no path, then for each of its paths. */
+typedef int (*fi_uet_stats_visit)(const struct fi_uet_peer_stats *peer,
+				  const struct fi_uet_path_stats *path,
+				  void *context);
+
 /*
  * For fi_open_ops() on an endpoint. The counters are those of its FEP, which
  * it shares with the process's other endpoints on that interface.
@@ -39,6 +73,11 @@ struct fi_uet_stats_ops {
 	int (*read)(struct fid_ep *ep, size_t index, uint64_t *value);
 	int (*read_by_name)(struct fid_ep *ep, const char *name,
 			    uint64_t *value);
+	/*
+	 * Visits a copy taken at one moment, so `visit` may call libfabric.
+	 * If it returns anything but 0, the walk ends with that value.
+	 */
+	int (*walk)(struct fid_ep *ep, fi_uet_stats_visit visit, void *context);
 };
 
 /* For fi_open_ops() on a domain. */

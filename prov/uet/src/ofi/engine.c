@@ -41,7 +41,7 @@ static void disown(struct uet_engine *engine)
 		uet_list_remove(at);
 	}
 	if (engine->keeper.running)
-		close(engine->keeper.timer_fd);
+		uet_keeper_close_fds(&engine->keeper);
 	close(engine->net_fd);
 	engine->net_fd = -1;
 	engine->keeper.running = false;

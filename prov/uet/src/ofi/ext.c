@@ -6,6 +6,7 @@
 #include <rdma/fi_ext_uet.h>
 
 #include "ofi/ep.h"
+#include "ofi/report.h"
 #include "ofi/stats.h"
 
 static int stats_read(struct fid_ep *fid, size_t index, uint64_t *value)
@@ -28,6 +29,18 @@ static int stats_read_by_name(struct fid_ep *fid, const char *name,
 	return stats_read(fid, uet_stat_find(name), value);
 }
 
+static int stats_walk(struct fid_ep *fid, fi_uet_stats_visit visit,
+		      void *context)
+{
+	struct uet_ep *ep = uet_ep_of(fid);
+
+	if (!visit)
+		return -FI_EINVAL;
+	if (!ep->fep)
+		return -FI_EOPBADSTATE;
+	return uet_report_walk(ep->fep, visit, context);
+}
+
 static struct fi_uet_stats_ops stats_ops = {
 	.size = sizeof(struct fi_uet_stats_ops),
 	.count = uet_stat_count,
@@ -35,6 +48,7 @@ static struct fi_uet_stats_ops stats_ops = {
 	.help = uet_stat_help,
 	.read = stats_read,
 	.read_by_name = stats_read_by_name,
+	.walk = stats_walk,
 };
 
 /* Updating a FEP twice, for two of its endpoints, is harmless. */

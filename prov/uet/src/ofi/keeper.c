@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "ofi/engine.h"
+#include "ofi/export.h"
 #include "ofi/provider.h"
 
 /* So the keeper takes over 0.5 to 1.5 ms after the application's last call. */
@@ -64,6 +65,19 @@ static uint64_t take_turn(struct uet_engine *engine)
 	return until_ns;
 }
 
+static void rest(struct uet_engine *engine, int net_fd, uint64_t until_ns)
+{
+	struct pollfd fds[] = {
+		{.fd = engine->keeper.export_fd, .events = POLLIN},
+		{.fd = engine->keeper.timer_fd, .events = POLLIN},
+		{.fd = net_fd, .events = POLLIN},
+	};
+
+	uet_system_poll(fds, UET_COUNT_OF(fds), until_ns);
+	if (fds[0].revents)
+		uet_export_serve(engine, fds[0].fd);
+}
+
 static void *keep(void *arg)
 {
 	struct uet_engine *engine = arg;
@@ -96,8 +110,15 @@ static void *keep(void *arg)
 			uet_engine_unlock(engine);
 			retry_ns = RETRY_MIN_NS;
 		}
-		uet_system_sleep(keeper->timer_fd, net_fd, until_ns);
+		rest(engine, net_fd, until_ns);
 	}
+}
+
+void uet_keeper_close_fds(struct uet_keeper *keeper)
+{
+	close(keeper->timer_fd);
+	if (keeper->export_fd >= 0)
+		close(keeper->export_fd);
 }
 
 int uet_keeper_start(struct uet_engine *engine)
@@ -112,13 +133,14 @@ int uet_keeper_start(struct uet_engine *engine)
 		timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	if (keeper->timer_fd < 0)
 		return -errno;
+	keeper->export_fd = uet_export_open();
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &saved);
 	error = pthread_create(&keeper->thread, NULL, keep, engine);
 	pthread_sigmask(SIG_SETMASK, &saved, NULL);
 	if (error) {
-		close(keeper->timer_fd);
+		uet_keeper_close_fds(keeper);
 		return error == EAGAIN ? -FI_ENOMEM : -error;
 	}
 	keeper->running = true;
@@ -143,6 +165,6 @@ void uet_keeper_stop(struct uet_keeper *keeper)
 	uet_engine_unlock(engine);
 	if (running) {
 		pthread_join(keeper->thread, NULL);
-		close(keeper->timer_fd);
+		uet_keeper_close_fds(keeper);
 	}
 }

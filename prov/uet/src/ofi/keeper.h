@@ -26,6 +26,7 @@ struct uet_keeper {
 	/* Until then the application has the duty. */
 	_Atomic uint64_t takeover_ns;
 	int timer_fd;
+	int export_fd; /* -1 if it could not be had */
 	pthread_t thread;
 };
 
@@ -33,6 +34,9 @@ struct uet_keeper {
 int uet_keeper_start(struct uet_engine *engine);
 /* Without the engine's lock, when nothing can start it any more. */
 void uet_keeper_stop(struct uet_keeper *keeper);
+
+/* Once its thread is gone, as in a forked child. */
+void uet_keeper_close_fds(struct uet_keeper *keeper);
 
 void uet_keeper_renew(struct uet_keeper *keeper, uint64_t now_ns);
 void uet_keeper_remind(struct uet_keeper *keeper);

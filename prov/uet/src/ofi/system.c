@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "ofi/system.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
@@ -69,16 +68,21 @@ void uet_system_env_init(struct uet_env *env)
 	};
 }
 
+void uet_system_poll(struct pollfd *fds, size_t count, uint64_t until_ns)
+{
+	uint64_t now_ns = uet_system_now_ns();
+	struct timespec left = uet_timespec(UET_MAX(until_ns, now_ns) - now_ns);
+
+	ppoll(fds, count, until_ns == UET_NEVER ? NULL : &left, NULL);
+}
+
 void uet_system_sleep(int fd_a, int fd_b, uint64_t until_ns)
 {
 	struct pollfd fds[] = {{.fd = fd_a, .events = POLLIN},
 			       {.fd = fd_b, .events = POLLIN}};
-	uint64_t now_ns = uet_system_now_ns();
-	struct timespec left = uet_timespec(until_ns - now_ns);
 
-	if (until_ns > now_ns)
-		ppoll(fds, UET_COUNT_OF(fds),
-		      until_ns == UET_NEVER ? NULL : &left, NULL);
+	if (until_ns > uet_system_now_ns())
+		uet_system_poll(fds, UET_COUNT_OF(fds), until_ns);
 }
 
 void uet_system_drain(int fd)

@@ -3,6 +3,7 @@
 #ifndef UET_OFI_SYSTEM_H
 #define UET_OFI_SYSTEM_H
 
+#include <poll.h>
 #include <time.h>
 
 #include "base/env.h"
@@ -24,6 +25,8 @@ static inline struct timespec uet_timespec(uint64_t ns)
 	return (struct timespec){ns / UET_SEC, ns % UET_SEC};
 }
 
+/* Looks at the descriptors once even if the time has come. */
+void uet_system_poll(struct pollfd *fds, size_t count, uint64_t until_ns);
 /* Until one of two descriptors (-1: none) is readable, or the time comes. */
 void uet_system_sleep(int fd_a, int fd_b, uint64_t until_ns);
 /* For an eventfd or a timerfd that does not block. */
