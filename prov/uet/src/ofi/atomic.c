@@ -81,7 +81,9 @@ static int check(const struct uet_domain *domain, enum fi_datatype datatype,
 	    (size > UET_SES_AMO_OPERAND_LEN || !(domain->features & needs)))
 		return -FI_EOPNOTSUPP;
 	attr->size = size;
-	attr->count = form ? 1 : UET_ATOMIC_MAX / size;
+	/* Intel MPI overruns its heap when it must split an accumulate. */
+	attr->count =
+		form && domain->params.fep.strict ? 1 : UET_ATOMIC_MAX / size;
 	return 0;
 }
 
@@ -123,76 +125,6 @@ static size_t gather(const struct uet_ep *ep, const struct elements *from,
 	return total;
 }
 
-static int gather_one(const struct uet_ep *ep, const struct elements *from,
-		      const struct fi_atomic_attr *limit, struct uet_span *span)
-{
-	struct uet_buffer buffer;
-	size_t count = gather(ep, from, limit, &buffer);
-
-	if (count != 1 || !buffer.count)
-		return count ? -FI_EMSGSIZE : -FI_EINVAL;
-	*span = buffer.spans[0];
-	return 0;
-}
-
-/* Points the span at a copy of its bytes in host memory. */
-static bool stage(struct uet_ep *ep, struct uet_span *span, uint8_t *copy)
-{
-	if (!span->device_kind)
-		memcpy(copy, span->base, span->len);
-	else if (!uet_hmem_read(&ep->domain->hmem, span, 0, copy, span->len))
-		return false;
-	*span = (struct uet_span){.base = copy, .len = span->len};
-	return true;
-}
-
-struct scratch {
-	uint8_t operand[UET_SES_AMO_OPERAND_LEN];
-	uint8_t mask[UET_SES_AMO_OPERAND_LEN];
-};
-
-/* libfabric's mask selects the bits to replace, and UET's those to keep. */
-static int convert_masked_swap(struct uet_ep *ep,
-			       struct uet_tx_request *request,
-			       struct scratch *scratch)
-{
-	if (!stage(ep, &request->buffer.spans[0], scratch->operand) ||
-	    !stage(ep, &request->compare, scratch->mask))
-		return -FI_EIO;
-	for (size_t i = 0; i < request->compare.len; i++) {
-		scratch->operand[i] &= scratch->mask[i];
-		scratch->mask[i] = ~scratch->mask[i];
-	}
-	return 0;
-}
-
-static int describe_fetch(struct uet_ep *ep, const struct atomic_call *call,
-			  const struct fi_atomic_attr *limit,
-			  struct uet_tx_request *request,
-			  struct scratch *scratch)
-{
-	struct elements operand = {call->msg.msg_iov, call->msg.desc,
-				   call->msg.iov_count};
-	int error = gather_one(ep, &call->result, limit, &request->result);
-
-	request->kind = UET_TX_FETCH_ATOMIC;
-	request->buffer.count = 1;
-	if (error)
-		return error;
-	if (call->msg.op == FI_ATOMIC_READ) {
-		request->buffer.spans[0] = (struct uet_span){
-			.base = scratch->operand, .len = limit->size};
-		return 0;
-	}
-	error = gather_one(ep, &operand, limit, &request->buffer.spans[0]);
-	if (!error && call->form == FI_COMPARE_ATOMIC)
-		error = gather_one(ep, &call->compare, limit,
-				   &request->compare);
-	if (!error && call->msg.op == FI_MSWAP)
-		error = convert_masked_swap(ep, request, scratch);
-	return error;
-}
-
 static int submit(struct uet_ep *ep, const struct atomic_call *call,
 		  const struct fi_atomic_attr *limit)
 {
@@ -208,16 +140,20 @@ static int submit(struct uet_ep *ep, const struct atomic_call *call,
 				.match_bits = msg->rma_iov->key,
 				.remote_offset = msg->rma_iov->addr,
 				.data = msg->data};
-	struct scratch scratch = {0};
-	size_t count = 1;
-	int error = 0;
+	size_t count = 0;
 
-	if (call->form)
-		error = describe_fetch(ep, call, limit, &request, &scratch);
-	else
+	if (msg->op != FI_ATOMIC_READ)
 		count = gather(ep, &operands, limit, &request.buffer);
-	if (error)
-		return error;
+	if (call->form) {
+		size_t results =
+			gather(ep, &call->result, limit, &request.result);
+
+		request.kind = UET_TX_FETCH_ATOMIC;
+		count = UET_MAX(count, results);
+	}
+	if (call->form == FI_COMPARE_ATOMIC &&
+	    gather(ep, &call->compare, limit, &request.compare) > limit->count)
+		return -FI_EMSGSIZE;
 	if (count > limit->count)
 		return -FI_EMSGSIZE;
 	if (count > msg->rma_iov->count)

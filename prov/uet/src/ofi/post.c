@@ -17,6 +17,7 @@ static uint32_t core_flags(const struct uet_ep *ep, uint64_t flags,
 	if (what & FI_SEND)
 		return core |
 		       (flags & FI_MATCH_COMPLETE ? UET_TX_MATCH_COMPLETE : 0);
+	core |= UET_TX_MASK_SELECTS;
 	if (ep->domain->params.key_hints)
 		core |= UET_TX_KEY_HINTS;
 	if (ep->writes_follow_reads && ep->reads && what != (FI_RMA | FI_READ))

@@ -113,8 +113,8 @@ UET_ALWAYS_INLINE ssize_t uet_post_tx(struct uet_ep *ep, enum uet_tx_kind kind,
 	request.kind = kind;
 	request.amo_opcode = 0;
 	request.amo_datatype = 0;
-	request.compare = (struct uet_span){0};
-	request.result = (struct uet_span){0};
+	request.compare.count = 0;
+	request.result.count = 0;
 	len = uet_post_buffer(ep, post, &request.buffer);
 	return uet_post_end(ep, uet_post_submit(ep, post, what, len, &request));
 }

@@ -20,8 +20,10 @@ struct uet_access uet_access_of(const struct uet_pds_arrival *arrival)
 			       ? UET_KEY_OPTIMIZED | req->resource_index
 			       : req->match_bits,
 		.offset = req->buffer_offset,
-		.len = fetch ? uet_amo_size(req->amo.datatype)
-			     : req->request_length,
+		/* A lone swap's length is that of its two operands. */
+		.len = fetch && req->som && req->eom
+			       ? uet_amo_size(req->amo.datatype)
+			       : req->request_length,
 		.job_id = req->job_id,
 		.reads = read || fetch,
 		.writes = !read && !(fetch && req->amo.opcode == UET_AMO_READ),
@@ -125,7 +127,6 @@ uint8_t uet_access_write(struct uet_ses *ses,
 	return placed ? UET_RC_OK : UET_RC_HOST_UNSUCCESS_CMPL;
 }
 
-/* `partial` is NULL for a request that is served at once. */
 void uet_access_report(struct uet_ses_ep *ep,
 		       const struct uet_pds_arrival *arrival,
 		       const struct uet_partial *partial)
@@ -134,8 +135,8 @@ void uet_access_report(struct uet_ses_ep *ep,
 	const struct uet_access_done done = {
 		.access = uet_access_of(arrival),
 		.source = {*arrival->from, req->initiator},
-		.has_data = partial ? partial->has_data : req->hd,
-		.data = partial ? partial->data : req->header_data,
+		.has_data = partial->has_data,
+		.data = partial->data,
 	};
 
 	ep->user->access_done(ep->user, &done);
@@ -145,7 +146,7 @@ void uet_access_report(struct uet_ses_ep *ep,
 
 uint8_t uet_access_fetch(struct uet_ses *ses,
 			 const struct uet_pds_arrival *arrival,
-			 struct uet_pds_reply *reply)
+			 struct uet_pds_reply *reply, struct uet_ses_ep **ep)
 {
 	const struct uet_ses_amo *amo = &arrival->req.amo;
 	bool two = uet_amo_has_two_operands(amo->opcode);
@@ -155,16 +156,17 @@ uint8_t uet_access_fetch(struct uet_ses *ses,
 	uint8_t operand[UET_SES_AMO_OPERAND_LEN] = {0};
 	uint8_t compare[UET_SES_AMO_OPERAND_LEN] = {0};
 	struct uet_buffer memory;
-	struct uet_ses_ep *ep;
+	size_t offset = arrival->req.message_offset;
 
 	if (code != UET_RC_OK)
 		return code;
 	if (arrival->req.ie)
 		return UET_RC_INITIATOR_ERROR;
-	if (size > sizeof(operand) || !arrival->req.som || !arrival->req.eom ||
+	if (size > sizeof(operand) || offset % size ||
+	    offset + size > uet_access_of(arrival).len ||
 	    (!two && amo->opcode != UET_AMO_READ && arrival->data.len != size))
 		return UET_RC_AMO_UNSUPPORTED_SIZE;
-	code = look_up(ses, arrival, &ep, &memory);
+	code = look_up(ses, arrival, ep, &memory);
 	if (code != UET_RC_OK)
 		return code;
 	if (two)
@@ -174,11 +176,10 @@ uint8_t uet_access_fetch(struct uet_ses *ses,
 		uet_amo_reorder(
 			amo->datatype, operand,
 			two ? amo->swap_value + pad : arrival->data.base, 1);
-	if (!apply(ep->user, &memory, 0, amo, operand, compare, ses->scratch,
-		   size))
+	if (!apply((*ep)->user, &memory, offset, amo, operand, compare,
+		   ses->scratch, size))
 		return UET_RC_HOST_UNSUCCESS_CMPL;
 	uet_amo_reorder(amo->datatype, ses->scratch, ses->scratch, 1);
 	uet_reply_with_data(arrival, reply, ses->scratch, size);
-	uet_access_report(ep, arrival, NULL);
 	return UET_RC_OK;
 }

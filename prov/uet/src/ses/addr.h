@@ -16,7 +16,7 @@
 
 /* Keeps and SACKs out-of-order ROD packets. */
 #define UET_EXT_SPRAYED_ROD 0x01
-/* Takes the greeting, whole-range reads, any packet size, any length. */
+/* Takes all of ses/vendor.h, any packet size, and fetches of many elements. */
 #define UET_EXT_VENDOR_OPS 0x02
 #define UET_EXT_ALL 0x03
 

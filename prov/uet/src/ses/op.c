@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "ses/amo.h"
 #include "ses/message.h"
 
 /* Of an operation that is too long for one message. */
@@ -40,27 +41,27 @@ struct uet_op *uet_op_alloc(struct uet_ses_ep *ep, enum uet_op_kind kind,
 uint8_t *uet_op_own(struct uet_op *op, size_t len)
 {
 	struct uet_ses *ses = op->ses;
-	uint8_t *bytes = op->inline_data;
 
-	if (len > sizeof(op->inline_data)) {
-		bytes = len <= UET_INJECT_MAX
-				? uet_pool_get(&ses->inject_buffers)
-				: ses->env->alloc(ses->env, len);
-		op->owned = bytes;
-	}
+	if (len <= sizeof(op->inline_data))
+		op->owned = op->inline_data;
+	else if (len <= UET_INJECT_MAX)
+		op->owned = uet_pool_get(&ses->inject_buffers);
+	else
+		op->owned = ses->env->alloc(ses->env, len);
+	op->owned_len = op->owned ? len : 0;
 	op->buffer.count = 1;
-	op->buffer.spans[0] = (struct uet_span){.base = bytes, .len = len};
-	return bytes;
+	op->buffer.spans[0] = (struct uet_span){.base = op->owned, .len = len};
+	return op->owned;
 }
 
 void uet_op_free(struct uet_op *op)
 {
 	struct uet_ses *ses = op->ses;
 
-	if (op->owned && op->buffer.spans[0].len <= UET_INJECT_MAX)
-		uet_pool_put(&ses->inject_buffers, op->owned);
-	else
+	if (op->owned_len > UET_INJECT_MAX)
 		uet_free(ses->env, op->owned);
+	else if (op->owned_len > sizeof(op->inline_data))
+		uet_pool_put(&ses->inject_buffers, op->owned);
 	if (op->kind < UET_OP_PULL)
 		op->ep->op_count--;
 	uet_hash_remove(&ses->offers, &op->offer_node);
@@ -169,6 +170,9 @@ void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc)
 	msg->stride = op->vendor && op->kind != UET_OP_RENDEZVOUS
 			      ? even_stride(op->part_len, stride)
 			      : stride;
+	/* Each old value rides in an ACK of its own. */
+	if (op->kind == UET_OP_FETCH)
+		msg->stride = uet_amo_size(op->amo_datatype);
 	msg->is_read = uet_op_is_read(op);
 	msg->header_only = msg->is_read;
 	msg->held = msg->is_read || op->kind == UET_OP_RENDEZVOUS ||
@@ -268,7 +272,7 @@ void uet_op_on_done(struct uet_pds_msg *msg, enum uet_cause cause)
 		op->cause = cause;
 	if (!op->cause && go_on(op))
 		return;
-	if (!op->cause && op->kind == UET_OP_FETCH && !op->received)
+	if (!op->cause && op->kind == UET_OP_FETCH && op->received != op->len)
 		op->cause = UET_CAUSE_PROTOCOL;
 	if (op->kind < UET_OP_PULL)
 		complete(op);

@@ -76,7 +76,8 @@ struct uet_op {
 	uint32_t restart_token; /* becomes peer_token with the restart */
 	uint32_t restart_offset;
 	uint32_t restart_len;
-	uint8_t *owned; /* a copy of the data, too long for inline_data */
+	uint8_t *owned; /* inline_data, or a longer copy of the data */
+	size_t owned_len;
 
 	/* Not cleared. */
 	struct uet_buffer buffer; /* for a fetch, where the result goes */

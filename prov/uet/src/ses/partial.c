@@ -6,6 +6,7 @@
  */
 #include "ses/target.h"
 
+#include "ses/amo.h"
 #include "ses/message.h"
 #include "ses/vendor.h"
 
@@ -115,11 +116,22 @@ static uint8_t begin_send(struct uet_partial *partial,
 	return nack;
 }
 
+/* The bytes of its message that a packet stands for. */
+static uint32_t extent(const struct uet_pds_arrival *arrival)
+{
+	const struct uet_ses_req *req = &arrival->req;
+
+	if (req->opcode != UET_SES_OP_FETCHING_ATOMIC)
+		return arrival->data.len;
+	return req->som && req->eom ? req->request_length
+				    : uet_amo_size(req->amo.datatype);
+}
+
 static uint8_t check(const struct uet_partial *partial,
 		     const struct uet_pds_arrival *arrival)
 {
 	const struct uet_ses_req *req = &arrival->req;
-	uint64_t end = (uint64_t) req->message_offset + arrival->data.len;
+	uint64_t end = (uint64_t) req->message_offset + extent(arrival);
 
 	if (req->ie || req->opcode == UET_SES_OP_MSG_ERROR)
 		return UET_RC_INITIATOR_ERROR;
@@ -163,14 +175,14 @@ static bool count(struct uet_partial *partial,
 {
 	const struct uet_ses_req *req = &arrival->req;
 
-	partial->received += arrival->data.len;
+	partial->received += extent(arrival);
 	if (req->som && req->hd) {
 		partial->has_data = true;
 		partial->data = req->header_data;
 	}
 	if (req->eom) {
 		partial->ended = true;
-		partial->expected = req->message_offset + arrival->data.len;
+		partial->expected = req->message_offset + extent(arrival);
 	}
 	return partial->ended && partial->received >= partial->expected;
 }
@@ -185,6 +197,10 @@ static bool take(struct uet_partial *partial,
 	if (partial->return_code == UET_RC_OK) {
 		if (verdict == UET_RC_OK && is_send(partial->opcode))
 			place_send(partial, arrival);
+		else if (verdict == UET_RC_OK &&
+			 partial->opcode == UET_SES_OP_FETCHING_ATOMIC)
+			verdict = uet_access_fetch(partial->ses, arrival, reply,
+						   &ep);
 		else if (verdict == UET_RC_OK)
 			verdict = uet_access_write(partial->ses, arrival, &ep);
 		if (verdict != UET_RC_OK) {

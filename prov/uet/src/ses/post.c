@@ -73,39 +73,47 @@ static int copy_in(struct uet_op *op, const struct uet_buffer *from)
 								      : -EIO;
 }
 
-static int take_operand(struct uet_op *op, const struct uet_buffer *from,
-			uint8_t *to)
+/* UET's mask gives the bits to keep, and its operand is XORed in. */
+static void convert_mask(uint8_t *operands, uint8_t *masks, size_t len)
 {
-	if (uet_buffer_len(from) != op->len)
-		return -EINVAL;
-	if (!uet_buffer_read(op->ep->user, from, 0, to, op->len))
-		return -EIO;
-	uet_amo_reorder(op->amo_datatype, to, to, 1);
-	return 0;
+	for (size_t i = 0; i < len; i++) {
+		operands[i] &= masks[i];
+		masks[i] = ~masks[i];
+	}
 }
 
+/* The operation owns its operands, then its compare values, in wire order. */
 static int take_fetch(struct uet_op *op, const struct uet_tx_request *request,
 		      size_t size)
 {
-	const struct uet_buffer compare = {1, {request->compare}};
-	uint8_t *first = op->inline_data + UET_SES_AMO_OPERAND_LEN - size;
-	int err;
+	struct uet_ses_user *user = op->ep->user;
+	size_t len = uet_buffer_len(&request->result);
+	bool reads = op->amo_opcode == UET_AMO_READ;
+	bool two = uet_amo_has_two_operands(op->amo_opcode);
+	uint8_t *bytes;
 
-	if (size > UET_SES_AMO_OPERAND_LEN || op->len > size)
+	if (size > UET_SES_AMO_OPERAND_LEN || len > UET_ATOMIC_MAX ||
+	    (len > size && !op->vendor))
 		return -EMSGSIZE;
-	if (request->result.len < size)
+	if (!len || len % size || (!reads && op->len != len) ||
+	    (two && uet_buffer_len(&request->compare) != len))
 		return -EINVAL;
-	op->len = size;
-	op->buffer = (struct uet_buffer){1, {request->result}};
-	memset(op->inline_data, 0, sizeof(op->inline_data));
-	if (op->amo_opcode == UET_AMO_READ)
-		return 0;
-	if (!uet_amo_has_two_operands(op->amo_opcode))
-		return take_operand(op, &request->buffer, op->inline_data);
-	err = take_operand(op, &compare, first);
-	return err ? err
-		   : take_operand(op, &request->buffer,
-				  first + UET_SES_AMO_OPERAND_LEN);
+	op->len = len;
+	bytes = uet_op_own(op, two ? 2 * len : len);
+	if (!bytes)
+		return -ENOMEM;
+	uet_buffer_assign(&op->buffer, &request->result);
+	if (reads)
+		memset(bytes, 0, len);
+	else if (!uet_buffer_read(user, &request->buffer, 0, bytes, len) ||
+		 (two && !uet_buffer_read(user, &request->compare, 0,
+					  bytes + len, len)))
+		return -EIO;
+	if (op->amo_opcode == UET_AMO_MSWAP &&
+	    (op->flags & UET_TX_MASK_SELECTS))
+		convert_mask(bytes, bytes + len, len);
+	uet_amo_reorder(op->amo_datatype, bytes, bytes, op->owned_len / size);
+	return 0;
 }
 
 static int take_atomic(struct uet_op *op, const struct uet_tx_request *request)
@@ -126,8 +134,8 @@ static int take_atomic(struct uet_op *op, const struct uet_tx_request *request)
 		return -EMSGSIZE;
 	err = copy_in(op, &request->buffer);
 	if (!err)
-		uet_amo_reorder(op->amo_datatype, op->buffer.spans[0].base,
-				op->buffer.spans[0].base, op->len / size);
+		uet_amo_reorder(op->amo_datatype, op->owned, op->owned,
+				op->len / size);
 	return err;
 }
 

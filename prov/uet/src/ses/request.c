@@ -45,13 +45,24 @@ static void fill_atomic(const struct uet_op *op, struct uet_ses_req *req)
 	req->amo.opcode = op->amo_opcode;
 	req->amo.datatype = op->amo_datatype;
 	req->amo.semantic_control = UET_AMO_CTRL_COHERENT;
-	if (!uet_amo_has_two_operands(op->amo_opcode))
+}
+
+static void add_operands(const struct uet_op *op,
+			 const struct uet_pds_slice *slice,
+			 struct uet_ses_req *req,
+			 struct uet_pds_content *content)
+{
+	const uint8_t *operand = op->owned + slice->offset;
+	size_t pad = UET_SES_AMO_OPERAND_LEN - slice->len;
+
+	if (!uet_amo_has_two_operands(op->amo_opcode)) {
+		content->data = (struct uet_net_piece){operand, slice->len};
 		return;
-	req->request_length = 2 * UET_SES_AMO_OPERAND_LEN;
-	memcpy(req->amo.compare_value, op->inline_data,
-	       UET_SES_AMO_OPERAND_LEN);
-	memcpy(req->amo.swap_value, op->inline_data + UET_SES_AMO_OPERAND_LEN,
-	       UET_SES_AMO_OPERAND_LEN);
+	}
+	if (req->som && req->eom)
+		req->request_length = 2 * UET_SES_AMO_OPERAND_LEN;
+	memcpy(req->amo.compare_value + pad, operand + op->len, slice->len);
+	memcpy(req->amo.swap_value + pad, operand, slice->len);
 }
 
 /* As for a message of one packet. */
@@ -131,9 +142,7 @@ static void add_data(struct uet_op *op, const struct uet_pds_slice *slice,
 		     struct uet_ses_req *req, struct uet_pds_content *content)
 {
 	if (op->kind == UET_OP_FETCH) {
-		if (!uet_amo_has_two_operands(op->amo_opcode))
-			content->data = (struct uet_net_piece){op->inline_data,
-							       slice->len};
+		add_operands(op, slice, req, content);
 	} else if (!uet_ses_gather(op->ses, op->ep->user, &op->buffer,
 				   op->part_offset + slice->offset, slice->len,
 				   content)) {
@@ -208,15 +217,17 @@ static void take_read_data(struct uet_op *op, uint32_t offset,
 	}
 }
 
-static void take_fetched(struct uet_op *op, const struct uet_net_piece *data)
+static void take_fetched(struct uet_op *op, const struct uet_pds_slice *slice,
+			 const struct uet_net_piece *data)
 {
 	uint8_t value[UET_SES_AMO_OPERAND_LEN];
 
-	if (data->len != op->len)
+	if (op->cause || !data->len || data->len != slice->len)
 		return;
 	uet_amo_reorder(op->amo_datatype, value, data->base, 1);
-	op->received = data->len;
-	if (!uet_buffer_write(op->ep->user, &op->buffer, 0, value, data->len))
+	op->received += data->len;
+	if (!uet_buffer_write(op->ep->user, &op->buffer, slice->offset, value,
+			      data->len))
 		op->cause = UET_CAUSE_DEVICE_COPY;
 	uet_pds_expect_reply(op->ses->pds);
 }
@@ -264,7 +275,7 @@ static void on_response(struct uet_pds_msg *msg,
 		if (uet_op_is_read(op))
 			take_read_data(op, slice->offset, data);
 		else if (op->kind == UET_OP_FETCH)
-			take_fetched(op, data);
+			take_fetched(op, slice, data);
 		else if (op->kind == UET_OP_GREETING)
 			uet_op_on_greeted(op, data);
 	} else if (op->kind == UET_OP_DEFERRABLE && !rsp->modified_length &&

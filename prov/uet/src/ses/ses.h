@@ -15,7 +15,10 @@
 
 #define UET_IOV_MAX 4
 #define UET_INJECT_MAX 1024
-/* Bytes of a non-fetching atomic; the others have one element of up to 16. */
+/*
+ * Bytes of an atomic. A fetching one has elements of up to 16 bytes, and more
+ * than one only with UET_EXT_VENDOR_OPS at both ends.
+ */
 #define UET_ATOMIC_MAX 65536
 /* Longer ones need UET_EXT_VENDOR_OPS at both ends, and sends rendezvous. */
 #define UET_MESSAGE_MAX UINT32_MAX
@@ -66,6 +69,8 @@ enum uet_tx_flag {
 	UET_TX_DELIVERY_COMPLETE = 1 << 4,
 	UET_TX_MATCH_COMPLETE = 1 << 5, /* where the profiles allow it */
 	UET_TX_KEY_HINTS = 1 << 6,	/* RUDI, or the optimized header */
+	/* MSWAP's mask selects the bits to take from `buffer`. */
+	UET_TX_MASK_SELECTS = 1 << 7,
 };
 
 struct uet_tx_request {
@@ -83,8 +88,8 @@ struct uet_tx_request {
 	 */
 	uint8_t amo_opcode;
 	uint8_t amo_datatype;
-	struct uet_span compare;
-	struct uet_span result;
+	struct uet_buffer compare;
+	struct uet_buffer result; /* its length gives the number of elements */
 };
 
 struct uet_tx_done {

@@ -73,6 +73,9 @@ static uint32_t features_needed(const struct uet_ses *ses,
 	case UET_SES_OP_READ:
 		return UET_FEATURE_READ;
 	case UET_SES_OP_FETCHING_ATOMIC:
+		if (!(req->som && req->eom) &&
+		    !(ses->extensions & UET_EXT_VENDOR_OPS))
+			return NEVER_OFFERED;
 		return uet_amo_has_two_operands(req->amo.opcode)
 			       ? UET_FEATURE_COMPARE_ATOMIC
 			       : UET_FEATURE_FETCH_ATOMIC;
@@ -130,8 +133,6 @@ static uint8_t serve_at_once(struct uet_ses *ses,
 	struct uet_ses_ep *ep;
 
 	switch (arrival->req.opcode) {
-	case UET_SES_OP_FETCHING_ATOMIC:
-		return uet_access_fetch(ses, arrival, reply);
 	case UET_SES_OP_DEFERRABLE_RTR:
 		return uet_fetch_on_rtr(ses, arrival);
 	case UET_SES_OP_GREETING:
@@ -149,7 +150,6 @@ static bool is_served_at_once(const struct uet_pds_arrival *arrival)
 	uint8_t opcode = arrival->req.opcode;
 
 	return arrival->mode == UET_MODE_RUDI ||
-	       opcode == UET_SES_OP_FETCHING_ATOMIC ||
 	       opcode == UET_SES_OP_DEFERRABLE_RTR ||
 	       opcode == UET_SES_OP_GREETING || opcode == UET_SES_OP_NO_OP;
 }

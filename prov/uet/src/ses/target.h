@@ -56,7 +56,7 @@ uint8_t uet_target_find(struct uet_ses *ses,
 			const struct uet_pds_arrival *arrival, bool message,
 			struct uet_ses_ep **ep);
 
-/* partial.c: sends, writes and plain atomics, of any number of packets */
+/* partial.c: sends, writes and atomics, of any number of packets */
 /* `verdict`, unless OK, refuses the message. Returns a NACK code, or 0. */
 uint8_t uet_partial_on_packet(struct uet_ses *ses,
 			      const struct uet_pds_arrival *arrival,
@@ -85,9 +85,10 @@ uint8_t uet_access_write(struct uet_ses *ses,
 void uet_access_report(struct uet_ses_ep *ep,
 		       const struct uet_pds_arrival *arrival,
 		       const struct uet_partial *partial);
+/* One element. A message of several has a packet for each. */
 uint8_t uet_access_fetch(struct uet_ses *ses,
 			 const struct uet_pds_arrival *arrival,
-			 struct uet_pds_reply *reply);
+			 struct uet_pds_reply *reply, struct uet_ses_ep **ep);
 
 /* read_target.c. Returns a NACK code, or 0 and sets the reply. */
 uint8_t uet_read_on_request(struct uet_ses *ses,
