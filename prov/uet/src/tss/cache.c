@@ -3,9 +3,6 @@
 
 #include <errno.h>
 
-_Static_assert(sizeof(struct uet_tss_key_name) == 4 * sizeof(uint64_t),
-	       "a name hashes as four words");
-
 static struct uet_tss_packet_key *key_alloc(struct uet_tss_cache *cache)
 {
 	struct uet_tss_packet_key *key = uet_zalloc(cache->env, sizeof(*key));
@@ -69,11 +66,19 @@ void uet_tss_cache_fini(struct uet_tss_cache *cache)
 
 static uint64_t name_hash(const struct uet_tss_key_name *name, uint64_t salt)
 {
-	uint64_t words[4];
+	uint64_t rest = (uint64_t) name->rekey << 32 |
+			(uint32_t) name->epoch << 16 | name->slot;
 
-	memcpy(words, name, sizeof(words));
-	return uet_mix(uet_mix(words[0] ^ salt) + words[1]) +
-	       uet_mix(uet_mix(words[2] + salt) + words[3]);
+	return uet_mix(uet_mix(name->source[0] ^ salt) + name->source[1] +
+		       rest);
+}
+
+static bool name_equal(const struct uet_tss_key_name *a,
+		       const struct uet_tss_key_name *b)
+{
+	return a->source[0] == b->source[0] && a->source[1] == b->source[1] &&
+	       a->rekey == b->rekey && a->epoch == b->epoch &&
+	       a->source_len == b->source_len && a->slot == b->slot;
 }
 
 static bool key_load(struct uet_tss_cache *cache,
@@ -83,9 +88,14 @@ static bool key_load(struct uet_tss_cache *cache,
 	struct uet_tss_key derived = {0};
 	bool ok = true;
 
-	if (key->name.input.label) {
-		ok = uet_tss_kdf(&cache->algorithms, from, &key->name.input,
-				 &derived);
+	if (uet_tss_mode_derives(cache->config->mode)) {
+		const struct uet_tss_key_name *name = &key->name;
+		struct uet_tss_kdf_input input;
+
+		uet_tss_kdf_input_fill(
+			&input, cache->config->mode, name->epoch, name->rekey,
+			(const uint8_t *) name->source, name->source_len);
+		ok = uet_tss_kdf(&cache->algorithms, from, &input, &derived);
 		from = &derived;
 	}
 	ok = ok && uet_tss_gcm_set_key(key->gcm, from->bytes);
@@ -104,7 +114,7 @@ uet_tss_cache_get(struct uet_tss_cache *cache,
 
 	while ((node = uet_hash_next(&cache->table, hash, node))) {
 		key = uet_container_of(node, struct uet_tss_packet_key, node);
-		if (uet_likely(!memcmp(&key->name, name, sizeof(*name))))
+		if (uet_likely(name_equal(&key->name, name)))
 			return key;
 	}
 	if (!cache->config->has_key[name->slot])

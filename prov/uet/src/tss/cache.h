@@ -9,10 +9,13 @@
 #include "base/hash.h"
 #include "tss/cipher.h"
 
-/* No padding, so it compares and hashes as bytes. */
+/* Where the mode derives no keys, all but the slot is 0. */
 struct uet_tss_key_name {
-	struct uet_tss_kdf_input input; /* all zeros: the slot's key itself */
-	uint32_t slot;
+	uint64_t source[2]; /* the SSI, or an address, in network order */
+	uint32_t rekey;
+	uint16_t epoch;
+	uint8_t source_len;
+	uint8_t slot;
 };
 
 struct uet_tss_packet_key {

@@ -155,21 +155,18 @@ static struct uet_tss_packet_key *find_key(struct uet_tss *tss,
 					   size_t owner_len)
 {
 	const struct uet_tss_config *config = &tss->config;
-	uint32_t rekey =
-		(hdr->counter & config->rekey_mask) >> tss->rekey_shift;
 	struct uet_tss_key_name name = {.slot = hdr->an};
-	uint8_t ssi[sizeof(hdr->ssi)];
 
 	if (uet_tss_mode_derives(config->mode)) {
-		uet_put_be32(ssi, hdr->ssi);
-		if (hdr->sp)
-			uet_tss_kdf_input_fill(&name.input, config->mode,
-					       hdr->epoch, rekey, ssi,
-					       sizeof(ssi));
+		name.rekey =
+			(hdr->counter & config->rekey_mask) >> tss->rekey_shift;
+		name.epoch = hdr->epoch;
+		name.source_len = hdr->sp ? sizeof(hdr->ssi) : owner_len;
+		/* One whole word, which the hash can load without a stall. */
+		if (uet_likely(hdr->sp))
+			name.source[0] = htobe64((uint64_t) hdr->ssi << 32);
 		else
-			uet_tss_kdf_input_fill(&name.input, config->mode,
-					       hdr->epoch, rekey, owner,
-					       owner_len);
+			memcpy(name.source, owner, owner_len);
 	} else if (config->mode == UET_TSS_DIRECT && !hdr->sp &&
 		   owner_len != IPV4_LEN) {
 		/* Nothing in the nonce would tell the members apart. */
