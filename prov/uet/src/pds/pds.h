@@ -197,6 +197,8 @@ void uet_peer_unref(struct uet_peer *peer);
 const struct uet_net_addr *uet_peer_addr(const struct uet_peer *peer);
 void uet_peer_set_limits(struct uet_peer *peer, uint32_t payload_mtu,
 			 uint32_t rx_capacity);
+/* It may have restarted: a PDC that it no longer knows will end. */
+void uet_peer_check_pdcs(struct uet_peer *peer);
 void *uet_peer_state(struct uet_peer *peer);
 
 #endif

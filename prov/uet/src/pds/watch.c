@@ -279,6 +279,21 @@ void uet_peer_on_refused(struct uet_peer *peer)
 	uet_peer_unref(peer);
 }
 
+/* Those with packets out need no probe: their next answer tells. */
+void uet_peer_check_pdcs(struct uet_peer *peer)
+{
+	uet_list_for_each(at, &peer->pdcs) {
+		struct uet_pdc *pdc =
+			uet_container_of(at, struct uet_pdc, peer_link);
+
+		if (pdc->state == UET_PDC_OPEN && !uet_pdc_outstanding(pdc) &&
+		    pdc->lane.mode != UET_MODE_RUDI &&
+		    pdc->used_ns != peer->pds->now_ns)
+			uet_pdc_send_control(pdc, UET_CTL_PROBE,
+					     pdc->start_psn + pdc->tx.oldest);
+	}
+}
+
 void uet_pdc_hold(struct uet_pdc *pdc)
 {
 	/* The arrival that this follows arms the timer. */

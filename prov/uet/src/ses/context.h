@@ -78,6 +78,7 @@ struct uet_ses_ep {
 struct uet_ses_peer {
 	uint16_t payload_mtu; /* 0 until its address or greeting says */
 	bool greeted;
+	bool has_greeted;
 	size_t unexpected_bytes;
 };
 

@@ -75,8 +75,13 @@ void uet_ses_on_greeting(struct uet_ses *ses,
 			 struct uet_pds_reply *reply)
 {
 	uint32_t capacity_kib = ses->net->rx_capacity / UET_KIB;
+	struct uet_ses_peer *peer = uet_ses_peer_of(arrival->pdc);
 	struct uet_addr sender;
 
+	/* A second greeting is a new process's, or follows a long silence. */
+	if (peer->has_greeted)
+		uet_peer_check_pdcs(uet_pdc_peer(arrival->pdc));
+	peer->has_greeted = true;
 	if (arrival->data.len >= UET_ADDR_LEN &&
 	    !uet_addr_decode(&sender, arrival->data.base))
 		uet_ses_learn(ses, arrival->pdc, sender.payload_mtu,
