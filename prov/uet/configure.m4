@@ -49,6 +49,11 @@ AC_DEFUN([FI_UET_CONFIGURE], [
 			 [isa-l/crc.h], [isal], [crc32_iscsi])
 	_FI_UET_OPTIONAL([mnl], [HAVE_LIBMNL], [libmnl],
 			 [libmnl/libmnl.h], [mnl], [mnl_socket_open])
+	dnl The verbs backend finds its next hops through libmnl.
+	AS_IF([test $uet_have_mnl = no && test "x$enable_uet" != xno],
+	      [AS_IF([test "x$with_verbs" = xyes],
+		     [AC_MSG_ERROR([--with-verbs needs libmnl])])
+	       with_verbs=no])
 	dnl Headers alone: libibverbs is loaded at run time, if it is there.
 	_FI_UET_OPTIONAL([verbs], [HAVE_IBVERBS], [the verbs backend],
 			 [infiniband/verbs.h])

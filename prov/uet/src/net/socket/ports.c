@@ -156,8 +156,9 @@ int uet_socket_claim(struct uet_socket *sock,
 	return ret;
 }
 
-bool uet_socket_is_local(const struct uet_socket *sock, const uint8_t ip[16])
+bool uet_socket_is_local(const struct uet_net *net, const uint8_t ip[16])
 {
+	const struct uet_socket *sock = uet_socket_of(net);
 	size_t low = 0, high = sock->local_ip_count;
 
 	while (low < high) {
@@ -226,7 +227,8 @@ struct uet_sender *uet_socket_sender(struct uet_socket *sock,
 				       : echo_sender(sock, route->entropy);
 		if (echo)
 			return echo;
-	} else if (sock->pins && uet_socket_is_local(sock, route->peer.ip)) {
+	} else if (sock->pins &&
+		   uet_socket_is_local(&sock->net, route->peer.ip)) {
 		return sock->base;
 	}
 	entropy &= sock->net.entropy_count - 1;

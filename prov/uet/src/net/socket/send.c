@@ -102,7 +102,7 @@ static void address(const struct uet_socket *sock, const struct parcel *parcel,
 	else
 		add_tos(sock, envelope, sender, parcel->tos);
 	if (sock->pins && !sender->pinned &&
-	    !uet_socket_is_local(sock, parcel->peer.ip))
+	    !uet_socket_is_local(&sock->net, parcel->peer.ip))
 		add_interface(sock, envelope);
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/list.h"
 #include "net/ip.h"
+#include "net/socket/socket.h"
 
 #define UET_SOCKET_ECHOES 256
 #define UET_SOCKET_REFUSALS 16
@@ -83,7 +84,7 @@ struct uet_socket {
 	struct uet_socket_inbox inboxes[UET_SOCKET_BATCH];
 };
 
-static inline struct uet_socket *uet_socket_of(struct uet_net *net)
+static inline struct uet_socket *uet_socket_of(const struct uet_net *net)
 {
 	return uet_container_of(net, struct uet_socket, net);
 }
@@ -107,7 +108,6 @@ static inline int uet_socket_set_ip(const struct uet_socket *sock, int fd,
 /* Sets net.addr.slot, rx_fd and base; logs a failure. */
 int uet_socket_claim(struct uet_socket *sock,
 		     const struct uet_net_config *config);
-bool uet_socket_is_local(const struct uet_socket *sock, const uint8_t ip[16]);
 /* Never fails: a route whose own port cannot be had shares another. */
 struct uet_sender *uet_socket_sender(struct uet_socket *sock,
 				     const struct uet_net_route *route);

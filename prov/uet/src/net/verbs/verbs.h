@@ -10,6 +10,10 @@
 /* RoCEv2's BTH, DETH and ICRC. */
 #define UET_ROCE_UD_OVERHEAD 24
 
+#define UET_VERBS_PORT_DOWN                                                   \
+	"is down; check the cable, `ip link` and, on InfiniBand, the subnet " \
+	"manager"
+
 /* One entry for each address of each RDMA port. */
 int uet_verbs_scan(struct uet_env *env, struct uet_iface_list *list);
 int uet_verbs_open(struct uet_env *env, const struct uet_net_config *config,

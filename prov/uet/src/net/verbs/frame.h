@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The Ethernet, IP and UDP headers of `raw` mode. Pure functions. */
+#ifndef UET_NET_VERBS_FRAME_H
+#define UET_NET_VERBS_FRAME_H
+
+#include "net/net.h"
+
+/* Ethernet with a VLAN tag. */
+#define UET_FRAME_MAX_ETH_LEN 18
+
+/* Our end of the link. */
+struct uet_frame_end {
+	struct uet_net_addr addr;
+	uint8_t mac[6];
+	uint16_t vlan; /* 0 for none */
+};
+
+struct uet_frame {
+	uint8_t peer_ip[16];
+	uint16_t source_port;
+	uint16_t destination_port;
+	uint8_t tos;
+	uint32_t payload_len;
+	/* From uet_frame_parse only. */
+	uint32_t payload_offset;
+	bool cut; /* the UDP length says more than there is */
+};
+
+uint32_t uet_frame_header_len(const struct uet_frame_end *end);
+/* Leaves the destination MAC address to the caller. */
+void uet_frame_write(const struct uet_frame_end *end,
+		     const struct uet_frame *frame, uint8_t *header);
+/* False unless it is a sound, unfragmented UDP packet to our IP address. */
+bool uet_frame_parse(const struct uet_frame_end *end, const uint8_t *bytes,
+		     uint32_t len, struct uet_frame *frame);
+
+#endif

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The next hop towards a peer, from the kernel's routes and neighbours. Unlike
+ * ibv_create_ah, which waits a second for a dead peer, this never blocks.
+ */
+#ifndef UET_NET_VERBS_HOP_H
+#define UET_NET_VERBS_HOP_H
+
+#include "net/iface.h"
+
+struct mnl_socket;
+
+struct uet_hops {
+	const struct uet_iface *iface;
+	struct mnl_socket *netlink;
+	uint32_t sequence;
+	int probe_fd;
+};
+
+/* Returns 0 or a negative errno; call uet_hops_close in either case. */
+int uet_hops_open(struct uet_hops *hops, const struct uet_iface *iface);
+void uet_hops_close(struct uet_hops *hops);
+/* In a forked child. */
+void uet_hops_forget(struct uet_hops *hops);
+/* False if it is not known yet; the kernel is then asked to find it. */
+bool uet_hops_find(struct uet_hops *hops, const uint8_t ip[16], uint8_t mac[6]);
+
+#endif

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A bounded cache of address handles and next hops, least recently used out. */
+#include <errno.h>
+
+#include "net/verbs/nic.h"
+#include "wire/bytes.h"
+
+/* Answers are few and small; fewer labels for them mean fewer handles. */
+#define REPLY_LABELS 8
+#define HOP_LIMIT 64
+
+static struct uet_path_key key_of(const struct uet_nic *nic,
+				  const struct uet_net_route *route)
+{
+	struct uet_path_key key = {0};
+
+	memcpy(key.ip, route->peer.ip, sizeof(key.ip));
+	if (nic->mode->qp_type == IBV_QPT_UD && !nic->iface.infiniband) {
+		/* With label 0 a driver picks the source port itself. */
+		key.flow_label =
+			1 + (route->reply ? route->entropy % REPLY_LABELS
+					  : route->entropy);
+		key.tos = uet_route_tos(route);
+	}
+	return key;
+}
+
+static uint64_t hash_of(const struct uet_path_key *key)
+{
+	struct uet_net_addr addr = {.slot = (uint32_t) key->flow_label << 8 |
+					    key->tos};
+
+	memcpy(addr.ip, key->ip, sizeof(addr.ip));
+	return uet_net_addr_hash(&addr, 0);
+}
+
+void uet_path_release(struct uet_nic *nic, struct uet_path *path)
+{
+	if (--path->references)
+		return;
+	if (path->ah)
+		nic->ibv->destroy_ah(path->ah);
+	uet_free(nic->env, path);
+}
+
+static void evict(struct uet_nic *nic, struct uet_path *path)
+{
+	uet_hash_remove(&nic->paths, &path->node);
+	uet_list_remove(&path->by_use);
+	uet_path_release(nic, path);
+}
+
+void uet_path_clear(struct uet_nic *nic)
+{
+	uet_list_for_each_safe(at, &nic->paths_by_use)
+		evict(nic, uet_container_of(at, struct uet_path, by_use));
+}
+
+static void evict_oldest(struct uet_nic *nic)
+{
+	struct uet_path *oldest =
+		uet_list_first(&nic->paths_by_use, struct uet_path, by_use);
+
+	if (oldest)
+		evict(nic, oldest);
+}
+
+static struct ibv_ah *create_ah(struct uet_nic *nic,
+				const struct uet_path_key *key)
+{
+	struct ibv_ah_attr attr = {.port_num = nic->iface.rdma_port};
+	char text[INET6_ADDRSTRLEN];
+	struct ibv_ah *ah;
+	int error;
+
+	if (nic->iface.infiniband) {
+		attr.dlid = uet_get_be16(key->ip + 14);
+	} else {
+		attr.is_global = 1;
+		attr.grh = (struct ibv_global_route){
+			.flow_label = key->flow_label,
+			.sgid_index = nic->iface.gid_index,
+			.hop_limit = HOP_LIMIT,
+			.traffic_class = key->tos};
+		memcpy(attr.grh.dgid.raw, key->ip, sizeof(key->ip));
+	}
+	ah = nic->ibv->create_ah(nic->pd, &attr);
+	if (ah)
+		return ah;
+	error = errno;
+	/* If the device has run out of handles, the retry finds one. */
+	evict_oldest(nic);
+	if (uet_nic_should_warn(nic, UET_NIC_WARN_ADDRESS))
+		uet_log(nic->env, UET_LOG_WARN,
+			"%s: cannot create an address handle for %s: %s; check "
+			"the route and this port's GID table",
+			nic->iface.name, uet_ip_text(key->ip, text),
+			strerror(error));
+	return NULL;
+}
+
+static struct uet_path *create(struct uet_nic *nic,
+			       const struct uet_path_key *key, uint64_t now_ns)
+{
+	struct uet_path fresh = {.key = *key, .references = 1}, *path;
+	uint64_t life_ns = nic->mode->path_life_ns, hash = hash_of(key);
+
+	if (!uet_hops_find(&nic->hops, key->ip, fresh.mac))
+		return NULL;
+	if (nic->paths.count >= nic->max_paths)
+		evict_oldest(nic);
+	path = nic->env->alloc(nic->env, sizeof(*path));
+	if (!path)
+		return NULL;
+	*path = fresh;
+	if (nic->mode->qp_type == IBV_QPT_UD &&
+	    !(path->ah = create_ah(nic, key))) {
+		uet_free(nic->env, path);
+		return NULL;
+	}
+	/* Paths that were made together should not expire together. */
+	path->expires_ns = now_ns + life_ns / 2 + hash % (life_ns / 2);
+	uet_hash_insert(&nic->paths, &path->node, hash);
+	uet_list_append(&nic->paths_by_use, &path->by_use);
+	return path;
+}
+
+struct uet_path *uet_path_find(struct uet_nic *nic,
+			       const struct uet_net_route *route)
+{
+	struct uet_path_key key = key_of(nic, route);
+	uint64_t hash = hash_of(&key), now_ns = nic->env->now_ns(nic->env);
+	struct uet_hash_node *node = NULL;
+
+	while ((node = uet_hash_next(&nic->paths, hash, node))) {
+		struct uet_path *path =
+			uet_container_of(node, struct uet_path, node);
+
+		if (memcmp(&path->key, &key, sizeof(key)) != 0)
+			continue;
+		if (uet_unlikely(now_ns >= path->expires_ns)) {
+			evict(nic, path);
+			break;
+		}
+		uet_list_move_to_tail(&nic->paths_by_use, &path->by_use);
+		return path;
+	}
+	return create(nic, &key, now_ns);
+}
