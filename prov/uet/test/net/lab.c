@@ -330,6 +330,22 @@ struct lab_mail lab_expect(struct lab_node *node, size_t count)
 	return mail;
 }
 
+struct lab_mail lab_relay(struct lab_node *from, struct lab_node *to,
+			  size_t count)
+{
+	uint64_t deadline_ns = node_now_ns(NULL) + PATIENCE_NS;
+	struct lab_mail mail = {0}, returned = {0};
+
+	while (mail.packets < count && node_now_ns(NULL) < deadline_ns) {
+		lab_poll(from, &returned);
+		if (lab_wakes(to, 1))
+			lab_poll(to, &mail);
+	}
+	assert_int_equal(mail.packets, count);
+	assert_int_equal(returned.packets + returned.refusals, 0);
+	return mail;
+}
+
 uint16_t lab_source_port(const struct uet_net_rx *rx)
 {
 	return uet_get_be16(rx->prefix.bytes + rx->prefix.len - 8);

@@ -66,6 +66,9 @@ void lab_send(struct lab_node *node, struct uet_net_route route, uint32_t len,
 size_t lab_poll(struct lab_node *node, struct lab_mail *mail);
 /* Sleeps and polls until so many packets and refusals have come. */
 struct lab_mail lab_expect(struct lab_node *node, size_t count);
+/* The same, while `from` gets its turns to finish sending. */
+struct lab_mail lab_relay(struct lab_node *from, struct lab_node *to,
+			  size_t count);
 /* Whether the backend has work, or gets some within the time. */
 bool lab_wakes(struct lab_node *node, int timeout_ms);
 uint16_t lab_source_port(const struct uet_net_rx *rx);

@@ -10,7 +10,7 @@
 #include "net/verbs/verbs.h"
 #include "wire/bytes.h"
 
-#define VERSION 1
+#define HDR_VERSION 1
 #define ENTROPY_COUNT 64
 #define GRH_LEN 40
 
@@ -19,7 +19,7 @@ static void ud_frame(const struct uet_nic *nic,
 		     uint32_t len)
 {
 	uet_put_be16(header, route->entropy);
-	uet_put_be16(header + 2, VERSION);
+	uet_put_be16(header + 2, HDR_VERSION);
 	uet_put_be32(header + 4, nic->qps->qp->qp_num);
 }
 
@@ -59,7 +59,7 @@ static bool ud_unpack(const struct uet_nic *nic, const struct ibv_wc *wc,
 	uint8_t *header = bytes + GRH_LEN;
 
 	if (wc->byte_len <= GRH_LEN + UET_UD_HDR_LEN ||
-	    uet_get_be16(header + 2) != VERSION ||
+	    uet_get_be16(header + 2) != HDR_VERSION ||
 	    !read_grh(nic, wc, bytes, rx))
 		return false;
 	rx->entropy = uet_get_be16(header) % ENTROPY_COUNT;

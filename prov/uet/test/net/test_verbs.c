@@ -1,0 +1,297 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Set-up, errors and `ud` mode of the verbs backend, against the double. */
+#include <errno.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "test/net/double/double.h"
+#include "test/net/lab.h"
+
+static const struct uet_net_config ud = {.backend = UET_BACKEND_VERBS};
+static const struct uet_net_config raw = {.backend = UET_BACKEND_VERBS,
+					  .verbs_mode = UET_VERBS_RAW};
+static int hosts[2];
+static struct lab_node a, b;
+
+static int set_up(void **state)
+{
+	double_state = (struct double_state){0};
+	lab_pair(hosts, 9000);
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	lab_close(&a);
+	lab_close(&b);
+	assert_int_equal(double_state.live_objects, 0);
+	close(hosts[0]);
+	close(hosts[1]);
+	return 0;
+}
+
+static void open_both(bool ipv6)
+{
+	lab_close(&a);
+	lab_close(&b);
+	lab_open(&a, hosts[0], ipv6 ? LAB_A6 : "mock_eth0", ud);
+	lab_open(&b, hosts[1], ipv6 ? LAB_B6 : "mock_eth0", ud);
+	/* The first packet waits for the neighbour, and is not lost. */
+	lab_send(&a, lab_route(&b, 0), 100, 100);
+	lab_relay(&a, &b, 1);
+}
+
+static void bursts_are_sprayed_and_batched(void **state)
+{
+	for (int i = 0; i < 2; i++) {
+		uint64_t labels = 0, qps = 0;
+
+		open_both(i);
+		assert_int_equal(a.net->max_packet_len, 4088);
+		double_state.mark_ce = true;
+		double_state.signalled_sends = double_state.inline_sends = 0;
+		for (uint16_t n = 0; n < 1024; n++) {
+			struct uet_net_route route = lab_route(&b, n % 64);
+			struct uet_net_rx rx;
+
+			route.dscp = n % 3 * 20;
+			route.ect = n % 5;
+			lab_send(&a, route, 3 * 4088 + 50, 4088);
+			labels |= UINT64_C(1)
+				  << double_state.last_flow_label % 64;
+			qps |= UINT64_C(1) << double_state.last_source_qp % 64;
+			rx = lab_relay(&a, &b, 4).last;
+			assert_true(uet_net_addr_equal(&rx.peer, &a.net->addr));
+			assert_int_equal(rx.entropy, route.entropy);
+			assert_int_equal(rx.dscp, route.dscp);
+			assert_int_equal(rx.marked, route.ect);
+		}
+		assert_int_equal(__builtin_popcountll(labels), 64);
+		assert_int_equal(__builtin_popcountll(qps), 16);
+		assert_int_equal(a.env.stats.tx_work_requests, 1 + 4096);
+		assert_int_equal(a.env.stats.tx_doorbells, 1 + 1024);
+		assert_int_equal(double_state.inline_sends, 1024);
+		assert_in_range(double_state.signalled_sends, 240, 260);
+		assert_int_equal(a.env.stats.tx_errors, 0);
+	}
+}
+
+static void infiniband_is_addressed_by_lid(void **state)
+{
+	struct uet_net_rx rx;
+
+	double_state.infiniband = true;
+	open_both(false);
+	assert_int_equal(a.net->link_bits_per_s, 200 * UINT64_C(1000000000));
+	lab_send(&b, lab_route(&a, 9), 8000, 4000);
+	rx = lab_expect(&a, 2).last;
+	assert_true(uet_net_addr_equal(&rx.peer, &b.net->addr));
+	lab_close(&b);
+	assert_int_equal(lab_try_open(&b, NULL, raw), -EOPNOTSUPP);
+	lab_assert_warned(&b, "needs Ethernet");
+}
+
+static void full_queues_block_and_lose_nothing(void **state)
+{
+	for (uint16_t step = 0; step < 2; step++) {
+		struct lab_mail mail = {0};
+		size_t sent = 0;
+
+		open_both(false);
+		double_state.stalled = true;
+		for (; !a.net->tx_blocked; sent += 7) {
+			assert_true(sent < 512);
+			lab_send(&a, lab_route(&b, step * sent % 64), 7000,
+				 1000);
+		}
+		lab_send(&a, lab_route(&b, 0), 32000, 1000);
+		double_state.stalled = false;
+		assert_true(lab_wakes(&a, 0));
+		lab_relay(&a, &b, sent + 32);
+		lab_poll(&a, &mail);
+		assert_false(a.net->tx_blocked);
+		assert_int_equal(a.env.stats.tx_errors, 0);
+	}
+}
+
+static void the_stated_capacity_holds(void **state)
+{
+	struct lab_mail mail = {0};
+
+	open_both(false);
+	for (int round = 0; round < 3; round++) {
+		uint32_t packets = b.net->rx_capacity / 4088;
+
+		for (uint32_t i = 0; i < packets; i++) {
+			lab_send(&a, lab_route(&b, i % 64), 4088, 4088);
+			lab_poll(&a, &mail);
+		}
+		lab_expect(&b, packets);
+	}
+}
+
+static void address_handles_are_bounded(void **state)
+{
+	double_state.max_ah = 8 * 20;
+	open_both(false);
+	for (uint16_t n = 0; n < 4096; n++) {
+		struct uet_net_route route = lab_route(&b, n % 64);
+
+		route.dscp = n / 64;
+		lab_send(&a, route, 1600, 100);
+		lab_relay(&a, &b, 16);
+		assert_in_range(double_state.live_ahs, 1, 21);
+	}
+}
+
+static void a_dead_peer_holds_up_nobody(void **state)
+{
+	struct uet_net_route dead;
+	struct lab_mail mail = {0};
+	long handles;
+
+	open_both(false);
+	handles = double_state.live_ahs;
+	dead = lab_route(&b, 0);
+	for (int i = 0; i < 200; i++) {
+		dead.peer.ip[15] = 10 + i % 100;
+		lab_send(&a, dead, 32000, 1000);
+	}
+	assert_int_equal(double_state.live_ahs, handles);
+	assert_false(a.net->tx_blocked);
+	lab_send(&a, lab_route(&b, 1), 32000, 1000);
+	lab_expect(&b, 32);
+
+	for (int wakes = 0; a.env.stats.tx_errors < 200 * 32; wakes++) {
+		assert_true(wakes < 1000 && lab_wakes(&a, 10000));
+		lab_poll(&a, &mail);
+	}
+	lab_assert_warned(&a, "does not answer");
+	assert_false(lab_wakes(&a, 0));
+}
+
+static void failed_queue_pairs_are_restarted(void **state)
+{
+	open_both(false);
+	for (uint64_t n = 1; n <= 20; n++) {
+		struct lab_node *victim = n % 2 ? &a : &b;
+		uint64_t before = victim->env.stats.qp_restarts;
+		struct lab_mail mail = {0};
+
+		double_state.fail_next_send = victim == &a;
+		double_state.fail_next_receive = victim == &b;
+		lab_send(&a, lab_route(&b, 3), 20000, 1000);
+		/* Some first attempts fail as well. */
+		double_state.failing_call = n <= 8 ? (long) (n + 1) / 2 : 0;
+		while (victim->env.stats.qp_restarts == before) {
+			assert_true(lab_wakes(victim, 10000));
+			lab_poll(victim, &mail);
+		}
+		assert_int_equal(mail.packets, 0);
+		lab_send(&a, lab_route(&b, 3), 20000, 1000);
+		lab_relay(&a, &b, 20);
+	}
+	lab_assert_warned(&a, "restarting the queue pair");
+}
+
+static void each_set_up_call_may_fail(void **state)
+{
+	size_t fds = lab_open_fds();
+
+	for (int mode = 0; mode < 4; mode++) {
+		long *countdown = mode & 2 ? &a.failing_allocation
+					   : &double_state.failing_call;
+		int ret = -1;
+		long nth;
+
+		for (nth = 1; ret; nth++) {
+			lab_node_init(&a, hosts[0]);
+			*countdown = nth;
+			ret = lab_try_open(&a, NULL, mode & 1 ? raw : ud);
+			assert_int_equal(ret < 0, !*countdown);
+			if (ret && mode & 2)
+				assert_int_equal(ret, -ENOMEM);
+			else if (ret)
+				assert_int_equal(a.warning_count, 1);
+			lab_close(&a);
+			assert_int_equal(double_state.live_objects, 0);
+			assert_int_equal(lab_open_fds(), fds);
+		}
+		*countdown = 0;
+		assert_true(nth > (mode & 2 ? 4 : 20));
+	}
+}
+
+static void assert_refused(struct uet_net_config config,
+			   struct double_state faults, int error,
+			   const char *words)
+{
+	double_state = faults;
+	lab_node_init(&a, hosts[0]);
+	assert_int_equal(lab_try_open(&a, NULL, config), -error);
+	lab_assert_warned(&a, words);
+	assert_int_equal(double_state.live_objects, 0);
+}
+
+static void refusals_name_cause_and_cure(void **state)
+{
+	struct uet_net_config strict = {.backend = UET_BACKEND_VERBS,
+					.strict = true};
+	struct rlimit locked, low;
+
+	assert_refused(ud, (struct double_state){.no_devices = true}, ENODATA,
+		       "there is no RDMA device; load the NIC's driver");
+	assert_refused(ud, (struct double_state){.port_down = true}, ENETDOWN,
+		       "mock_eth0 is down; check the cable");
+	assert_refused(raw, (struct double_state){.raw_qp_error = EPERM}, EPERM,
+		       "needs CAP_NET_RAW; grant it");
+	assert_refused(raw, (struct double_state){.raw_qp_error = EOPNOTSUPP},
+		       EOPNOTSUPP, "use FI_UET_VERBS_MODE=ud");
+	assert_refused(strict, (struct double_state){0}, EINVAL,
+		       "FI_UET_STRICT");
+
+	assert_int_equal(getrlimit(RLIMIT_MEMLOCK, &locked), 0);
+	low = (struct rlimit){32 * UET_KIB, locked.rlim_max};
+	assert_int_equal(setrlimit(RLIMIT_MEMLOCK, &low), 0);
+	assert_refused(ud, (struct double_state){.reg_mr_error = ENOMEM},
+		       ENOMEM,
+		       "limit is 32 KiB and each device needs about 8192; "
+		       "raise `ulimit -l`");
+	assert_int_equal(setrlimit(RLIMIT_MEMLOCK, &locked), 0);
+
+	lab_sh("ip address flush dev eth0");
+	assert_refused(ud, (struct double_state){0}, ENODATA,
+		       "mock_eth0 has no routable RoCEv2 GID");
+}
+
+static void a_peer_on_another_backend_is_named(void **state)
+{
+	lab_open(&a, hosts[0], NULL, ud);
+	lab_open(&b, hosts[1], NULL, (struct uet_net_config){0});
+	lab_send(&a, lab_route(&b, 0), 100, 100);
+	lab_send(&b, lab_route(&a, 0), 100, 100);
+	lab_assert_warned(&a, "same FI_UET_BACKEND");
+	lab_assert_warned(&b, "FI_UET_BACKEND");
+	assert_int_equal(a.env.stats.tx_errors + b.env.stats.tx_errors, 2);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(bursts_are_sprayed_and_batched),
+		TEST(infiniband_is_addressed_by_lid),
+		TEST(full_queues_block_and_lose_nothing),
+		TEST(the_stated_capacity_holds),
+		TEST(address_handles_are_bounded),
+		TEST(a_dead_peer_holds_up_nobody),
+		TEST(failed_queue_pairs_are_restarted),
+		TEST(each_set_up_call_may_fail),
+		TEST(refusals_name_cause_and_cure),
+		TEST(a_peer_on_another_backend_is_named),
+	};
+
+	lab_start();
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
