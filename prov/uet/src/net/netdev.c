@@ -88,9 +88,13 @@ static uint64_t link_bits_per_s(int fd, const char *name)
 						 : mbits * UINT64_C(1000000);
 }
 
-static bool is_any_of(const char *text, const char *patterns)
+/* `words` has a space after each. */
+static bool starts_with_any(const char *text, const char *words)
 {
-	return !fnmatch(patterns, text, FNM_EXTMATCH);
+	for (size_t len; (len = strcspn(words, " ")); words += len + 1)
+		if (!strncmp(text, words, len))
+			return true;
+	return false;
 }
 
 /* Whether a port leads off the host, and not to a container or a guest. */
@@ -110,7 +114,7 @@ static bool bridge_has_uplink(int fd, const char *name)
 		if (!ports[i] || !if_indextoname(ports[i], port))
 			continue;
 		info = driver_info(fd, port);
-		if (!is_any_of(info.driver, "@(veth|tun|dummy)"))
+		if (!starts_with_any(info.driver, "veth tun dummy "))
 			return true;
 	}
 	return false;
@@ -122,17 +126,18 @@ static enum uet_iface_kind classify(int fd, const struct uet_iface *iface,
 	if (flags & IFF_LOOPBACK)
 		return UET_IFACE_LOOPBACK;
 	/* USB Ethernet on a server is the link to its management processor. */
-	if (is_any_of(iface->name, "@(docker|virbr|cni|podman|lx[cd]br|kube-|"
-				   "vboxnet|vmnet|cilium_)*") ||
-	    is_any_of(iface->driver, "@(dummy|cdc_ether|rndis_host)") ||
+	if (starts_with_any(iface->name,
+			    "docker virbr cni podman lxcbr lxdbr kube- "
+			    "vboxnet vmnet cilium_ ") ||
+	    starts_with_any(iface->driver, "dummy cdc_ether rndis_host ") ||
 	    uet_ip_in_subnet(iface->ip, "169.254.0.0/16") ||
 	    (!strcmp(iface->driver, "bridge") &&
 	     !bridge_has_uplink(fd, iface->netdev)))
 		return UET_IFACE_PRIVATE;
 	if (flags & IFF_POINTOPOINT ||
 	    (hardware != ARPHRD_ETHER && hardware != ARPHRD_INFINIBAND) ||
-	    is_any_of(iface->driver, "@(tun|vxlan|geneve)") ||
-	    is_any_of(iface->name, "wl*"))
+	    starts_with_any(iface->driver, "tun vxlan geneve ") ||
+	    starts_with_any(iface->name, "wl "))
 		return UET_IFACE_TUNNEL;
 	return UET_IFACE_LINK;
 }

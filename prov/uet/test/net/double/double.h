@@ -8,8 +8,11 @@
 #ifndef UET_TEST_NET_DOUBLE_DOUBLE_H
 #define UET_TEST_NET_DOUBLE_DOUBLE_H
 
-#include <infiniband/verbs.h>
 #include <stdbool.h>
+
+/* The project hides its symbols; these are the library's exports. */
+#pragma GCC visibility push(default)
+#include <infiniband/verbs.h>
 
 #define DOUBLE_MAX_INLINE 100
 
@@ -37,5 +40,6 @@ struct double_state {
 };
 
 extern struct double_state double_state;
+#pragma GCC visibility pop
 
 #endif
