@@ -82,8 +82,9 @@ static bool nothing_arrived(const struct uet_pdc *pdc)
 static bool outlive_restart(struct uet_pdc *pdc, const struct uet_sent *sent,
 			    const struct uet_pds_hdr *hdr)
 {
+	/* PSN 0 is also what the NACK of a probe names. */
 	if (pdc->role != UET_INITIATOR || !sent || hdr->retx ||
-	    !nothing_arrived(pdc))
+	    !hdr->nack_psn || !nothing_arrived(pdc))
 		return false;
 	if (sent->seq == pdc->tx.oldest) {
 		uet_pdc_renew_id(pdc);

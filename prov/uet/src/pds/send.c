@@ -202,8 +202,7 @@ static bool needs_free_packet(const struct uet_pdc *pdc)
 {
 	return (pdc->pds->config.cms.cc & UET_CC_RCCC) &&
 	       !pdc->tx.flight_count &&
-	       (pdc->state == UET_PDC_SYN || pdc->lane.mode == UET_MODE_RUDI) &&
-	       uet_ccc_deadline(&pdc->peer->ccc) <= pdc->pds->now_ns;
+	       (pdc->state == UET_PDC_SYN || pdc->lane.mode == UET_MODE_RUDI);
 }
 
 static void wait_for_window(struct uet_pdc *pdc)

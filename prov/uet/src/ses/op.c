@@ -10,6 +10,7 @@
 /* Of an operation that is too long for one message. */
 #define PART_LEN (UINT32_C(1) << 30)
 #define PARK_NS UET_MS
+#define MAX_PDCS_LOST 4
 #define STRIDE_ALIGN 32
 /* Beyond a few bursts, one short packet no longer matters. */
 #define EVEN_PACKETS_UP_TO (256 * UET_KIB)
@@ -264,10 +265,29 @@ static void complete(struct uet_op *op)
 		uet_fence_release(ep, &dest);
 }
 
+/*
+ * The peer waits for a pull, an RTR or a restarted send, and would never learn
+ * that one PDC failed under it. None of them does harm if it comes twice.
+ */
+static bool outlives_pdc(struct uet_op *op, enum uet_cause cause)
+{
+	bool awaited = op->kind == UET_OP_PULL || op->kind == UET_OP_RTR ||
+		       (op->kind == UET_OP_DEFERRABLE && op->peer_token);
+
+	if (!awaited || cause < UET_CAUSE_NACK ||
+	    cause >= UET_CAUSE_PEER_SILENT || op->pdcs_lost == MAX_PDCS_LOST)
+		return false;
+	op->pdcs_lost++;
+	uet_op_submit(op);
+	return true;
+}
+
 void uet_op_on_done(struct uet_pds_msg *msg, enum uet_cause cause)
 {
 	struct uet_op *op = uet_op_of(msg);
 
+	if (!op->cause && outlives_pdc(op, cause))
+		return;
 	if (!op->cause)
 		op->cause = cause;
 	if (!op->cause && go_on(op))

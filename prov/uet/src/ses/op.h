@@ -55,6 +55,7 @@ struct uet_op {
 	bool being_read; /* a rendezvous */
 	uint8_t refusal; /* the return code that asks for a retry */
 	uint8_t retries;
+	uint8_t pdcs_lost;
 	uint8_t generation;
 	uint8_t amo_opcode;
 	uint8_t amo_datatype;

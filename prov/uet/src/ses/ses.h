@@ -125,7 +125,10 @@ struct uet_rx_done {
 	size_t excess; /* bytes cut off, with UET_CAUSE_TRUNCATED */
 };
 
-/* A peer's RMA or atomic, always as a whole message. */
+/*
+ * A peer's RMA or atomic, always as a whole message. One above UET_MESSAGE_MAX
+ * is several, and is reported once, with the range of its first.
+ */
 struct uet_access {
 	uint64_t key; /* UET_KEY_OPTIMIZED | index from the optimized header */
 	uint64_t offset;
