@@ -318,7 +318,7 @@ static void fill_domain(const struct uet_offer *offer,
 	domain->control_progress = HINT_OR(control_progress, FI_PROGRESS_AUTO);
 	domain->data_progress = HINT_OR(data_progress, FI_PROGRESS_AUTO);
 	domain->resource_mgmt = HINT_OR(resource_mgmt, FI_RM_ENABLED);
-	domain->av_type = HINT_OR(av_type, FI_AV_TABLE);
+	domain->av_type = hint->av_type; /* FI_AV_UNSPEC: either will do */
 	domain->mr_mode = grant_mr_mode(offer, hint->mr_mode, info->caps);
 	domain->mr_key_size = sizeof(uint64_t);
 	domain->cq_data_size = sizeof(uint64_t);
@@ -387,4 +387,7 @@ void uet_offer_fill(const struct uet_offer *offer, const struct fi_info *hints,
 		    hints && hints->domain_attr ? hints->domain_attr
 						: &no_domain,
 		    info);
+	/* MPICH chooses from this answer, and a table saves it memory. */
+	if (!hints)
+		info->domain_attr->av_type = FI_AV_TABLE;
 }
