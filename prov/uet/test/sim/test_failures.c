@@ -1,0 +1,243 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Peers that are slow, dead or reborn, and paths that fail. */
+#include <errno.h>
+
+#include "test/sim/fixture.h"
+
+#define TIMEOUT_PS (RIG_PEER_TIMEOUT_NS * UET_SIM_NS)
+#define LARGE UET_MIB
+
+static struct endpoint *a, *b, *c;
+
+static void start_three(void)
+{
+	a = rig_endpoint(&rig, &setup);
+	b = rig_endpoint(&rig, &setup);
+	c = rig_endpoint(&rig, &setup);
+}
+
+static void a_stream_is_whole_and_in_order_at_20_percent_loss(void **state)
+{
+	struct op *sends[300], *receives[300];
+
+	start_three();
+	rig.net.faults = (struct uet_sim_faults){.loss = 0.2,
+						 .duplicate = 0.2,
+						 .late = 0.2,
+						 .late_ps = 200 * UET_SIM_US};
+	for (size_t i = 0; i < UET_COUNT_OF(sends); i++) {
+		sends[i] = post_send(a, &b->addr, 1, i * i);
+		receives[i] = post_receive(b, 1, i * i);
+	}
+	for (size_t i = 0; i < UET_COUNT_OF(sends); i++)
+		expect_delivery(sends[i], receives[i]);
+}
+
+static void a_dead_peer_fails_its_operations_and_no_others(void **state)
+{
+	struct op *ops[4];
+	struct region *region;
+
+	start_three();
+	region = region_add(b, (struct shape){.len = LARGE}, true);
+	exchange(a, b, 8);
+	ops[0] = post_send(a, &b->addr, 1, LARGE);
+	rig_run(&rig, UET_SIM_MS);
+	for (size_t i = 1; i < UET_COUNT_OF(ops); i++)
+		ops[i] = op_post(
+			op_tx(a, &b->addr,
+			      i == 1 ? UET_TX_SEND : UET_TX_WRITE + i - 2,
+			      region->id, (struct shape){.len = LARGE}));
+	rig_run(&rig, 12 * UET_SIM_US);
+	host_kill(b->host);
+	exchange(a, c, LARGE);
+	assert_true(uet_sim_now_ps(&rig.sim) < 5 * UET_SIM_MS);
+	for (size_t i = 0; i < UET_COUNT_OF(ops); i++)
+		assert_int_equal(rig_wait(ops[i]), UET_CAUSE_PEER_SILENT);
+	assert_in_range(uet_sim_now_ps(&rig.sim), TIMEOUT_PS, 2 * TIMEOUT_PS);
+	exchange(c, a, LARGE);
+}
+
+static void a_closed_port_ends_the_wait_sooner(void **state)
+{
+	setup.node.refuses = true;
+	start_three();
+	exchange(a, b, 8);
+	host_kill(b->host);
+	assert_int_equal(rig_wait(post_send(a, &b->addr, 1, 8)),
+			 UET_CAUSE_PORT_CLOSED);
+	assert_true(uet_sim_now_ps(&rig.sim) < TIMEOUT_PS / 2);
+}
+
+static void a_peer_may_start_late_and_restart(void **state)
+{
+	struct op *send;
+
+	start_three();
+	host_kill(b->host);
+	send = post_send(a, &b->addr, 1, 100);
+	rig_run(&rig, UET_SIM_SEC);
+	assert_int_equal(host_start(b->host), 0);
+	expect_delivery(send, post_receive(b, 1, 100));
+	exchange(b, a, 100);
+
+	host_kill(b->host);
+	assert_int_equal(host_start(b->host), 0);
+	exchange(b, a, 100);
+	/* This one finds that the old PDC is gone; it may be its casualty. */
+	(void) rig_wait(post_send(a, &b->addr, 2, 100));
+	exchange(a, b, LARGE);
+	assert_true(uet_sim_now_ps(&rig.sim) < 5 * UET_SIM_SEC);
+}
+
+static void a_stopped_peer_is_not_a_dead_one(void **state)
+{
+	struct op *send, *receive;
+
+	start_three();
+	receive = post_receive(b, 1, LARGE);
+	send = post_send(a, &b->addr, 1, LARGE);
+	rig_run(&rig, 30 * UET_SIM_US);
+	uet_sim_node_pause(&b->host->node, true);
+	rig_run(&rig, TIMEOUT_PS * 9 / 10);
+	uet_sim_node_pause(&b->host->node, false);
+	expect_delivery(send, receive);
+}
+
+static void a_long_send_waits_for_its_receive_without_limit(void **state)
+{
+	struct op *send;
+
+	setup.ses.profiles = *(const uint8_t *) *state;
+	start_three();
+	send = post_send(a, &b->addr, 1, LARGE);
+	rig_run(&rig, 20 * TIMEOUT_PS);
+	assert_true(send->pending);
+	assert_true(b->host->node.memory.bytes < LARGE);
+	expect_delivery(send, post_receive(b, 1, LARGE));
+}
+
+static void a_slow_receiver_slows_its_senders_and_fails_none(void **state)
+{
+	static struct op *sends[1000];
+	size_t idle_bytes, count = 0;
+
+	setup.ses.unexpected_limit = 256 * UET_KIB;
+	setup.ses.pds.reorder_limit = 256 * UET_KIB;
+	setup.ses.pds.strict = *state != NULL;
+	setup.ep.tx_depth = 64;
+	start_three();
+	exchange(a, b, 1024);
+	idle_bytes = b->host->node.memory.bytes;
+	do {
+		assert_true(count < UET_COUNT_OF(sends));
+		sends[count] = post_send(a, &b->addr, 1, 1024);
+		rig_run(&rig, 10 * UET_SIM_US);
+	} while (!sends[count++]->error);
+	assert_int_equal(sends[--count]->error, -EAGAIN);
+	rig_run(&rig, 3 * TIMEOUT_PS);
+	exchange(c, b, 1024);
+	assert_true(b->host->node.memory.peak_bytes <
+		    idle_bytes + 256 * UET_KIB);
+	for (size_t i = 0; i < count; i++)
+		expect_delivery(sends[i], post_receive(b, 1, 1024));
+}
+
+static bool drop_jumbo(struct uet_sim_lossy *lossy,
+		       struct uet_sim_packet *packet)
+{
+	return packet->len <= 1472;
+}
+
+static void a_path_that_drops_long_packets_is_named(void **state)
+{
+	struct op *send, *receive;
+
+	start_three();
+	rig.net.inspect = drop_jumbo;
+	exchange(a, b, 64);
+	assert_int_equal(rig_wait(post_send(a, &b->addr, 1, 4000)),
+			 UET_CAUSE_PATH_DROPS);
+	receive = post_receive(c, 1, LARGE);
+	send = post_send(a, &c->addr, 1, LARGE);
+	assert_int_equal(rig_wait(send), UET_CAUSE_PATH_DROPS);
+	assert_true(op_cancel(receive) || rig_wait(receive));
+	exchange(a, b, 64);
+}
+
+static void peers_with_unlike_links_use_the_smaller_packets(void **state)
+{
+	a = rig_endpoint(&rig, &setup);
+	setup.node.max_packet_len = 1472;
+	b = rig_endpoint(&rig, &setup);
+	rig.net.inspect = drop_jumbo;
+	exchange(a, b, LARGE);
+	exchange(b, a, LARGE);
+}
+
+static bool drop_odd_paths(struct uet_sim_lossy *lossy,
+			   struct uet_sim_packet *packet)
+{
+	return packet->reply || packet->entropy % 2 == 0;
+}
+
+static void traffic_gets_round_dead_paths(void **state)
+{
+	start_three();
+	rig.net.inspect = drop_odd_paths;
+	for (size_t len = 1; len <= LARGE; len *= 2)
+		exchange(a, b, len);
+	assert_true(uet_sim_now_ps(&rig.sim) < 10 * UET_SIM_SEC);
+}
+
+static void a_send_to_a_closed_endpoint_fails(void **state)
+{
+	struct op *waiting;
+
+	start_three();
+	waiting = post_send(a, &b->addr, 1, LARGE);
+	rig_run(&rig, UET_SIM_MS);
+	endpoint_close(b);
+	assert_int_not_equal(rig_wait(post_send(a, &b->addr, 1, 8)), 0);
+	/* As if it had been buffered, and dropped with the rest. */
+	assert_int_equal(rig_wait(waiting), 0);
+}
+
+static void an_idle_fep_sets_no_timer(void **state)
+{
+	start_three();
+	exchange(a, b, LARGE);
+	exchange(b, a, 8);
+	rig_run(&rig, setup.ses.pds.idle_timeout_ns * UET_SIM_NS + TIMEOUT_PS);
+	assert_true(uet_ses_quiet(a->host->node.ses));
+	assert_true(uet_ses_quiet(b->host->node.ses));
+	assert_false(uet_sim_step(&rig.sim, UET_NEVER));
+}
+
+int main(void)
+{
+	static uint8_t hpc = UET_PROFILE_ALL;
+	static uint8_t ai_full = PROFILE_AI_FULL;
+	static bool strict = true;
+	const struct CMUnitTest tests[] = {
+		TEST(a_stream_is_whole_and_in_order_at_20_percent_loss),
+		TEST(a_dead_peer_fails_its_operations_and_no_others),
+		TEST(a_closed_port_ends_the_wait_sooner),
+		TEST(a_peer_may_start_late_and_restart),
+		TEST(a_stopped_peer_is_not_a_dead_one),
+		TEST_WITH(a_long_send_waits_for_its_receive_without_limit,
+			  &hpc),
+		TEST_WITH(a_long_send_waits_for_its_receive_without_limit,
+			  &ai_full),
+		TEST(a_slow_receiver_slows_its_senders_and_fails_none),
+		TEST_WITH(a_slow_receiver_slows_its_senders_and_fails_none,
+			  &strict),
+		TEST(a_path_that_drops_long_packets_is_named),
+		TEST(peers_with_unlike_links_use_the_smaller_packets),
+		TEST(traffic_gets_round_dead_paths),
+		TEST(a_send_to_a_closed_endpoint_fails),
+		TEST(an_idle_fep_sets_no_timer),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
