@@ -8,15 +8,13 @@
  * - The gains follow the square root of the window and not the link's BDP, so
  *   they suit a window of one packet as well as one of ten thousand.
  * - Until a real mark is seen, a delay above the target counts as one.
- * - The least window moves. Delay that the window cannot bring down is not
- *   ours to cure: the link is slow, or TCP keeps its queue full. So the floor
- *   creeps up while the window rests on it, and only losses and marks cut it.
- *   Below one packet, the window becomes a pace.
+ * - The least window moves: see floor.c.
  */
 #include "cms/adapt.h"
 
 #include <math.h>
 
+#include "cms/floor.h"
 #include "cms/nscc.h"
 
 #define FIRST_WINDOW_PACKETS 8
@@ -31,11 +29,9 @@
 /* Marks beyond this share cannot be escaped by changing paths. */
 #define HEAVY_MARK_SHARE 0.5F
 
-/* The floor gains a packet per hundred delivered, which bounds its losses. */
-#define FLOOR_GAIN 0.01F
-#define FLOOR_CUT 0.7F
-#define FLOOR_LIMIT_BYTES 262144.0F
-#define FLOOR_LEAST_PACKETS (1.0F / 32)
+/* On a slow path the target grows by these packets' time, within bounds. */
+#define SLOW_TARGET_PACKETS 32
+#define SLOW_TARGET_JITTERS 3
 
 /* A window should cover this many bursts, hence paths. */
 #define BURSTS_PER_WINDOW 16
@@ -105,6 +101,12 @@ void uet_adapt_tune(struct uet_ccc *ccc)
 	params->target_ns = UET_MAX(0.75F * nscc->base_rtt_ns,
 				    (float) cms->config.host_jitter_ns);
 	params->calm_ns = params->target_ns / (adapt->starting ? 2 : 8);
+	/* Without marks to steer by, only queues keep every path busy. */
+	if (!adapt->sees_ecn)
+		params->target_ns += UET_MIN(
+			SLOW_TARGET_JITTERS *
+				(float) cms->config.host_jitter_ns,
+			SLOW_TARGET_PACKETS * packet / adapt->bytes_per_ns);
 	params->period_ns = adapt->rtt_ns;
 	params->delay_scale = 1;
 	params->fast_gain = adapt->starting ? 1.0F : 0.25F;
@@ -133,30 +135,6 @@ static void track_base_rtt(struct uet_ccc *ccc, float rtt_ns, uint64_t now_ns)
 		adapt->next_base_rtt_ns = 0;
 		adapt->epoch_ns = now_ns;
 	}
-}
-
-static void cut_floor(struct uet_ccc *ccc, uint64_t now_ns)
-{
-	float *floor = &ccc->nscc.params.min_window;
-	float packet = (float) ccc->packet_bytes;
-	float least = UET_MIN(packet, (float) ccc->nscc.window / 2);
-
-	least = UET_MAX(least, FLOOR_LEAST_PACKETS * packet);
-	if ((float) (now_ns - ccc->adapt.floor_cut_ns) < ccc->adapt.rtt_ns)
-		return;
-	ccc->adapt.floor_cut_ns = now_ns;
-	ccc->adapt.uncut_floor = *floor;
-	*floor = UET_MAX(*floor * FLOOR_CUT, least);
-}
-
-static void raise_floor(struct uet_ccc *ccc, uint32_t bytes)
-{
-	struct uet_nscc *nscc = &ccc->nscc;
-	float *floor = &nscc->params.min_window;
-
-	if (nscc->avg_delay_ns > nscc->params.target_ns / 2 &&
-	    *floor < UET_MIN(FLOOR_LIMIT_BYTES, nscc->params.max_window))
-		*floor += FLOOR_GAIN * (float) bytes;
 }
 
 static void end_round(struct uet_ccc *ccc, uint64_t now_ns)
@@ -221,12 +199,7 @@ void uet_adapt_on_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 		if (adapt->loss_share < LOSS_GAIN / 32)
 			adapt->loss_share = 0;
 	}
-	if (ack->marked) {
-		adapt->sees_ecn = true;
-		cut_floor(ccc, now_ns);
-	} else if (sample.may_grow) {
-		raise_floor(ccc, ack->bytes);
-	}
+	adapt->sees_ecn |= ack->marked;
 	if (!ack->rtt_ns)
 		return;
 	track_base_rtt(ccc, (float) ack->rtt_ns, now_ns);
@@ -234,11 +207,13 @@ void uet_adapt_on_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 	average(ccc, ack, sample.delay_ns);
 	sample.marked = ack->marked ||
 			(sample.delay_ns >= nscc->params.target_ns &&
+			 adapt->limited_rounds &&
 			 (!adapt->sees_ecn || adapt->mark_share < 0.01F));
 	if (adapt->starting &&
 	    (ack->marked || nscc->avg_delay_ns >= nscc->params.calm_ns))
 		adapt->starting = false;
 	nscc->fast |= adapt->starting;
+	uet_floor_on_ack(ccc, &sample);
 	uet_nscc_react(ccc, &sample, now_ns);
 	if ((float) (now_ns - adapt->round_ns) > adapt->rtt_ns)
 		end_round(ccc, now_ns);
@@ -262,23 +237,21 @@ void uet_adapt_on_loss(struct uet_ccc *ccc, bool trimmed, uint32_t bytes,
 	adapt->starting = false;
 	nscc->fast = false;
 	nscc->calm_bytes = 0;
-	cut_floor(ccc, now_ns);
+	uet_floor_on_loss(ccc, now_ns);
 	if (trimmed) {
 		nscc->quick_adapt_armed = true;
 		if (uet_nscc_quick_adapt(ccc, true, now_ns))
 			return;
 	}
-	window = UET_MAX(nscc->window - bytes, nscc->window * FLOOR_CUT);
+	window = UET_MAX(nscc->window - bytes,
+			 nscc->window * UET_FLOOR_LOSS_CUT);
 	uet_nscc_set_window(nscc, window);
 }
 
 void uet_adapt_on_spurious(struct uet_ccc *ccc, uint32_t bytes)
 {
 	struct uet_adapt *adapt = &ccc->adapt;
-	float *floor = &ccc->nscc.params.min_window;
 
-	if (!adapt->sees_ecn)
-		*floor = UET_MAX(*floor, adapt->uncut_floor);
 	adapt->loss_share = UET_MAX(adapt->loss_share - LOSS_GAIN, 0);
 	uet_nscc_set_window(&ccc->nscc, ccc->nscc.window + bytes);
 }

@@ -83,10 +83,10 @@ void uet_ccc_set_peer(struct uet_ccc *ccc, uint32_t packet_bytes,
 {
 	bool resized = packet_bytes != ccc->packet_bytes;
 
+	ccc->nscc.params.min_window *=
+		(float) packet_bytes / (float) ccc->packet_bytes;
 	ccc->packet_bytes = packet_bytes;
 	ccc->peer_capacity = rx_capacity;
-	if (resized)
-		ccc->nscc.params.min_window = (float) packet_bytes;
 	if (uet_cms_adapts(ccc->cms))
 		uet_adapt_tune(ccc);
 	else if (resized)

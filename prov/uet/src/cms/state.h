@@ -45,13 +45,13 @@ struct uet_adapt {
 	uint64_t floor_cut_ns;
 	uint64_t paced_ns; /* nothing leaves before this */
 	float next_base_rtt_ns;
-	float uncut_floor; /* in case the last cut was for no loss at all */
 	float rtt_ns;
 	float bytes_per_ns;
 	float loss_share;
 	float mark_share;
 	uint32_t round_bytes;
 	uint8_t limited_rounds; /* above 0 while the window is what limits */
+	uint8_t starved;	/* late samples in a row, at a tiny window */
 	bool starting;
 	bool sees_ecn;
 };

@@ -278,6 +278,8 @@ void uet_pdc_on_ack(struct uet_pdc *pdc, const struct uet_pds_input *in)
 		named = *sent;
 		take_named(&report, sent, &in->arrival);
 	}
+	if (hdr->p)
+		uet_pdc_on_probe_answer(pdc);
 	if (!rudi) {
 		take_cack(&report, cack, hdr->mpr);
 		take_sack(&report, base, hdr->sack_bitmap);

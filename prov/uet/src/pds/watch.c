@@ -16,6 +16,8 @@
 #define REFUSED_UNHEARD_NS (10 * UET_SEC)
 #define SHRINK_NS (100 * UET_MS)
 #define PROBES_PER_PATH 3
+#define PROBES_BEFORE_DOUBT 2
+#define PERSIST_NS (250 * UET_MS)
 
 static uint64_t probe_delay(const struct uet_pdc *pdc)
 {
@@ -153,12 +155,22 @@ static void count_probe(struct uet_pdc *pdc)
 	pdc->probe_base_ns = pdc->pds->now_ns;
 }
 
-/* Then a short packet tells a dead peer from a path that drops long ones. */
+/*
+ * Then a short packet tells a dead peer from a full queue, or from a path that
+ * drops long ones.
+ */
 static bool suspects_path(const struct uet_pdc *pdc)
 {
 	return pdc->state == UET_PDC_OPEN && pdc->lane.mode != UET_MODE_RUDI &&
-	       pdc->pds->now_ns - pdc->progress_ns >
-		       pdc->pds->config.peer_timeout_ns / 2;
+	       pdc->probes >= PROBES_BEFORE_DOUBT;
+}
+
+/* Backing off from a queue that others keep full would lock us out of it. */
+void uet_pdc_on_probe_answer(struct uet_pdc *pdc)
+{
+	if (uet_pdc_outstanding(pdc) &&
+	    pdc->pds->now_ns - pdc->progress_ns < PERSIST_NS)
+		pdc->probes = UET_MIN(pdc->probes, PROBES_BEFORE_DOUBT - 1);
 }
 
 static void probe(struct uet_pdc *pdc)
