@@ -2,10 +2,12 @@
 #include "common/tool.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdarg.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/parse.h"
 
 /* Bytes in the printable UTF-8 character at `s`, or 0 if there is none. */
 static size_t printable_len(const uint8_t *s)
@@ -48,6 +50,27 @@ void uet_tool_put_text(FILE *out, const char *text)
 	}
 }
 
+void uet_tool_copy_text(char *to, size_t size, const char *text)
+{
+	const uint8_t *s = (const uint8_t *) text;
+	size_t used = 0;
+
+	while (*s) {
+		size_t len = printable_len(s);
+		size_t needed = len ? len : strlen("\\x00");
+
+		if (used + needed >= size)
+			break;
+		if (len)
+			memcpy(to + used, s, len);
+		else
+			snprintf(to + used, size - used, "\\x%02x", *s);
+		used += needed;
+		s += len ? len : 1;
+	}
+	to[used] = '\0';
+}
+
 __attribute__((format(printf, 2, 0))) static void
 report(const struct uet_tool *tool, const char *fmt, va_list args)
 {
@@ -80,6 +103,43 @@ void uet_tool_usage_error(const struct uet_tool *tool, const char *fmt, ...)
 	va_end(args);
 	fprintf(stderr, "Try '%s --help'.\n", tool->name);
 	exit(UET_EXIT_USAGE);
+}
+
+uint64_t uet_tool_uint(const struct uet_tool *tool, const char *option,
+		       const char *text, uint64_t min, uint64_t max)
+{
+	uint64_t value;
+
+	if (!uet_parse_uint(text, &value) || value < min || value > max)
+		uet_tool_usage_error(tool,
+				     "%s takes a whole number from %" PRIu64
+				     " to %" PRIu64 ", not '%s'",
+				     option, min, max, text);
+	return value;
+}
+
+uint64_t uet_tool_time(const struct uet_tool *tool, const char *option,
+		       const char *text)
+{
+	uint64_t ns;
+
+	if (!uet_parse_time(text, UET_SEC, &ns) || ns < UET_MS ||
+	    ns > UET_SEC * 24 * 3600)
+		uet_tool_usage_error(
+			tool, "%s takes a time from 1ms to 24h, not '%s'",
+			option, text);
+	return ns;
+}
+
+void *uet_tool_calloc(const struct uet_tool *tool, size_t count, size_t size)
+{
+	void *memory = calloc(UET_MAX(count, 1), UET_MAX(size, 1));
+
+	if (!memory) {
+		uet_tool_error(tool, "out of memory");
+		exit(UET_EXIT_FAILURE);
+	}
+	return memory;
 }
 
 int uet_tool_finish(const struct uet_tool *tool, int status)

@@ -4,6 +4,7 @@
 #define UET_TOOL_H
 
 #include <getopt.h>
+#include <stdint.h>
 #include <stdio.h>
 
 enum uet_exit {
@@ -45,6 +46,19 @@ uet_tool_usage_error(const struct uet_tool *tool, const char *fmt, ...);
  * characters and bytes that are not UTF-8 appear as \xNN.
  */
 void uet_tool_put_text(FILE *out, const char *text);
+/* The same into a buffer, which takes as many whole characters as fit. */
+void uet_tool_copy_text(char *to, size_t size, const char *text);
+
+/* The value of `option`, or a usage error that says what it accepts. */
+uint64_t uet_tool_uint(const struct uet_tool *tool, const char *option,
+		       const char *text, uint64_t min, uint64_t max);
+/* Likewise, in nanoseconds: 1 ms to 24 h, and seconds without a unit. */
+uint64_t uet_tool_time(const struct uet_tool *tool, const char *option,
+		       const char *text);
+
+/* Never NULL: without memory it says so and ends the process. */
+__attribute__((returns_nonnull)) void *
+uet_tool_calloc(const struct uet_tool *tool, size_t count, size_t size);
 
 /* What main() returns: `status`, or a failure if output was lost. */
 int uet_tool_finish(const struct uet_tool *tool, int status);

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the provider can do, on which interfaces, with which settings. */
+#include <stdlib.h>
+
+#include <rdma/fabric.h>
+
+#include "info/host.h"
+#include "net/ip.h"
+
+#ifdef HAVE_IBVERBS
+#define VERBS_TEXT ", verbs (UD and raw queue pairs)"
+#else
+#define VERBS_TEXT ""
+#endif
+
+#define CARD_LINE "%-20s%s\n"
+
+/* The words that a variable accepts, from the `first` on. */
+static void print_choices(const char *label, const char *variable, size_t first)
+{
+	for (size_t i = 0; i < uet_param_count; i++) {
+		const struct uet_param *param = &uet_param_table[i];
+
+		if (strcmp(param->variable, variable) != 0)
+			continue;
+		printf("%-20s", label);
+		for (size_t k = first; k <= param->max; k++)
+			printf("%s%s", k > first ? ", " : "", param->words[k]);
+		putchar('\n');
+	}
+}
+
+static void print_capabilities(const struct uet_host *host)
+{
+	printf(CARD_LINE, "Transport",
+	       "Ultra Ethernet; follows UET 1.0 as publicly described");
+	printf("%-20suet " PACKAGE_VERSION ", %s libfabric %u.%u\n", "Provider",
+	       uet_host_has_plugin() ? "loaded by" : "NOT FOUND by",
+	       FI_MAJOR(fi_version()), FI_MINOR(fi_version()));
+	print_choices("Profiles", "FI_UET_PROFILE", 1);
+	printf(CARD_LINE, "Endpoints", "FI_EP_RDM, FI_EP_DGRAM");
+	printf(CARD_LINE, "Delivery", "RUD, ROD, RUDI, UUD");
+	printf(CARD_LINE, "Backends", "socket (UDP)" VERBS_TEXT);
+	print_choices("Congestion control", "FI_UET_CC", 0);
+	print_choices("Path selection", "FI_UET_PATHS", 0);
+	printf(CARD_LINE, "Security",
+	       host->params.tss_key_file
+		       ? "TSS with AES-256-GCM: on"
+		       : "TSS with AES-256-GCM: off, as there is no key file");
+	printf("%-20sUDP %u-%u\n", "Ports", UET_UDP_PORT,
+	       uet_slot_port(UET_SLOT_COUNT - 1));
+}
+
+/* Pads what put_text prints, and so never cuts it. */
+static void put_cell(const char *text, int width)
+{
+	int len = (int) strlen(text);
+
+	uet_tool_put_text(stdout, text);
+	printf("%*s", UET_MAX(width - len, 0) + 1, "");
+}
+
+static void print_iface(const struct uet_iface *iface)
+{
+	static const char *const offloads[] = {[UET_OFFLOAD_ABSENT] = "-",
+					       [UET_OFFLOAD_OFF] = "off",
+					       [UET_OFFLOAD_ON] = "on"};
+	uint64_t bits_per_s = uet_iface_real_bits_per_s(iface);
+	char ip[INET6_ADDRSTRLEN], speed[32] = "-", node[16] = "-";
+
+	if (bits_per_s)
+		snprintf(speed, sizeof(speed), "%gGb/s",
+			 (double) bits_per_s / 1e9);
+	if (iface->numa_node >= 0)
+		snprintf(node, sizeof(node), "%d", iface->numa_node);
+	put_cell(iface->name, 12);
+	put_cell(uet_ip_text(iface->ip, ip), 16);
+	printf("%-5s %5u %8s %-8s %-4s %-5s ", iface->link_up ? "up" : "down",
+	       iface->mtu, speed,
+	       offloads[uet_host_offload(iface, UET_FEATURE_SEGMENT)],
+	       offloads[uet_host_offload(iface, UET_FEATURE_COALESCE)], node);
+	uet_tool_put_text(stdout, iface->driver[0] ? iface->driver : "-");
+	putchar('\n');
+}
+
+static bool print_ifaces(struct uet_host *host)
+{
+	struct uet_iface_query query = uet_host_query(host);
+	struct uet_iface_list list;
+	int error = uet_iface_list(&host->env, &query, &list);
+
+	if (error) {
+		uet_tool_error(&uet_info_tool, "%s", uet_host_why(host, error));
+		return false;
+	}
+	printf("\n%-12s %-16s %-5s %5s %8s %-8s %-4s %-5s %s\n", "INTERFACE",
+	       "ADDRESS", "LINK", "MTU", "SPEED", "SEGMENT", "GRO", "NUMA",
+	       "DRIVER");
+	for (size_t i = 0; i < list.count; i++)
+		print_iface(&list.ifaces[i]);
+	uet_free(&host->env, list.ifaces);
+	return true;
+}
+
+static void print_settings(const struct uet_params *params)
+{
+	char value[UET_PARAM_TEXT_LEN];
+
+	printf("\n%-28s %-8s %s\n", "SETTING", "SOURCE", "VALUE");
+	for (size_t i = 0; i < uet_param_count; i++) {
+		const struct uet_param *param = &uet_param_table[i];
+		const char *given = getenv(param->variable);
+
+		printf("%-28s %-8s ", param->variable,
+		       given && *given ? "set" : "default");
+		uet_tool_put_text(stdout,
+				  uet_param_value(param, params, value));
+		putchar('\n');
+	}
+}
+
+int uet_info_card(struct uet_host *host)
+{
+	bool usable;
+
+	print_capabilities(host);
+	usable = print_ifaces(host);
+	print_settings(&host->params);
+	return usable ? UET_EXIT_OK : UET_EXIT_FAILURE;
+}

@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* uet_info: what the provider offers here, and what would hurt it. */
+#include "info/ping.h"
+
+const struct uet_tool uet_info_tool = {
+	"uet_info",
+	"Usage: uet_info                    capabilities, interfaces, "
+	"settings\n"
+	"       uet_info --check            find what will hurt a job here\n"
+	"       uet_info --listen [OPTION]  wait for one path test\n"
+	"       uet_info [OPTION] HOST      test the paths to a host that "
+	"listens\n"
+	"\n"
+	"  -c, --check\n"
+	"  -l, --listen\n"
+	"  -P, --port N     the listener's UDP port, 4793 to 5304\n"
+	"  -n, --count N    probes for each entropy value (50)\n"
+	"  -w, --wait TIME  how long to wait for the other side\n"
+	"                   (the listener 5min, the caller 10s)\n"
+	"  -h, --help, -V, --version\n"
+	"\n"
+	"The FI_UET_* variables apply as they do to a job.\n",
+};
+
+struct options {
+	bool check;
+	bool listen;
+	struct uet_path_options path;
+};
+
+static void take_option(struct options *options, int option)
+{
+	const struct uet_tool *tool = &uet_info_tool;
+	struct uet_path_options *path = &options->path;
+
+	switch (option) {
+	case 'c':
+		options->check = true;
+		break;
+	case 'l':
+		options->listen = true;
+		break;
+	case 'P':
+		path->slot = uet_tool_uint(tool, "--port", optarg, UET_UDP_PORT,
+					   uet_slot_port(UET_SLOT_COUNT - 1)) -
+			     UET_UDP_PORT;
+		path->slot_given = true;
+		break;
+	case 'n':
+		path->rounds = uet_tool_uint(tool, "--count", optarg, 1,
+					     UET_PING_MAX_ROUNDS);
+		break;
+	default:
+		path->wait_ns = uet_tool_time(tool, "--wait", optarg);
+	}
+}
+
+static void parse_options(struct options *options, int argc, char **argv)
+{
+	static const struct option longs[] = {
+		{"check", no_argument, NULL, 'c'},
+		{"listen", no_argument, NULL, 'l'},
+		{"port", required_argument, NULL, 'P'},
+		{"count", required_argument, NULL, 'n'},
+		{"wait", required_argument, NULL, 'w'},
+		UET_TOOL_OPTIONS,
+	};
+	const struct uet_tool *tool = &uet_info_tool;
+	struct uet_path_options *path = &options->path;
+	int option;
+
+	while ((option = uet_tool_getopt(tool, argc, argv,
+					 "clP:n:w:", longs)) != -1)
+		take_option(options, option);
+	if (options->check + options->listen + argc - optind > 1)
+		uet_tool_usage_error(
+			tool, "give only one of --check, --listen and a host");
+	path->peer = argv[optind];
+	if (path->rounds && !path->peer)
+		uet_tool_usage_error(tool, "--count needs a host");
+	if ((path->slot_given || path->wait_ns) && !path->peer &&
+	    !options->listen)
+		uet_tool_usage_error(
+			tool, "--port and --wait need --listen or a host");
+	if (!path->rounds)
+		path->rounds = 50;
+	if (!path->wait_ns)
+		path->wait_ns = (options->listen ? 300 : 10) * UET_SEC;
+}
+
+static int run(const struct options *options)
+{
+	char why[UET_PARAM_TEXT_LEN];
+	struct uet_host host;
+
+	uet_host_init(&host);
+	if (options->check)
+		return uet_info_check(&host);
+	if (!uet_params_read(&host.params, why)) {
+		uet_tool_error(&uet_info_tool, "%s", why);
+		return UET_EXIT_FAILURE;
+	}
+	if (options->listen)
+		return uet_info_listen(&host, &options->path);
+	if (options->path.peer)
+		return uet_info_measure(&host, &options->path);
+	return uet_info_card(&host);
+}
+
+int main(int argc, char **argv)
+{
+	struct options options = {0};
+
+	parse_options(&options, argc, argv);
+	return uet_tool_finish(&uet_info_tool, run(&options));
+}
