@@ -59,6 +59,11 @@ void uet_ccc_set_peer(struct uet_ccc *ccc, uint32_t packet_bytes,
  */
 uint32_t uet_ccc_quota(struct uet_ccc *ccc, uint64_t backlog, uint64_t now_ns);
 uint64_t uet_ccc_deadline(const struct uet_ccc *ccc);
+static inline uint32_t uet_ccc_window(const struct uet_ccc *ccc)
+{
+	return (uint32_t) ccc->nscc.window;
+}
+
 /* The entropy value of the next burst. */
 uint16_t uet_ccc_pick_path(struct uet_ccc *ccc, uint64_t now_ns);
 /* True if the packet must ask for an ACK, as the sender is about to stop. */

@@ -48,6 +48,9 @@ int uet_post_submit(struct uet_ep *ep, const struct uet_post *post,
 		request->kind = UET_TX_DATAGRAM;
 	}
 	request->flags = core_flags(ep, post->flags, what);
+	if (inject && !(post->flags & FI_COMPLETION) && (what & FI_SEND) &&
+	    !ep->counters[UET_COUNT_SEND])
+		request->flags |= UET_TX_UNHURRIED;
 	request->dest = &peer->addr;
 	request->job_id =
 		ep->domain->av_auth_keys ? peer->job_id : ep->config.job_id;

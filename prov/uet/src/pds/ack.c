@@ -6,7 +6,7 @@
  */
 #include "pds/pdc.h"
 
-#define ACK_TRIGGER_BYTES 16384
+#define SHARED_ACK_TRIGGER_BYTES (512 * UET_KIB)
 #define ACK_MIN_PACKET_BYTES 1024
 #define RCVD_BYTES_UNIT 256
 #define SACK_ALIGN 8
@@ -203,6 +203,18 @@ static bool can_share_ack(const struct uet_pdc *pdc, uint32_t seq,
 			      later(low, pdc->rx.cack) + SACK_REACH + 1);
 }
 
+/* A little before the timer would, so that the ACK can ride with a reply. */
+static bool has_waited(const struct uet_pdc *pdc)
+{
+	const struct uet_pdc_ack *ack = &pdc->rx.ack;
+	const struct uet_pds *pds = pdc->pds;
+
+	if (!pds->shares_acks || pdc->rx.cack != pdc->rx.high)
+		return ack->bytes >= UET_ACK_TRIGGER_BYTES;
+	return ack->bytes >= SHARED_ACK_TRIGGER_BYTES ||
+	       pds->now_ns - ack->first_ns >= pds->config.min_probe_ns * 3 / 8;
+}
+
 /* `reply` is NULL for a packet that SES has yet to see. */
 void uet_pdc_note_arrival(struct uet_pdc *pdc, const struct uet_pds_input *in,
 			  const struct uet_pds_reply *reply)
@@ -219,6 +231,7 @@ void uet_pdc_note_arrival(struct uet_pdc *pdc, const struct uet_pds_input *in,
 		ack->low = seq;
 		ack->high = seq;
 		ack->bytes = 0;
+		ack->first_ns = uet_input_time(pdc->pds, in);
 	} else if (uet_seq_before(seq, ack->low)) {
 		ack->low = seq;
 	} else {
@@ -236,7 +249,7 @@ void uet_pdc_note_arrival(struct uet_pdc *pdc, const struct uet_pds_input *in,
 	if (hdr->ar)
 		rx->ack_wanted = later(rx->ack_wanted, seq + 1);
 	if (uet_seq_before(seq, rx->ack_wanted) || hdr->retx || ack->marked ||
-	    !seq || ack->bytes >= ACK_TRIGGER_BYTES)
+	    !seq || has_waited(pdc))
 		uet_pdc_owe_ack(pdc);
 }
 

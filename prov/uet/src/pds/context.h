@@ -52,6 +52,8 @@ struct uet_pds {
 	struct uet_list stalled_pdcs; /* SES refused their next packet */
 	bool resume;
 
+	/* Each ACK costs a system call at both ends, so make fewer. */
+	bool shares_acks;
 	bool reply_expected;
 	uint64_t acks_held_ns; /* since when; 0 if they are not */
 	uint32_t holds_to_skip;

@@ -16,6 +16,7 @@
 #define UET_MPR_DEFAULT 8
 #define UET_MPR_OURS 255
 #define UET_RX_WINDOW (UET_MPR_OURS * UET_MPR_UNIT)
+#define UET_ACK_TRIGGER_BYTES 16384
 #define UET_SACK_BITS 64
 #define UET_SERVICE_TIME_UNIT_NS 128
 #define UET_SERVICE_TIME_OVERFLOW 0xffff
@@ -80,6 +81,10 @@ struct uet_pdc_tx {
 	uint32_t flight_limit;
 	uint8_t refusals;
 	bool clear_due;
+
+	/* Since the last packet that asked for an ACK. */
+	uint32_t unasked_bytes;
+	bool hurried;
 };
 
 /* What the next ACK will say. */
@@ -93,6 +98,7 @@ struct uet_pdc_ack {
 	uint32_t seq;	    /* the latest arrival */
 	uint32_t low, high; /* of the arrivals that no ACK has reported */
 	uint32_t bytes;
+	uint64_t first_ns; /* of those arrivals */
 	uint64_t arrival_ns;
 	struct uet_ses_rsp rsp;
 };

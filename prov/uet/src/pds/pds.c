@@ -24,7 +24,7 @@ void uet_pds_config_default(struct uet_pds_config *config)
 		.max_burst = UET_NET_MAX_BURST_PACKETS,
 		.peer_timeout_ns = 300 * UET_SEC,
 		.idle_timeout_ns = 600 * UET_SEC,
-		.min_probe_ns = 150 * UET_US,
+		.min_probe_ns = 200 * UET_US,
 		.first_probe_ns = 5 * UET_MS,
 		.ack_hold_ns = 200 * UET_US,
 		.reorder_limit = 256 * UET_MIB,
@@ -109,6 +109,7 @@ int uet_pds_open(const struct uet_pds_config *config, struct uet_env *env,
 	made->net = net;
 	made->upper = upper;
 	made->config = *config;
+	made->shares_acks = !config->strict && net->max_burst_packets > 1;
 	if (!uet_output_init(&made->output, env, net, tss, config->crc))
 		goto fail;
 	err = -EMSGSIZE;

@@ -91,6 +91,7 @@ struct uet_pds_msg {
 	uint16_t stride;  /* bytes that a full packet stands for */
 	bool header_only; /* its packets ask for bytes, and carry none */
 	bool is_read;	  /* data comes back under its id */
+	bool unhurried;	  /* it need not ask for an ACK */
 	/* Stays, with its peer watched, until uet_pds_msg_release(). */
 	bool held;
 	/* The next packet, empty, is the last. */

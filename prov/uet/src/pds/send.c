@@ -7,6 +7,7 @@
 
 /* Then back to the caller, who may have ACKs or completions to take. */
 #define BYTES_PER_PASS (256 * UET_KIB)
+#define ACKS_PER_WINDOW 6
 #define NO_MEMORY_PAUSE_NS UET_MS
 
 static bool can_send(const struct uet_pdc *pdc)
@@ -61,6 +62,30 @@ static void count_resend(struct uet_stats *stats, const struct uet_sent *sent)
 		stats->resent_trim++;
 }
 
+/* A receiver that takes bursts shares its ACKs among several unless asked. */
+static bool asks_for_ack(struct uet_pdc *pdc, const struct uet_sent *sent,
+			 bool window_closes)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+	const struct uet_peer *peer = pdc->peer;
+	bool asks = window_closes || sent->transmissions > 1 ||
+		    peer->ready_pdcs.next != peer->ready_pdcs.prev;
+
+	tx->hurried |= !sent->msg->unhurried;
+	tx->unasked_bytes += sent->size;
+	if (!can_send(pdc))
+		asks |= tx->hurried || !uet_list_empty(&tx->queue);
+	else if (pdc->pds->shares_acks)
+		asks |= tx->unasked_bytes >= UET_ACK_TRIGGER_BYTES &&
+			tx->unasked_bytes >=
+				uet_ccc_window(&peer->ccc) / ACKS_PER_WINDOW;
+	if (asks) {
+		tx->hurried = false;
+		tx->unasked_bytes = 0;
+	}
+	return asks;
+}
+
 /* True if the packet must ask for an ACK. */
 static bool put_in_flight(struct uet_pdc *pdc, struct uet_sent *sent,
 			  uint16_t entropy, size_t wire_len)
@@ -83,9 +108,9 @@ static bool put_in_flight(struct uet_pdc *pdc, struct uet_sent *sent,
 	uet_peer_count_send(&peer->counts, entropy, pds->cms.entropy_count);
 	UET_PROBE(packet_send, pdc, sent->seq, entropy, wire_len);
 	tx->clear_due = false;
-	return uet_ccc_on_send(&peer->ccc, entropy, sent->size, pds->now_ns) ||
-	       sent->transmissions > 1 || !can_send(pdc) ||
-	       peer->ready_pdcs.next != peer->ready_pdcs.prev;
+	return asks_for_ack(
+		pdc, sent,
+		uet_ccc_on_send(&peer->ccc, entropy, sent->size, pds->now_ns));
 }
 
 static void emit(struct uet_pdc *pdc, struct uet_sent *sent,

@@ -87,7 +87,8 @@ static uint64_t late_ack_deadline(const struct uet_pdc *pdc)
 
 	if (!ack->pending || ack->due)
 		return UET_NEVER;
-	return ack->arrival_ns + pdc->pds->config.min_probe_ns / 2;
+	return (pdc->pds->shares_acks ? ack->first_ns : ack->arrival_ns) +
+	       pdc->pds->config.min_probe_ns / 2;
 }
 
 static bool can_shrink(const struct uet_pdc *pdc)

@@ -178,6 +178,8 @@ void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc)
 	msg->header_only = msg->is_read;
 	msg->held = msg->is_read || op->kind == UET_OP_RENDEZVOUS ||
 		    (op->kind == UET_OP_RTR && op->rx_msg);
+	msg->unhurried = (op->flags & UET_TX_UNHURRIED) && op->vendor &&
+			 uet_pdc_depth(pdc) < op->ep->config.tx_depth / 2;
 	msg->cut_short = false;
 	op->received = 0;
 	op->refusal = 0;

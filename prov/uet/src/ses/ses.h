@@ -71,6 +71,8 @@ enum uet_tx_flag {
 	UET_TX_KEY_HINTS = 1 << 6,	/* RUDI, or the optimized header */
 	/* MSWAP's mask selects the bits to take from `buffer`. */
 	UET_TX_MASK_SELECTS = 1 << 7,
+	/* Nobody waits for the completion, so its ACK may be shared. */
+	UET_TX_UNHURRIED = 1 << 8,
 };
 
 struct uet_tx_request {

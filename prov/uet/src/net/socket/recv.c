@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* One recvmmsg a poll. Each datagram may be a run of packets (UDP_GRO). */
 #include <netinet/udp.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "net/socket/state.h"
 
@@ -113,16 +115,34 @@ static void fit_batch(struct uet_socket *sock, size_t count, size_t bytes)
 		sock->batch = UET_MIN(2 * count, UET_SOCKET_BATCH);
 }
 
+/*
+ * Asking for several datagrams costs a look for one more than there is, so
+ * after an empty poll, when the next is likely to be alone, ask for one.
+ * Called directly, as a thread must not be cancelled under the FEP's lock.
+ */
+static int receive(struct uet_socket *sock, unsigned int wanted)
+{
+	long len;
+
+	if (wanted > 1)
+		return (int) syscall(SYS_recvmmsg, sock->rx_fd, sock->messages,
+				     wanted, 0, NULL);
+	len = syscall(SYS_recvmsg, sock->rx_fd, &sock->messages[0].msg_hdr, 0);
+	sock->messages[0].msg_len = (unsigned int) len;
+	return len < 0 ? -1 : 1;
+}
+
 static size_t read_packets(struct uet_socket *sock, struct uet_net_rx *rx,
 			   size_t max)
 {
-	unsigned int wanted = UET_MIN(max, sock->batch);
-	int count = recvmmsg(sock->rx_fd, sock->messages, wanted, 0, NULL);
+	unsigned int wanted = sock->was_empty ? 1 : UET_MIN(max, sock->batch);
+	int count = receive(sock, wanted);
 	size_t filled = 0, bytes = 0;
 	struct clocks clocks;
 	struct timespec wall;
 
 	sock->net.rx_more = count == (int) wanted;
+	sock->was_empty = count <= 0;
 	if (count <= 0)
 		return 0;
 	clock_gettime(CLOCK_REALTIME, &wall);

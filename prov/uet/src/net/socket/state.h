@@ -58,6 +58,7 @@ struct uet_socket {
 	uint32_t polls;
 	uint32_t kernel_drops;
 	bool armed;
+	bool was_empty; /* the last poll */
 
 	/*
 	 * Opened with the slot, so that a send never lacks a socket. It is not
