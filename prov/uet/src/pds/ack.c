@@ -203,7 +203,7 @@ static bool can_share_ack(const struct uet_pdc *pdc, uint32_t seq,
 			      later(low, pdc->rx.cack) + SACK_REACH + 1);
 }
 
-/* A little before the timer would, so that the ACK can ride with a reply. */
+/* A little before the timer would, so that the ACK follows a reply. */
 static bool has_waited(const struct uet_pdc *pdc)
 {
 	const struct uet_pdc_ack *ack = &pdc->rx.ack;

@@ -11,20 +11,14 @@ void uet_pdc_send_signal(struct uet_pdc *pdc, const struct uet_net_piece *head,
 	struct uet_pds *pds = pdc->pds;
 	const struct uet_output_packet packet = {
 		.head = *head, .tss_peer_id = pdc->peer->tss_id};
-	const struct uet_net_route own = {
+	const struct uet_net_route route = {
 		.peer = pdc->peer->addr,
 		.entropy = entropy,
 		.dscp = pds->config.control_dscp,
 		.reply = reply,
 	};
-	const struct uet_net_route *ride =
-		uet_output_ride(&pds->output, &own.peer, head->len);
 
-	/* Behind data only: ACKs keep to their own paths, to test them. */
-	if (ride && ride->ect && !pds->config.strict)
-		uet_output_add(&pds->output, ride, &packet);
-	else
-		uet_output_add(&pds->output, &own, &packet);
+	uet_output_add(&pds->output, &route, &packet);
 }
 
 void uet_pdc_send_control(struct uet_pdc *pdc, uint8_t ctl_type,

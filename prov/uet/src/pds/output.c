@@ -48,16 +48,6 @@ static bool has_room(const struct uet_output *out, size_t packet_len)
 	       packet_len <= out->burst.packet_len;
 }
 
-const struct uet_net_route *uet_output_ride(const struct uet_output *out,
-					    const struct uet_net_addr *peer,
-					    size_t len)
-{
-	if (has_room(out, len + out->overhead) &&
-	    uet_net_addr_equal(&out->burst.route.peer, peer))
-		return &out->burst.route;
-	return NULL;
-}
-
 static bool same_route(const struct uet_net_route *a,
 		       const struct uet_net_route *b)
 {

@@ -42,10 +42,6 @@ void uet_output_fini(struct uet_output *out);
 void uet_output_add(struct uet_output *out, const struct uet_net_route *route,
 		    const struct uet_output_packet *packet);
 void uet_output_flush(struct uet_output *out);
-/* The route of the open burst, if `len` bytes for `peer` can end it. */
-const struct uet_net_route *uet_output_ride(const struct uet_output *out,
-					    const struct uet_net_addr *peer,
-					    size_t len);
 
 static inline void uet_prefix_set_len(struct uet_net_prefix *prefix,
 				      size_t packet_len)

@@ -301,7 +301,7 @@ void uet_pds_send_owed(struct uet_pds *pds);
 void uet_pdc_on_control(struct uet_pdc *pdc, struct uet_pds_input *in);
 void uet_pdc_send_control(struct uet_pdc *pdc, uint8_t ctl_type,
 			  uint32_t payload);
-/* Any packet that is not data: it may ride at the end of the open burst. */
+/* Any packet that is not data. */
 void uet_pdc_send_signal(struct uet_pdc *pdc, const struct uet_net_piece *head,
 			 uint16_t entropy, bool reply);
 void uet_pdc_request_credit(struct uet_pdc *pdc);

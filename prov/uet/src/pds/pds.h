@@ -159,7 +159,7 @@ uint64_t uet_pds_deadline(const struct uet_pds *pds);
 struct uet_timers *uet_pds_timers(struct uet_pds *pds);
 /* The most data that a packet with a standard header can carry. */
 uint32_t uet_pds_payload_mtu(const struct uet_pds *pds);
-/* The application is likely to send next: this pass's ACKs may ride along. */
+/* The application is likely to send next: this pass's ACKs go after it. */
 void uet_pds_expect_reply(struct uet_pds *pds);
 /* What SES refused on ROD may be taken now. */
 void uet_pds_resume(struct uet_pds *pds);

@@ -271,7 +271,6 @@ static size_t take_turn(struct uet_peer *peer)
 	return bytes;
 }
 
-/* Leaves its last burst open, for an ACK to ride on. */
 void uet_pds_transmit(struct uet_pds *pds)
 {
 	size_t bytes = 0;
