@@ -19,7 +19,8 @@ dist_noinst_SCRIPTS =
 dist_check_SCRIPTS =
 check_SCRIPTS =
 noinst_HEADERS =
-dist_doc_DATA =
+dist_doc_DATA = README.md prov/uet/docs/architecture.md \
+	prov/uet/docs/protocol.md
 dist_pkgdata_DATA =
 man_MANS =
 TESTS =
