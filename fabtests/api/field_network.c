@@ -52,7 +52,8 @@ static void choose_among_many(int rank)
 	      "do sleep 0.05; done'");
 	node = CONNECT(1 - rank);
 	MUST(strcmp(node->info->domain_attr->name, "wire0"));
-	/* MPI libraries and NCCL spread their traffic over all that are listed. */
+	/* MPI libraries and NCCL spread their traffic over all that are listed.
+	 */
 	CHECK(!node->info->next);
 	op_ok(swap(node, LARGE_LEN));
 	job_barrier(4);

@@ -312,7 +312,10 @@ static const struct hitch {
 	 "nft flush ruleset"},
 };
 
-enum { BUSY, STOPPED };
+enum {
+	BUSY,
+	STOPPED
+};
 
 static size_t hitch;
 

@@ -73,8 +73,10 @@ static struct fi_info *hints_of(const struct consumer *consumer)
 {
 	struct fi_info *hints = hints_new();
 
-	hints->caps = consumer->caps ? consumer->caps
-				     : caps_without_hints(fi_version());
+	hints->caps = consumer->caps;
+	/* They ask for FI_HMEM only together with a GPU and FI_MR_HMEM. */
+	if (!hints->caps)
+		hints->caps = caps_without_hints(fi_version()) & ~FI_HMEM;
 	hints->mode = FI_CONTEXT | FI_CONTEXT2;
 	hints->tx_attr->msg_order = hints->rx_attr->msg_order = consumer->order;
 	hints->tx_attr->op_flags = consumer->op_flags;
@@ -105,7 +107,8 @@ static void check_answer(const struct fi_info *info,
 	CHECK(has_all(info->rx_attr->msg_order, hints->rx_attr->msg_order));
 	CHECK(has_all(info->tx_attr->op_flags, hints->tx_attr->op_flags));
 	CHECK(!asked->threading || got->threading == asked->threading);
-	CHECK(!asked->av_type || got->av_type == asked->av_type);
+	/* Also FI_AV_UNSPEC, which says that either type works. */
+	CHECK_EQ(got->av_type, asked->av_type);
 	CHECK(has_all(asked->mr_mode, got->mr_mode));
 	CHECK(got->cq_data_size >= 4 && got->mr_key_size == 8);
 	CHECK(got->max_ep_tx_ctx == 1 && got->max_ep_rx_ctx == 1);

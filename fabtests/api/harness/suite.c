@@ -36,7 +36,8 @@ int suite_teardown(void **state)
 	note_case("%s", "");
 	node_close_all();
 	if (now_ns() - test_start_ns > UET_SEC)
-		printf("took %.1f s\n", (double) (now_ns() - test_start_ns) / UET_SEC);
+		printf("took %.1f s\n",
+		       (double) (now_ns() - test_start_ns) / UET_SEC);
 	test_start_ns = now_ns();
 	return 0;
 }
