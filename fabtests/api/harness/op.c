@@ -108,10 +108,8 @@ void wait_turn(struct waiter *waiter)
 		fail_at(waiter->place, "waited in vain");
 	if (active)
 		waiter->turns = 0;
-	else if (++waiter->turns > 2000)
-		usleep(2000);
-	else if (waiter->turns > 50)
-		usleep(50);
+	else if (++waiter->turns > 30)
+		usleep(UET_MIN(20 * (waiter->turns - 30), 5000));
 }
 
 void settle_ms(unsigned int ms)
