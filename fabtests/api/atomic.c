@@ -337,6 +337,39 @@ static void long_vectors_cross_packets(void **state)
 		 -FI_EMSGSIZE);
 }
 
+/* Between our own peers only; plain UET fetches one element at a time. */
+static void a_fetch_may_take_many_elements(void **state)
+{
+	uint32_t *target, *operand, *compare, *old;
+	struct op *sum = OP(), *swap = OP();
+	size_t count, len;
+
+	PAIR();
+	count = UET_MIN(valid_count(FETCH, FI_UINT32, FI_SUM),
+			valid_count(COMPARE, FI_UINT32, FI_CSWAP));
+	len = count * sizeof(*target);
+	target = (uint32_t *) pattern(len, 1);
+	operand = (uint32_t *) pattern(len, 2);
+	compare = scratch(len);
+	old = scratch(len);
+	node_expose(b, target, len, ACCESS_REMOTE, KEY);
+	POST(fi_fetch_atomic(a->ep, operand, count, NULL, old, NULL, a->peer, 0,
+			     KEY, FI_UINT32, FI_SUM, sum));
+	op_ok(sum);
+	CHECK_PATTERN((uint8_t *) old, len, 1);
+	/* Only the even elements are to be swapped. */
+	for (size_t i = 0; i < count; i++)
+		compare[i] = old[i] + operand[i] + i % 2;
+	POST(fi_compare_atomic(a->ep, operand, count, NULL, compare, NULL, old,
+			       NULL, a->peer, 0, KEY, FI_UINT32, FI_CSWAP,
+			       swap));
+	op_ok(swap);
+	for (size_t i = 0; i < count; i++) {
+		CHECK_EQ(old[i], (uint32_t) (compare[i] - i % 2));
+		CHECK_EQ(target[i], i % 2 ? old[i] : operand[i]);
+	}
+}
+
 /* Telling under loss: a repeat or a recomputed answer breaks the sequence. */
 static void each_addition_happens_once(void **state)
 {
@@ -384,4 +417,5 @@ static void the_four_orderings_hold(void **state)
 SUITE(atomic, SUITE_PAIR, TEST(every_plain_operation),
       TEST(every_fetching_operation), TEST(every_comparing_operation),
       TEST(short_floats_add_up), TEST(long_vectors_cross_packets),
-      TEST(each_addition_happens_once), TEST(the_four_orderings_hold))
+      TEST(a_fetch_may_take_many_elements), TEST(each_addition_happens_once),
+      TEST(the_four_orderings_hold))

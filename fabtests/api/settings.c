@@ -33,7 +33,6 @@ static void open_with_bad_value(int rank)
 	const char *log;
 	int ret;
 
-	unsetenv("FI_LOG_LEVEL");
 	setenv(bad->name, bad->value, 1);
 	log_capture();
 	ret = node_try_open(scratch(sizeof(struct node)), &options);
@@ -45,6 +44,7 @@ static void open_with_bad_value(int rank)
 
 static void a_bad_value_is_refused_by_name(void **state)
 {
+	unsetenv("FI_LOG_LEVEL");
 	for (size_t i = 0; i < UET_COUNT_OF(bad_values); i++) {
 		bad = &bad_values[i];
 		note_case("%s=%s", bad->name, bad->value);

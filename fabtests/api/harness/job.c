@@ -64,6 +64,16 @@ static int reap(const pid_t *pids, int *first_status)
 	return failed;
 }
 
+/* Once for all ranks, since libfabric reads /proc/kallsyms when it starts. */
+static void load_providers(void)
+{
+	struct fi_param *params;
+	int count;
+
+	MUST(fi_getparams(&params, &count));
+	fi_freeparams(params);
+}
+
 void job_run(int ranks, void (*body)(int rank))
 {
 	size_t len = JOB_MAX_RANKS * sizeof(*table);
@@ -75,6 +85,7 @@ void job_run(int ranks, void (*body)(int rank))
 		     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	CHECK(table != MAP_FAILED);
 	rank_count = ranks;
+	load_providers();
 	fflush(NULL);
 	for (int rank = 0; rank < ranks; rank++) {
 		pids[rank] = fork();

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Tests of several processes. The test's own process never calls libfabric, so
- * each forked rank reads the environment anew, and may move to another host.
+ * Tests of several processes. The test's own process opens nothing, so each
+ * forked rank may set its own variables, and may move to another host.
  */
 #ifndef UET_API_JOB_H
 #define UET_API_JOB_H
