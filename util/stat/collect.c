@@ -52,7 +52,7 @@ static void miss(struct batch *batch, pid_t pid, const char *why)
 static void ask(struct batch *batch, const char *name)
 {
 	struct sockaddr_un addr = {.sun_family = AF_UNIX};
-	size_t len = strnlen(name, sizeof(addr.sun_path) - 1);
+	size_t len = UET_MIN(strcspn(name, "\n"), sizeof(addr.sun_path) - 1);
 	pid_t pid = (pid_t) strtol(name + strlen(UET_EXPORT_PREFIX), NULL, 10);
 	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0);
 	int on = 1;
@@ -200,25 +200,33 @@ static char *read_socket_list(void)
 	return text;
 }
 
+/* `start` is how their names begin in the list. */
+static void ask_all(struct batch *batch, const char *list, const char *start)
+{
+	for (const char *at = list; (at = strstr(at, start)); at++) {
+		ask(batch, at + strlen(" @"));
+		if (batch->count == BATCH)
+			finish_batch(batch);
+	}
+	finish_batch(batch);
+}
+
 bool uet_sample_collect(struct uet_sample *sample, pid_t pid,
 			uint64_t timeout_ns)
 {
 	struct batch batch = {sample, pid, timeout_ns, .complete = true};
 	char *list = read_socket_list();
-	char *rest = list, *line;
+	char start[48];
 
 	*sample = (struct uet_sample){.taken_ns = uet_system_now_ns()};
 	if (!list)
 		return false;
-	while ((line = strsep(&rest, "\n"))) {
-		const char *name = strstr(line, " @" UET_EXPORT_PREFIX);
-
-		if (name)
-			ask(&batch, name + strlen(" @"));
-		if (batch.count == BATCH)
-			finish_batch(&batch);
-	}
-	finish_batch(&batch);
+	snprintf(start, sizeof(start), " @" UET_EXPORT_PREFIX "%d-", (int) pid);
+	if (pid)
+		ask_all(&batch, list, start);
+	/* In a container, a process knows itself by another number. */
+	if (batch.complete && !sample->fep_count)
+		ask_all(&batch, list, " @" UET_EXPORT_PREFIX);
 	free(list);
 	if (pid && batch.complete && !sample->fep_count)
 		miss(&batch, pid, "has no uet endpoint in this network");

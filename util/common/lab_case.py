@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""What the tests of uet_info and uet_stat share. They run in a private network."""
+
+import os
+import subprocess
+import sys
+import time
+import unittest
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+SRCDIR = Path(__file__).resolve().parents[2]
+NETLAB = str(SRCDIR / "fabtests/lab/netlab")
+HOST0, HOST1 = "10.10.0.1", "10.11.1.1"  # of `netlab ecmp`
+PATIENCE_S = 60
+
+
+def tool(name: str) -> str:
+    return str(Path(os.environ["UET_BUILDDIR"], "util", name, f"uet_{name}").resolve())
+
+
+def on(host: int | str) -> list[str]:
+    return [NETLAB, "exec", str(host), "env", "FI_UET_IFACE=eth0"]
+
+
+def run(*command: str, **variables: str) -> "subprocess.CompletedProcess[str]":
+    return subprocess.run(
+        command, env=os.environ | variables, capture_output=True, text=True, timeout=PATIENCE_S, check=False
+    )
+
+
+class LabCase(unittest.TestCase):
+    def expect(self, status: int, *command: str, **variables: str) -> str:
+        """Returns what the command printed, errors last."""
+        result = run(*command, **variables)
+        self.assertEqual(result.returncode, status, result.stdout + result.stderr)
+        return result.stdout + result.stderr
+
+    def start(self, command: Sequence[str]) -> "subprocess.Popen[str]":
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self.addCleanup(process.communicate)
+        self.addCleanup(process.kill)
+        return process
+
+    def wait_until(self, holds: Callable[[], object]) -> None:
+        deadline = time.monotonic() + PATIENCE_S
+        while not holds():
+            self.assertLess(time.monotonic(), deadline, "it never came true")
+            time.sleep(0.1)
+
+    def make_ecmp(self) -> None:
+        self.addCleanup(run, NETLAB, "down")
+        self.expect(0, NETLAB, "ecmp")
+
+    def drop(self, router: str, match: str) -> None:
+        chain = "add chain ip bad c { type filter hook prerouting priority -450; }"
+        self.expect(0, *on(router), "nft", f"add table ip bad; {chain}; add rule ip bad c {match} drop")
+
+    def values_on(self, path: int, back: bool = False) -> set[int]:
+        """The entropy values of a first FEP that the routers hash onto that path."""
+        source, target, host = (HOST1, HOST0, 1) if back else (HOST0, HOST1, 0)
+        ask = f"ip route get {target} from {source} iif h{host} ipproto udp dport 4793 sport"
+        script = f"for port in $(seq 16384 16447); do echo $({ask} $port); done"
+        routes = self.expect(0, *on(f"r{host}"), "sh", "-c", script).splitlines()
+        values = {value for value, route in enumerate(routes) if f" dev p{path} " in route}
+        self.assertTrue(0 < len(values) < 64, routes)
+        return values
+
+
+def main() -> None:
+    """Runs the tests of the calling script, which it first moves to a private network."""
+    if "UET_LAB_INSIDE" not in os.environ:
+        private = str(SRCDIR / "fabtests/lab/private")
+        os.execv(private, [private, sys.executable, *sys.argv])
+    os.environ["FI_PROVIDER_PATH"] = str(Path(os.environ["UET_BUILDDIR"], ".libs").resolve())
+    os.environ["FI_UET_IFACE"] = "lo"
+    unittest.main()

@@ -1,0 +1,144 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""uet_info: the card, the checks, and the path test on faults made for it."""
+
+import os
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "common"))
+from lab_case import HOST1, PATIENCE_S, LabCase, main, on, run, tool
+
+INFO = tool("info")
+
+
+class Card(LabCase):
+    def test_settings_show_their_effective_values(self) -> None:
+        card = self.expect(0, INFO, FI_UET_RNDV_THRESHOLD=" 1024k ", FI_UET_STRICT="ON")
+        self.assertRegex(card, r"\nFI_UET_RNDV_THRESHOLD +set +1MiB\n")
+        self.assertRegex(card, r"\nFI_UET_STRICT +set +1\n")
+        self.assertRegex(card, r"\nFI_UET_CC +default +nscc\n")
+        self.assertRegex(card, r"\nlo +127\.0\.0\.1 +up +65536 ")
+        self.assertIn("loaded by libfabric", card)
+
+    def test_text_cannot_steer_the_terminal(self) -> None:
+        self.assertIn("lo,\\x1b[2J", self.expect(0, INFO, FI_UET_IFACE="lo,\x1b[2J"))
+
+    def test_refusals(self) -> None:
+        self.assertIn("FI_UET_BURST", self.expect(1, INFO, FI_UET_BURST="65"))
+        self.assertIn("nowhere0", self.expect(1, INFO, FI_UET_IFACE="nowhere0"))
+        for args in ("--check --listen", "-c ::1", "-n 5", "-P 4792 ::1", "-n 2001 ::1", "-l -w soon", "::1 ::1"):
+            self.assertIn("--help", self.expect(2, INFO, *args.split()))
+
+
+class Check(LabCase):
+    def expect_fault(self, finding: str, cure: str, *before: str, **variables: str) -> None:
+        pattern = f"(?m)^FAULT .*{re.escape(finding)}.*\n +cure: .*{re.escape(cure)}"
+        self.assertNotRegex(run(INFO, "--check").stdout, pattern)
+        self.assertRegex(self.expect(1, *before, INFO, "--check", **variables), pattern)
+
+    def test_a_sound_host(self) -> None:
+        # No namespace can raise net.core.rmem_max, so that may be at fault.
+        result = run(INFO, "--check")
+        faults = re.findall("(?m)^FAULT.*", result.stdout)
+        self.assertEqual([fault for fault in faults if "receive buffer" not in fault], [])
+        self.assertEqual(result.returncode, len(faults))
+
+    def test_variables(self) -> None:
+        self.expect_fault("FI_UET_BRUST", "FI_UET_BURST?", FI_UET_BRUST="4")
+        self.expect_fault("fi_uet_mtu", "FI_UET_MTU?", fi_uet_mtu="1500")
+        self.expect_fault("FI_UET_GO_FASTER", "unset", FI_UET_GO_FASTER="1")
+        self.expect_fault('FI_UET_MTU="big"', "correct", FI_UET_CC="tcp", FI_UET_MTU="big")
+        self.expect_fault("FI_UET_TRIMMED_DSCP", "correct", FI_UET_TRIMMED_DSCP="46")
+        self.expect_fault("FI_PROVIDER=^uet", "FI_PROVIDER=uet", FI_PROVIDER="^uet")
+        self.expect_fault("does not find", "FI_PROVIDER_PATH", FI_PROVIDER_PATH="/nowhere")
+
+    def test_limits(self) -> None:
+        self.expect_fault("receive buffer", "FI_UET_RCVBUF", FI_UET_RCVBUF="64k")
+        self.expect_fault("entropy values", "ulimit -n", "prlimit", "--nofile=128")
+
+    def test_a_taken_port(self) -> None:
+        with socket.socket(type=socket.SOCK_DGRAM) as holder:
+            holder.bind(("127.0.0.1", 4793))
+            self.assertRegex(self.expect(1, INFO, "--check"), "FAULT .*4793 is taken, so a job gets 4794")
+
+    def test_offload(self) -> None:
+        self.expect_fault("offload", "FI_UET_OFFLOAD", FI_UET_OFFLOAD="off")
+        self.addCleanup(run, "ethtool", "-K", "lo", "tx-udp-segmentation", "on")
+        self.expect(0, "ethtool", "-K", "lo", "tx-udp-segmentation", "off")
+        self.assertIn("cure: ethtool -K lo tx-udp-segmentation on", self.expect(1, INFO, "--check"))
+
+    def test_key_files(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            key = f"{folder}/key"
+            self.expect(0, tool("keygen"), key)
+            self.assertIn("valid and private", run(INFO, "--check", FI_UET_TSS_KEY_FILE=key).stdout)
+            os.chmod(key, 0o660)
+            self.expect_fault("its group", "chmod 600", FI_UET_TSS_KEY_FILE=key)
+            os.chmod(key, 0o644)
+            self.expect_fault("world-readable", "only you", FI_UET_TSS_KEY_FILE=key)
+
+
+class Paths(LabCase):
+    def listen(self, *before: str) -> "subprocess.Popen[str]":
+        listener = self.start([*before, INFO, "--listen"])
+        assert listener.stdout
+        self.assertIn("uet_info --port 4793 ", listener.stdout.readline())
+        return listener
+
+    def measure(self) -> str:
+        self.listen(*on(1))
+        return self.expect(1, *on(0), INFO, "--count", "32", HOST1)
+
+    def named(self, report: str, flaw: str) -> set[int]:
+        found = re.search(f"(?m)^{flaw}: entropy (.*)", report)
+        return set(map(int, found[1].split())) if found else set()
+
+    def test_sound_paths(self) -> None:
+        listener = self.listen()
+        report = self.expect(0, INFO, "--count", "4", "127.0.0.1", FI_UET_MTU="1500")
+        self.assertIn("All 64 entropy values are sound", report)
+        self.assertEqual(len(re.findall(r"(?m)^ +\d+ +16\d{3} +4 +0 +0 ", report)), 64)
+        self.assertEqual(listener.wait(PATIENCE_S), 0)
+
+    def test_each_fault_is_named(self) -> None:
+        self.make_ecmp()
+        self.drop("r1", "iifname p0 numgen random mod 2 0")
+        self.drop("r1", "iifname p1")
+        self.drop("r1", "iifname p2 meta length > 1000")
+        report = self.measure()
+        self.assertEqual(self.named(report, "Lossy"), self.values_on(0), report)
+        self.assertEqual(self.named(report, "Dead"), self.values_on(1), report)
+        self.assertEqual(self.named(report, "Dead for long.*"), self.values_on(2), report)
+        self.assertEqual(self.named(report, "Lossy on the way back"), set(), report)
+        self.assertIn("Path MTU 1500 ", report)
+
+    def test_a_narrow_path_that_loses_answers(self) -> None:
+        self.make_ecmp()
+        self.drop("r0", "meta length > 1403")
+        self.drop("r0", "iifname p3")
+        report = self.measure()
+        self.assertIn("set FI_UET_MTU=1403.", report)
+        self.assertEqual(self.named(report, "Lossy on the way back"), self.values_on(3, back=True), report)
+        self.assertEqual(self.named(report, "Lossy") | self.named(report, "Dead"), set(), report)
+
+    def test_a_stranger_gets_only_greetings(self) -> None:
+        with socket.socket(type=socket.SOCK_DGRAM) as stranger:
+            stranger.bind(("127.0.0.1", 4793))
+            self.assertIn("does not answer", self.expect(1, INFO, "--wait", "200ms", "127.0.0.1"))
+            for _ in range(5):
+                self.assertEqual(len(stranger.recv(100, socket.MSG_DONTWAIT)), 24)
+            self.assertRaises(BlockingIOError, stranger.recv, 100, socket.MSG_DONTWAIT)
+
+    def test_nobody_is_there(self) -> None:
+        self.assertIn("port closed", self.expect(1, INFO, "-w", "300ms", "-P", "4800", "127.0.0.1"))
+        self.assertIn("this host", self.expect(1, INFO, "127.0.0.1"))
+        self.assertIn("no uet_info called", self.expect(1, INFO, "--listen", "--wait", "50ms"))
+
+
+if __name__ == "__main__":
+    main()
