@@ -181,10 +181,17 @@ size_t uet_socket_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 		uet_socket_flush(sock);
 	count = read_packets(sock, rx, max);
 
-	/* If no packet ended the sleep, an error may have. */
-	if (uet_unlikely(!(++sock->polls % POLLS_PER_ERROR_CHECK) ||
-			 (sock->armed && !count)))
+	if (uet_unlikely(!(++sock->polls % POLLS_PER_ERROR_CHECK))) {
 		uet_socket_poll_errors(sock);
+		/* Each packet pays to wake an epoll set, with a sleeper or not.
+		 */
+		if (!sock->slept)
+			uet_socket_watch(sock, false);
+		sock->slept = false;
+	} else if (uet_unlikely(sock->armed && !count)) {
+		/* If no packet ended the sleep, an error may have. */
+		uet_socket_poll_errors(sock);
+	}
 	sock->armed = false;
 	if (uet_unlikely(sock->refusal_count))
 		count += take_refusals(sock, rx + count, max - count);

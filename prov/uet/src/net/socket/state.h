@@ -58,6 +58,8 @@ struct uet_socket {
 	uint32_t polls;
 	uint32_t kernel_drops;
 	bool armed;
+	bool slept;	/* since the last look for errors */
+	bool watched;	/* rx_fd is in wait_fd */
 	bool was_empty; /* the last poll */
 
 	/*
@@ -103,6 +105,11 @@ static inline int uet_socket_set_ip(const struct uet_socket *sock, int fd,
 		return uet_socket_set(fd, IPPROTO_IP, ipv4_option, value);
 	return uet_socket_set(fd, IPPROTO_IPV6, ipv6_option, value);
 }
+
+/* socket.c */
+
+/* Whether a packet makes wait_fd readable. Returns 0 or a negative errno. */
+int uet_socket_watch(struct uet_socket *sock, bool watched);
 
 /* ports.c */
 
