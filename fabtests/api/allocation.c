@@ -4,7 +4,9 @@
  * still gets its completion, and nothing leaks. This file replaces malloc, so
  * it is a program of its own.
  */
+#include <dlfcn.h>
 #include <errno.h>
+#include <rdma/providers/fi_prov.h>
 #include <stdatomic.h>
 
 #include "harness/suite.h"
@@ -122,15 +124,15 @@ static void fail_each_in_turn(void (*scenario)(void))
 	CHECK(turn > 1);
 }
 
+static struct fi_provider *provider;
+
+/* Past libfabric's core, which crashes when a strdup() of its own fails. */
 static void get_info(void)
 {
 	struct fi_info *hints = hints_new(), *info = NULL;
-	int ret;
 
-	ARMED(ret,
-	      fi_getinfo(API_VERSION, "127.0.0.1", "4793", 0, hints, &info));
-	/* libfabric turns a provider's error into -FI_ENODATA. */
-	CHECK(!ret || (!armed && (ret == -FI_ENOMEM || ret == -FI_ENODATA)));
+	TWICE(provider->getinfo(API_VERSION, "127.0.0.1", "4793", 0, hints,
+				&info));
 	fi_freeinfo(info);
 	fi_freeinfo(hints);
 }
@@ -233,6 +235,15 @@ static void transfer(void)
 
 static void in_getinfo(void **state)
 {
+	struct fi_provider *(*entry)(void);
+	void *plugin;
+
+	node_close(NODE());
+	plugin = dlopen("libuet-fi.so", RTLD_NOW | RTLD_NOLOAD);
+	CHECK(plugin);
+	*(void **) &entry = dlsym(plugin, "fi_prov_ini");
+	CHECK(entry);
+	provider = entry();
 	fail_each_in_turn(get_info);
 }
 
