@@ -179,7 +179,8 @@ struct uet_sent *uet_pdc_next_packet(struct uet_pdc *pdc)
 		pdc->probes = 0;
 	}
 	if (UET_MAX(tx->next, pdc->rx.next) - tx->syn_seq >=
-		    pds->config.psn_limit &&
+		    (pdc->lane.mode == UET_MODE_RUDI ? UET_RUDI_PACKET_LIMIT
+						     : pds->config.psn_limit) &&
 	    pdc->role == UET_INITIATOR)
 		pdc->close_wanted = true;
 	return sent;

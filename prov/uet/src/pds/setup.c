@@ -2,22 +2,66 @@
 /* Opening PDCs: in no round trip, or in one where a SYN could be a replay. */
 #include "pds/pdc.h"
 
+#include <errno.h>
+
+/* A random start, the limit, and the longest message that can begin by then. */
+#define RUDI_BLOCK_LEN (4 * UET_RUDI_PACKET_LIMIT)
+#define RUDI_BLOCKS ((UINT64_C(1) << 32) / RUDI_BLOCK_LEN)
+
 static uint32_t draw_psn(struct uet_pds *pds)
 {
 	return (uint32_t) pds->env->random(pds->env);
 }
 
+/*
+ * A RUDI response names no PDC, so the PDCs to one peer draw their packet ids
+ * from blocks of their own. False, with an idle one closing, if none is free.
+ */
+static bool draw_rudi_start(struct uet_pds *pds,
+			    const struct uet_net_addr *addr,
+			    uint32_t *start_psn)
+{
+	struct uet_peer *peer = uet_peer_find(pds, addr);
+	bool taken[RUDI_BLOCKS] = {false};
+	struct uet_pdc *idle = NULL;
+
+	*start_psn &= ~(RUDI_BLOCK_LEN - UET_RUDI_PACKET_LIMIT);
+	if (!peer)
+		return true;
+	uet_list_for_each(at, &peer->pdcs) {
+		struct uet_pdc *pdc =
+			uet_container_of(at, struct uet_pdc, peer_link);
+
+		if (pdc->lane.mode != UET_MODE_RUDI)
+			continue;
+		taken[pdc->start_psn / RUDI_BLOCK_LEN] = true;
+		if (!idle && uet_pdc_idle(pdc))
+			idle = pdc;
+	}
+	for (size_t i = 0; i < RUDI_BLOCKS; i++, *start_psn += RUDI_BLOCK_LEN) {
+		if (!taken[*start_psn / RUDI_BLOCK_LEN])
+			return true;
+	}
+	if (idle)
+		uet_pdc_want_close(idle);
+	return false;
+}
+
 int uet_pds_open_lane(struct uet_pds *pds, const struct uet_net_addr *peer,
 		      const struct uet_pds_lane *lane, struct uet_pdc **pdc)
 {
+	uint32_t start_psn = draw_psn(pds);
 	struct uet_pdc *made;
 	int err;
 
 	uet_pds_read_clock(pds);
+	if (lane->mode == UET_MODE_RUDI &&
+	    !draw_rudi_start(pds, peer, &start_psn))
+		return -EAGAIN;
 	err = uet_pdc_create(pds, peer, UET_INITIATOR, lane, &made);
 	if (err)
 		return err;
-	made->start_psn = draw_psn(pds);
+	made->start_psn = start_psn;
 	if (lane->one_path)
 		made->entropy =
 			uet_ccc_pick_path(&made->peer->ccc, pds->now_ns);

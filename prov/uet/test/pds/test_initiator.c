@@ -197,6 +197,28 @@ static void fatal_nacks_fail_the_pdc_and_not_the_peer(void **state)
 	}
 }
 
+static uint64_t all_ones(struct uet_sim_node *node, uint64_t random)
+{
+	return UINT32_MAX;
+}
+
+static void the_nack_of_a_probe_does_not_vouch_for_psn_0(void **state)
+{
+	struct frame request;
+	struct op *op;
+
+	meet();
+	ours->host->node.bias = all_ones;
+	op = post(8);
+	acknowledge(next());
+	assert_int_equal(rig_wait(op), 0);
+	op = post(8);
+	request = next();
+	assert_int_equal(request.pds.psn, 0);
+	tell(foreign_nack(&peer, &request, UET_NACK_INV_DPDCID, 0));
+	assert_int_equal(rig_wait(op), UET_CAUSE_NACK + UET_NACK_INV_DPDCID);
+}
+
 static void answers_to_nothing_change_nothing(void **state)
 {
 	struct frame request, stray;
@@ -332,6 +354,7 @@ int main(void)
 		FOREIGN_TEST(passing_nacks_draw_a_resend),
 		FOREIGN_TEST(a_target_may_be_short_of_room_for_ever),
 		FOREIGN_TEST(fatal_nacks_fail_the_pdc_and_not_the_peer),
+		FOREIGN_TEST(the_nack_of_a_probe_does_not_vouch_for_psn_0),
 		FOREIGN_TEST(answers_to_nothing_change_nothing),
 		FOREIGN_TEST(a_new_start_psn_renumbers_every_packet),
 		FOREIGN_TEST(a_guaranteed_response_is_cleared),

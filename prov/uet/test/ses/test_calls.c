@@ -168,6 +168,61 @@ static void an_address_without_an_mtu_is_enough(void **state)
 	}
 }
 
+static void message_ids_wrap_under_loss(void **state)
+{
+	const struct shape shape = {.len = 600, .place = ON_GENERATOR};
+	struct op *ops[16];
+	struct region *region;
+	uint32_t count = 0;
+
+	setup.ses.pds.max_payload = UET_PAYLOAD_MIN;
+	start_pair();
+	rig.net.faults = (struct uet_sim_faults){
+		.loss = 0.02, .late = 0.1, .late_ps = 30 * UET_SIM_US};
+	region = region_add(b, shape, false);
+	for (size_t i = 0; i < UET_COUNT_OF(ops); i++, count++)
+		ops[i] = op_post(
+			op_tx(a, &b->addr, UET_TX_WRITE, region->id, shape));
+	for (; count < 70000; count++) {
+		assert_int_equal(rig_wait(ops[count % UET_COUNT_OF(ops)]), 0);
+		(void) op_post(ops[count % UET_COUNT_OF(ops)]);
+	}
+	for (size_t i = 0; i < UET_COUNT_OF(ops); i++)
+		assert_int_equal(rig_wait(ops[i]), 0);
+	assert_int_equal(region->accesses, count);
+}
+
+static uint64_t always_the_same(struct uet_sim_node *node, uint64_t random)
+{
+	return 0;
+}
+
+static void rudi_reads_of_two_endpoints_never_share_an_id(void **state)
+{
+	struct op *reads[2];
+
+	start_pair();
+	assert_int_equal(endpoint_open(endpoint_add(a->host, false)), 0);
+	a->host->node.bias = always_the_same;
+	for (uint32_t i = 0; i < UET_COUNT_OF(reads); i++) {
+		const struct shape shape = {.len = 100};
+		uint64_t key =
+			UET_KEY_IDEMPOTENT | region_add(b, shape, true)->id;
+
+		reads[i] = op_tx(&a->host->endpoints[i], &b->addr, UET_TX_READ,
+				 key, shape);
+		reads[i]->tx.flags = UET_TX_KEY_HINTS;
+		/* So that the second response comes first. */
+		rig.net.delay_ps = (i ? 5 : 50) * UET_SIM_US;
+		(void) op_post(reads[i]);
+	}
+	for (uint32_t i = 0; i < UET_COUNT_OF(reads); i++) {
+		assert_int_equal(rig_wait(reads[i]), 0);
+		assert_true(
+			memory_holds(&reads[i]->memory, 0, pattern(i), 100));
+	}
+}
+
 int main(void)
 {
 	static uint8_t hpc = PROFILE_HPC, ai_full = PROFILE_AI_FULL;
@@ -183,6 +238,8 @@ int main(void)
 		TEST_WITH(a_failed_device_copy_fails_its_operation_alone,
 			  &ai_full),
 		TEST(an_address_without_an_mtu_is_enough),
+		TEST(message_ids_wrap_under_loss),
+		TEST(rudi_reads_of_two_endpoints_never_share_an_id),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -229,6 +229,11 @@ static void a_rendezvous_is_read_with_the_values_given(void **state)
 					       .read_pid_on_fep = 9,
 					       .read_resource_index = 8};
 	tell(offer);
+	/* Its sender would wait for ever if the read died with its PDC. */
+	read = foreign_next_request(&peer);
+	tell(foreign_nack(&peer, &read, UET_NACK_CLOSING, 0));
+	while (!read.req.eom)
+		read = foreign_next_request(&peer);
 	do {
 		read = foreign_next_request(&peer);
 		assert_int_equal(read.req.opcode, UET_SES_OP_READ);

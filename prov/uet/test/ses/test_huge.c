@@ -77,8 +77,10 @@ static void access_huge(enum uet_tx_kind kind, const struct endpoint *receiver)
 	assert_int_equal(region->last.has_data, kind == UET_TX_WRITE);
 }
 
+/* Credit, too, is counted in 24 bits of 256 bytes. */
 static void a_write_above_4_gib(void **state)
 {
+	setup.ses.pds.cms.cc = UET_CC_BOTH;
 	start_pair();
 	access_huge(UET_TX_WRITE, b);
 }

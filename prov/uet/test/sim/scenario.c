@@ -8,6 +8,8 @@
 	((const uint64_t[]){__VA_ARGS__}[roll( \
 		scenario, UET_COUNT_OF(((const uint64_t[]){__VA_ARGS__})))])
 
+#define MAX_RECOVERY_WAIT_S 300
+
 static struct scenario the_scenario;
 
 static double draw_chance(struct scenario *scenario, uint32_t max_percent)
@@ -268,12 +270,12 @@ static void check_recovery(struct scenario *scenario, struct endpoint *from,
 	struct region *region = region_add(to, (struct shape){.len = 8}, false);
 	enum uet_cause cause = UET_CAUSE_NONE;
 
-	for (int attempts = 0; attempts < 2;) {
+	for (int attempts = 0, waits = 0; attempts < 2;) {
 		struct op *op =
 			op_post(op_tx(from, &to->addr, UET_TX_WRITE, region->id,
 				      (struct shape){.len = 8}));
 
-		if (op->error == -EAGAIN) {
+		if (op->error == -EAGAIN && waits++ < MAX_RECOVERY_WAIT_S) {
 			rig_run(&scenario->rig, UET_SIM_SEC);
 			continue;
 		}

@@ -203,6 +203,38 @@ static void a_send_to_a_closed_endpoint_fails(void **state)
 	assert_int_equal(rig_wait(waiting), 0);
 }
 
+static void a_target_that_gave_up_runs_no_syn_again(void **state)
+{
+	struct region *region;
+	struct op *op;
+
+	setup.ses.pds.idle_timeout_ns = UET_MS;
+	start_three();
+	region = region_add(b, (struct shape){.len = 8}, true);
+	op = op_post(op_tx(a, &b->addr, UET_TX_ATOMIC, region->id,
+			   (struct shape){.len = 8}));
+	uet_sim_lossy_partition(&rig.net, 1U << a->host->node.id);
+	rig_run(&rig, TIMEOUT_PS / 2);
+	assert_true(uet_ses_quiet(b->host->node.ses));
+	uet_sim_lossy_partition(&rig.net, 0);
+	assert_int_not_equal(rig_wait(op), 0);
+	assert_int_equal(region->accesses, 1);
+}
+
+static void waiting_sends_cannot_hold_every_pdc(void **state)
+{
+	struct op *sends[2];
+
+	setup.ses.profiles = *(const uint8_t *) *state;
+	setup.ses.pds.max_pdcs = 1;
+	start_three();
+	sends[0] = post_send(a, &b->addr, 1, LARGE);
+	sends[1] = post_send(b, &a->addr, 1, LARGE);
+	rig_run(&rig, UET_SIM_MS);
+	expect_delivery(sends[0], post_receive(b, 1, LARGE));
+	expect_delivery(sends[1], post_receive(a, 1, LARGE));
+}
+
 static void an_idle_fep_sets_no_timer(void **state)
 {
 	start_three();
@@ -236,6 +268,9 @@ int main(void)
 		TEST(peers_with_unlike_links_use_the_smaller_packets),
 		TEST(traffic_gets_round_dead_paths),
 		TEST(a_send_to_a_closed_endpoint_fails),
+		TEST(a_target_that_gave_up_runs_no_syn_again),
+		TEST_WITH(waiting_sends_cannot_hold_every_pdc, &hpc),
+		TEST_WITH(waiting_sends_cannot_hold_every_pdc, &ai_full),
 		TEST(an_idle_fep_sets_no_timer),
 	};
 
