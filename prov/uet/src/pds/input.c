@@ -268,7 +268,9 @@ static struct uet_pdc *find_for_request(struct uet_pds *pds,
 	if (pdc && pdc->state != UET_PDC_CLOSING)
 		return pdc;
 	pds->env->stats.drop_no_pdc++;
-	if (!pdc && (is_request(hdr) || hdr->ar))
+	/* Whoever waits for an answer must learn that none will come. */
+	if (!pdc &&
+	    (is_request(hdr) || hdr->ar || hdr->ctl_type == UET_CTL_CREDIT_REQ))
 		uet_pds_send_nack(pds, in, 0, UET_NACK_INV_DPDCID, 0);
 	return NULL;
 }

@@ -106,7 +106,8 @@ void uet_message_on_fetched(struct uet_rx_msg *msg)
 {
 	if (msg->ep->closing)
 		return;
-	msg->cause = msg->fetch->cause;
+	/* With no byte to get, the request only lets the sender complete. */
+	msg->cause = msg->room ? msg->fetch->cause : UET_CAUSE_NONE;
 	uet_op_free(part_from(msg));
 	uet_message_finish(msg);
 }

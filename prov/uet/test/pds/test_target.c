@@ -129,6 +129,11 @@ static void requests_that_fit_no_pdc_are_nacked(void **state)
 	assert_int_equal(nack.pds.spdcid, 0);
 	assert_int_equal(nack.pds.dpdcid, peer.pdcid);
 
+	request = foreign_control(&peer, UET_CTL_CREDIT_REQ, 0, 1);
+	request.pds.ar = false;
+	request.pds.dpdcid ^= 0x100;
+	assert_nack(ask(request), UET_NACK_INV_DPDCID);
+
 	request = write_at(1);
 	request.pds.spdcid++;
 	assert_int_equal(ask(request).pds.type, UET_PDS_NACK);

@@ -113,7 +113,8 @@ void oracle_take(struct scenario *scenario, const struct op *receive,
 		      !record->due,
 	      "receive %u must not take message %u", receive->id, message->id);
 	/* Only the network's own copies of a datagram can arrive twice. */
-	CHECK(!record->taken_by || tx->kind == UET_TX_DATAGRAM,
+	CHECK(!record->taken_by || tx->kind == UET_TX_DATAGRAM ||
+		      record->target_restarted,
 	      "message %u went to receives %u and %u", message->id,
 	      record->taken_by->id, receive->id);
 	CHECK(got->len + got->excess == message->len &&

@@ -157,7 +157,7 @@ static void doom(struct scenario *scenario, const struct endpoint *endpoint)
 		if (record->to != endpoint)
 			continue;
 		record->doomed = true;
-		record->taken_by = NULL;
+		record->target_restarted |= !endpoint->host->node.ses;
 		if (record->region)
 			record->region->refusal = UET_RC_BAD_MKEY;
 	}
