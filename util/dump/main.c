@@ -3,7 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/parse.h"
 #include "dump/dump.h"
 
 const struct uet_tool uet_dump_tool = {
@@ -30,16 +29,6 @@ const struct uet_tool uet_dump_tool = {
 		"2 for bad usage.\n",
 };
 
-static uint16_t parse_port(const char *text)
-{
-	uint64_t port;
-
-	if (!uet_parse_uint(text, &port) || !port || port > UINT16_MAX)
-		uet_tool_usage_error(&uet_dump_tool,
-				     "--port takes 1 to 65535, not '%s'", text);
-	return (uint16_t) port;
-}
-
 static void parse_options(struct uet_dump_options *options, int argc,
 			  char **argv)
 {
@@ -64,7 +53,8 @@ static void parse_options(struct uet_dump_options *options, int argc,
 		if (opt == 'k')
 			options->key_path = optarg;
 		if (opt == 'p')
-			options->port = parse_port(optarg);
+			options->port = uet_tool_uint(&uet_dump_tool, "--port",
+						      optarg, 1, UINT16_MAX);
 	}
 	if (argc - optind > 1)
 		uet_tool_usage_error(tool, "give one file, not %d",
