@@ -152,6 +152,17 @@ void uet_peer_fail(struct uet_peer *peer, enum uet_cause cause)
 	uet_peer_unref(peer);
 }
 
+void uet_pds_reset_target(struct uet_pds *pds, const struct uet_net_addr *peer,
+			  uint16_t id)
+{
+	struct uet_pdc *pdc = uet_pdc_find(pds, peer, id);
+
+	if (!pdc || pdc->role != UET_TARGET || pdc->state != UET_PDC_OPEN)
+		return;
+	pdc->aborted = true;
+	uet_timer_arm_by(&pds->timers, &pdc->timer, pds->now_ns);
+}
+
 void uet_pds_close_lanes(struct uet_pds *pds, uint64_t key, uint64_t key_mask)
 {
 	struct uet_list *all = &pds->pdcs[UET_INITIATOR];

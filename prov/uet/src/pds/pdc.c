@@ -203,6 +203,11 @@ void uet_pds_forget_excess(struct uet_pds *pds)
 					 struct uet_pdc, link));
 }
 
+uint16_t uet_pdc_id(const struct uet_pdc *pdc)
+{
+	return pdc->id;
+}
+
 struct uet_peer *uet_pdc_peer(const struct uet_pdc *pdc)
 {
 	return pdc->peer;

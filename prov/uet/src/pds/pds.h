@@ -184,6 +184,10 @@ struct uet_pds_msg *uet_pdc_find_read(struct uet_pdc *pdc, uint16_t id);
 /* While a target PDC is held, its peer must show that it lives. */
 void uet_pdc_hold(struct uet_pdc *pdc);
 void uet_pdc_release(struct uet_pdc *pdc);
+uint16_t uet_pdc_id(const struct uet_pdc *pdc);
+/* Ends that target PDC, if it exists, in the next pass. Its initiator fails. */
+void uet_pds_reset_target(struct uet_pds *pds, const struct uet_net_addr *peer,
+			  uint16_t id);
 struct uet_peer *uet_pdc_peer(const struct uet_pdc *pdc);
 void *uet_pdc_state(struct uet_pdc *pdc);
 

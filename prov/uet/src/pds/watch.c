@@ -224,6 +224,10 @@ static bool run_live(struct uet_pdc *pdc, uint64_t now_ns)
 {
 	struct uet_pdc_tx *tx = &pdc->tx;
 
+	if (pdc->aborted) {
+		uet_pdc_end(pdc, UET_CAUSE_CANCELLED);
+		return false;
+	}
 	if (failure_deadline(pdc) <= now_ns) {
 		time_out(pdc);
 		return false;

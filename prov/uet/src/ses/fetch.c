@@ -144,12 +144,20 @@ uint8_t uet_fetch_on_rtr(struct uet_ses *ses,
 				   req->initiator_restart_token, arrival->from);
 	size_t left;
 
-	if (!op || op->restart || op->peer_token)
+	if (!op)
 		return UET_RC_BAD_ADDR;
+	if (op->restart || op->peer_token) {
+		/* The same RTR again, after its PDC has failed. */
+		if (req->target_restart_token != op->restart_token)
+			return UET_RC_BAD_ADDR;
+		op->rtr_pdc_id = uet_pdc_id(arrival->pdc);
+		return UET_RC_OK;
+	}
 	if (req->buffer_offset >= op->len)
 		return UET_RC_AT_OUT_OF_RANGE;
 	left = op->len - req->buffer_offset;
 	op->restart = true;
+	op->rtr_pdc_id = uet_pdc_id(arrival->pdc);
 	op->restart_token = req->target_restart_token;
 	op->restart_offset = req->buffer_offset;
 	op->restart_len =

@@ -63,6 +63,9 @@ void uet_op_free(struct uet_op *op)
 		uet_free(ses->env, op->owned);
 	else if (op->owned_len > sizeof(op->inline_data))
 		uet_pool_put(&ses->inject_buffers, op->owned);
+	/* Its target then asks again, and learns that no restart will come. */
+	if (op->rtr_pdc_id)
+		uet_pds_reset_target(ses->pds, &op->dest.fep, op->rtr_pdc_id);
 	if (op->kind < UET_OP_PULL)
 		op->ep->op_count--;
 	uet_hash_remove(&ses->offers, &op->offer_node);
@@ -301,6 +304,8 @@ void uet_op_on_done(struct uet_pds_msg *msg, enum uet_cause cause)
 		return;
 	if (!op->cause && op->kind == UET_OP_FETCH && op->received != op->len)
 		op->cause = UET_CAUSE_PROTOCOL;
+	if (!op->cause)
+		op->rtr_pdc_id = 0;
 	if (op->kind < UET_OP_PULL)
 		complete(op);
 	else if (op->rx_msg)

@@ -75,6 +75,7 @@ struct uet_op {
 	uint64_t token;
 	uint32_t peer_token;
 	uint32_t restart_token; /* becomes peer_token with the restart */
+	uint16_t rtr_pdc_id;	/* while the target waits for the restart */
 	uint32_t restart_offset;
 	uint32_t restart_len;
 	uint8_t *owned; /* inline_data, or a longer copy of the data */

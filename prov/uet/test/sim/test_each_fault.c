@@ -53,8 +53,11 @@ enum fault {
 	DROP,
 	DELAY,	/* until the transfer is over */
 	REPLAY, /* a copy comes after the transfer is over */
+	/* These four take the packet with them. */
 	KILL_SENDER,
 	KILL_TARGET,
+	CLOSE_SENDER, /* the endpoint alone */
+	CLOSE_TARGET,
 	STARVE_SENDER,
 	STARVE_TARGET,
 };
@@ -72,7 +75,15 @@ static struct {
 
 static void kill_host(struct uet_sim_event *event)
 {
-	host_kill((run.fault == KILL_SENDER ? run.sender : run.target)->host);
+	struct endpoint *victim =
+		run.fault == KILL_SENDER || run.fault == CLOSE_SENDER
+			? run.sender
+			: run.target;
+
+	if (run.fault >= CLOSE_SENDER)
+		endpoint_close(victim);
+	else
+		host_kill(victim->host);
 }
 
 static bool strike(struct uet_sim_lossy *lossy, struct uet_sim_packet *packet)
@@ -81,9 +92,9 @@ static bool strike(struct uet_sim_lossy *lossy, struct uet_sim_packet *packet)
 		return true;
 	if (run.fault == DELAY || run.fault == REPLAY)
 		run.held = uet_sim_packet_clone(packet);
-	if (run.fault == KILL_SENDER || run.fault == KILL_TARGET)
+	if (run.fault >= KILL_SENDER && run.fault <= CLOSE_TARGET)
 		uet_sim_schedule(&run.rig.sim.clock, &run.kill, 0);
-	return run.fault != DROP && run.fault != DELAY;
+	return run.fault == REPLAY || run.fault >= STARVE_SENDER;
 }
 
 static struct endpoint *add_host(bool starved)
@@ -171,7 +182,8 @@ static void expect_end(struct op *op, struct op *receive)
 {
 	(void) rig_wait(op);
 	rig_run(&run.rig, UET_SIM_MS);
-	if (receive && receive->pending && !op_cancel(receive))
+	if (!run.sender->ep && receive && receive->pending &&
+	    !op_cancel(receive))
 		(void) rig_wait(receive);
 }
 
@@ -189,7 +201,7 @@ static void transfer_once(void)
 	rig_run(&run.rig, 100 * UET_SIM_US);
 	if (is_send && !receive && run.target->ep)
 		receive = post_twice(post_rx, region);
-	expect_end(op, run.fault == KILL_SENDER ? receive : NULL);
+	expect_end(op, receive);
 	if (run.held)
 		uet_sim_packet_deliver(run.held);
 	run.held = NULL;
@@ -256,6 +268,12 @@ static void a_peer_dies_at_each_packet(void **state)
 	sweep(KILL_TARGET);
 }
 
+static void an_endpoint_closes_at_each_packet(void **state)
+{
+	sweep(CLOSE_SENDER);
+	sweep(CLOSE_TARGET);
+}
+
 static void each_allocation_fails(void **state)
 {
 	sweep(STARVE_SENDER);
@@ -268,6 +286,7 @@ int main(void)
 		cmocka_unit_test(each_packet_lost),
 		cmocka_unit_test(each_packet_late),
 		cmocka_unit_test(a_peer_dies_at_each_packet),
+		cmocka_unit_test(an_endpoint_closes_at_each_packet),
 		cmocka_unit_test(each_allocation_fails),
 	};
 

@@ -235,6 +235,27 @@ static void waiting_sends_cannot_hold_every_pdc(void **state)
 	expect_delivery(sends[1], post_receive(a, 1, LARGE));
 }
 
+static bool drop_restarts(struct uet_sim_lossy *lossy,
+			  struct uet_sim_packet *packet)
+{
+	return packet->len < 1000;
+}
+
+static void a_receive_learns_that_its_restart_will_not_come(void **state)
+{
+	struct op *receive;
+
+	setup.ses.profiles = PROFILE_AI_FULL;
+	start_three();
+	(void) post_send(a, &b->addr, 1, LARGE);
+	rig_run(&rig, UET_SIM_MS);
+	rig.net.inspect = drop_restarts;
+	receive = post_receive(b, 1, LARGE);
+	rig_run(&rig, UET_SIM_MS);
+	endpoint_close(a);
+	assert_int_not_equal(rig_wait(receive), 0);
+}
+
 static void an_idle_fep_sets_no_timer(void **state)
 {
 	start_three();
@@ -271,6 +292,7 @@ int main(void)
 		TEST(a_target_that_gave_up_runs_no_syn_again),
 		TEST_WITH(waiting_sends_cannot_hold_every_pdc, &hpc),
 		TEST_WITH(waiting_sends_cannot_hold_every_pdc, &ai_full),
+		TEST(a_receive_learns_that_its_restart_will_not_come),
 		TEST(an_idle_fep_sets_no_timer),
 	};
 
