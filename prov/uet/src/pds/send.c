@@ -6,7 +6,7 @@
 #include "pds/pdc.h"
 
 /* Then back to the caller, who may have ACKs or completions to take. */
-#define BYTES_PER_PASS (256 * UET_KIB)
+#define BYTES_PER_PASS (96 * UET_KIB)
 #define ACKS_PER_WINDOW 6
 #define NO_MEMORY_PAUSE_NS UET_MS
 
