@@ -277,7 +277,31 @@ static void two_nics_on_one_subnet_stay_apart(void **state)
 		lab_send(&a, lab_route(&neighbour, entropy), 100, 100);
 		lab_expect(&neighbour, 1);
 	}
+	/* So many in a row that the socket is connected. */
+	for (int n = 0; n < 40; n++) {
+		lab_send(&a, lab_route(&b, 5), 100, 100);
+		lab_expect(&b, 1);
+	}
 	lab_close(&neighbour);
+}
+
+static void a_socket_that_followed_one_peer_still_serves_others(void **state)
+{
+	for (int i = 0; i < 2; i++) {
+		struct uet_net_route nobody;
+
+		open_both(i, defaults);
+		nobody = lab_route(&b, 3);
+		nobody.peer.slot = 9;
+		for (int round = 0; round < 3; round++) {
+			for (int n = 0; n < 100; n++) {
+				lab_send(&a, lab_route(&b, 3), 300, 100);
+				lab_expect(&b, 3);
+			}
+			lab_send(&a, nobody, 100, 100);
+			assert_int_equal(lab_expect(&a, 1).refusals, 1);
+		}
+	}
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -294,6 +318,7 @@ int main(void)
 		TEST(the_stated_capacity_holds_on_a_stock_host),
 		TEST(packets_that_cannot_leave_are_counted_and_explained),
 		TEST(two_nics_on_one_subnet_stay_apart),
+		TEST(a_socket_that_followed_one_peer_still_serves_others),
 	};
 
 	lab_start();

@@ -9,6 +9,8 @@
 #define MAX_STASH_BYTES UET_MIB
 /* The kernel copies shorter pieces more slowly than we join them. */
 #define MIN_GATHERED_PIECE 1024
+#define REPEATS_BEFORE_CONNECT 16U
+#define MAX_DOUBLINGS 10
 #define TOS_MISSES_BEFORE_SWITCH 4
 /* A send can fail with the ICMP error that an earlier packet drew. */
 #define MAX_ATTEMPTS 4
@@ -87,22 +89,54 @@ static void add_interface(const struct uet_socket *sock,
 	}
 }
 
+/*
+ * A socket that keeps sending to one peer is connected to it, which saves the
+ * kernel a route lookup. It would then miss other peers' ICMP errors, so any
+ * other send undoes that, and doubles the wait for the next time.
+ */
+static void follow_peer(struct uet_sender *sender, const struct parcel *parcel,
+			const struct envelope *envelope, bool may_connect)
+{
+	static const struct sockaddr nobody = {.sa_family = AF_UNSPEC};
+
+	if (!uet_net_addr_equal(&sender->peer, &parcel->peer)) {
+		if (sender->connected) {
+			(void) connect(sender->fd, &nobody, sizeof(nobody));
+			sender->disconnects +=
+				sender->disconnects < MAX_DOUBLINGS;
+		}
+		sender->connected = false;
+		sender->peer = parcel->peer;
+		sender->repeats = 0;
+	} else if (!sender->connected && may_connect &&
+		   ++sender->repeats == REPEATS_BEFORE_CONNECT
+						<< sender->disconnects) {
+		sender->connected = !connect(sender->fd, &envelope->to.any,
+					     envelope->message.msg_namelen);
+	}
+}
+
 static void address(const struct uet_socket *sock, const struct parcel *parcel,
 		    struct envelope *envelope)
 {
 	struct uet_sender *sender = parcel->sender;
+	bool needs_pin = sock->pins && !sender->pinned &&
+			 !uet_socket_is_local(&sock->net, parcel->peer.ip);
 
 	envelope->message =
 		(struct msghdr){.msg_name = &envelope->to,
 				.msg_namelen = uet_sockaddr_set(
 					&envelope->to, parcel->peer.ip,
 					uet_slot_port(parcel->peer.slot))};
+	follow_peer(sender, parcel, envelope,
+		    sender->pinned ? sock->pins_connected : !needs_pin);
+	if (sender->connected)
+		envelope->message = (struct msghdr){0};
 	if (parcel->tos == sender->tos)
 		sender->tos_misses = 0;
 	else
 		add_tos(sock, envelope, sender, parcel->tos);
-	if (sock->pins && !sender->pinned &&
-	    !uet_socket_is_local(&sock->net, parcel->peer.ip))
+	if (needs_pin)
 		add_interface(sock, envelope);
 }
 
@@ -136,7 +170,7 @@ static int send_whole(const struct uet_socket *sock, struct parcel *parcel)
 
 	if (parcel->joined && !message->msg_controllen)
 		sent = sendto(parcel->sender->fd, parcel->joined, parcel->len,
-			      0, &envelope.to.any, message->msg_namelen);
+			      0, message->msg_name, message->msg_namelen);
 	else
 		sent = sendmsg(parcel->sender->fd, message, 0);
 	if (sent < 0)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "net/netdev.h"
@@ -208,6 +209,14 @@ static int acquire(struct uet_socket *sock, const struct uet_net_config *config)
 	return ret ? ret : set_up_receiver(sock, config);
 }
 
+/* Before Linux 6.2, connect() may choose a route without IP_UNICAST_IF. */
+static bool pins_connected_sockets(void)
+{
+	struct utsname system;
+
+	return !uname(&system) && strverscmp(system.release, "6.2") >= 0;
+}
+
 int uet_socket_open(struct uet_env *env, const struct uet_net_config *config,
 		    struct uet_net **net)
 {
@@ -231,6 +240,7 @@ int uet_socket_open(struct uet_env *env, const struct uet_net_config *config,
 	sock->strict = config->strict;
 	/* An address on a dummy or loopback device is routed through others. */
 	sock->pins = iface->kind <= UET_IFACE_TUNNEL;
+	sock->pins_connected = pins_connected_sockets();
 	sock->rx_fd = -1;
 	for (size_t i = 0; i < UET_BLOCK_PORTS; i++)
 		sock->block[i].fd = -1;

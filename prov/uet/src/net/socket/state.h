@@ -20,10 +20,14 @@
 struct uet_sender {
 	int fd; /* -1 while closed */
 	uint16_t port;
-	uint8_t tos;	    /* as set on the socket */
-	uint8_t tos_misses; /* sends in a row that wanted another */
-	bool pinned;	    /* to the interface, by a socket option */
-	uint32_t stashed;   /* bursts that wait for it */
+	uint8_t tos;		  /* as set on the socket */
+	uint8_t tos_misses;	  /* sends in a row that wanted another */
+	bool pinned;		  /* to the interface, by a socket option */
+	uint32_t stashed;	  /* bursts that wait for it */
+	struct uet_net_addr peer; /* of the last send */
+	uint32_t repeats;	  /* sends in a row to that peer */
+	uint8_t disconnects;
+	bool connected;
 };
 
 /* An address of this host. */
@@ -49,7 +53,8 @@ struct uet_socket {
 	bool segments; /* UDP_SEGMENT works */
 	/* Packets to other hosts must be held to the interface. */
 	bool pins;
-	uint32_t warned; /* a bit for each kind of failure */
+	bool pins_connected; /* a pin holds for a connected socket too */
+	uint32_t warned;     /* a bit for each kind of failure */
 
 	int rx_fd;
 	uint8_t *buffers; /* the inboxes', then `stage` */
