@@ -154,13 +154,12 @@ static void configure_core(struct uet_ses_config *ses,
 	pds->strict = config->go_back_n;
 	pds->max_payload = UET_FABRIC_PAYLOAD;
 	pds->max_burst = config->burst_packets;
-	pds->min_probe_ns = UET_MIN(pds->min_probe_ns, 2 * rtt_ns);
+	pds->min_probe_ns = UET_MIN(pds->min_probe_ns, rtt_ns);
 	pds->first_probe_ns = 8 * rtt_ns;
 	pds->ack_hold_ns = 0;
 	pds->cms.cc = config->cc;
 	pds->cms.paths = config->go_back_n ? UET_PATHS_SINGLE : config->paths;
-	pds->cms.host_jitter_ns =
-		UET_MIN(pds->cms.host_jitter_ns, rtt_ns * 3 / 4);
+	pds->cms.host_jitter_ns = UET_MIN(pds->cms.host_jitter_ns, rtt_ns);
 	pds->cms.base_rtt_ns = config->as_specified ? rtt_ns : 0;
 }
 

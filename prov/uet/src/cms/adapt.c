@@ -38,7 +38,8 @@
 /* But a burst that the path clears in this part of the jitter is harmless. */
 #define BURSTS_PER_JITTER 8
 
-float uet_adapt_first_window(const struct uet_cms *cms, uint32_t packet_bytes)
+/* What may be sent to a peer of which nothing is known. */
+static float first_window(const struct uet_cms *cms, uint32_t packet_bytes)
 {
 	float window = cms->bytes_per_ns * UET_NSCC_REFERENCE_RTT_NS;
 
@@ -46,11 +47,12 @@ float uet_adapt_first_window(const struct uet_cms *cms, uint32_t packet_bytes)
 	return UET_MAX(window, (float) (FIRST_WINDOW_PACKETS * packet_bytes));
 }
 
-float uet_adapt_pipe_bytes(const struct uet_cms *cms, float bytes_per_ns,
-			   float rtt_ns)
+/* The bytes that fill a path of this rate and base RTT, with some to spare. */
+static float pipe_bytes(const struct uet_cms *cms, float bytes_per_ns,
+			float rtt_ns)
 {
-	return bytes_per_ns *
-	       UET_MAX(1.5F * rtt_ns, 2 * (float) cms->config.host_jitter_ns);
+	return 1.5F * bytes_per_ns *
+	       UET_MAX(rtt_ns, (float) cms->config.host_jitter_ns);
 }
 
 void uet_adapt_init(struct uet_ccc *ccc, uint64_t now_ns)
@@ -62,7 +64,7 @@ void uet_adapt_init(struct uet_ccc *ccc, uint64_t now_ns)
 		.starting = true,
 	};
 	ccc->nscc.params.min_window = (float) ccc->packet_bytes;
-	ccc->nscc.window = uet_adapt_first_window(ccc->cms, ccc->packet_bytes);
+	ccc->nscc.window = first_window(ccc->cms, ccc->packet_bytes);
 	uet_adapt_tune(ccc);
 }
 
@@ -90,16 +92,16 @@ void uet_adapt_tune(struct uet_ccc *ccc)
 	struct uet_nscc_params *params = &nscc->params;
 	float packet = (float) ccc->packet_bytes;
 	float rate = UET_MAX(cms->bytes_per_ns, adapt->bytes_per_ns);
-	float most = uet_adapt_pipe_bytes(cms, rate, nscc->base_rtt_ns);
+	float most = pipe_bytes(cms, rate, nscc->base_rtt_ns);
 
-	most = UET_MAX(most, uet_adapt_first_window(cms, ccc->packet_bytes));
+	most = UET_MAX(most, first_window(cms, ccc->packet_bytes));
 	/* Bytes on a long wire take no room in the peer's buffer. */
 	if (ccc->peer_capacity)
 		most = UET_MIN(most, (float) ccc->peer_capacity +
 					     rate * nscc->base_rtt_ns / 2);
 	params->max_window = UET_MIN(UET_MAX(most, packet), WINDOW_LIMIT_BYTES);
-	params->target_ns = UET_MAX(0.75F * nscc->base_rtt_ns,
-				    (float) cms->config.host_jitter_ns);
+	params->target_ns =
+		UET_MAX(nscc->base_rtt_ns, (float) cms->config.host_jitter_ns);
 	params->calm_ns = params->target_ns / (adapt->starting ? 2 : 8);
 	/* Without marks to steer by, only queues keep every path busy. */
 	if (!adapt->sees_ecn)
@@ -214,6 +216,10 @@ void uet_adapt_on_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 		adapt->starting = false;
 	nscc->fast |= adapt->starting;
 	uet_floor_on_ack(ccc, &sample);
+	/* Credit answers for the last hop's queue, and marks for the others. */
+	if (ccc->cms->config.cc == UET_CC_BOTH && adapt->sees_ecn &&
+	    !sample.marked && sample.delay_ns >= nscc->params.calm_ns)
+		sample.delay_ns = nscc->params.target_ns / 2;
 	uet_nscc_react(ccc, &sample, now_ns);
 	if ((float) (now_ns - adapt->round_ns) > adapt->rtt_ns)
 		end_round(ccc, now_ns);
@@ -230,9 +236,11 @@ void uet_adapt_on_loss(struct uet_ccc *ccc, bool trimmed, uint32_t bytes,
 	adapt->loss_share += LOSS_GAIN * (1 - adapt->loss_share);
 	heavy = adapt->loss_share > HEAVY_LOSS_SHARE;
 	uet_nscc_skip(nscc, bytes);
-	/* With no queue to blame, the odd loss is the link's. */
-	if (!trimmed && !heavy &&
-	    nscc->avg_delay_ns < nscc->params.target_ns / 2)
+	/* With no common queue to blame, the odd loss is one link's or path's.
+	 */
+	if (!heavy && adapt->mark_share < HEAVY_MARK_SHARE &&
+	    nscc->avg_delay_ns <
+		    nscc->params.target_ns * (adapt->sees_ecn ? 1 : 0.5F))
 		return;
 	adapt->starting = false;
 	nscc->fast = false;

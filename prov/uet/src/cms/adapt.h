@@ -5,12 +5,6 @@
 
 #include "cms/cms.h"
 
-/* What may be sent to a peer of which nothing is known. */
-float uet_adapt_first_window(const struct uet_cms *cms, uint32_t packet_bytes);
-/* The bytes that fill a path of this rate and base RTT, jitter included. */
-float uet_adapt_pipe_bytes(const struct uet_cms *cms, float bytes_per_ns,
-			   float rtt_ns);
-
 void uet_adapt_init(struct uet_ccc *ccc, uint64_t now_ns);
 /* Derives NSCC's parameters and the burst size from what is known now. */
 void uet_adapt_tune(struct uet_ccc *ccc);

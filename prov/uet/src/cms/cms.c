@@ -123,6 +123,7 @@ uint32_t uet_ccc_quota(struct uet_ccc *ccc, uint64_t backlog, uint64_t now_ns)
 	/* So that a last packet, overdrawing, is still within the burst. */
 	int64_t quota = ccc->burst_bytes - ccc->packet_bytes / 2;
 
+	ccc->paths.draining = (double) backlog < ccc->nscc.window;
 	if (uet_unlikely(ccc->adapt.paced_ns)) {
 		if (now_ns < ccc->adapt.paced_ns) {
 			ccc->adapt.limited_rounds = 2;

@@ -10,7 +10,7 @@
  */
 #include "cms/floor.h"
 
-#define LEAST_PACKETS (1.0F / 32)
+#define LEAST_PACKETS (1.0F / 16)
 /* The packets that a floor below one takes to gain a whole one. */
 #define RECOVERY_PACKETS 32
 
@@ -58,9 +58,13 @@ void uet_floor_on_ack(struct uet_ccc *ccc, const struct uet_nscc_sample *sample)
 	float acked = (float) sample->bytes / (float) ccc->packet_bytes;
 	float packets = floor_packets(ccc);
 
-	/* A queue that marks does not let anyone keep it full. */
+	/* With marks to go by, the floor only slows the descent. */
 	if (ccc->adapt.sees_ecn)
-		set_floor(ccc, LEAST_PACKETS);
+		set_floor(ccc,
+			  UET_FLOOR_LOSS_CUT *
+				  UET_MIN((float) ccc->nscc.window /
+						  (float) ccc->packet_bytes,
+					  1));
 	else if (!must_compete(ccc, sample->delay_ns))
 		set_floor(ccc, UET_MIN(packets + acked / RECOVERY_PACKETS, 1));
 	else if (sample->may_grow)
@@ -70,7 +74,10 @@ void uet_floor_on_ack(struct uet_ccc *ccc, const struct uet_nscc_sample *sample)
 
 void uet_floor_on_loss(struct uet_ccc *ccc, uint64_t now_ns)
 {
-	if ((float) (now_ns - ccc->adapt.floor_cut_ns) <= ccc->adapt.rtt_ns)
+	float rtt_ns = UET_MAX(ccc->adapt.rtt_ns,
+			       2 * (float) ccc->cms->config.host_jitter_ns);
+
+	if ((float) (now_ns - ccc->adapt.floor_cut_ns) <= rtt_ns)
 		return;
 	ccc->adapt.floor_cut_ns = now_ns;
 	set_floor(ccc, floor_packets(ccc) * UET_FLOOR_LOSS_CUT);

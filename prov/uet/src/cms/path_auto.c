@@ -13,7 +13,7 @@
 #define MOST_LOSSES 8
 #define TRIMMED_REST_RTTS 8
 #define WARY_RTTS 16
-#define EXPLORE_ONE_IN 64
+#define EXPLORE_ONE_IN 32
 /* How far to look for a value that is not resting. */
 #define WALK_LIMIT 32
 
@@ -74,8 +74,16 @@ static uint16_t auto_pick(struct uet_ccc *ccc, uint64_t now_ns)
 		if (!table)
 			return uet_paths_walk(ccc);
 	}
-	/* Or a path that has healed would never be found. */
-	if (!uet_rng_below(&ccc->cms->rng, EXPLORE_ONE_IN)) {
+	/* A path may deliver and yet lose its ACKs, which a probe cannot
+	 * afford. */
+	if (table->probing) {
+		table->probing = false;
+		if (table->paths[table->answered].proven)
+			return table->answered;
+	}
+	/* Healed paths must be found, but a loss at the very end is dear. */
+	if (!ccc->paths.draining &&
+	    !uet_rng_below(&ccc->cms->rng, EXPLORE_ONE_IN)) {
 		uet_paths_reuse(table, &entropy, UET_PATHS_RECYCLED);
 		return explore(ccc, now_ns);
 	}
@@ -97,14 +105,13 @@ static void auto_delivered(struct uet_ccc *ccc, uint16_t entropy,
 		return;
 	path = &table->paths[entropy];
 	path->burst_stamp = stamp;
-	path->proven = true;
 	if (path->losses) {
 		path->losses = 0;
 		path->resting = false;
 	}
 	if (table->delay_ns == 0)
 		table->delay_ns = delay_ns;
-	if (delay_ns <= table->delay_ns + ccc->nscc.params.target_ns / 4)
+	if (delay_ns <= table->delay_ns + ccc->nscc.params.target_ns / 2)
 		uet_paths_recycle(table, entropy, UET_PATHS_RECYCLED);
 	else
 		rest(path, round_trip_ns(ccc), now_ns);
@@ -119,14 +126,17 @@ static bool auto_feedback(struct uet_ccc *ccc, uint16_t entropy,
 	struct uet_path *path;
 	float rtt_ns;
 
-	if (event == UET_PATH_GOOD)
-		return false;
 	if (!table) {
-		if (entropy == ccc->paths.current)
+		if (event != UET_PATH_GOOD && entropy == ccc->paths.current)
 			uet_paths_walk(ccc);
 		return false;
 	}
 	path = &table->paths[entropy];
+	if (event == UET_PATH_GOOD) {
+		path->proven = true;
+		table->answered = entropy;
+		return false;
+	}
 	rtt_ns = round_trip_ns(ccc);
 	if (event < UET_PATH_LOST) {
 		if (event == UET_PATH_TRIMMED)
@@ -141,6 +151,7 @@ static bool auto_feedback(struct uet_ccc *ccc, uint16_t entropy,
 		rest(path, rtt_ns * (float) (2U << 2 * path->losses), now_ns);
 	}
 	path->proven = false;
+	table->probing = event == UET_PATH_SILENT;
 	table->wary_ns = now_ns + (uint64_t) (WARY_RTTS * rtt_ns);
 	return path->losses > 1;
 }

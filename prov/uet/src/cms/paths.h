@@ -37,13 +37,15 @@ struct uet_path {
 	uint16_t burst_stamp; /* tells one burst's packets from the next's */
 	uint8_t losses;	      /* in a row */
 	bool resting : 1;
-	bool proven : 1; /* its last packet arrived */
+	bool proven : 1; /* its last packet was answered */
 };
 
 struct uet_path_table {
 	/* Until then, a recent loss makes untried paths not worth the risk. */
 	uint64_t wary_ns;
-	float delay_ns; /* a typical packet's, from sending to its ACK */
+	float delay_ns;	   /* a typical packet's, from sending to its ACK */
+	uint16_t answered; /* the latest to have brought an ACK back */
+	bool probing;
 	uint8_t head;
 	uint8_t count;
 	uint8_t filled;

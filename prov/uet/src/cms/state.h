@@ -73,6 +73,7 @@ struct uet_paths_state {
 	uint16_t current;
 	uint16_t walked; /* steps of this round through all entropy values */
 	uint16_t stride;
+	bool draining; /* less than a window is left to send */
 };
 
 /* RCCC alone: what the receiver sees of congestion before the last hop. */
