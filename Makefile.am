@@ -74,6 +74,7 @@ include prov/uet/test/fuzz/Makefile.include
 include fabtests/api/Makefile.include
 include fabtests/tss/Makefile.include
 include fabtests/mpi/Makefile.include
+include fabtests/verbs/Makefile.include
 include fabtests/lab/Makefile.include
 include fabtests/bench/Makefile.include
 include util/perf/Makefile.include
