@@ -122,6 +122,8 @@ struct uet_net {
 	/* Bytes of full packets that can wait for recv without a drop. */
 	uint32_t rx_capacity;
 	uint64_t link_bits_per_s; /* 0 if not known */
+	/* How late the device itself may be with no congestion; mostly 0. */
+	uint64_t jitter_ns;
 	bool sees_trims;
 	bool has_own_crc; /* the UET trailer would add nothing */
 	int wait_fd;

@@ -73,6 +73,8 @@ static int open_core(struct uet_fep *fep)
 	int error;
 
 	uet_params_ses_config(&fep->params, &config);
+	config.pds.cms.host_jitter_ns =
+		UET_MAX(config.pds.cms.host_jitter_ns, fep->net->jitter_ns);
 	error = uet_ses_open(&config, &fep->env, fep->net, tss, &fep->ses);
 	if (error == -EMSGSIZE)
 		uet_alert("the packets of %s are too small for UET: raise its "
