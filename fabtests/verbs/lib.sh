@@ -22,6 +22,10 @@ guest_enter() {
 	[[ -z ${UET_PRELOAD:-} ]] || lab_skip "sanitizers are too slow on an emulated CPU"
 	[[ $(uname -m) == x86_64 ]] || lab_skip "the guest runs the host's programs as x86-64"
 	lab_need qemu-system-x86_64 busybox modprobe xz apt-get ip rdma nft tc ibv_devices
+	! ldd "$(command -v busybox)" &>/dev/null || lab_skip "the guest needs busybox-static"
+	[[ -d ${RDMA_VM_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rdma-vm}/${RDMA_VM_KERNEL:-default} ]] ||
+		apt-cache show "${RDMA_VM_KERNEL:-linux-image-amd64}" &>/dev/null ||
+		lab_skip "apt offers no Debian kernel for the guest; see RDMA_VM_KERNEL"
 	UET_GUEST_INSIDE=1 exec "$verbs_lab/rdma-vm" -t "$1" bash "${@:2}"
 }
 

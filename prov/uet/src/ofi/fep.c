@@ -52,13 +52,16 @@ static int open_keyring(struct uet_fep *fep, const struct uet_keys *keys)
 static int open_backend(struct uet_fep *fep, uint32_t slot)
 {
 	struct epoll_event event = {.events = EPOLLIN};
+	const struct uet_env usual = fep->env;
 	struct uet_net_config config;
 	int error;
 
 	uet_params_net_config(&fep->params, &fep->engine->iface, &config);
 	config.fixed_slot = slot != UET_SLOT_ANY;
 	config.slot = config.fixed_slot ? slot : 0;
+	fep->env.log = uet_system_alert_log;
 	error = uet_net_open(&fep->env, &config, &fep->net);
+	fep->env.log = usual.log;
 	if (!error && epoll_ctl(fep->engine->net_fd, EPOLL_CTL_ADD,
 				fep->net->wait_fd, &event))
 		error = -errno;

@@ -114,15 +114,6 @@ static const char *wanted_domain(const struct fi_info *hints)
 		       : NULL;
 }
 
-static void alert_log(struct uet_env *env, enum uet_log_level level,
-		      const char *text)
-{
-	if (level == UET_LOG_WARN)
-		uet_alert("%s", text);
-	else
-		UET_INFO(CORE, "%s", text);
-}
-
 /* Release the list with free(). */
 static int find_ifaces(const struct query *query, struct uet_iface_list *list)
 {
@@ -140,7 +131,7 @@ static int find_ifaces(const struct query *query, struct uet_iface_list *list)
 	/* Then finding nothing is the fault of a variable, not of the hints. */
 	if (!by_source && query->family == AF_UNSPEC &&
 	    (which.filter || which.backend != UET_BACKEND_SOCKET))
-		env.log = alert_log;
+		env.log = uet_system_alert_log;
 	if (!by_source && (name || !query->has_dest))
 		return uet_iface_list(&env, &which, list);
 

@@ -57,6 +57,15 @@ static void system_log(struct uet_env *env, enum uet_log_level level,
 		UET_INFO(EP_DATA, "%s", text);
 }
 
+void uet_system_alert_log(struct uet_env *env, enum uet_log_level level,
+			  const char *text)
+{
+	if (level == UET_LOG_WARN)
+		uet_alert("%s", text);
+	else
+		UET_INFO(CORE, "%s", text);
+}
+
 void uet_system_env_init(struct uet_env *env)
 {
 	*env = (struct uet_env){
