@@ -72,6 +72,8 @@ static void rehash(struct uet_match *match)
 		struct uet_unexpected *message =
 			uet_container_of(at, struct uet_unexpected, link);
 
+		if (!uet_list_linked(&message->by_tag.link))
+			break;
 		unindex_unexpected(match, message);
 		index_unexpected(match, message);
 	}
@@ -104,13 +106,34 @@ static bool can_hash(struct uet_match *match, const struct uet_pattern *pattern)
 void uet_match_add_posted(struct uet_match *match, struct uet_posted *posted)
 {
 	posted->serial = match->next_serial++;
-	posted->hashed = can_hash(match, &posted->pattern);
+	posted->hashed = false;
+	uet_list_init(&posted->node.link);
 	uet_list_append(&match->posted, &posted->link);
+}
+
+static void index_posted(struct uet_match *match, struct uet_posted *posted)
+{
+	posted->hashed = can_hash(match, &posted->pattern);
 	if (posted->hashed)
 		uet_hash_insert(&match->posted_by_key, &posted->node,
 				hash_of_pattern(match, &posted->pattern));
 	else
 		uet_list_append(&match->wildcards, &posted->node.link);
+}
+
+/* Those that are not indexed yet are the newest. */
+static void index_all_posted(struct uet_match *match)
+{
+	struct uet_list *at = &match->posted;
+
+	while (at->prev != &match->posted &&
+	       !uet_list_linked(
+		       &uet_container_of(at->prev, struct uet_posted, link)
+				->node.link))
+		at = at->prev;
+	for (; at != &match->posted; at = at->next)
+		index_posted(match,
+			     uet_container_of(at, struct uet_posted, link));
 }
 
 void uet_match_remove_posted(struct uet_match *match, struct uet_posted *posted)
@@ -142,8 +165,7 @@ static struct uet_posted *older_hashed(const struct uet_match *match,
 	return best;
 }
 
-struct uet_posted *uet_match_find_posted(const struct uet_match *match,
-					 uint64_t tag,
+struct uet_posted *uet_match_find_posted(struct uet_match *match, uint64_t tag,
 					 const struct uet_source *source)
 {
 	struct uet_posted *best =
@@ -151,6 +173,7 @@ struct uet_posted *uet_match_find_posted(const struct uet_match *match,
 
 	if (!best || fits(&best->pattern, tag, source))
 		return best;
+	index_all_posted(match);
 	best = older_hashed(match, hash_of(match, tag, source), tag, source,
 			    NULL);
 	best = older_hashed(match, hash_of(match, tag, NULL), tag, source,
@@ -171,7 +194,23 @@ void uet_match_add_unexpected(struct uet_match *match,
 			      struct uet_unexpected *message)
 {
 	uet_list_append(&match->unexpected, &message->link);
-	index_unexpected(match, message);
+	uet_list_init(&message->by_tag.link);
+	uet_list_init(&message->by_source.link);
+}
+
+static void index_all_unexpected(struct uet_match *match)
+{
+	struct uet_list *at = &match->unexpected;
+
+	while (at->prev != &match->unexpected &&
+	       !uet_list_linked(
+		       &uet_container_of(at->prev, struct uet_unexpected, link)
+				->by_tag.link))
+		at = at->prev;
+	for (; at != &match->unexpected; at = at->next)
+		index_unexpected(
+			match,
+			uet_container_of(at, struct uet_unexpected, link));
 }
 
 void uet_match_remove_unexpected(struct uet_match *match,
@@ -208,10 +247,15 @@ struct uet_unexpected *
 uet_match_find_unexpected(struct uet_match *match,
 			  const struct uet_pattern *pattern)
 {
-	if (uet_list_empty(&match->unexpected))
-		return NULL;
-	if (can_hash(match, pattern))
+	struct uet_unexpected *oldest =
+		uet_list_first(&match->unexpected, struct uet_unexpected, link);
+
+	if (!oldest || fits(pattern, oldest->tag, &oldest->source))
+		return oldest;
+	if (can_hash(match, pattern)) {
+		index_all_unexpected(match);
 		return find_hashed(match, pattern);
+	}
 	uet_list_for_each(at, &match->unexpected) {
 		struct uet_unexpected *message =
 			uet_container_of(at, struct uet_unexpected, link);

@@ -3,6 +3,7 @@
  * Pairing messages with receives, oldest first on both sides. Receives with an
  * exact tag are found by hash, whatever their number. So are those that ignore
  * only a few bits, as Open MPI's all do: the hash leaves those bits out.
+ * Nothing is hashed until a search gets past the oldest entry of its queue.
  */
 #ifndef UET_SES_MATCH_H
 #define UET_SES_MATCH_H
@@ -53,8 +54,7 @@ void uet_match_fini(struct uet_match *match);
 void uet_match_add_posted(struct uet_match *match, struct uet_posted *posted);
 void uet_match_remove_posted(struct uet_match *match,
 			     struct uet_posted *posted);
-struct uet_posted *uet_match_find_posted(const struct uet_match *match,
-					 uint64_t tag,
+struct uet_posted *uet_match_find_posted(struct uet_match *match, uint64_t tag,
 					 const struct uet_source *source);
 
 void uet_match_add_unexpected(struct uet_match *match,
