@@ -29,6 +29,9 @@ static struct uet_sim sim;
 static struct uet_sim_lossy net;
 static struct member *members;
 static struct member *hub;
+/* 1 makes the later side come in swapped pairs, so that it must be looked up.
+ */
+static uint32_t swap;
 
 static void check(bool holds, const char *what)
 {
@@ -181,11 +184,14 @@ static double cost_among_queued(uint32_t depth, bool unexpected)
 
 		for (uint32_t i = 0; i < BATCH && (unexpected || n >= depth);
 		     i++)
-			send_word(members, hub, nth_tag(sent + i));
+			send_word(
+				members, hub,
+				nth_tag((sent + i) ^ (unexpected ? 0 : swap)));
 		start_ns = clock_ns();
 		for (uint32_t i = 0; i < BATCH && (!unexpected || n >= depth);
 		     i++)
-			receive_word(hub, nth_tag(posted + i));
+			receive_word(hub, nth_tag((posted + i) ^
+						  (unexpected ? swap : 0)));
 		start_ns = clock_ns() - start_ns + turn();
 		spent_ns += n >= depth ? start_ns : 0;
 	}
@@ -256,6 +262,10 @@ int main(int argc, char **argv)
 	compare("active peers", cost_among_peers, 10000);
 	compare("posted receives", cost_among_posted, 100000);
 	compare("unexpected messages", cost_among_unexpected, 100000);
+	swap = 1;
+	compare("posted receives, out of order", cost_among_posted, 100000);
+	compare("unexpected messages, out of order", cost_among_unexpected,
+		100000);
 	check_memory(100000);
 	return EXIT_SUCCESS;
 }
