@@ -37,7 +37,7 @@ static void ask(struct test *test, enum uet_ping_kind kind, uint32_t entropy,
 {
 	struct uet_ping probe = {
 		.kind = kind,
-		.entropy = entropy % test->result.entropy_count,
+		.entropy = entropy & (test->result.entropy_count - 1),
 		.number = number,
 		.token = test->token,
 		.len = len,

@@ -23,7 +23,7 @@ struct uet_path_result {
 	uint32_t peer_mtu;
 	uint32_t path_mtu;
 	uint32_t probe_len;
-	uint32_t entropy_count;
+	uint32_t entropy_count; /* a power of two */
 	struct uet_path_figures paths[UET_BLOCK_PORTS];
 };
 

@@ -16,7 +16,7 @@ static _Atomic uint64_t clock_ns = UET_SEC * 3600 * 24 * 3650;
 __attribute__((visibility("default"))) int clock_gettime(clockid_t clock,
 							 struct timespec *now)
 {
-	uint64_t ns = clock_ns += NS_PER_READING;
+	uint64_t ns = atomic_fetch_add(&clock_ns, NS_PER_READING);
 
 	*now = (struct timespec){ns / UET_SEC, ns % UET_SEC};
 	return 0;
