@@ -43,7 +43,7 @@ class StatCase(LabCase):
         """To where any user can run it."""
         folder = tempfile.mkdtemp()
         os.chmod(folder, 0o755)
-        return shutil.copy(program, os.path.join(folder, name))
+        return str(shutil.copy(program, os.path.join(folder, name)))
 
 
 class Views(StatCase):
@@ -58,7 +58,7 @@ class Views(StatCase):
         shown = 'a"\\\\x1b\\x0a\\xff'
         view = self.view()
         self.assertEqual([fep["command"] for fep in view["feps"]], [shown, shown])
-        fep, other = sorted(view["feps"], key=lambda fep: fep["pid"] != sender.pid)
+        fep, other = sorted(view["feps"], key=lambda fep: int(fep["pid"]) != sender.pid)
         (peer,) = (peer for peer in view["peers"] if peer["pid"] == sender.pid)
         self.assertEqual(peer["peer"], other["fep"])
         self.assertEqual(peer["resent"], fep["counters"]["resent_packets"])
