@@ -36,17 +36,20 @@ static void flood(struct node *node, int rank)
 	CHECK_EQ(node->events_added, 0);
 }
 
-static void drain(struct node *node, int rank)
+/* From each sender in turn, so that none waits long enough to seem hung. */
+static void drain(struct node *node)
 {
 	uint8_t *in = scratch(HUGE_LEN);
 	struct op *op = OP();
 
-	for (size_t i = 0; i < SMALL_COUNT; i++) {
-		op_ok(post_trecv_flags(node, op, in, 1024, rank, 0));
-		CHECK_PATTERN(in, 1024, i);
+	for (size_t i = 0; i < FLOODERS * SMALL_COUNT; i++) {
+		op_ok(post_trecv_flags(node, op, in, 1024, 1 + i % FLOODERS,
+				       0));
+		CHECK_PATTERN(in, 1024, i / FLOODERS);
 	}
-	for (size_t i = 0; i < HUGE_COUNT; i++) {
-		memset(in, 0, HUGE_LEN);
+	for (size_t i = 0; i < FLOODERS * HUGE_COUNT; i++) {
+		size_t rank = 1 + i % FLOODERS;
+
 		op_ok(post_trecv(node, in, HUGE_LEN, FLOODERS + rank));
 		CHECK_PATTERN(in, HUGE_LEN, rank);
 	}
@@ -66,8 +69,7 @@ static void endure_flood(struct node *node)
 	if (memory_is_measurable())
 		CHECK_BELOW(growth, (2 * LIMIT_MIB + 4) * UET_MIB);
 	job_reach(3);
-	for (int rank = 1; rank <= FLOODERS; rank++)
-		drain(node, rank);
+	drain(node);
 	job_reach(4);
 }
 

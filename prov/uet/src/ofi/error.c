@@ -36,6 +36,9 @@ static const struct explanation explanations[] = {
 	 "has not exited"},
 	{UET_CAUSE_PEER_ABORTED, FI_ECONNRESET,
 	 "it closed or restarted in mid-operation"},
+	{UET_CAUSE_NACK + UET_NACK_INV_DPDCID, FI_ECONNRESET,
+	 "it has restarted, or has given up on us; see its log, and lower "
+	 "FI_UET_MTU if only large messages fail"},
 	{UET_CAUSE_TRUNCATED, FI_ETRUNC,
 	 "the message is longer than the receive buffer"},
 	{UET_CAUSE_CANCELLED, FI_ECANCELED, "the operation was cancelled"},
