@@ -65,7 +65,8 @@ static void silence_draws_resends_ever_more_slowly(void **state)
 	establish();
 	op = post(8);
 	first = next();
-	assert_in_range(foreign_listen(&peer, UET_SIM_SEC), 5, 20);
+	rig_run(&rig, UET_SIM_SEC);
+	assert_in_range(stats_of(ours)->resent_packets, 5, 20);
 	again = next();
 	assert_true(again.pds.retx && again.pds.ar);
 	assert_int_equal(again.pds.psn, first.pds.psn);

@@ -227,9 +227,9 @@ static bool untouched(const struct region *region, size_t from, size_t to)
 			    to - from);
 }
 
-static void check_region(struct scenario *scenario, const struct op *op)
+static void check_region(struct scenario *scenario, const struct op *op,
+			 const struct region *region)
 {
-	const struct region *region = scenario->records[op->id].region;
 	size_t end = memory_len(&region->memory);
 	size_t offset = op->tx.remote_offset;
 
@@ -259,8 +259,9 @@ static void on_tx_done(struct rig *rig, struct op *op)
 		      (op->cause && may_fail(scenario, op)),
 	      "operation %u (kind %d, %zu bytes) ended with %#x, not %#x",
 	      op->id, op->tx.kind, op->len, op->cause, record->due);
-	if (record->region)
-		check_region(scenario, op);
+	if (!record->region)
+		return;
+	check_region(scenario, op, record->region);
 	if (op->tx.kind != UET_TX_READ)
 		return;
 	CHECK(op->cause || memory_holds(&op->memory, 0,
@@ -361,6 +362,6 @@ void oracle_conclude(struct scenario *scenario)
 		if (record->taken_by && op->tx.kind != UET_TX_DATAGRAM)
 			check_matching(scenario, op);
 		if (record->region)
-			check_region(scenario, op);
+			check_region(scenario, op, record->region);
 	}
 }

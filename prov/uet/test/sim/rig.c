@@ -120,7 +120,8 @@ int host_start(struct host *host)
 
 	if (!error && !host->node.ses) {
 		trace_host(host);
-		error = uet_sim_node_start(&host->node, &host->setup.ses, host->tss);
+		error = uet_sim_node_start(&host->node, &host->setup.ses,
+					   host->tss);
 	}
 	for (uint32_t i = 0; i < host->endpoint_count && !error; i++) {
 		if (!host->endpoints[i].ep)
