@@ -151,7 +151,10 @@ static void a_narrow_path_is_named_and_curable(void **state)
 	setenv("FI_UET_MTU", "1500", 1);
 	run_with_mtus(9000, 9000);
 	unsetenv("FI_UET_MTU");
-	host_heal(0, true);
+	/* One end may stall before it gets to send anything large. */
+	shell("for h in netlab-h0 netlab-h1; do ip netns exec $h nft list "
+	      "ruleset;"
+	      "done | grep -q 'counter packets [1-9]'");
 }
 
 SUITE(field_network, SUITE_OTHER, TEST(the_real_link_is_chosen),
