@@ -128,7 +128,8 @@ static struct uet_pdc *create_target(struct uet_pds *pds,
 	const struct uet_pds_lane lane = {
 		.key = in->hdr.spdcid,
 		.mode = rod ? UET_MODE_ROD : UET_MODE_RUD,
-		.reserve = reserve_for(&in->arrival),
+		/* On ROD, sends that wait may follow a read. */
+		.reserve = rod ? UET_RESERVE_NONE : reserve_for(&in->arrival),
 		.dscp = in->rx->dscp,
 	};
 	bool secure = pds->output.tss;

@@ -69,6 +69,22 @@ static void a_flood_of_secure_syns(void **state)
 	exchange(rig_endpoint(&rig, &setup), ours, 8);
 }
 
+static void only_rud_reads_go_beyond_the_limit(void **state)
+{
+	setup.ses.pds.max_pdcs = 1;
+	meet();
+	region = blank_region(8);
+	(void) ask(new_pdc(0));
+	peer.pdcid++;
+	peer.our_pdcid = 0;
+	for (int rod = 1; rod >= 0; rod--) {
+		peer.rod = rod;
+		tell(foreign_request(&peer, 0, UET_SES_OP_READ, region->id, 8));
+		rig_run(&rig, MOMENT_PS);
+		assert_int_equal(region->accesses, !rod);
+	}
+}
+
 static void open_pdc(void)
 {
 	(void) ask(foreign_request(&peer, 0, UET_SES_OP_NO_OP, 0, 0));
@@ -167,6 +183,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		FOREIGN_TEST(a_flood_of_syns),
 		FOREIGN_TEST(a_flood_of_secure_syns),
+		FOREIGN_TEST(only_rud_reads_go_beyond_the_limit),
 		FOREIGN_TEST(a_flood_of_early_packets),
 		FOREIGN_TEST(a_flood_of_partial_messages),
 		FOREIGN_TEST(a_flood_of_unexpected_messages),
