@@ -144,7 +144,8 @@ static void spraying_fits_the_descriptor_limit(void **state)
 	while (count < 64 && (fds[count] = dup(host)) >= 0)
 		count++;
 	assert_int_equal(spray(&b, &a), 1);
-	for (int spare = 0; spare < 3; spare++) {
+	assert_true(count >= 3);
+	for (int spare = 0; spare < 3 && count; spare++) {
 		struct lab_node late;
 
 		lab_node_init(&late, host);
