@@ -39,6 +39,9 @@ class StatCase(LabCase):
         self.wait_until(lambda: any(peer["sent"] > 200 for peer in self.view(*client)["peers"]))
         return sender
 
+    def silence_ns(self, pid: int) -> int:
+        return int(json.loads(self.expect(0, *STAT, "--json", "--pid", str(pid)))["peers"][0]["silent_ns"])
+
     def copy(self, program: str, name: str) -> str:
         """To where any user can run it."""
         folder = tempfile.mkdtemp()
@@ -79,8 +82,10 @@ class Views(StatCase):
 
     def test_the_live_view_counts_intervals(self) -> None:
         sender = self.stream()
+        (receiver,) = (fep["pid"] for fep in self.view()["feps"] if fep["pid"] != sender.pid)
         sender.send_signal(signal.SIGSTOP)
-        (receiver,) = (fep["pid"] for fep in json.loads(run(*STAT[:1], "-j").stdout)["feps"])
+        os.waitpid(sender.pid, os.WUNTRACED)
+        self.wait_until(lambda: self.silence_ns(receiver) > 200_000_000)
         views = self.expect(0, *STAT, "-n", "2", "-i", "50ms", "-p", str(receiver))
         first, second = (row.split()[4] for row in views.splitlines() if row.endswith("uet_perf"))
         self.assertNotEqual(first, "0")
