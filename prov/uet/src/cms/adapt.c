@@ -5,7 +5,7 @@
  * trip derives NSCC's parameters from what it found:
  *
  * - The target delay never falls below the hosts' own jitter.
- * - The gains follow the square root of the window and not the link's BDP, so
+ * - The gains follow the window and not the link's BDP, so
  *   they suit a window of one packet as well as one of ten thousand.
  * - Until a real mark is seen, a delay above the target counts as one.
  * - The least window moves: see floor.c.
@@ -84,6 +84,16 @@ static void tune_burst(struct uet_ccc *ccc)
 	ccc->burst_bytes = UET_MAX(packets, 1) * ccc->packet_bytes;
 }
 
+/*
+ * About a packet for windows near the specification's, since equal steps make
+ * them converge; far from it, in proportion to the window's square root.
+ */
+static float step_bytes(float window, float packet)
+{
+	return UET_MAX(packet * window / (window + 4 * packet),
+		       sqrtf(window * packet) / 8);
+}
+
 void uet_adapt_tune(struct uet_ccc *ccc)
 {
 	const struct uet_cms *cms = ccc->cms;
@@ -113,7 +123,7 @@ void uet_adapt_tune(struct uet_ccc *ccc)
 	params->delay_scale = 1;
 	params->fast_gain = adapt->starting ? 1.0F : 0.25F;
 	uet_nscc_set_window(nscc, nscc->window);
-	params->step_bytes = sqrtf((float) nscc->window * packet) / 6;
+	params->step_bytes = step_bytes((float) nscc->window, packet);
 	tune_burst(ccc);
 }
 
@@ -218,7 +228,7 @@ void uet_adapt_on_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 	uet_floor_on_ack(ccc, &sample);
 	/* Credit answers for the last hop's queue, and marks for the others. */
 	if (ccc->cms->config.cc == UET_CC_BOTH && adapt->sees_ecn &&
-	    !sample.marked && sample.delay_ns >= nscc->params.calm_ns)
+	    sample.delay_ns >= nscc->params.calm_ns)
 		sample.delay_ns = nscc->params.target_ns / 2;
 	uet_nscc_react(ccc, &sample, now_ns);
 	if ((float) (now_ns - adapt->round_ns) > adapt->rtt_ns)

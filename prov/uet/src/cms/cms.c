@@ -140,6 +140,9 @@ uint32_t uet_ccc_quota(struct uet_ccc *ccc, uint64_t backlog, uint64_t now_ns)
 		return 0;
 	if (ccc->cms->config.cc & UET_CC_RCCC) {
 		if (ccc->credit.bytes <= 0) {
+			/* Or the window would get every cut and no growth. */
+			if (ccc->in_flight > ccc->nscc.window / 2)
+				ccc->adapt.limited_rounds = 2;
 			uet_rccc_on_stall(ccc, now_ns);
 			return 0;
 		}

@@ -12,6 +12,8 @@
 #define LONGEST_REST_NS (500 * UET_MS)
 #define MOST_LOSSES 8
 #define TRIMMED_REST_RTTS 8
+/* A burst is late if it takes this much longer than is typical. */
+#define LATE_TARGETS 0.8F
 #define WARY_RTTS 16
 #define EXPLORE_ONE_IN 32
 /* How far to look for a value that is not resting. */
@@ -111,7 +113,8 @@ static void auto_delivered(struct uet_ccc *ccc, uint16_t entropy,
 	}
 	if (table->delay_ns == 0)
 		table->delay_ns = delay_ns;
-	if (delay_ns <= table->delay_ns + ccc->nscc.params.target_ns / 2)
+	if (delay_ns <=
+	    table->delay_ns + ccc->nscc.params.target_ns * LATE_TARGETS)
 		uet_paths_recycle(table, entropy, UET_PATHS_RECYCLED);
 	else
 		rest(path, round_trip_ns(ccc), now_ns);

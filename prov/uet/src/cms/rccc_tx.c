@@ -3,7 +3,7 @@
 #include "cms/rccc.h"
 
 /* Kept in hand when adapting, so that a small message waits for no grant. */
-#define RESERVE_PACKETS 2
+#define RESERVE_PACKETS 8
 #define REQUEST_RTTS 4
 #define REQUEST_DOUBLINGS 10
 #define HEARD_DOUBLINGS 2
@@ -31,7 +31,7 @@ void uet_rccc_on_answer(struct uet_ccc *ccc)
 	if (!credit->speculating)
 		return;
 	credit->speculating = false;
-	credit->bytes = UET_MIN(credit->bytes, reserve_bytes(ccc));
+	credit->bytes = UET_MIN(credit->bytes, reserve_bytes(ccc) / 4);
 }
 
 static uint64_t request_wait_ns(const struct uet_ccc *ccc)

@@ -15,6 +15,7 @@ struct uet_rtt {
 	/* Allowance for reordering, in quarters of a round trip. */
 	uint8_t slack;
 	uint8_t losses_since_spurious;
+	uint8_t true_losses; /* of late, less the spurious ones */
 };
 
 struct uet_peer {
@@ -60,13 +61,17 @@ static inline void uet_peer_wake(struct uet_peer *peer)
 /* rtt.c */
 void uet_rtt_sample(struct uet_rtt *rtt, uint64_t whole_ns,
 		    uint64_t network_ns);
-/* The age at which a packet that later ones overtook counts as lost. */
+/*
+ * The age at which a packet that later ones overtook counts as lost. This and
+ * the next are shorter on a lossy path if `idle`: nothing else waits to go.
+ */
 uint64_t uet_rtt_loss_delay(const struct uet_rtt *rtt,
-			    const struct uet_pds_config *config);
+			    const struct uet_pds_config *config, bool idle);
 /* The silence before a probe, after `probes` unanswered ones. */
 uint64_t uet_rtt_probe_delay(const struct uet_rtt *rtt,
 			     const struct uet_pds_config *config,
-			     unsigned int probes);
+			     unsigned int probes, bool idle);
+void uet_rtt_on_early_probe(struct uet_rtt *rtt);
 void uet_rtt_on_loss(struct uet_rtt *rtt);
 void uet_rtt_on_spurious(struct uet_rtt *rtt);
 /* Packets under one entropy value have been seen to keep their order. */

@@ -59,8 +59,9 @@ void uet_pdc_detect_losses(struct uet_pdc *pdc, uint64_t now_ns)
 	while ((sent = uet_list_first(&tx->flight, struct uet_sent, link)) &&
 	       uet_seq_before(sent->order, tx->acked_order)) {
 		uint64_t due_ns =
-			sent->sent_ns +
-			uet_rtt_loss_delay(&pdc->peer->rtt, &pdc->pds->config);
+			sent->sent_ns + uet_rtt_loss_delay(&pdc->peer->rtt,
+							   &pdc->pds->config,
+							   !pdc->peer->backlog);
 
 		if (due_ns > now_ns) {
 			tx->loss_check_ns = due_ns;
@@ -72,6 +73,8 @@ void uet_pdc_detect_losses(struct uet_pdc *pdc, uint64_t now_ns)
 
 static void note_spurious(struct uet_pdc *pdc, const struct uet_sent *sent)
 {
+	if (sent->loss == UET_CMS_LOSS_PROBED)
+		uet_rtt_on_early_probe(&pdc->peer->rtt);
 	if (sent->loss != UET_CMS_LOSS_INFERRED)
 		return;
 	pdc->pds->env->stats.resent_spurious++;

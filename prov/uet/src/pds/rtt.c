@@ -4,6 +4,8 @@
 
 #define MAX_SLACK 16
 #define LOSSES_PER_SLACK_STEP 32
+#define LOSSES_REMEMBERED 2
+#define MAX_EARLY_DEVIATION_NS (4 * UET_MS)
 #define MAX_PROBE_DELAY_NS UET_SEC
 
 void uet_rtt_sample(struct uet_rtt *rtt, uint64_t whole_ns, uint64_t network_ns)
@@ -27,19 +29,22 @@ void uet_rtt_sample(struct uet_rtt *rtt, uint64_t whole_ns, uint64_t network_ns)
 }
 
 uint64_t uet_rtt_loss_delay(const struct uet_rtt *rtt,
-			    const struct uet_pds_config *config)
+			    const struct uet_pds_config *config, bool idle)
 {
 	uint64_t slowest = rtt->smoothed_ns + 2 * rtt->deviation_ns;
 
 	if (!rtt->smoothed_ns)
 		return config->first_probe_ns;
+	/* With nothing else to send, a wrong guess costs less than the wait. */
+	if (idle && rtt->true_losses)
+		return rtt->latest_ns + (1 + rtt->slack) * rtt->smoothed_ns / 4;
 	return UET_MAX(slowest, rtt->latest_ns) +
 	       (1 + rtt->slack) * rtt->smoothed_ns / 4;
 }
 
 uint64_t uet_rtt_probe_delay(const struct uet_rtt *rtt,
 			     const struct uet_pds_config *config,
-			     unsigned int probes)
+			     unsigned int probes, bool idle)
 {
 	uint64_t delay = config->first_probe_ns;
 	uint64_t most =
@@ -49,14 +54,27 @@ uint64_t uet_rtt_probe_delay(const struct uet_rtt *rtt,
 	if (rtt->smoothed_ns)
 		delay = rtt->smoothed_ns + config->min_probe_ns / 2 +
 			UET_MAX(4 * rtt->deviation_ns, rtt->smoothed_ns / 2);
+	if (idle && rtt->true_losses && rtt->smoothed_ns && !probes)
+		delay = UET_MIN(delay, rtt->latest_ns + rtt->smoothed_ns / 2);
 	delay = UET_MAX(delay, config->min_probe_ns);
 	return UET_MAX(
 		UET_MIN(UET_MIN(delay, most) << UET_MIN(probes, 24U), most),
 		config->min_probe_ns);
 }
 
+/* A probed packet gives no sample, so a grown queue would never be learnt. */
+void uet_rtt_on_early_probe(struct uet_rtt *rtt)
+{
+	if (rtt->deviation_ns < MAX_EARLY_DEVIATION_NS)
+		rtt->deviation_ns +=
+			UET_MAX(rtt->deviation_ns, rtt->smoothed_ns);
+	rtt->true_losses = 0;
+}
+
 void uet_rtt_on_loss(struct uet_rtt *rtt)
 {
+	if (rtt->true_losses < LOSSES_REMEMBERED)
+		rtt->true_losses++;
 	if (rtt->slack &&
 	    ++rtt->losses_since_spurious >= LOSSES_PER_SLACK_STEP) {
 		rtt->slack--;
@@ -66,6 +84,7 @@ void uet_rtt_on_loss(struct uet_rtt *rtt)
 
 void uet_rtt_on_spurious(struct uet_rtt *rtt)
 {
+	rtt->true_losses -= rtt->true_losses > 0;
 	rtt->losses_since_spurious = 0;
 	if (rtt->slack < MAX_SLACK)
 		rtt->slack++;

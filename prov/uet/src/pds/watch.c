@@ -22,7 +22,7 @@
 static uint64_t probe_delay(const struct uet_pdc *pdc)
 {
 	return uet_rtt_probe_delay(&pdc->peer->rtt, &pdc->pds->config,
-				   pdc->probes);
+				   pdc->probes, !pdc->peer->backlog);
 }
 
 static bool asks_to_close(const struct uet_pdc *pdc)
@@ -169,9 +169,10 @@ static bool suspects_path(const struct uet_pdc *pdc)
 /* Backing off from a queue that others keep full would lock us out of it. */
 void uet_pdc_on_probe_answer(struct uet_pdc *pdc)
 {
-	if (uet_pdc_outstanding(pdc) &&
-	    pdc->pds->now_ns - pdc->progress_ns < PERSIST_NS)
-		pdc->probes = UET_MIN(pdc->probes, PROBES_BEFORE_DOUBT - 1);
+	if (pdc->probes >= PROBES_BEFORE_DOUBT && uet_pdc_outstanding(pdc) &&
+	    pdc->pds->now_ns - pdc->progress_ns < PERSIST_NS &&
+	    probe_delay(pdc) > pdc->pds->config.first_probe_ns)
+		pdc->probes--;
 }
 
 static void probe(struct uet_pdc *pdc)
