@@ -59,7 +59,7 @@ class LabCase(unittest.TestCase):
     def values_on(self, path: int, back: bool = False) -> set[int]:
         """The entropy values of a first FEP that the routers hash onto that path."""
         source, target, host = (HOST1, HOST0, 1) if back else (HOST0, HOST1, 0)
-        ask = f"ip route get {target} from {source} iif h{host} ipproto udp dport 4793 sport"
+        ask = f"ip route get {target} from {source} iif h{host} ipproto 17 dport 4793 sport"
         script = f"for port in $(seq 16384 16447); do echo $({ask} $port); done"
         routes = self.expect(0, *on(f"r{host}"), "sh", "-c", script).splitlines()
         values = {value for value, route in enumerate(routes) if f" dev p{path} " in route}
