@@ -19,6 +19,8 @@
 
 #define FIRST_WINDOW_PACKETS 8
 #define FIRST_WINDOW_BYTES 32768.0F
+/* A slow link needs this much room, or its paths fall idle by turns. */
+#define LEAST_LIMIT_PACKETS 40
 #define WINDOW_LIMIT_BYTES 1e9F
 #define BASE_RTT_EPOCH_NS (10 * UET_SEC)
 /* A stalled host makes one sample arbitrarily late. */
@@ -104,6 +106,7 @@ void uet_adapt_tune(struct uet_ccc *ccc)
 	float rate = UET_MAX(cms->bytes_per_ns, adapt->bytes_per_ns);
 	float most = pipe_bytes(cms, rate, nscc->base_rtt_ns);
 
+	most = UET_MAX(most, LEAST_LIMIT_PACKETS * packet);
 	most = UET_MAX(most, first_window(cms, ccc->packet_bytes));
 	/* Bytes on a long wire take no room in the peer's buffer. */
 	if (ccc->peer_capacity)

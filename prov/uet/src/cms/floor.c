@@ -20,7 +20,7 @@
 #define STARVED_SAMPLES 24
 #define RELIEF_SAMPLES 4
 /* In a round trip; with the cut, somewhat less than TCP's share. */
-#define COMPETING_GAIN_PACKETS 0.35F
+#define COMPETING_GAIN_PACKETS 0.25F
 
 static float floor_packets(const struct uet_ccc *ccc)
 {
