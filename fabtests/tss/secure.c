@@ -155,7 +155,6 @@ static void fail_to_talk(int rank)
 	int error;
 
 	setenv("FI_UET_PEER_TIMEOUT", "1", 1);
-	setenv("FI_LOG_LEVEL", "warn", 1);
 	log_capture();
 	node = connect_with_key(rank);
 	rx = post_recv(node, in, 8);
@@ -187,7 +186,6 @@ static void fail_to_open(int rank)
 	int ret;
 
 	setenv("FI_UET_TSS_KEY_FILE", key_files[0], 1);
-	setenv("FI_LOG_LEVEL", "warn", 1);
 	log_capture();
 	ret = node_try_open(&node, &(struct node_options){0});
 	log = log_release();
