@@ -19,8 +19,9 @@
 #define STARVED_PACKETS 1.5F
 #define STARVED_SAMPLES 24
 #define RELIEF_SAMPLES 4
-/* In a round trip; with the cut, somewhat less than TCP's share. */
+/* In a round trip, while the floor is modest. */
 #define COMPETING_GAIN_PACKETS 0.25F
+#define MODEST_PACKETS 3
 
 static float floor_packets(const struct uet_ccc *ccc)
 {
@@ -53,6 +54,18 @@ static bool must_compete(struct uet_ccc *ccc, float delay_ns)
 	return false;
 }
 
+/*
+ * For each packet delivered. It falls off faster than TCP's, since a full queue
+ * drops more of TCP's bursts than of our evenly clocked packets.
+ */
+static float competing_gain(float packets)
+{
+	float restraint = UET_MIN(MODEST_PACKETS / packets, 1);
+
+	return COMPETING_GAIN_PACKETS * restraint * restraint *
+	       UET_MIN(1 / packets, packets);
+}
+
 void uet_floor_on_ack(struct uet_ccc *ccc, const struct uet_nscc_sample *sample)
 {
 	float acked = (float) sample->bytes / (float) ccc->packet_bytes;
@@ -68,8 +81,7 @@ void uet_floor_on_ack(struct uet_ccc *ccc, const struct uet_nscc_sample *sample)
 	else if (!must_compete(ccc, sample->delay_ns))
 		set_floor(ccc, UET_MIN(packets + acked / RECOVERY_PACKETS, 1));
 	else if (sample->may_grow)
-		set_floor(ccc, packets + COMPETING_GAIN_PACKETS * acked *
-						 UET_MIN(1 / packets, packets));
+		set_floor(ccc, packets + acked * competing_gain(packets));
 }
 
 void uet_floor_on_loss(struct uet_ccc *ccc, uint64_t now_ns)
