@@ -141,6 +141,13 @@ static void on_access_done(struct uet_ses_user *user,
 {
 }
 
+static bool has_full_bisection(const struct uet_fabric_config *shape)
+{
+	return shape->spines_per_pod >= shape->hosts_per_leaf &&
+	       (shape->pods == 1 ||
+		shape->cores_per_spine >= shape->leaves_per_pod);
+}
+
 /* These hosts never pause, so the floors of the timers follow the fabric. */
 static void configure_core(struct uet_ses_config *ses,
 			   const struct uet_fabric *fabric,
@@ -160,6 +167,8 @@ static void configure_core(struct uet_ses_config *ses,
 	pds->cms.cc = config->cc;
 	pds->cms.paths = config->go_back_n ? UET_PATHS_SINGLE : config->paths;
 	pds->cms.host_jitter_ns = UET_MIN(pds->cms.host_jitter_ns, rtt_ns);
+	pds->cms.full_bisection =
+		config->as_specified && has_full_bisection(&fabric->config);
 	pds->cms.base_rtt_ns = config->as_specified ? rtt_ns : 0;
 }
 

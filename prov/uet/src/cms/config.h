@@ -31,6 +31,9 @@ struct uet_cms_config {
 	 * with the link speed taken at its word.
 	 */
 	uint64_t base_rtt_ns;
+	/* The core is known to carry all that hosts can send: no credit brake.
+	 */
+	bool full_bisection;
 };
 
 void uet_cms_config_default(struct uet_cms_config *config);

@@ -40,7 +40,7 @@ void uet_cms_on_arrival(struct uet_cms *cms, bool marked, bool trimmed,
 				    ? 2 * cms->config.host_jitter_ns
 				    : cms->config.base_rtt_ns * 3 / 2;
 
-	if (cms->config.cc != UET_CC_RCCC)
+	if (cms->config.cc != UET_CC_RCCC || cms->config.full_bisection)
 		return;
 	brake->whole += !trimmed;
 	brake->marked += marked;
