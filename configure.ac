@@ -20,9 +20,6 @@ dnl Compiler flags. Autoconf's default for CFLAGS is -g -O2.
 UET_CFLAGS="-std=gnu11 -pthread -fvisibility=hidden -Wall -Wextra -Wshadow"
 UET_CFLAGS="$UET_CFLAGS -Wstrict-prototypes -Wmissing-prototypes"
 UET_CFLAGS="$UET_CFLAGS -Wno-unused-parameter"
-dnl With type-based aliasing, GCC 12 reads a list's first item only once in a
-dnl loop that keeps moving the first item to another list.
-UET_CFLAGS="$UET_CFLAGS -fno-strict-aliasing"
 AC_SUBST([UET_CFLAGS])
 
 dnl UET_FLAG_OPTION(option, CONDITIONAL, help, compiler flags)
