@@ -41,6 +41,13 @@ static inline void uet_hash_remove(struct uet_hash *table,
 	table->count--;
 }
 
+/* Starts to load the bucket: in a large table it is seldom in the cache. */
+static inline void uet_hash_prefetch(const struct uet_hash *table,
+				     uint64_t hash)
+{
+	__builtin_prefetch(&table->buckets[hash & table->mask]);
+}
+
 /* The oldest node with this hash that follows `after` (NULL: the first). */
 static inline struct uet_hash_node *
 uet_hash_next(const struct uet_hash *table, uint64_t hash,

@@ -50,12 +50,21 @@ static bool fits(const struct uet_pattern *pattern, uint64_t tag,
 }
 
 static void index_unexpected(struct uet_match *match,
-			     struct uet_unexpected *message)
+			     struct uet_unexpected *message, bool directed)
 {
-	uet_hash_insert(&match->unexpected_by_tag, &message->by_tag,
-			hash_of(match, message->tag, NULL));
-	uet_hash_insert(&match->unexpected_by_source, &message->by_source,
-			hash_of(match, message->tag, &message->source));
+	if (directed)
+		uet_hash_insert(&match->unexpected_by_source,
+				&message->by_source,
+				hash_of(match, message->tag, &message->source));
+	else
+		uet_hash_insert(&match->unexpected_by_tag, &message->by_tag,
+				hash_of(match, message->tag, NULL));
+}
+
+static bool is_indexed(const struct uet_unexpected *message, bool directed)
+{
+	return uet_list_linked(directed ? &message->by_source.link
+					: &message->by_tag.link);
 }
 
 static void unindex_unexpected(struct uet_match *match,
@@ -68,15 +77,11 @@ static void unindex_unexpected(struct uet_match *match,
 /* Oldest first, so that equal keys stay in order. */
 static void rehash(struct uet_match *match)
 {
-	uet_list_for_each(at, &match->unexpected) {
-		struct uet_unexpected *message =
-			uet_container_of(at, struct uet_unexpected, link);
-
-		if (!uet_list_linked(&message->by_tag.link))
-			break;
-		unindex_unexpected(match, message);
-		index_unexpected(match, message);
-	}
+	/* The next search indexes these again. */
+	uet_list_for_each(at, &match->unexpected)
+		unindex_unexpected(
+			match,
+			uet_container_of(at, struct uet_unexpected, link));
 	uet_list_for_each(at, &match->posted) {
 		struct uet_posted *posted =
 			uet_container_of(at, struct uet_posted, link);
@@ -196,21 +201,31 @@ void uet_match_add_unexpected(struct uet_match *match,
 	uet_list_append(&match->unexpected, &message->link);
 	uet_list_init(&message->by_tag.link);
 	uet_list_init(&message->by_source.link);
+	/* The next search is likely to index it where it did the others. */
+	if (match->unexpected_by_tag.count)
+		uet_hash_prefetch(&match->unexpected_by_tag,
+				  hash_of(match, message->tag, NULL));
+	if (match->unexpected_by_source.count)
+		uet_hash_prefetch(
+			&match->unexpected_by_source,
+			hash_of(match, message->tag, &message->source));
 }
 
-static void index_all_unexpected(struct uet_match *match)
+/* Only in the table that the search needs: each costs cache misses. */
+static void index_all_unexpected(struct uet_match *match, bool directed)
 {
 	struct uet_list *at = &match->unexpected;
 
 	while (at->prev != &match->unexpected &&
-	       !uet_list_linked(
-		       &uet_container_of(at->prev, struct uet_unexpected, link)
-				->by_tag.link))
+	       !is_indexed(
+		       uet_container_of(at->prev, struct uet_unexpected, link),
+		       directed))
 		at = at->prev;
 	for (; at != &match->unexpected; at = at->next)
 		index_unexpected(
 			match,
-			uet_container_of(at, struct uet_unexpected, link));
+			uet_container_of(at, struct uet_unexpected, link),
+			directed);
 }
 
 void uet_match_remove_unexpected(struct uet_match *match,
@@ -253,7 +268,7 @@ uet_match_find_unexpected(struct uet_match *match,
 	if (!oldest || fits(pattern, oldest->tag, &oldest->source))
 		return oldest;
 	if (can_hash(match, pattern)) {
-		index_all_unexpected(match);
+		index_all_unexpected(match, pattern->directed);
 		return find_hashed(match, pattern);
 	}
 	uet_list_for_each(at, &match->unexpected) {
