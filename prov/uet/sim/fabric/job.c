@@ -141,11 +141,15 @@ static void on_access_done(struct uet_ses_user *user,
 {
 }
 
-static bool has_full_bisection(const struct uet_fabric_config *shape)
+static float oversubscription(const struct uet_fabric_config *shape)
 {
-	return shape->spines_per_pod >= shape->hosts_per_leaf &&
-	       (shape->pods == 1 ||
-		shape->cores_per_spine >= shape->leaves_per_pod);
+	float leaves =
+		(float) shape->hosts_per_leaf / (float) shape->spines_per_pod;
+	float pods = shape->pods == 1 ? 1
+				      : (float) shape->leaves_per_pod /
+						(float) shape->cores_per_spine;
+
+	return UET_MAX(leaves, 1) * UET_MAX(pods, 1);
 }
 
 /* These hosts never pause, so the floors of the timers follow the fabric. */
@@ -167,9 +171,10 @@ static void configure_core(struct uet_ses_config *ses,
 	pds->cms.cc = config->cc;
 	pds->cms.paths = config->go_back_n ? UET_PATHS_SINGLE : config->paths;
 	pds->cms.host_jitter_ns = UET_MIN(pds->cms.host_jitter_ns, rtt_ns);
-	pds->cms.full_bisection =
-		config->as_specified && has_full_bisection(&fabric->config);
-	pds->cms.base_rtt_ns = config->as_specified ? rtt_ns : 0;
+	if (config->as_specified) {
+		pds->cms.base_rtt_ns = rtt_ns;
+		pds->cms.oversubscription = oversubscription(&fabric->config);
+	}
 }
 
 static void open_host(struct uet_job *job, struct uet_job_host *host,

@@ -31,9 +31,11 @@ struct uet_cms_config {
 	 * with the link speed taken at its word.
 	 */
 	uint64_t base_rtt_ns;
-	/* The core is known to carry all that hosts can send: no credit brake.
+	/*
+	 * What hosts can send over what the core carries; 0 if unknown. It
+	 * bounds the credit brake, which is off at 1.
 	 */
-	bool full_bisection;
+	float oversubscription;
 };
 
 void uet_cms_config_default(struct uet_cms_config *config);

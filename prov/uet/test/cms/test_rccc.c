@@ -167,6 +167,27 @@ static void test_counters_meet_again(void **state)
 	}
 }
 
+/* A round of the brake in which one packet in four is trimmed, none marked. */
+static long percent_after_trims(struct rig *rig)
+{
+	for (int i = 0; i < 3; i++)
+		uet_cms_on_arrival(&rig->cms, false, false, rig->now_ns);
+	rig->now_ns += 2 * BASE_RTT_NS;
+	uet_cms_on_arrival(&rig->cms, false, true, rig->now_ns);
+	return (long) (100 * rig->cms.brake.rate_share + 0.5F);
+}
+
+static void test_trims_alone_brake_down_to_the_core(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->config.oversubscription = 3;
+	start(state, BASE_RTT_NS);
+	assert_int_equal(percent_after_trims(rig), 75);
+	assert_int_equal(percent_after_trims(rig), 50);
+	assert_int_equal(percent_after_trims(rig), 30);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -179,6 +200,7 @@ int main(void)
 		rig_test(test_idle_sender_gets_a_window_unasked),
 		rig_test(test_credit_fits_the_buffer),
 		rig_test(test_counters_meet_again),
+		rig_test(test_trims_alone_brake_down_to_the_core),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
