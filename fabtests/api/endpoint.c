@@ -232,6 +232,36 @@ static void datagrams_take_one_packet_and_no_connection(void **state)
 		   node_stat(b, "drop_datagram"));
 }
 
+static struct fid_stx *shared_context;
+
+static void ask_to_share(struct fi_info *hints)
+{
+	hints->ep_attr->tx_ctx_cnt = FI_SHARED_CONTEXT;
+}
+
+static void bind_shared_context(struct node *node)
+{
+	struct fi_tx_attr stricter = {.msg_order = FI_ORDER_RMA_WAW};
+	struct fid_stx *refused;
+
+	MUST(fi_stx_context(node->domain, &stricter, &refused, NULL));
+	CHECK_EQ(fi_ep_bind(node->ep, &refused->fid, 0), -FI_EINVAL);
+	MUST(fi_close(&refused->fid));
+	CHECK_EQ(fi_enable(node->ep), -FI_EOPBADSTATE);
+	MUST(fi_stx_context(node->domain, node->info->tx_attr, &shared_context,
+			    NULL));
+	node_own(node, &shared_context->fid);
+	MUST(fi_ep_bind(node->ep, &shared_context->fid, 0));
+}
+
+static void a_shared_transmit_context_carries_sends(void **state)
+{
+	PAIR(.edit_hints = ask_to_share, .before_enable = bind_shared_context);
+	exchange(a, b, 100);
+	exchange(b, a, LARGE_LEN);
+	CHECK_EQ(fi_close(&shared_context->fid), -FI_EBUSY);
+}
+
 SUITE(endpoint, SUITE_PAIR, TEST(getname_reports_its_length),
       TEST(a_table_hands_out_the_lowest_free_index),
       TEST(a_bad_address_fails_alone), TEST(addresses_print_within_the_buffer),
@@ -241,5 +271,6 @@ SUITE(endpoint, SUITE_PAIR, TEST(getname_reports_its_length),
       TEST(many_endpoints_share_queues_and_addresses),
       TEST(closing_returns_every_resource),
       TEST(unknown_options_are_refused_softly),
+      TEST(a_shared_transmit_context_carries_sends),
       TEST(default_flags_can_be_changed),
       TEST(datagrams_take_one_packet_and_no_connection))

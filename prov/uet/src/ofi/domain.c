@@ -13,6 +13,7 @@
 #include "ofi/info.h"
 #include "ofi/mr.h"
 #include "ofi/name.h"
+#include "ofi/stx.h"
 #include "ses/profile.h"
 
 static void domain_free(struct uet_domain *domain)
@@ -92,12 +93,6 @@ static int no_poll_open(struct fid_domain *domain, struct fi_poll_attr *attr,
 	return -FI_ENOSYS;
 }
 
-static int no_stx_ctx(struct fid_domain *domain, struct fi_tx_attr *attr,
-		      struct fid_stx **stx, void *context)
-{
-	return -FI_ENOSYS;
-}
-
 static int no_srx_ctx(struct fid_domain *domain, struct fi_rx_attr *attr,
 		      struct fid_ep **rx_ep, void *context)
 {
@@ -128,7 +123,7 @@ static struct fi_ops_domain domain_ops = {
 	.scalable_ep = no_scalable_ep,
 	.cntr_open = uet_cntr_open,
 	.poll_open = no_poll_open,
-	.stx_ctx = no_stx_ctx,
+	.stx_ctx = uet_stx_open,
 	.srx_ctx = no_srx_ctx,
 	.query_atomic = uet_atomic_query,
 	.query_collective = no_query_collective,

@@ -12,6 +12,7 @@
 #include "ofi/mr.h"
 #include "ofi/name.h"
 #include "ofi/post.h"
+#include "ofi/stx.h"
 
 #define MIN_MULTI_RECV 64
 
@@ -74,11 +75,40 @@ static int bind_cntr(struct uet_ep *ep, struct uet_cntr *cntr, uint64_t flags)
 	return 0;
 }
 
+static uint32_t core_order(uint64_t bits)
+{
+	uint32_t order = 0;
+
+	if (bits & FI_ORDER_SAS)
+		order |= UET_ORDER_SENDS;
+	if (bits & (UET_ORDER_BITS_ATOMIC | UET_ORDER_BITS_MEMORY))
+		order |= UET_ORDER_ATOMICS;
+	if (bits & (UET_ORDER_BITS_RMA | UET_ORDER_BITS_MEMORY))
+		order |= UET_ORDER_RMA;
+	if (bits & UET_ORDER_BITS_MIXED)
+		order |= UET_ORDER_SENDS | UET_ORDER_ATOMICS | UET_ORDER_RMA |
+			 UET_ORDER_MIXED;
+	return order;
+}
+
+/* The endpoint's order is settled by now, and must cover the context's. */
+static int bind_stx(struct uet_ep *ep, struct uet_stx *stx)
+{
+	if (!ep->shares_tx || ep->stx ||
+	    (core_order(stx->msg_order) & ~ep->config.order))
+		return -FI_EINVAL;
+	ep->stx = stx;
+	ep->tx.op_flags |= stx->op_flags;
+	stx->users++;
+	return 0;
+}
+
 static int bind_locked(struct uet_ep *ep, struct fid *other, uint64_t flags)
 {
 	struct uet_cntr *cntr = uet_cntr_from(other, ep->domain);
 	struct uet_cq *cq = uet_cq_from(other, ep->domain);
 	struct uet_av *av = uet_av_from(other, ep->domain);
+	struct uet_stx *stx = uet_stx_from(other, ep->domain);
 
 	if (ep->enabled)
 		return -FI_EOPBADSTATE;
@@ -86,6 +116,8 @@ static int bind_locked(struct uet_ep *ep, struct fid *other, uint64_t flags)
 		return bind_cq(ep, cq, flags);
 	if (cntr)
 		return bind_cntr(ep, cntr, flags);
+	if (stx)
+		return bind_stx(ep, stx);
 	if (!av)
 		return uet_eq_bind(&ep->eq, other);
 	if (ep->av)
@@ -122,7 +154,7 @@ static bool reports_somewhere(const struct uet_ep *ep)
 
 static int enable(struct uet_ep *ep)
 {
-	if (!ep->core)
+	if (!ep->core || (ep->shares_tx && !ep->stx))
 		return -FI_EOPBADSTATE;
 	if (!ep->av)
 		return -FI_ENOAV;
@@ -184,6 +216,8 @@ static int ep_close(struct fid *fid)
 
 	if (ep->av)
 		ep->av->users--;
+	if (ep->stx)
+		ep->stx->users--;
 	uet_eq_unbind(ep->eq);
 	ep->domain->users--;
 	free(ep);
@@ -203,22 +237,6 @@ struct uet_ep *uet_ep_from(struct fid *fid, const struct uet_domain *domain)
 	return fid->ops == &ep_fid_ops && uet_ep_of(fid)->domain == domain
 		       ? uet_ep_of(fid)
 		       : NULL;
-}
-
-static uint32_t core_order(uint64_t bits)
-{
-	uint32_t order = 0;
-
-	if (bits & FI_ORDER_SAS)
-		order |= UET_ORDER_SENDS;
-	if (bits & (UET_ORDER_BITS_ATOMIC | UET_ORDER_BITS_MEMORY))
-		order |= UET_ORDER_ATOMICS;
-	if (bits & (UET_ORDER_BITS_RMA | UET_ORDER_BITS_MEMORY))
-		order |= UET_ORDER_RMA;
-	if (bits & UET_ORDER_BITS_MIXED)
-		order |= UET_ORDER_SENDS | UET_ORDER_ATOMICS | UET_ORDER_RMA |
-			 UET_ORDER_MIXED;
-	return order;
 }
 
 /* What a label means is for the operator to say, so it has the default. */
@@ -269,6 +287,7 @@ static int take_attributes(struct uet_ep *ep, const struct fi_info *info)
 		return -FI_EINVAL;
 	}
 	ep->caps = info->caps;
+	ep->shares_tx = info->ep_attr->tx_ctx_cnt == FI_SHARED_CONTEXT;
 	ep->max_msg_size = offer.max_msg_size;
 	ep->inject_size = offer.inject_size;
 	ep->min_multi_recv = MIN_MULTI_RECV;

@@ -56,6 +56,8 @@ struct uet_ep {
 	struct uet_list link;	 /* in the domain */
 	struct uet_list regions; /* bound to it */
 	struct uet_eq *eq;
+	struct uet_stx *stx;
+	bool shares_tx; /* it was opened with FI_SHARED_CONTEXT */
 };
 
 int uet_ep_open(struct fid_domain *domain, struct fi_info *info,

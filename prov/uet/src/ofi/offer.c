@@ -145,8 +145,9 @@ static const char *ep_refusal(const struct uet_offer *offer,
 			  ep->max_order_war_size > ordered ||
 			  ep->max_order_waw_size > ordered,
 		  "ep_attr->max_order_*_size");
-	REFUSE_IF(ep->tx_ctx_cnt > 1 || ep->rx_ctx_cnt > 1,
-		  "scalable endpoints or shared contexts");
+	REFUSE_IF((ep->tx_ctx_cnt > 1 && ep->tx_ctx_cnt != FI_SHARED_CONTEXT) ||
+			  ep->rx_ctx_cnt > 1,
+		  "scalable endpoints or shared receive contexts");
 	REFUSE_IF(!auth_key_fits(ep->auth_key_size), "ep_attr->auth_key_size");
 	return NULL;
 }
@@ -188,8 +189,9 @@ static const char *domain_refusal(const struct uet_offer *offer,
 		  "domain_attr->cq_data_size");
 	REFUSE_IF(domain->ep_cnt > OBJECT_COUNT, "domain_attr->ep_cnt");
 	REFUSE_IF(domain->max_ep_tx_ctx > 1 || domain->max_ep_rx_ctx > 1 ||
-			  domain->max_ep_stx_ctx || domain->max_ep_srx_ctx,
-		  "scalable endpoints or shared contexts");
+			  domain->max_ep_stx_ctx > OBJECT_COUNT ||
+			  domain->max_ep_srx_ctx,
+		  "scalable endpoints or shared receive contexts");
 	REFUSE_IF(domain->mr_iov_limit > UET_IOV_MAX,
 		  "domain_attr->mr_iov_limit");
 	REFUSE_IF(domain->caps & ~DOMAIN_CAPS, "domain_attr->caps");
@@ -292,7 +294,7 @@ static void fill_ep(const struct uet_offer *offer,
 		ep->mem_tag_format = offer->features & UET_FEATURE_WILDCARD
 					     ? TAG_FORMAT_ANY_BIT
 					     : UINT64_MAX;
-	ep->tx_ctx_cnt = 1;
+	ep->tx_ctx_cnt = hint && hint->tx_ctx_cnt ? hint->tx_ctx_cnt : 1;
 	ep->rx_ctx_cnt = 1;
 }
 
@@ -327,6 +329,7 @@ static void fill_domain(const struct uet_offer *offer,
 	domain->ep_cnt = OBJECT_COUNT;
 	domain->tx_ctx_cnt = OBJECT_COUNT;
 	domain->rx_ctx_cnt = OBJECT_COUNT;
+	domain->max_ep_stx_ctx = OBJECT_COUNT;
 	domain->max_ep_tx_ctx = 1;
 	domain->max_ep_rx_ctx = 1;
 	domain->mr_iov_limit = UET_IOV_MAX;
