@@ -33,7 +33,7 @@
 
 /* On a slow path the target grows by these packets' time, within bounds. */
 #define SLOW_TARGET_PACKETS 32
-#define SLOW_TARGET_JITTERS 3
+#define SLOW_TARGET_JITTERS 2
 
 /* A window should cover this many bursts, hence paths. */
 #define BURSTS_PER_WINDOW 16
