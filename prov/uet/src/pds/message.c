@@ -82,13 +82,41 @@ void uet_pds_msg_release(struct uet_pds_msg *msg)
 		uet_pdc_watch(pdc);
 }
 
+static void free_packet(struct uet_pds *pds, struct uet_sent *sent)
+{
+	if (sent->copy)
+		uet_pool_put(uet_slot_pool(pds, sent->copy->large), sent->copy);
+	uet_pool_put(&pds->sent_packets, sent);
+}
+
+static struct uet_sent *make_packet(struct uet_pds *pds,
+				    const struct uet_pds_msg *msg)
+{
+	struct uet_sent *sent = uet_pool_get(&pds->sent_packets);
+	bool large = UET_SES_REQ_MAX_LEN + UET_MIN(msg->length, msg->stride) >
+		     UET_SMALL_SLOT_BYTES;
+
+	if (!sent)
+		return NULL;
+	sent->copy = NULL;
+	if (!msg->built_once)
+		return sent;
+	sent->copy = uet_pool_get(uet_slot_pool(pds, large));
+	if (!sent->copy) {
+		free_packet(pds, sent);
+		return NULL;
+	}
+	*sent->copy = (struct uet_slot){.large = large};
+	return sent;
+}
+
 /* The packet is on neither list, or is no longer counted for one. */
 void uet_pdc_answer(struct uet_pdc *pdc, struct uet_sent *sent)
 {
 	struct uet_pds_msg *msg = sent->msg;
 
 	*uet_ring_slot(&pdc->tx.ring, sent->seq) = NULL;
-	uet_pool_put(&pdc->pds->sent_packets, sent);
+	free_packet(pdc->pds, sent);
 	if (--msg->unanswered || !msg->all_sent)
 		return;
 	pdc->tx.depth--;
@@ -163,7 +191,7 @@ struct uet_sent *uet_pdc_next_packet(struct uet_pdc *pdc)
 	if (span > tx->ring.size &&
 	    !uet_ring_grow(&tx->ring, pds->env, tx->oldest, span))
 		return NULL;
-	sent = uet_pool_get(&pds->sent_packets);
+	sent = make_packet(pds, msg);
 	if (!sent)
 		return NULL;
 	if (!msg->next_offset)
@@ -199,7 +227,7 @@ static void drop_packets(struct uet_pdc *pdc)
 		uet_list_remove(&sent->link);
 		pdc->peer->backlog -= sent->size;
 		*uet_ring_slot(&tx->ring, sent->seq) = NULL;
-		uet_pool_put(&pdc->pds->sent_packets, sent);
+		free_packet(pdc->pds, sent);
 	}
 	tx->loss_check_ns = UET_NEVER;
 	tx->paused_until_ns = 0;

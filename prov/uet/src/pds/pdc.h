@@ -39,10 +39,13 @@ enum uet_packet_state {
 	UET_PACKET_SACKED, /* it arrived; its response has not */
 };
 
+struct uet_slot;
+
 /* A packet from its first sending until it is answered. */
 struct uet_sent {
 	struct uet_list link; /* in `flight` or `lost` */
 	struct uet_pds_msg *msg;
+	struct uet_slot *copy; /* if built_once; `len` is 0 until it is built */
 	uint64_t sent_ns;
 	uint32_t seq;
 	uint32_t order; /* among the PDC's transmissions */
@@ -250,7 +253,10 @@ void uet_pdc_on_nack(struct uet_pdc *pdc, const struct uet_pds_input *in);
 /* receive.c */
 #define UET_SMALL_SLOT_BYTES 256
 
-/* A packet that waits for its turn, or a response that waits for its clear. */
+/*
+ * A packet that waits for its turn, a response that waits for its clear, or the
+ * copy of a packet sent.
+ */
 struct uet_slot {
 	bool is_response;
 	bool large;
@@ -258,6 +264,11 @@ struct uet_slot {
 	uint16_t len;
 	uint8_t bytes[];
 };
+
+static inline struct uet_pool *uet_slot_pool(struct uet_pds *pds, bool large)
+{
+	return large ? &pds->large_slots : &pds->small_slots;
+}
 
 /* The slot of a packet that is taken and left nothing to keep. */
 static inline struct uet_slot *uet_slot_taken(const struct uet_pdc *pdc)

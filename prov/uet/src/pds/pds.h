@@ -58,7 +58,6 @@ struct uet_pds_slice {
 	uint32_t offset;
 	uint16_t len;
 	bool last;
-	bool resent;
 };
 
 struct uet_pds_content {
@@ -92,6 +91,8 @@ struct uet_pds_msg {
 	bool header_only; /* its packets ask for bytes, and carry none */
 	bool is_read;	  /* data comes back under its id */
 	bool unhurried;	  /* it need not ask for an ACK */
+	/* Each packet is built once, and resent from a copy. */
+	bool built_once;
 	/* Stays, with its peer watched, until uet_pds_msg_release(). */
 	bool held;
 	/* The next packet, empty, is the last. */

@@ -18,11 +18,6 @@ static bool is_waiting(const struct uet_pdc *pdc, const struct uet_slot *slot)
 	return slot && slot != uet_slot_taken(pdc) && !slot->is_response;
 }
 
-static struct uet_pool *pool_of(struct uet_pds *pds, bool large)
-{
-	return large ? &pds->large_slots : &pds->small_slots;
-}
-
 static void charge(struct uet_pdc *pdc, size_t added, size_t removed)
 {
 	pdc->pds->reorder_bytes += added - removed;
@@ -43,7 +38,7 @@ static void free_slot(struct uet_pdc *pdc, struct uet_slot *slot)
 
 	if (!slot || slot == uet_slot_taken(pdc))
 		return;
-	pool = pool_of(pdc->pds, slot->large);
+	pool = uet_slot_pool(pdc->pds, slot->large);
 	if (slot->is_response)
 		pdc->pds->kept_responses--;
 	else
@@ -222,7 +217,7 @@ static bool keep(struct uet_pdc *pdc, uint32_t seq,
 		 const struct uet_pds_input *in)
 {
 	bool large = in->body.len > UET_SMALL_SLOT_BYTES;
-	struct uet_pool *pool = pool_of(pdc->pds, large);
+	struct uet_pool *pool = uet_slot_pool(pdc->pds, large);
 	struct uet_slot *slot;
 
 	if (pdc->pds->config.strict ||

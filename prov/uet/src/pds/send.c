@@ -113,6 +113,26 @@ static bool put_in_flight(struct uet_pdc *pdc, struct uet_sent *sent,
 		uet_ccc_on_send(&peer->ccc, entropy, sent->size, pds->now_ns));
 }
 
+/* The copy holds the SES header too, so it all passes for data. */
+static void take_copy(struct uet_sent *sent, struct uet_pds_content *content)
+{
+	struct uet_slot *copy = sent->copy;
+
+	if (!copy->len) {
+		struct uet_pds_content built = {.header = copy->bytes};
+
+		sent->msg->ops->build(sent->msg, &sent->slice, &built);
+		if (built.data.len)
+			memcpy(copy->bytes + built.header_len, built.data.base,
+			       built.data.len);
+		copy->next_hdr = built.next_hdr;
+		copy->len = built.header_len + built.data.len;
+	}
+	content->next_hdr = copy->next_hdr;
+	content->data = (struct uet_net_piece){copy->bytes, copy->len};
+	content->data_stays = true;
+}
+
 static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 		 const struct uet_net_route *route)
 {
@@ -133,8 +153,10 @@ static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 	struct uet_pds_content content = {.header = head + head_len};
 	struct uet_output_packet packet;
 
-	sent->slice.resent = hdr.retx;
-	sent->msg->ops->build(sent->msg, &sent->slice, &content);
+	if (sent->copy)
+		take_copy(sent, &content);
+	else
+		sent->msg->ops->build(sent->msg, &sent->slice, &content);
 	head_len += content.header_len;
 	hdr.next_hdr = content.next_hdr;
 	hdr.ar = put_in_flight(pdc, sent, route->entropy,

@@ -84,8 +84,6 @@ static uint8_t read_data(struct uet_service *service,
 	if (!uet_ses_gather(ses, origin.ep->user, origin.buffer, offset,
 			    slice->len, content))
 		return UET_RC_HOST_UNSUCCESS_CMPL;
-	/* A region may change under the CRC. Once is a loss; again, a hang. */
-	content->data_stays &= origin.send || !slice->resent;
 	return UET_RC_OK;
 }
 
@@ -206,6 +204,11 @@ static uint8_t open_first(struct uet_service *service,
 	code = uet_target_find(service->ses, arrival, false, &origin->ep);
 	if (code != UET_RC_OK)
 		return code;
+	/*
+	 * A region may change under the CRC, and its owner may free it as soon
+	 * as the reader has the data, which can be before we have the ACK.
+	 */
+	service->msg.built_once = true;
 	service->ep_serial = origin->ep->serial;
 	service->pid_on_fep = origin->ep->config.pid_on_fep;
 	service->resource_index = origin->ep->config.resource_index;

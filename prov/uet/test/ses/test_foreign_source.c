@@ -141,6 +141,25 @@ static void a_read_is_asked_for_packet_by_packet(void **state)
 	assert_int_equal(region->accesses, 1);
 }
 
+/* The reader may have it all, and have told the owner so. */
+static void a_resend_of_read_data_leaves_the_region_alone(void **state)
+{
+	struct region *region;
+	struct frame data;
+
+	meet();
+	region = region_add(ours, (struct shape){.len = 1000}, true);
+	tell(foreign_request(&peer, 0, UET_SES_OP_READ, region->id, 1000));
+	data = foreign_next_request(&peer);
+	assert_false(data.pds.retx);
+	memset(region->memory.spans[0].base, 0, 1000);
+	data = foreign_next_request(&peer);
+	assert_true(data.pds.retx);
+	assert_int_equal(data.data_len, 1000);
+	assert_memory_equal(data.data, pattern(region->id), 1000);
+	tell(foreign_ack(&peer, &data));
+}
+
 static void a_fetch_is_big_endian_and_replayed(void **state)
 {
 	static const uint8_t one[8] = {[7] = 1};
@@ -324,6 +343,7 @@ int main(void)
 		FOREIGN_TEST(a_wrong_address_is_named),
 		FOREIGN_TEST(small_and_medium_headers_are_taken),
 		FOREIGN_TEST(a_read_is_asked_for_packet_by_packet),
+		FOREIGN_TEST(a_resend_of_read_data_leaves_the_region_alone),
 		FOREIGN_TEST(a_fetch_is_big_endian_and_replayed),
 		FOREIGN_TEST(a_deferred_send_is_restarted),
 		FOREIGN_TEST(a_rendezvous_is_read_with_the_values_given),
