@@ -9,6 +9,7 @@
 
 #define POLL_NS UET_SEC
 #define URGENT_POLL_NS (100 * UET_MS)
+#define MAX_CLAIMS 256
 
 /*
  * An identity that the operator chose, so that nothing random tells two of its
@@ -16,14 +17,15 @@
  * last as long as the process.
  */
 struct claim {
-	struct claim *next;
 	struct uet_tss_config member; /* no keys */
 	pid_t pid;
 	bool held;
 };
 
 static pthread_mutex_t claims_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct claim *claims;
+/* Not on the heap, where unloading the plugin would leak them. */
+static struct claim claims[MAX_CLAIMS];
+static size_t claim_count;
 
 struct uet_keyring {
 	struct uet_env *env;
@@ -45,17 +47,15 @@ static struct claim *claim_find(const struct uet_tss_config *config)
 {
 	struct claim *claim;
 
-	for (claim = claims; claim; claim = claim->next)
+	for (claim = claims; claim < claims + claim_count; claim++)
 		if (uet_tss_config_same_member(&claim->member, config))
 			return claim;
-	claim = calloc(1, sizeof(*claim));
-	if (!claim)
+	if (claim_count == MAX_CLAIMS)
 		return NULL;
+	claim_count++;
 	claim->member = *config;
 	uet_tss_wipe(claim->member.keys, sizeof(claim->member.keys));
 	claim->pid = getpid();
-	claim->next = claims;
-	claims = claim;
 	return claim;
 }
 
@@ -67,7 +67,7 @@ static int claim_take(struct uet_keyring *ring, struct uet_tss_config *config)
 	pthread_mutex_lock(&claims_lock);
 	claim = claim_find(config);
 	if (!claim) {
-		ret = -ENOMEM;
+		ret = -ENOSPC;
 	} else if (claim->held || claim->pid != getpid()) {
 		ret = -EBUSY;
 	} else {
@@ -108,6 +108,10 @@ static const char *open_cause(int ret)
 		return "another interface or a parent process seals with this "
 		       "ssi and epoch, and nonces could repeat; use cluster "
 		       "mode without them";
+	if (ret == -ENOSPC)
+		return "a process can use 256 keys that fix their ssi and "
+		       "epoch; "
+		       "use cluster mode without them";
 	if (ret == -ENOSYS)
 		return "OpenSSL offers no AES-256-GCM or no CMAC";
 	return strerror(-ret);
