@@ -141,6 +141,15 @@ static void a_read_is_asked_for_packet_by_packet(void **state)
 	assert_int_equal(region->accesses, 1);
 }
 
+static struct frame next_read_data(void)
+{
+	struct frame frame = foreign_next(&peer);
+
+	while (frame.pds.next_hdr != UET_NEXT_HDR_RESPONSE_DATA)
+		frame = foreign_next(&peer);
+	return frame;
+}
+
 /* The reader may have it all, and have told the owner so. */
 static void a_resend_of_read_data_leaves_the_region_alone(void **state)
 {
@@ -150,10 +159,10 @@ static void a_resend_of_read_data_leaves_the_region_alone(void **state)
 	meet();
 	region = region_add(ours, (struct shape){.len = 1000}, true);
 	tell(foreign_request(&peer, 0, UET_SES_OP_READ, region->id, 1000));
-	data = foreign_next_request(&peer);
+	data = next_read_data();
 	assert_false(data.pds.retx);
 	memset(region->memory.spans[0].base, 0, 1000);
-	data = foreign_next_request(&peer);
+	data = next_read_data();
 	assert_true(data.pds.retx);
 	assert_int_equal(data.data_len, 1000);
 	assert_memory_equal(data.data, pattern(region->id), 1000);
