@@ -7,14 +7,12 @@
 #include <pcap/dlt.h>
 #include <stdio.h>
 
+#include "net/ip.h"
 #include "wire/bytes.h"
 
 enum {
 	ETHERTYPE_QINQ = 0x88a8,
 	VLAN_TAG_LEN = 4,
-	IPV4_MIN_LEN = 20,
-	IPV6_LEN = 40,
-	UDP_LEN = 8,
 	ENTROPY_LEN = 4,
 	/* None is assigned; the consortium's reference uses this one. */
 	IPPROTO_UET_NATIVE = 253,
@@ -35,7 +33,7 @@ static const struct link *find_link(int type)
 		{DLT_IPV6, 0, -1},
 	};
 
-	for (size_t i = 0; i < sizeof(links) / sizeof(links[0]); i++) {
+	for (size_t i = 0; i < UET_COUNT_OF(links); i++) {
 		if (links[i].type == type)
 			return &links[i];
 	}
@@ -80,7 +78,8 @@ static void set_addresses(struct uet_dump_frame *frame, const uint8_t *pair,
 static bool parse_transport(struct uet_dump_frame *frame, int protocol,
 			    const uint8_t *buf, size_t len, size_t sent)
 {
-	size_t hdr_len = protocol == IPPROTO_UDP ? UDP_LEN : ENTROPY_LEN;
+	size_t hdr_len =
+		protocol == IPPROTO_UDP ? UET_UDP_HDR_LEN : ENTROPY_LEN;
 
 	frame->native = protocol == IPPROTO_UET_NATIVE;
 	frame->snapped = len < sent;
@@ -105,7 +104,7 @@ static bool parse_ipv4(struct uet_dump_frame *frame, const uint8_t *buf,
 	size_t hdr_len = (size_t) (buf[0] & 0xf) * 4;
 
 	/* UET is never fragmented. */
-	if (hdr_len < IPV4_MIN_LEN || len < hdr_len ||
+	if (hdr_len < UET_IPV4_HDR_LEN || len < hdr_len ||
 	    uet_get_be16(buf + 2) < hdr_len ||
 	    uet_get_be16(buf + 6) & (IP_MF | IP_OFFMASK))
 		return false;
@@ -119,13 +118,13 @@ static bool parse_ipv4(struct uet_dump_frame *frame, const uint8_t *buf,
 static bool parse_ipv6(struct uet_dump_frame *frame, const uint8_t *buf,
 		       size_t len)
 {
-	if (len < IPV6_LEN)
+	if (len < UET_IPV6_HDR_LEN)
 		return false;
 
 	frame->ecn_marked = IPTOS_ECN(buf[1] >> 4) == IPTOS_ECN_CE;
 	set_addresses(frame, buf + 8, sizeof(struct in6_addr));
-	return parse_transport(frame, buf[6], buf + IPV6_LEN, len - IPV6_LEN,
-			       uet_get_be16(buf + 4));
+	return parse_transport(frame, buf[6], buf + UET_IPV6_HDR_LEN,
+			       len - UET_IPV6_HDR_LEN, uet_get_be16(buf + 4));
 }
 
 bool uet_dump_frame_parse(struct uet_dump_frame *frame, int link_type,
@@ -154,20 +153,22 @@ size_t uet_dump_frame_prefix(uint8_t *prefix,
 	uet_put_be16(udp + 2, frame->dst.port);
 	if (frame->native)
 		return 2 * addr_len + ENTROPY_LEN;
-	uet_put_be16(udp + 4, UDP_LEN + len);
+	uet_put_be16(udp + 4, UET_UDP_HDR_LEN + len);
 	uet_put_be16(udp + 6, 0);
-	return 2 * addr_len + UDP_LEN;
+	return 2 * addr_len + UET_UDP_HDR_LEN;
+}
+
+bool uet_dump_frame_in_slots(const struct uet_dump_frame *frame)
+{
+	return frame->dst.port >= uet_slot_port(0) &&
+	       frame->dst.port < uet_slot_port(UET_SLOT_COUNT);
 }
 
 uint16_t uet_dump_frame_reply_port(const struct uet_dump_frame *frame)
 {
-	unsigned int slot =
-		(unsigned int) (frame->src.port - UET_DUMP_FIRST_SOURCE_PORT) /
-		UET_DUMP_SLOT_SOURCE_PORTS;
-
 	if (!uet_dump_frame_in_slots(frame))
 		return frame->dst.port;
-	return UET_DUMP_FIRST_PORT + (slot < UET_DUMP_SLOTS ? slot : 0);
+	return uet_slot_port(uet_slot_of_source(frame->src.port));
 }
 
 const char *uet_dump_host_text(char text[UET_DUMP_HOST_TEXT_SIZE],

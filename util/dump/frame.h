@@ -13,14 +13,6 @@ enum {
 	UET_DUMP_HOST_TEXT_SIZE = 64,
 };
 
-/* Slot s listens on 4793 + s and sends from a block of ports of its own. */
-enum {
-	UET_DUMP_FIRST_PORT = 4793,
-	UET_DUMP_SLOTS = 512,
-	UET_DUMP_FIRST_SOURCE_PORT = 16384,
-	UET_DUMP_SLOT_SOURCE_PORTS = 64,
-};
-
 /* No padding: this is part of a hash key. */
 struct uet_dump_host {
 	uint8_t addr[UET_DUMP_ADDR_MAX_LEN];
@@ -39,12 +31,6 @@ struct uet_dump_frame {
 	bool ecn_marked;
 };
 
-static inline bool uet_dump_frame_in_slots(const struct uet_dump_frame *frame)
-{
-	return frame->dst.port >= UET_DUMP_FIRST_PORT &&
-	       frame->dst.port < UET_DUMP_FIRST_PORT + UET_DUMP_SLOTS;
-}
-
 bool uet_dump_link_supported(int link_type);
 
 /* False unless the frame holds UDP, to any port, or UET's native form. */
@@ -58,6 +44,8 @@ bool uet_dump_frame_parse(struct uet_dump_frame *frame, int link_type,
 size_t uet_dump_frame_prefix(uint8_t *prefix,
 			     const struct uet_dump_frame *frame, size_t len);
 
+/* Whether it goes to one of the ports on which the provider listens. */
+bool uet_dump_frame_in_slots(const struct uet_dump_frame *frame);
 /* The port on which the frame's sender listens. */
 uint16_t uet_dump_frame_reply_port(const struct uet_dump_frame *frame);
 
