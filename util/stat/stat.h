@@ -57,13 +57,15 @@ bool uet_sample_collect(struct uet_sample *sample, pid_t pid,
 void uet_sample_add(struct uet_sample *sample, pid_t pid,
 		    struct uet_net_piece report);
 void uet_sample_free(struct uet_sample *sample);
+
+/* compare.c */
 /* What has been counted since `before`, whose peers and paths it reorders. */
 void uet_sample_since(struct uet_sample *change, const struct uet_sample *now,
 		      struct uet_sample *before);
 /* Puts the worst peers and paths first. */
 void uet_sample_rank(struct uet_sample *sample);
 
-/* A peer's figure, for the formats that list them all. */
+/* fields.c. A peer's figure, for the formats that list them all. */
 struct uet_peer_field {
 	const char *name;
 	const char *help;
