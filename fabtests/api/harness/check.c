@@ -233,6 +233,12 @@ bool memory_is_measurable(void)
 #endif
 }
 
+void need_plain_memory(void)
+{
+	if (!memory_is_measurable())
+		skip_because("a sanitizer's memory hides the provider's");
+}
+
 static size_t count_entries(const char *path)
 {
 	DIR *dir = opendir(path);

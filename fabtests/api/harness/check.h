@@ -69,6 +69,8 @@ void shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
 size_t memory_bytes(const char *field);
 /* False under a sanitizer, whose own memory hides the provider's. */
 bool memory_is_measurable(void);
+/* Skips the test unless it is. */
+void need_plain_memory(void);
 size_t count_descriptors(void);
 size_t count_threads(void);
 
