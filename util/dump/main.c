@@ -5,29 +5,27 @@
 
 #include "dump/dump.h"
 
-const struct uet_tool uet_dump_tool = {
-	.name = "uet_dump",
-	.help = "Usage: uet_dump [OPTION...] [FILE]\n"
-		"Decode the Ultra Ethernet Transport packets in a pcap or "
-		"pcapng file,\n"
-		"check their CRCs and summarise each PDC. FILE defaults to "
-		"standard input.\n"
-		"\n"
-		"  -f, --fields         print every field, as name=value\n"
-		"  -s, --summary        print only the summary\n"
-		"  -p, --port PORT      decode this UDP port, not 4793-5304\n"
-		"  -k, --key-file FILE  decrypt with the job's key file\n"
-		"  -n, --no-crc         the packets have no CRC trailer\n"
-		"  -x, --hex            read one UDP payload a line, in "
-		"hexadecimal, and\n"
-		"                       print its fields\n"
-		"  -h, --help           print this help\n"
-		"  -V, --version        print the version\n"
-		"\n"
-		"Exit status: 0 if all is well, 1 for a bad packet or "
-		"unreadable input,\n"
-		"2 for bad usage.\n",
-};
+/* clang-format off */
+static const char help[] =
+"Usage: uet_dump [OPTION...] [FILE]\n"
+"Decode the Ultra Ethernet Transport packets in a pcap or pcapng file,\n"
+"check their CRCs and summarise each PDC. FILE defaults to standard input.\n"
+"\n"
+"  -f, --fields         print every field, as name=value\n"
+"  -s, --summary        print only the summary\n"
+"  -p, --port PORT      decode this UDP port, not 4793-5304\n"
+"  -k, --key-file FILE  decrypt with the job's key file\n"
+"  -n, --no-crc         the packets have no CRC trailer\n"
+"  -x, --hex            read one UDP payload a line, in hexadecimal, and\n"
+"                       print its fields\n"
+"  -h, --help           print this help\n"
+"  -V, --version        print the version\n"
+"\n"
+"Exit status: 0 if all is well, 1 for a bad packet or unreadable input,\n"
+"2 for bad usage.\n";
+/* clang-format on */
+
+const struct uet_tool uet_dump_tool = {"uet_dump", help};
 
 static void parse_options(struct uet_dump_options *options, int argc,
 			  char **argv)

@@ -2,25 +2,25 @@
 /* uet_info: what the provider offers here, and what would hurt it. */
 #include "info/ping.h"
 
-const struct uet_tool uet_info_tool = {
-	"uet_info",
-	"Usage: uet_info                    capabilities, interfaces, "
-	"settings\n"
-	"       uet_info --check            find what will hurt a job here\n"
-	"       uet_info --listen [OPTION]  wait for one path test\n"
-	"       uet_info [OPTION] HOST      test the paths to a host that "
-	"listens\n"
-	"\n"
-	"  -c, --check\n"
-	"  -l, --listen\n"
-	"  -P, --port N     the listener's UDP port, 4793 to 5304\n"
-	"  -n, --count N    probes for each entropy value (50)\n"
-	"  -w, --wait TIME  how long to wait for the other side\n"
-	"                   (the listener 5min, the caller 10s)\n"
-	"  -h, --help, -V, --version\n"
-	"\n"
-	"The FI_UET_* variables apply as they do to a job.\n",
-};
+/* clang-format off */
+static const char help[] =
+"Usage: uet_info                    capabilities, interfaces, settings\n"
+"       uet_info --check            find what will hurt a job here\n"
+"       uet_info --listen [OPTION]  wait for one path test\n"
+"       uet_info [OPTION] HOST      test the paths to a host that listens\n"
+"\n"
+"  -c, --check\n"
+"  -l, --listen\n"
+"  -P, --port N     the listener's UDP port, 4793 to 5304\n"
+"  -n, --count N    probes for each entropy value (50)\n"
+"  -w, --wait TIME  how long to wait for the other side\n"
+"                   (the listener 5min, the caller 10s)\n"
+"  -h, --help, -V, --version\n"
+"\n"
+"The FI_UET_* variables apply as they do to a job.\n";
+/* clang-format on */
+
+const struct uet_tool uet_info_tool = {"uet_info", help};
 
 struct options {
 	bool check;

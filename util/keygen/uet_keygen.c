@@ -13,33 +13,29 @@
 #include "tss/keyfile.h"
 #include "wire/bytes.h"
 
-static const struct uet_tool tool = {
-	.name = "uet_keygen",
-	.help = "Usage: uet_keygen [OPTION]... FILE\n"
-		"Make a key file; set FI_UET_TSS_KEY_FILE=FILE to encrypt a "
-		"job's traffic.\n"
-		"\n"
-		"  -f, --force        replace FILE if it exists\n"
-		"  -c, --check        describe FILE, with a fingerprint of "
-		"each key\n"
-		"  -r, --rotate STEP  change the key of FILE under a running "
-		"job;\n"
-		"                     the steps are add, switch and retire, in "
-		"that order\n"
-		"\n"
-		"For domains whose identities you manage:\n"
-		"  -m, --mode MODE    cluster (the default), direct or server\n"
-		"      --sdi N        the domain's number (default: random)\n"
-		"      --ssi N        this member's number, unique in the "
-		"domain\n"
-		"      --epoch N      0 to 65535, new for each run\n"
-		"      --from OTHER   make another member of the domain of key "
-		"file OTHER;\n"
-		"                     from a server's file, a client\n"
-		"\n"
-		"  -h, --help         print this text\n"
-		"  -V, --version      print the version\n",
-};
+/* clang-format off */
+static const char help[] =
+"Usage: uet_keygen [OPTION]... FILE\n"
+"Make a key file; set FI_UET_TSS_KEY_FILE=FILE to encrypt a job's traffic.\n"
+"\n"
+"  -f, --force        replace FILE if it exists\n"
+"  -c, --check        describe FILE, with a fingerprint of each key\n"
+"  -r, --rotate STEP  change the key of FILE under a running job;\n"
+"                     the steps are add, switch and retire, in that order\n"
+"\n"
+"For domains whose identities you manage:\n"
+"  -m, --mode MODE    cluster (the default), direct or server\n"
+"      --sdi N        the domain's number (default: random)\n"
+"      --ssi N        this member's number, unique in the domain\n"
+"      --epoch N      0 to 65535, new for each run\n"
+"      --from OTHER   make another member of the domain of key file OTHER;\n"
+"                     from a server's file, a client\n"
+"\n"
+"  -h, --help         print this text\n"
+"  -V, --version      print the version\n";
+/* clang-format on */
+
+static const struct uet_tool tool = {"uet_keygen", help};
 
 enum step {
 	STEP_ADD,
