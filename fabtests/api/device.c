@@ -216,8 +216,7 @@ static void atomics_reach_device_memory(void **state)
 	MUST(memcmp(download(near), (uint32_t[]){2, 42, 42}, 12));
 }
 
-/* The application's own device: its addresses are ours with the bits flipped.
- */
+/* The application's device has our addresses with the bits flipped. */
 static uint8_t *flip(const void *address)
 {
 	return (uint8_t *) ~(uintptr_t) address;

@@ -28,8 +28,8 @@ static void hold_tunnel(void)
 
 	CHECK(fd >= 0);
 	MUST(ioctl(fd, TUNSETIFF, &request));
-	shell("ip addr add 10.8.0.2 peer 10.8.0.1 dev tun0; ip link set tun0 "
-	      "up");
+	shell("ip addr add 10.8.0.2 peer 10.8.0.1 dev tun0; "
+	      "ip link set tun0 up");
 }
 
 static void choose_among_many(int rank)
@@ -47,13 +47,11 @@ static void choose_among_many(int rank)
 	shell("ip addr add 192.168.7.%d/24 dev wire0; ip link set wire0 up",
 	      1 + rank);
 	job_barrier(3);
-	shell("timeout 9 sh -c 'until ip link show wire0 | grep -q \"state "
-	      "UP\";"
-	      "do sleep 0.05; done'");
+	shell("timeout 9 sh -c 'until ip link show wire0 | "
+	      "grep -q \"state UP\";do sleep 0.05; done'");
 	node = CONNECT(1 - rank);
 	MUST(strcmp(node->info->domain_attr->name, "wire0"));
-	/* MPI libraries and NCCL spread their traffic over all that are listed.
-	 */
+	/* MPI and NCCL spread their traffic over all that are listed. */
 	CHECK(!node->info->next);
 	op_ok(swap(node, LARGE_LEN));
 	job_barrier(4);
@@ -152,8 +150,8 @@ static void a_narrow_path_is_named_and_curable(void **state)
 	run_with_mtus(9000, 9000);
 	unsetenv("FI_UET_MTU");
 	/* One end may stall before it gets to send anything large. */
-	shell("for h in netlab-h0 netlab-h1; do ip netns exec $h nft list "
-	      "ruleset;"
+	shell("for h in netlab-h0 netlab-h1; do "
+	      "ip netns exec $h nft list ruleset;"
 	      "done | grep -q 'counter packets [1-9]'");
 }
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Completion queues, event queues and blocking: fi_cq(3), fi_eq(3), fi_poll(3).
- */
+/* Queues and blocking: fi_cq(3), fi_eq(3) and fi_poll(3). */
 #include <poll.h>
 #include <pthread.h>
 

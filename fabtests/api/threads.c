@@ -159,18 +159,21 @@ static void ask(struct worker *self)
 	sleep_ms(2);
 }
 
+typedef void step_fn(struct worker *self);
+
 static void *work(void *argument)
 {
-	static void (*const steps[])(struct worker *
-				     self) = {send_message,
-					      send_message,
-					      send_message,
-					      write_and_read,
-					      close_a_region_in_use,
-					      add,
-					      cancel,
-					      visit,
-					      ask};
+	static step_fn *const steps[] = {
+		send_message,
+		send_message,
+		send_message,
+		write_and_read,
+		close_a_region_in_use,
+		add,
+		cancel,
+		visit,
+		ask,
+	};
 	struct worker *self = argument;
 
 	for (size_t i = 0; i < sized(300, 20000); i++) {

@@ -236,8 +236,8 @@ static void talk_through_rotation(int rank)
 	node = connect_with_key(rank);
 	talk_for(node, rank, 0);
 	if (!rank)
-		shell("uet_keygen --rotate add job.key && uet_keygen --rotate "
-		      "switch job.key");
+		shell("uet_keygen --rotate add job.key && "
+		      "uet_keygen --rotate switch job.key");
 	talk_for(node, rank, 1200 * UET_MS);
 	if (!rank)
 		shell("uet_keygen --rotate retire job.key");
@@ -254,9 +254,9 @@ static void the_file_rotates_in_mid_stream(void **state)
 	run_pair("job.key", "job.key", 3, talk_through_rotation);
 }
 
-#define KEY(digit)                                                             \
-	digit "123456789abcdef0123456789abcdef0123456789abcdef0123456789abcde" \
-	      "f\n"
+#define KEY(digit)                              \
+	digit "123456789abcdef0123456789abcdef" \
+	      "0123456789abcdef0123456789abcdef\n"
 #define DOMAIN "format = 1\nsdi = 3\n"
 
 static int set_keys(struct node *node, const char *text)

@@ -9,7 +9,7 @@ struct uet_path_figures {
 	uint32_t sent;
 	uint32_t arrived; /* by the listener's count */
 	uint32_t answered;
-	bool passes_small; /* asked only if no full packet arrived */
+	bool passes_small; /* asked only if no full packet was answered */
 	uint64_t least_ns;
 	uint64_t most_ns;
 	uint64_t sum_ns;

@@ -83,8 +83,7 @@ static char *decode(char *text, size_t *len)
 	if (utf16 == (iconv_t) -1)
 		return text;
 	to = decoded = uet_sim_realloc(NULL, room + 1);
-	/* What cannot be decoded leaves a NUL, for which the file is refused.
-	 */
+	/* Bad input leaves a NUL, for which the file is refused. */
 	if (iconv(utf16, &from, len, &to, &left) == (size_t) -1)
 		decoded[room - left--] = '\0';
 	iconv_close(utf16);

@@ -182,8 +182,8 @@ void job_enter_host(int host)
 void host_drop(int host, const char *match)
 {
 	shell("ip netns exec netlab-h%d nft 'add table ip fault;"
-	      "add chain ip fault c {type filter hook prerouting priority "
-	      "-450;};"
+	      "add chain ip fault c "
+	      "{type filter hook prerouting priority -450;};"
 	      "add rule ip fault c ip protocol udp %s counter drop'",
 	      host, match);
 }
@@ -201,7 +201,7 @@ void need_hosts(void)
 {
 	if (!getenv("UET_LAB_INSIDE") || access("/run/netns/netlab-h1", F_OK))
 		skip_because("needs the two hosts that field.test makes");
-	shell("for h in netlab-h0 netlab-h1; do ip -n $h link set eth0 mtu "
-	      "1500;"
+	shell("for h in netlab-h0 netlab-h1; do "
+	      "ip -n $h link set eth0 mtu 1500;"
 	      "ip netns exec $h nft flush ruleset; done");
 }
