@@ -12,12 +12,6 @@
 
 #define FIRST_FREE_SERVICE 1024
 
-union socket_name {
-	struct sockaddr any;
-	struct sockaddr_in v4;
-	struct sockaddr_in6 v6;
-};
-
 static const uint8_t any_ipv4[16] = {[10] = 0xff, [11] = 0xff};
 
 bool uet_format_is_sockaddr(uint32_t format)
@@ -32,11 +26,6 @@ int uet_format_family(uint32_t format)
 	if (format == FI_SOCKADDR_IN)
 		return AF_INET;
 	return format == FI_SOCKADDR_IN6 ? AF_INET6 : AF_UNSPEC;
-}
-
-int uet_ip_family(const uint8_t ip[16])
-{
-	return memcmp(ip, any_ipv4, 12) ? AF_INET6 : AF_INET;
 }
 
 bool uet_ip_is_any(const uint8_t ip[16])
@@ -95,21 +84,14 @@ uint16_t uet_service_in_slot(uint32_t slot, uint64_t choice)
 static bool socket_decode(const void *name, size_t len, uint8_t ip[16],
 			  uint16_t *port)
 {
-	union socket_name socket = {0};
+	union uet_sockaddr socket = {0};
 
 	memcpy(&socket, name, UET_MIN(len, sizeof(socket)));
-	if (socket.any.sa_family == AF_INET && len >= sizeof(socket.v4)) {
-		memcpy(ip, any_ipv4, 12);
-		memcpy(ip + 12, &socket.v4.sin_addr, 4);
-		*port = ntohs(socket.v4.sin_port);
-		return true;
-	}
-	if (socket.any.sa_family == AF_INET6 && len >= sizeof(socket.v6)) {
-		memcpy(ip, &socket.v6.sin6_addr, 16);
-		*port = ntohs(socket.v6.sin6_port);
-		return true;
-	}
-	return false;
+	if (!(socket.any.sa_family == AF_INET && len >= sizeof(socket.in4)) &&
+	    !(socket.any.sa_family == AF_INET6 && len >= sizeof(socket.in6)))
+		return false;
+	*port = uet_sockaddr_get(&socket, ip);
+	return true;
 }
 
 int uet_name_resolve(const char *node, const char *service, int family,
@@ -165,7 +147,7 @@ const char *uet_name_decode(struct uet_addr *addr, const void *name, size_t len,
 
 void uet_name_encode(const struct uet_addr *addr, uint32_t format, void *name)
 {
-	union socket_name socket;
+	union uet_sockaddr socket;
 
 	if (format == FI_FORMAT_UNSPEC) {
 		uet_addr_encode(addr, name);
@@ -173,13 +155,13 @@ void uet_name_encode(const struct uet_addr *addr, uint32_t format, void *name)
 	}
 	memset(&socket, 0, sizeof(socket));
 	if (format == FI_SOCKADDR_IN) {
-		socket.v4.sin_family = AF_INET;
-		socket.v4.sin_port = htons(addr->initiator);
-		memcpy(&socket.v4.sin_addr, addr->fep.ip + 12, 4);
+		socket.in4.sin_family = AF_INET;
+		socket.in4.sin_port = htons(addr->initiator);
+		memcpy(&socket.in4.sin_addr, addr->fep.ip + 12, 4);
 	} else {
-		socket.v6.sin6_family = AF_INET6;
-		socket.v6.sin6_port = htons(addr->initiator);
-		memcpy(&socket.v6.sin6_addr, addr->fep.ip, 16);
+		socket.in6.sin6_family = AF_INET6;
+		socket.in6.sin6_port = htons(addr->initiator);
+		memcpy(&socket.in6.sin6_addr, addr->fep.ip, 16);
 	}
 	memcpy(name, &socket, uet_name_len(format));
 }

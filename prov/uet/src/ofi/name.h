@@ -7,6 +7,7 @@
 #ifndef UET_OFI_NAME_H
 #define UET_OFI_NAME_H
 
+#include "net/ip.h"
 #include "ofi/params.h"
 
 #define UET_NAME_TEXT_LEN 128
@@ -16,7 +17,6 @@
 bool uet_format_is_sockaddr(uint32_t format);
 /* AF_UNSPEC if the format allows both. */
 int uet_format_family(uint32_t format);
-int uet_ip_family(const uint8_t ip[16]);
 /* For FI_FORMAT_UNSPEC, FI_SOCKADDR_IN or FI_SOCKADDR_IN6. */
 size_t uet_name_len(uint32_t format);
 /* Which of those three holds addresses like `ip` for one who asks `format`. */
