@@ -19,7 +19,6 @@ struct uet_sim_packet *uet_sim_packet_alloc(struct uet_sim *sim, uint32_t from,
 	*packet = (struct uet_sim_packet){
 		.sim = sim, .from = from, .to = to, .len = len, .carried = len};
 	uet_sim_event_init(&packet->event, NULL);
-	sim->live_packets++;
 	return packet;
 }
 
@@ -31,14 +30,12 @@ struct uet_sim_packet *uet_sim_packet_clone(const struct uet_sim_packet *packet)
 
 	uet_sim_event_init(&copy->event, NULL);
 	copy->next = NULL;
-	copy->sim->live_packets++;
 	return copy;
 }
 
 void uet_sim_packet_free(struct uet_sim_packet *packet)
 {
 	uet_sim_event_cancel(&packet->event);
-	packet->sim->live_packets--;
 	free(packet);
 }
 
@@ -86,10 +83,8 @@ void uet_sim_packet_deliver(struct uet_sim_packet *packet)
 		return;
 	}
 	if (!node->ses || node->rx_bytes >= node->config.rx_capacity) {
-		if (node->ses)
-			node->overflows++;
-		else if (node->config.refuses &&
-			 packet->kind != UET_NET_REFUSED)
+		if (!node->ses && node->config.refuses &&
+		    packet->kind != UET_NET_REFUSED)
 			refuse(packet);
 		uet_sim_packet_free(packet);
 		return;
@@ -145,10 +140,8 @@ static void net_send(struct uet_net *net, const struct uet_net_burst *burst)
 	uint32_t to;
 
 	check_burst(node, burst);
-	if (!uet_sim_addr_id(sim, &burst->route.peer, &to)) {
-		sim->unroutable += burst->packets;
+	if (!uet_sim_addr_id(sim, &burst->route.peer, &to))
 		return;
-	}
 	for (uint32_t at = 0; at < burst->len; at += burst->packet_len) {
 		uint32_t len = UET_MIN(burst->packet_len, burst->len - at);
 		bool skip = sim->config.skip_payload && len > UET_SIM_WHOLE_LEN;
@@ -276,7 +269,6 @@ void uet_sim_backend_init(struct uet_sim_node *node)
 		.rx_capacity = config->rx_capacity,
 		.link_bits_per_s = config->link_bits_per_s,
 		.sees_trims = config->sees_trims,
-		.has_own_crc = config->has_own_crc,
 		.wait_fd = -1,
 	};
 }

@@ -20,13 +20,11 @@ static struct uet_sim_node *node_of(struct uet_env *env)
 	return uet_container_of(env, struct uet_sim_node, env);
 }
 
-static bool must_fail(struct uet_sim_node *node, size_t size)
+static bool must_fail(struct uet_sim_node *node)
 {
 	struct uet_sim_memory *memory = &node->memory;
 
 	if (++memory->attempts == memory->fail_at)
-		return true;
-	if (memory->limit_bytes && memory->bytes + size > memory->limit_bytes)
 		return true;
 	return memory->fail_one_in &&
 	       !uet_rng_below(&node->rng, memory->fail_one_in);
@@ -38,7 +36,7 @@ static void *env_alloc(struct uet_env *env, size_t size)
 	struct uet_sim_memory *memory = &node->memory;
 	struct block *block = NULL;
 
-	if (!must_fail(node, size))
+	if (!must_fail(node))
 		block = malloc(sizeof(*block) + size);
 	if (!block) {
 		memory->failures++;

@@ -63,9 +63,6 @@ struct uet_sim {
 	struct uet_rng rng; /* for the model and the scenario */
 	struct uet_sim_node **nodes;
 	uint32_t node_count;
-	/* Packets that exist now, and those sent to no node's address. */
-	size_t live_packets;
-	uint64_t unroutable;
 	/* Prints what the cores log. UET_SIM_LOG=1 sets it. */
 	bool verbose;
 	/* Entries of the recv in progress, which the core may still read. */
@@ -81,7 +78,6 @@ struct uet_sim_node_config {
 	uint32_t rx_capacity;
 	uint64_t link_bits_per_s;
 	bool sees_trims;
-	bool has_own_crc;
 
 	/* Joins waiting packets of one flow, as UDP_GRO does. */
 	bool coalesce;
@@ -102,9 +98,8 @@ struct uet_sim_memory {
 	uint64_t failures;
 	/* Faults to inject, each off at 0: the attempt with this number, */
 	uint64_t fail_at;
-	/* one attempt in this many, and whatever would pass this size. */
+	/* and one attempt in this many. */
 	uint32_t fail_one_in;
-	size_t limit_bytes;
 	struct uet_list all;
 };
 
@@ -118,8 +113,7 @@ struct uet_sim_node {
 	struct uet_ses *ses; /* NULL while no core runs */
 	struct uet_sim_memory memory;
 	struct uet_rng rng;
-	uint64_t overflows; /* packets dropped for rx_capacity */
-	uint64_t warnings;  /* that the core logged */
+	uint64_t warnings; /* that the core logged */
 
 	/* Hooks, each optional. The application's turn after each progress: */
 	void (*turn)(struct uet_sim_node *node);

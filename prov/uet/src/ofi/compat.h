@@ -14,7 +14,6 @@
 
 #define UET_FI_MR_BASIC (1 << 0)
 #define UET_FI_MR_SCALABLE (1 << 1)
-#define UET_FI_MR_DMABUF (1ULL << 40)
 #define UET_FI_REG_MR (1ULL << 59)
 #define UET_FI_AUTH_KEY (1ULL << 57)
 #define UET_FI_AV_AUTH_KEY SIZE_MAX

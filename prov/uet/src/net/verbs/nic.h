@@ -197,7 +197,6 @@ void uet_nic_send(struct uet_net *net, const struct uet_net_burst *burst);
 /* Moves a filled slot to the backlog of the queue pair that it returns. */
 struct uet_qp *uet_nic_queue(struct uet_nic *nic, struct uet_tx_slot *slot,
 			     struct uet_path *path);
-void uet_nic_post(struct uet_nic *nic, struct uet_qp *qp);
 /* Frees what `qp` has posted, up to and including `last`; NULL for all. */
 void uet_nic_sent(struct uet_nic *nic, struct uet_qp *qp,
 		  const struct uet_tx_slot *last);

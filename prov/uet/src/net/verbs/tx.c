@@ -106,7 +106,7 @@ static void post_chain(struct uet_nic *nic, struct uet_qp *qp)
 				  error);
 }
 
-void uet_nic_post(struct uet_nic *nic, struct uet_qp *qp)
+static void post_backlog(struct uet_nic *nic, struct uet_qp *qp)
 {
 	while (!uet_list_empty(&qp->backlog) && !qp->failed &&
 	       qp->posted_count < UET_NIC_SEND_DEPTH)
@@ -136,7 +136,7 @@ static bool is_blocked(const struct uet_nic *nic)
 void uet_nic_resume(struct uet_nic *nic)
 {
 	for (size_t i = 1; nic->backlog_count && i <= nic->mode->senders; i++)
-		uet_nic_post(nic, &nic->qps[i]);
+		post_backlog(nic, &nic->qps[i]);
 	nic->net.tx_blocked = is_blocked(nic);
 }
 
@@ -206,7 +206,7 @@ void uet_nic_send(struct uet_net *net, const struct uet_net_burst *burst)
 			uet_container_of(filled.next, struct uet_tx_slot, link),
 			path);
 	if (qp) {
-		uet_nic_post(nic, qp);
+		post_backlog(nic, qp);
 		nic->env->stats.tx_delayed += !uet_list_empty(&qp->backlog);
 	}
 	net->tx_blocked = is_blocked(nic);
