@@ -175,8 +175,7 @@ void uet_sim_node_poke(struct uet_sim_node *node);
 void uet_sim_node_pause(struct uet_sim_node *node, bool paused);
 /* The model's back-pressure: tx_blocked. */
 void uet_sim_node_block(struct uet_sim_node *node, bool blocked);
-/* What the CRC or TSS of this packet covers first; the UDP length is not set.
- */
+/* What its CRC or TSS covers first. The UDP length is not set. */
 void uet_sim_packet_prefix(const struct uet_sim_packet *packet,
 			   struct uet_net_prefix *prefix);
 

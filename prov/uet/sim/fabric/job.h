@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Traffic on a fabric: each host runs the real core, each flow is RMA writes.
- */
+/* Traffic on a fabric: hosts run the real core, and flows are RMA writes. */
 #ifndef UET_SIM_JOB_H
 #define UET_SIM_JOB_H
 

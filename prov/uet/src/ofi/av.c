@@ -59,8 +59,7 @@ static const char *unreachable_because(const struct uet_domain *domain,
 	if (uet_ip_family(addr->fep.ip) !=
 	    uet_ip_family(domain->engine->iface.ip))
 		return "one of us has IPv4 and the other IPv6; pick addresses "
-		       "of "
-		       "one family with FI_UET_IFACE";
+		       "of one family with FI_UET_IFACE";
 	return NULL;
 }
 

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * What the core reports, as completions and counts. A cookie's flags are those
- * of the entry, with FI_COMPLETION if one is wanted and FI_INJECT if it was
- * one.
+ * of the entry, plus FI_COMPLETION if it is wanted and FI_INJECT for an inject.
  */
 #include "ofi/av.h"
 #include "ofi/cntr.h"

@@ -17,8 +17,7 @@ struct cuda_stream;
 struct cuda_device {
 	int handle;
 	struct cuda_context *context;
-	/* Our own, so that a copy waits for none of the application's kernels.
-	 */
+	/* Our own, so that no copy waits for the application's kernels. */
 	struct cuda_stream *stream;
 };
 

@@ -110,8 +110,7 @@ static const char *open_cause(int ret)
 		       "mode without them";
 	if (ret == -ENOSPC)
 		return "a process can use 256 keys that fix their ssi and "
-		       "epoch; "
-		       "use cluster mode without them";
+		       "epoch; use cluster mode without them";
 	if (ret == -ENOSYS)
 		return "OpenSSL offers no AES-256-GCM or no CMAC";
 	return strerror(-ret);

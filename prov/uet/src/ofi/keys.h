@@ -47,10 +47,10 @@ bool uet_keyring_matches(const struct uet_keyring *ring,
 int uet_keyring_update(struct uet_keyring *ring, const struct uet_keys *keys,
 		       char why[UET_KEYS_WHY_LEN]);
 /*
- * Follows the key file, if there is one. Call it in each turn of progress that
- * moved packets: it costs two comparisons, and looks at the file once a second,
- * or ten times a second while the env's drop_auth rises. A file that has turned
- * bad is logged once, and the keys in use stay.
+ * Follows the key file, if there is one. Call it in each turn of progress: it
+ * costs two comparisons, and looks at the file once a second, or ten times a
+ * second while the env's drop_auth rises. A file that has turned bad is logged
+ * once, and the keys in use stay.
  */
 void uet_keyring_poll(struct uet_keyring *ring, uint64_t now_ns);
 

@@ -139,8 +139,7 @@ const char *uet_name_decode(struct uet_addr *addr, const void *name, size_t len,
 		return uet_addr_decode(addr, name);
 	if (!socket_decode(name, len, ip, &port))
 		return "it is neither a UET address nor a socket address of "
-		       "the "
-		       "expected family";
+		       "the expected family";
 	uet_name_from_service(addr, ip, port, params);
 	return NULL;
 }

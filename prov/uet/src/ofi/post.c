@@ -30,8 +30,7 @@ int uet_post_submit(struct uet_ep *ep, const struct uet_post *post,
 {
 	const struct uet_peer_entry *peer =
 		uet_peer_table_get(&ep->av->peers, post->addr);
-	/* A fetching atomic still needs its result buffer, so it is no inject.
-	 */
+	/* A fetching atomic is no inject: it still needs its result buffer. */
 	bool inject = (post->flags & FI_INJECT) && !(what & FI_READ);
 	bool read = what == (FI_RMA | FI_READ);
 	int result;

@@ -119,8 +119,7 @@ UET_ALWAYS_INLINE ssize_t uet_post_tx(struct uet_ep *ep, enum uet_tx_kind kind,
 	return uet_post_end(ep, uet_post_submit(ep, post, what, len, &request));
 }
 
-/* Between uet_post_begin() and uet_post_end(). `what` is FI_MSG or FI_TAGGED.
- */
+/* After uet_post_begin(). `what` is FI_MSG or FI_TAGGED. */
 int uet_post_describe_rx(const struct uet_ep *ep, uint64_t what,
 			 const struct uet_post *post,
 			 struct uet_rx_request *request);

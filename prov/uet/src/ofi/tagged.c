@@ -51,8 +51,7 @@ static int peek(struct uet_ep *ep, const struct uet_rx_request *request,
 		return -FI_EOPNOTSUPP;
 	msg = uet_ses_peek(ep->core, request, &info);
 	if (!msg) {
-		/* The miss fills the queue, so reading that makes no progress.
-		 */
+		/* Reading the miss from the queue will make no progress. */
 		uet_engine_progress(ep->engine);
 		msg = uet_ses_peek(ep->core, request, &info);
 	}

@@ -77,8 +77,7 @@ bool uet_tss_kdf(const struct uet_tss_algorithms *algorithms,
 							    input->label};
 	size_t len = 4 + input->context_len + 2, got;
 	uint8_t blocks[KDF_BLOCKS][BLOCK_LEN];
-	/* Not kept: it holds the domain key in memory that we cannot conceal.
-	 */
+	/* Not kept: it holds the domain key where we cannot conceal it. */
 	EVP_MAC_CTX *mac = EVP_MAC_CTX_new(algorithms->cmac);
 	bool ok = mac &&
 		  EVP_MAC_init(mac, domain_key->bytes, UET_TSS_KEY_LEN, params);

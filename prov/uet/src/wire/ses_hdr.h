@@ -203,9 +203,10 @@ struct uet_ses_req {
 	uint32_t target_restart_token;
 	uint8_t ri_generation;
 
-	struct uet_ses_amo amo; /* if uet_ses_op_has_amo() */
-	struct uet_ses_rndv
-		rndv; /* standard header, if uet_ses_op_has_rndv() */
+	/* If uet_ses_op_has_amo(). */
+	struct uet_ses_amo amo;
+	/* In a standard header, if uet_ses_op_has_rndv(). */
+	struct uet_ses_rndv rndv;
 };
 
 struct uet_ses_rsp {

@@ -103,8 +103,8 @@ static void it_follows_routes_and_a_changed_neighbour(void **state)
 	struct lab_mail mail = {0};
 
 	lab_at(hosts[1]);
-	lab_sh("ip address add 10.20.0.1 dev lo; ip address add 10.21.0.1 dev "
-	       "lo;"
+	lab_sh("ip address add 10.20.0.1 dev lo;"
+	       "ip address add 10.21.0.1 dev lo;"
 	       "echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore");
 	lab_open(&a, hosts[0], LAB_A, raw);
 	lab_sh("ip route add 10.20.0.0/16 via " LAB_B ";"

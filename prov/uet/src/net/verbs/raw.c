@@ -206,8 +206,7 @@ static void add_spec(struct rule *rule, struct ibv_flow_spec *spec,
 	memset(spec, 0, sizeof(*spec));
 }
 
-/* Takes our MAC address, IP address and port, and leaves the kernel the rest.
- */
+/* Takes our MAC address, IP address and port; the kernel keeps the rest. */
 static int steer(struct raw *raw)
 {
 	struct rule rule = {.attr = {.type = IBV_FLOW_ATTR_NORMAL,

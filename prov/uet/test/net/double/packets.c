@@ -11,14 +11,9 @@
 #define MIN_FRAME_LEN 60
 #define MAX_FRAME_LEN 65600
 
-#define for_each_qp(qp)                                          \
-	for (struct mock_qp * (qp) = qp_at(mock_qps.next); (qp); \
-	     (qp) = qp_at((qp)->link.next))
-
 static struct mock_qp *qp_at(struct uet_list *link)
 {
-	return link == &mock_qps ? NULL
-				 : uet_container_of(link, struct mock_qp, link);
+	return uet_container_of(link, struct mock_qp, link);
 }
 
 static uint8_t *bytes_of(const struct ibv_sge *sge)
@@ -50,8 +45,13 @@ static void watch_packets(struct mock_cq *cq)
 {
 	struct epoll_event event = {.events = cq->armed ? EPOLLIN : 0};
 
-	for_each_qp(qp) if (qp->flow && qp->qp.recv_cq == &cq->cq) epoll_ctl(
-		cq->cq.channel->fd, EPOLL_CTL_MOD, qp->packet_fd, &event);
+	uet_list_for_each(at, &mock_qps) {
+		const struct mock_qp *qp = qp_at(at);
+
+		if (qp->flow && qp->qp.recv_cq == &cq->cq)
+			epoll_ctl(cq->cq.channel->fd, EPOLL_CTL_MOD,
+				  qp->packet_fd, &event);
+	}
 }
 
 static void push(struct mock_qp *qp, struct ibv_wc wc)
@@ -123,8 +123,8 @@ static void send_datagram(struct mock_qp *from, const struct ibv_send_wr *wr)
 			  ah->grh.traffic_class);
 	double_state.last_flow_label = ah->grh.flow_label;
 	double_state.last_source_qp = from->qp.qp_num;
-	for_each_qp(to)
-	{
+	uet_list_for_each(at, &mock_qps) {
+		struct mock_qp *to = qp_at(at);
 		const struct mock_device *far =
 			&mock_context_of(to->qp.context)->device;
 
@@ -279,8 +279,9 @@ static void read_frames(struct mock_qp *qp)
 
 void mock_pump(struct mock_cq *cq)
 {
-	for_each_qp(qp)
-	{
+	uet_list_for_each(at, &mock_qps) {
+		struct mock_qp *qp = qp_at(at);
+
 		if (qp->qp.send_cq != &cq->cq)
 			continue;
 		complete_sends(qp);
@@ -291,8 +292,9 @@ void mock_pump(struct mock_cq *cq)
 
 static void retire_through(const struct ibv_wc *wc)
 {
-	for_each_qp(qp)
-	{
+	uet_list_for_each(at, &mock_qps) {
+		struct mock_qp *qp = qp_at(at);
+
 		if (qp->qp.qp_num != wc->qp_num)
 			continue;
 		while (qp->send_head != qp->send_done &&
