@@ -1,18 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Services, and the table behind an address vector. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 #include <rdma/fabric.h>
 
 #include "ofi/name.h"
 #include "ofi/peers.h"
+#include "test/base/unit.h"
 
 static const uint8_t host[16] = {[10] = 0xff, 0xff, 192, 0, 2, 1};
 

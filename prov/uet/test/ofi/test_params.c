@@ -1,16 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The variables, and the manual page against the tables that it describes. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <cmocka.h>
-
 #include "ofi/params.h"
 #include "ofi/stats.h"
+#include "test/base/unit.h"
 
 static int clear_variables(void **state)
 {

@@ -1,18 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Two secure hosts on a simulated network that records, damages and replays. */
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdlib.h>
 
+#include "test/base/unit.h"
 #include "test/sim/rig.h"
 #include "tss/domain.h"
 #include "wire/tss_hdr.h"
 
-#include <cmocka.h>
-
 #define SEEDS 10
 #define MAX_TAPE 4096
-#define SECOND_PS (UET_SEC * UET_SIM_NS)
 #define LARGE_LEN (100 * UET_KIB)
 #define SPARE_RECEIVES 4
 
@@ -195,7 +191,7 @@ static void flipped_bits_are_counted_and_harmless(void **state)
 	rig.net.inspect = damage_a_copy;
 	converse();
 	rig.net.inspect = NULL;
-	rig_run(&rig, SECOND_PS);
+	rig_run(&rig, UET_SIM_SEC);
 	assert_int_equal(drops(a) + drops(b), damaged);
 	rig.net.faults.corrupt = 0.1;
 	converse();
@@ -217,10 +213,10 @@ static void replay(void)
 	for (size_t round = 0; round < 2; round++) {
 		for (size_t i = 0; i < tape_len; i++) {
 			uet_sim_packet_deliver(uet_sim_packet_clone(tape[i]));
-			rig_run(&rig, 20 * UET_US * UET_SIM_NS);
+			rig_run(&rig, 20 * UET_SIM_US);
 		}
 	}
-	rig_run(&rig, SECOND_PS);
+	rig_run(&rig, UET_SIM_SEC);
 	for (size_t i = 0; i < SPARE_RECEIVES; i++) {
 		assert_int_equal(receives[i]->completions, 0);
 		assert_true(op_cancel(receives[i]));
@@ -233,7 +229,7 @@ static void record_a_conversation(uint64_t seed)
 	begin_secure(seed);
 	rig.net.inspect = record;
 	converse();
-	rig_run(&rig, 10 * UET_MS * UET_SIM_NS);
+	rig_run(&rig, 10 * UET_SIM_MS);
 	rig.net.inspect = NULL;
 }
 
@@ -296,7 +292,7 @@ static void shut_out(const struct uet_tss_config *config)
 	start_ps = uet_sim_now_ps(&rig.sim);
 	assert_int_not_equal(rig_wait(post_addition(stranger)), UET_CAUSE_NONE);
 	assert_true(uet_sim_now_ps(&rig.sim) - start_ps <=
-		    RIG_PEER_TIMEOUT_NS * UET_SIM_NS + SECOND_PS);
+		    RIG_PEER_TIMEOUT_NS * UET_SIM_NS + UET_SIM_SEC);
 	assert_int_equal(stats_of(stranger)->rx_packets, 0);
 	assert_int_equal(config ? stats_of(b)->drop_auth
 				: stats_of(b)->drop_clear,
@@ -336,7 +332,7 @@ static void rotate_under_traffic(uint64_t seed, bool in_step)
 
 		receives[i] = post_receive(b, i, len);
 		sends[i] = post_send(a, &b->addr, i, len);
-		rig_run(&rig, 8 * UET_US * UET_SIM_NS);
+		rig_run(&rig, 8 * UET_SIM_US);
 		if (i % 4 == 0 && move[1] == 0)
 			uet_tss_key_install(tss, 1, &next.keys[0]);
 		else if (i % 4 == 0)
