@@ -7,11 +7,12 @@
 #include "ofi/fep.h"
 #include "ofi/stats.h"
 #include "ses/inspect.h"
+#include "wire/bytes.h"
 
 struct writer {
 	struct uet_peer_visitor visitor;
 	FILE *out;
-	uint32_t own_slot;
+	struct uet_net *net;
 	uint64_t now_ns;
 };
 
@@ -22,6 +23,19 @@ static void put(FILE *out, enum uet_record_kind kind, const void *body,
 
 	fwrite(&head, sizeof(head), 1, out);
 	fwrite(body, len, 1, out);
+}
+
+/* Only the backend knows: raw mode has other ports, and sockets may share. */
+static uint16_t source_port(struct uet_net *net,
+			    const struct uet_net_addr *peer, uint16_t entropy)
+{
+	const struct uet_net_route route = {.peer = *peer, .entropy = entropy};
+	struct uet_net_prefix prefix;
+
+	if (net->addr.slot & UET_NET_SLOT_IS_QP)
+		return 0;
+	net->ops->prefix(net, &route, &prefix);
+	return uet_get_be16(prefix.bytes + prefix.len - UET_UDP_HDR_LEN);
 }
 
 static void put_paths(const struct writer *writer,
@@ -36,10 +50,11 @@ static void put_paths(const struct writer *writer,
 			.timed_out = counts->timed_out,
 		};
 
-		if (!(writer->own_slot & UET_NET_SLOT_IS_QP))
-			path.source_port = uet_slot_block(writer->own_slot) + i;
-		if (path.sent)
-			put(writer->out, UET_RECORD_PATH, &path, sizeof(path));
+		/* Asking about an unused one could open a socket. */
+		if (!path.sent)
+			continue;
+		path.source_port = source_port(writer->net, view->addr, i);
+		put(writer->out, UET_RECORD_PATH, &path, sizeof(path));
 	}
 }
 
@@ -75,8 +90,7 @@ static void put_peer(struct uet_peer_visitor *visitor,
 
 void uet_report_write(FILE *out, const struct uet_fep *fep)
 {
-	struct writer writer = {
-		{put_peer}, out, fep->net->addr.slot, uet_system_now_ns()};
+	struct writer writer = {{put_peer}, out, fep->net, uet_system_now_ns()};
 	struct uet_record record;
 
 	memset(&record, 0, sizeof(record));

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The less travelled parts of the libfabric objects, through the public API. */
 #include <arpa/inet.h>
+#include <stdlib.h>
+#include <unistd.h>
 
+#include "net/ip.h"
 #include "ofi/compat.h"
+#include "ses/addr.h"
 #include "tss/keyfile.h"
 
 #include "../../../../fabtests/api/harness/suite.h"
@@ -253,6 +257,84 @@ static void the_application_sets_and_rotates_keys(void **state)
 	MUST(set_keys(a, 0, 2, 1));
 }
 
+/* A FEP's block of source ports, of which the test holds all that it can. */
+struct block {
+	uint16_t first_port;
+	int fds[UET_BLOCK_PORTS]; /* -1: the FEP's */
+	size_t paths;
+	size_t paths_on_its_ports;
+};
+
+static void block_take(struct block *block, const struct node *node)
+{
+	struct uet_addr addr;
+
+	CHECK(!uet_addr_decode(&addr, node->name.bytes));
+	block->first_port = uet_slot_block(addr.fep.slot);
+	for (uint16_t i = 0; i < UET_BLOCK_PORTS; i++) {
+		union uet_sockaddr name;
+		socklen_t len = uet_sockaddr_set(&name, addr.fep.ip,
+						 block->first_port + i);
+		int fd = socket(name.any.sa_family, SOCK_DGRAM, 0);
+
+		CHECK(fd >= 0);
+		block->fds[i] = bind(fd, &name.any, len) ? -1 : fd;
+		if (block->fds[i] < 0)
+			close(fd);
+	}
+}
+
+static void block_release(const struct block *block)
+{
+	for (size_t i = 0; i < UET_BLOCK_PORTS; i++) {
+		if (block->fds[i] >= 0)
+			close(block->fds[i]);
+	}
+}
+
+static int count_path(const struct fi_uet_peer_stats *peer,
+		      const struct fi_uet_path_stats *path, void *context)
+{
+	struct block *block = context;
+	uint32_t index;
+
+	if (!path)
+		return 0;
+	index = path->source_port - block->first_port;
+	block->paths++;
+	block->paths_on_its_ports +=
+		index < UET_BLOCK_PORTS && block->fds[index] < 0;
+	return 0;
+}
+
+static size_t count_paths(const struct node *node, struct block *block)
+{
+	struct fi_uet_stats_ops *ops;
+
+	block->paths = block->paths_on_its_ports = 0;
+	MUST(fi_open_ops(&node->ep->fid, FI_UET_STATS_OPS, 0, (void **) &ops,
+			 NULL));
+	MUST(ops->walk(node->ep, count_path, block));
+	return block->paths;
+}
+
+static void a_path_names_the_port_that_it_really_uses(void **state)
+{
+	struct block block;
+
+	/* It drops clear text in silence, so each resend tries a new path. */
+	b = NODE(.before_enable = make_secure);
+	setenv("FI_UET_LINGER", "0", 1);
+	a = NODE(0);
+	unsetenv("FI_UET_LINGER");
+	block_take(&block, a);
+	a->peer = node_insert(a, &b->name);
+	post_send(a, "x", 1);
+	WAIT_UNTIL(count_paths(a, &block) >= 2);
+	block_release(&block);
+	CHECK_EQ(block.paths_on_its_ports, block.paths);
+}
+
 SUITE(objects, SUITE_PAIR, TEST(socket_addresses_name_automatic_endpoints),
       TEST(a_range_of_hosts_and_services_is_inserted),
       TEST(a_peer_of_the_other_family_is_refused_with_the_cure),
@@ -260,4 +342,5 @@ SUITE(objects, SUITE_PAIR, TEST(socket_addresses_name_automatic_endpoints),
       TEST(setname_revives_an_address), TEST(a_write_does_not_overtake_a_read),
       TEST(a_yielding_queue_waits_for_its_threshold),
       TEST(each_address_can_carry_a_job),
-      TEST(the_application_sets_and_rotates_keys))
+      TEST(the_application_sets_and_rotates_keys),
+      TEST(a_path_names_the_port_that_it_really_uses))
