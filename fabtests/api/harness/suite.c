@@ -15,6 +15,7 @@
 static struct suite *suites;
 static const char *running;
 static uint64_t test_start_ns;
+static size_t tests_ended;
 static bool any_passed, any_failed;
 
 void suite_register(struct suite *suite)
@@ -33,6 +34,7 @@ const char *suite_name(void)
 
 int suite_teardown(void **state)
 {
+	tests_ended++;
 	note_case("%s", "");
 	node_close_all();
 	if (now_ns() - test_start_ns > UET_SEC)
@@ -51,7 +53,11 @@ static int run_group(const struct suite *suite, const char *pattern)
 	if (_cmocka_run_group_tests(suite->name, suite->tests, suite->count,
 				    NULL, NULL))
 		return EXIT_FAILURE;
-	return skipped_tests() == suite->count ? EXIT_SKIP : EXIT_SUCCESS;
+	if (!tests_ended) {
+		printf("No test of %s matches the pattern.\n", suite->name);
+		return EXIT_FAILURE;
+	}
+	return skipped_tests() == tests_ended ? EXIT_SKIP : EXIT_SUCCESS;
 }
 
 static void run_suite(const struct suite *suite, const char *pattern)
