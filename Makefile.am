@@ -4,7 +4,8 @@ AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir)/include \
 	-I$(top_srcdir)/prov/uet -I$(top_srcdir)/util \
 	$(FABRIC_CFLAGS) $(CMOCKA_CFLAGS) $(PCAP_CFLAGS) $(JANSSON_CFLAGS)
 AM_CFLAGS = $(UET_CFLAGS)
-AM_LDFLAGS = -Wl,--as-needed
+# Binding a symbol late would save the registers, keys and all, on the stack.
+AM_LDFLAGS = -Wl,--as-needed -Wl,-z,now
 ACLOCAL_AMFLAGS = -I config
 
 # The fragments below add to these.
