@@ -11,7 +11,7 @@ export UET_BUILDDIR FI_PROVIDER_PATH=$UET_BUILDDIR/.libs
 uet_perf=$UET_BUILDDIR/util/perf/uet_perf
 
 # guest_enter SECONDS SCRIPT [ARG...]: start the calling script again in the
-# guest, and return there.
+# guest, which has $guest_cpus CPUs if that is set, and return there.
 guest_enter() {
 	if [[ ${UET_GUEST_INSIDE:-} ]]; then
 		unset FI_UET_IFACE
@@ -26,7 +26,7 @@ guest_enter() {
 	[[ -d ${RDMA_VM_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rdma-vm}/${RDMA_VM_KERNEL:-default} ]] ||
 		apt-cache show "${RDMA_VM_KERNEL:-linux-image-amd64}" &>/dev/null ||
 		lab_skip "apt offers no Debian kernel for the guest; see RDMA_VM_KERNEL"
-	UET_GUEST_INSIDE=1 exec "$verbs_lab/rdma-vm" -t "$1" bash "${@:2}"
+	UET_GUEST_INSIDE=1 exec "$verbs_lab/rdma-vm" ${guest_cpus:+-c "$guest_cpus"} -t "$1" bash "${@:2}"
 }
 
 # guest_netem [ARG...]: the same faults both ways; no argument for none.
