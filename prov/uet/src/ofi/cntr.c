@@ -13,7 +13,7 @@ static uint64_t look(struct uet_cntr *cntr, const uint64_t *field)
 	uint64_t value;
 
 	uet_engine_lock(cntr->domain->engine);
-	uet_engine_progress(cntr->domain->engine);
+	uet_engine_poll(cntr->domain->engine);
 	value = *field;
 	if (field == &cntr->errors)
 		cntr->errors_seen = value;

@@ -104,8 +104,9 @@ static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count,
 	ssize_t result;
 
 	uet_engine_lock(cq->engine);
-	/* A count of 0 is how applications ask for progress alone. */
-	if (cq->head == cq->tail || !count)
+	if (cq->head == cq->tail)
+		uet_engine_poll(cq->engine);
+	else if (!count) /* how applications ask for progress alone */
 		uet_engine_progress(cq->engine);
 	result = pop(cq, buf, count, sources);
 	uet_engine_unlock(cq->engine);

@@ -80,6 +80,7 @@ static int engine_open(const struct uet_iface *iface,
 	}
 	pthread_mutex_init(&engine->lock, NULL);
 	uet_list_init(&engine->feps);
+	engine->crowd.measure = uet_system_measure_thread;
 	engine->net_fd = net_fd;
 	engine->iface = *iface;
 	engine->users = 1;
@@ -128,14 +129,39 @@ void uet_engine_put(struct uet_engine *engine)
 	pthread_mutex_unlock(&engines_lock);
 }
 
-void uet_engine_turn(struct uet_engine *engine, uint64_t now_ns)
+bool uet_engine_turn(struct uet_engine *engine, uint64_t now_ns)
 {
+	bool arrived = false;
+
 	uet_list_for_each(at, &engine->feps) {
 		struct uet_fep *fep = uet_fep_of(at);
 
-		uet_ses_progress(fep->ses);
+		arrived |= uet_ses_progress(fep->ses);
 		if (fep->keyring)
 			uet_keyring_poll(fep->keyring, now_ns);
+	}
+	return arrived;
+}
+
+static bool turn_for_application(struct uet_engine *engine, uint64_t now_ns)
+{
+	uet_keeper_relieve(&engine->keeper, now_ns);
+	return uet_engine_turn(engine, now_ns);
+}
+
+void uet_engine_progress(struct uet_engine *engine)
+{
+	turn_for_application(engine, uet_system_now_ns());
+}
+
+void uet_engine_poll(struct uet_engine *engine)
+{
+	uint64_t now_ns = uet_system_now_ns();
+	bool empty = !turn_for_application(engine, now_ns);
+
+	if (engine->naps && uet_crowd_on_poll(&engine->crowd, now_ns, empty)) {
+		uet_engine_sleep(engine, -1, now_ns + UET_NAP_NS);
+		uet_engine_progress(engine);
 	}
 }
 
@@ -264,7 +290,7 @@ void uet_engines_stop_before_crypto(void)
 {
 	static atomic_flag registered = ATOMIC_FLAG_INIT;
 
-	/* Handlers run last first, and OpenSSL has just registered its own. */
+	/* Handlers run last first; OpenSSL's, if it has one, is in by now. */
 	if (!atomic_flag_test_and_set(&registered) &&
 	    atexit(stop_before_crypto))
 		atomic_flag_clear(&registered);

@@ -9,6 +9,7 @@
 
 #include "base/list.h"
 #include "net/iface.h"
+#include "ofi/crowd.h"
 #include "ofi/keeper.h"
 #include "ofi/system.h"
 
@@ -17,6 +18,8 @@ struct uet_engine {
 	/* Inherited through fork(): it has no FEP, and can only be closed. */
 	bool forked;
 	struct uet_keeper keeper;
+	struct uet_crowd crowd;
+	bool naps; /* FI_UET_NAP, as its latest FEP had it */
 	struct uet_list feps;
 	int net_fd; /* an epoll set of the FEPs' backends */
 	struct uet_iface iface;
@@ -46,21 +49,17 @@ static inline void uet_engine_unlock(struct uet_engine *engine)
 
 /* The rest is called under the lock. */
 
-/* One pass over the FEPs. */
-void uet_engine_turn(struct uet_engine *engine, uint64_t now_ns);
+/* One pass over the FEPs. True if a packet came. */
+bool uet_engine_turn(struct uet_engine *engine, uint64_t now_ns);
 /* Sends what is held back. Returns until when one may sleep on net_fd. */
 uint64_t uet_engine_prepare_sleep(struct uet_engine *engine);
 /* Unlocks until there is work, `fd` (-1: none) is readable or time is up. */
 void uet_engine_sleep(struct uet_engine *engine, int fd, uint64_t until_ns);
 
 /* A turn taken by the application. */
-static inline void uet_engine_progress(struct uet_engine *engine)
-{
-	uint64_t now_ns = uet_system_now_ns();
-
-	uet_keeper_relieve(&engine->keeper, now_ns);
-	uet_engine_turn(engine, now_ns);
-}
+void uet_engine_progress(struct uet_engine *engine);
+/* The same for a call that may be part of a spin. It may unlock, for a nap. */
+void uet_engine_poll(struct uet_engine *engine);
 
 /*
  * Makes progress until left(arg) is 0, or has not fallen for patience_ns, and

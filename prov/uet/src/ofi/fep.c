@@ -120,6 +120,7 @@ static int fep_open(struct uet_engine *engine,
 		return error;
 	}
 	uet_list_append(&engine->feps, &fep->link);
+	engine->naps = request->params->nap;
 	uet_keeper_notify(&engine->keeper);
 	UET_INFO(EP_CTRL, "FEP on %s at %s%s", engine->iface.name,
 		 uet_net_addr_text(&fep->net->addr, text),

@@ -72,6 +72,8 @@ const struct uet_param uet_param_table[] = {
 	       "How long a closing endpoint waits for sends that make no "
 	       "progress"),
 	 .max = MAX_TIME_NS},
+	{PARAM(NAP, BOOL, nap,
+	       "Let an idle poll sleep briefly when other tasks need its core")},
 	{PARAM(RNDV_THRESHOLD, SIZE, fep.rndv_threshold,
 	       "Longer messages wait for their receive"),
 	 .max = 1024 * UET_MIB},
@@ -116,6 +118,7 @@ void uet_params_default(struct uet_params *params)
 		.fep.unexpected_limit = ses.unexpected_limit,
 		.fep.reorder_limit = ses.pds.reorder_limit,
 		.linger_ns = 3 * UET_SEC,
+		.nap = true,
 	};
 }
 

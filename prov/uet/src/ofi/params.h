@@ -38,6 +38,7 @@ struct uet_params {
 	const char *tss_key_file;
 	uint64_t dscp;
 	uint64_t linger_ns;
+	uint64_t nap;
 	uint64_t job_id;
 	uint64_t absolute;
 	uint64_t key_hints;

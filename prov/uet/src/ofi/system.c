@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "ofi/provider.h"
 
@@ -74,6 +77,19 @@ void uet_system_env_init(struct uet_env *env)
 		.now_ns = system_now_ns,
 		.random = system_random,
 		.log = system_log,
+	};
+}
+
+void uet_system_measure_thread(struct uet_thread_usage *usage)
+{
+	struct rusage counts = {0};
+
+	(void) getrusage(RUSAGE_THREAD, &counts);
+	*usage = (struct uet_thread_usage){
+		.thread = (pid_t) syscall(SYS_gettid),
+		.cpu_ns = uet_system_clock_ns(CLOCK_THREAD_CPUTIME_ID),
+		.sleeps = counts.ru_nvcsw,
+		.preemptions = counts.ru_nivcsw,
 	};
 }
 

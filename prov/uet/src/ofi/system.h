@@ -4,6 +4,7 @@
 #define UET_OFI_SYSTEM_H
 
 #include <poll.h>
+#include <sys/types.h>
 #include <time.h>
 
 #include "base/env.h"
@@ -15,18 +16,34 @@ void uet_system_alert_log(struct uet_env *env, enum uet_log_level level,
 /* Whether the kernel gives the random numbers that an env promises. */
 bool uet_system_has_random(void);
 
-static inline uint64_t uet_system_now_ns(void)
+static inline uint64_t uet_system_clock_ns(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * UET_SEC + now.tv_nsec;
+}
+
+static inline uint64_t uet_system_now_ns(void)
+{
+	return uet_system_clock_ns(CLOCK_MONOTONIC);
 }
 
 static inline struct timespec uet_timespec(uint64_t ns)
 {
 	return (struct timespec){ns / UET_SEC, ns % UET_SEC};
 }
+
+/* What the scheduler has given a thread so far. */
+struct uet_thread_usage {
+	pid_t thread;
+	uint64_t cpu_ns;
+	long sleeps;
+	long preemptions;
+};
+
+/* For the calling thread. */
+void uet_system_measure_thread(struct uet_thread_usage *usage);
 
 /* Looks at the descriptors once even if the time has come. */
 void uet_system_poll(struct pollfd *fds, size_t count, uint64_t until_ns);
