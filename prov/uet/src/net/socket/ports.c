@@ -2,7 +2,6 @@
 /* The slot, and the sockets on its block of source ports. */
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 #include <linux/filter.h>
@@ -56,16 +55,14 @@ static int open_in_block(struct uet_socket *sock, uint32_t index,
 	struct sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
 	struct sock_fprog filter = {1, &drop_all};
 	struct uet_sender *sender = &sock->block[index];
-	struct epoll_event errors_only = {.data.ptr = sender};
 	int ret = open_sender(sock, sender,
 			      uet_slot_block(sock->net.addr.slot) + index,
 			      fd_ceiling);
 
 	if (ret)
 		return ret;
-	if (epoll_ctl(sock->net.wait_fd, EPOLL_CTL_ADD, sender->fd,
-		      &errors_only)) {
-		ret = -errno;
+	ret = uet_socket_watch_sender(sock, sender);
+	if (ret) {
 		close(sender->fd);
 		sender->fd = -1;
 		return ret;
@@ -113,12 +110,11 @@ static const char *cure(const struct uet_net_config *config, int error)
 		if (config->strict)
 			return "with FI_UET_STRICT an address serves one "
 			       "process, so give each its own";
-		return config->fixed_slot ? "another process has this service, "
-					    "or one that "
-					    "maps to the same port"
-					  : "every slot of this address is "
-					    "taken, so spread "
-					    "the processes over more addresses";
+		if (config->fixed_slot)
+			return "another process has this service, or one that "
+			       "maps to the same port";
+		return "every slot of this address is taken, so spread the "
+		       "processes over more addresses";
 	case EMFILE:
 	case ENFILE:
 		return "raise `ulimit -n`";

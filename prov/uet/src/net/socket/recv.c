@@ -183,11 +183,7 @@ size_t uet_socket_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 
 	if (uet_unlikely(!(++sock->polls % POLLS_PER_ERROR_CHECK))) {
 		uet_socket_poll_errors(sock);
-		/* Each packet pays to wake an epoll set, with a sleeper or not.
-		 */
-		if (!sock->slept)
-			uet_socket_watch(sock, false);
-		sock->slept = false;
+		uet_socket_review_watches(sock);
 	} else if (uet_unlikely(sock->armed && !count)) {
 		/* If no packet ended the sleep, an error may have. */
 		uet_socket_poll_errors(sock);

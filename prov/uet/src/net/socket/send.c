@@ -2,7 +2,6 @@
 /* One system call a burst, and a stash for what the kernel cannot take yet. */
 #include <errno.h>
 #include <netinet/udp.h>
-#include <sys/epoll.h>
 
 #include "net/socket/state.h"
 
@@ -264,27 +263,13 @@ static bool deliver(struct uet_socket *sock, struct parcel *parcel)
 	return true;
 }
 
-static void watch(const struct uet_socket *sock, struct uet_sender *sender,
-		  uint32_t events)
-{
-	struct epoll_event event = {.events = events, .data.ptr = sender};
-
-	if (sender)
-		epoll_ctl(sock->net.wait_fd, EPOLL_CTL_MOD, sender->fd, &event);
-}
-
 /* Makes wait_fd wake when the stash can move, and only while there is one. */
 static void await_room(struct uet_socket *sock)
 {
 	struct stashed *first =
 		uet_list_first(&sock->stash, struct stashed, link);
-	struct uet_sender *sender = first ? first->parcel.sender : NULL;
 
-	if (sender == sock->awaited)
-		return;
-	watch(sock, sock->awaited, 0);
-	watch(sock, sender, EPOLLOUT);
-	sock->awaited = sender;
+	uet_socket_await_room(sock, first ? first->parcel.sender : NULL);
 }
 
 static bool is_echo(const struct uet_socket *sock,
@@ -341,6 +326,8 @@ void uet_socket_send(struct uet_net *net, const struct uet_net_burst *burst)
 		parcel.joined = burst->pieces[0].base;
 	else if (burst->len < burst->piece_count * MIN_GATHERED_PIECE)
 		join(sock, &parcel);
+	if (burst->packets > 1 && !is_echo(sock, parcel.sender))
+		uet_socket_note_burst(sock, parcel.sender);
 	/* Loss detection counts on order within an entropy value. */
 	if (parcel.sender->stashed || !deliver(sock, &parcel))
 		stash(sock, &parcel);

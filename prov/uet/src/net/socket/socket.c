@@ -27,26 +27,12 @@ static void socket_prefix(struct uet_net *net,
 			    &route->peer, uet_slot_port(route->peer.slot));
 }
 
-int uet_socket_watch(struct uet_socket *sock, bool watched)
-{
-	struct epoll_event readable = {.events = EPOLLIN};
-
-	if (watched != sock->watched &&
-	    epoll_ctl(sock->net.wait_fd,
-		      watched ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, sock->rx_fd,
-		      &readable))
-		return -errno;
-	sock->watched = watched;
-	return 0;
-}
-
 static bool socket_arm(struct uet_net *net)
 {
 	struct uet_socket *sock = uet_socket_of(net);
 
 	sock->armed = true;
-	sock->slept = true;
-	return !uet_socket_watch(sock, true) && !sock->refusal_count;
+	return uet_socket_watch_all(sock) && !sock->refusal_count;
 }
 
 static void close_fd(int *fd)
@@ -181,7 +167,7 @@ static int set_up_receiver(struct uet_socket *sock,
 		uet_socket_set(fd, SOL_UDP, UDP_GRO, 1);
 		sock->segments = !uet_socket_set(fd, SOL_UDP, UDP_SEGMENT, 0);
 	}
-	return uet_socket_watch(sock, true);
+	return uet_socket_watch_receiver(sock, true);
 }
 
 static int acquire(struct uet_socket *sock, const struct uet_net_config *config)

@@ -63,9 +63,12 @@ struct uet_socket {
 	uint32_t polls;
 	uint32_t kernel_drops;
 	bool armed;
-	bool slept;	/* since the last look for errors */
-	bool watched;	/* rx_fd is in wait_fd */
 	bool was_empty; /* the last poll */
+
+	bool slept;	    /* since the last review of watches */
+	bool watched;	    /* rx_fd is in wait_fd */
+	uint64_t unwatched; /* by place in `block`: senders that are not */
+	uint64_t busy;	    /* those that sent a burst since that review */
 
 	/*
 	 * Opened with the slot, so that a send never lacks a socket. It is not
@@ -111,10 +114,18 @@ static inline int uet_socket_set_ip(const struct uet_socket *sock, int fd,
 	return uet_socket_set(fd, IPPROTO_IPV6, ipv6_option, value);
 }
 
-/* socket.c */
+/* watch.c. The senders are those of `block`. */
 
-/* Whether a packet makes wait_fd readable. Returns 0 or a negative errno. */
-int uet_socket_watch(struct uet_socket *sock, bool watched);
+/* These two return 0 or a negative errno. */
+int uet_socket_watch_receiver(struct uet_socket *sock, bool watched);
+int uet_socket_watch_sender(struct uet_socket *sock, struct uet_sender *sender);
+/* Before a sleep. False if wait_fd could miss an event. */
+bool uet_socket_watch_all(struct uet_socket *sock);
+void uet_socket_note_burst(struct uet_socket *sock, struct uet_sender *sender);
+/* Now and then, while the FEP is polled. */
+void uet_socket_review_watches(struct uet_socket *sock);
+/* Makes wait_fd also wake when this sender has room; NULL for none. */
+void uet_socket_await_room(struct uet_socket *sock, struct uet_sender *sender);
 
 /* ports.c */
 
