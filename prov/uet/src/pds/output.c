@@ -102,27 +102,55 @@ static uint8_t *take_stage(struct uet_output *out, size_t len)
 	return at;
 }
 
+/* Returns the CRC's next state, if there is a CRC. */
+static uint32_t copy_piece(const struct uet_output *out, uint32_t crc,
+			   uint8_t *to, const struct uet_net_piece *piece)
+{
+	if (out->crc)
+		return uet_crc32c_copy(crc, to, piece->base, piece->len);
+	if (piece->len)
+		memcpy(to, piece->base, piece->len);
+	return crc;
+}
+
 static void add_clear(struct uet_output *out,
 		      const struct uet_output_packet *packet)
 {
-	const struct uet_net_piece *data = &packet->data;
-	bool referenced =
-		packet->data_stays && data->len >= MIN_REFERENCED_DATA;
-	size_t copied = packet->head.len + (referenced ? 0 : data->len);
-	uint8_t *at = take_stage(out, copied);
-	uint32_t crc;
+	const struct uet_net_piece *head = &packet->head, *data = &packet->data;
+	uint32_t crc = copy_piece(out, out->prefix_crc,
+				  take_stage(out, head->len), head);
 
-	memcpy(at, packet->head.base, packet->head.len);
-	if (referenced)
+	if (data->len < MIN_REFERENCED_DATA ||
+	    (!packet->copy && !packet->data_stays)) {
+		uint8_t *at = take_stage(out, data->len);
+
+		crc = copy_piece(out, crc, at, data);
+		if (packet->copy)
+			memcpy(packet->copy, at, data->len);
+	} else if (packet->copy) {
+		crc = copy_piece(out, crc, packet->copy, data);
+		add_piece(&out->burst, packet->copy, data->len);
+	} else {
+		if (out->crc)
+			crc = uet_crc32c(crc, data->base, data->len);
 		add_piece(&out->burst, data->base, data->len);
-	else if (data->len)
-		memcpy(at + packet->head.len, data->base, data->len);
-	if (!out->crc)
-		return;
-	crc = uet_crc32c(out->prefix_crc, at, copied);
-	if (referenced)
-		crc = uet_crc32c(crc, data->base, data->len);
-	uet_put_be32(take_stage(out, UET_CRC32C_LEN), ~crc);
+	}
+	if (out->crc)
+		uet_put_be32(take_stage(out, UET_CRC32C_LEN), ~crc);
+}
+
+static bool add_sealed(struct uet_output *out,
+		       const struct uet_output_packet *packet, size_t len)
+{
+	struct uet_net_piece data = packet->data;
+
+	if (packet->copy && data.len)
+		data.base = memcpy(packet->copy, data.base, data.len);
+	if (!uet_tss_seal(out->tss, &out->prefix, packet->tss_peer_id,
+			  &packet->head, &data, out->stage + out->staged))
+		return false;
+	take_stage(out, len);
+	return true;
 }
 
 void uet_output_add(struct uet_output *out, const struct uet_net_route *route,
@@ -138,11 +166,7 @@ void uet_output_add(struct uet_output *out, const struct uet_net_route *route,
 
 	if (!out->tss) {
 		add_clear(out, packet);
-	} else if (uet_tss_seal(out->tss, &out->prefix, packet->tss_peer_id,
-				&packet->head, &packet->data,
-				out->stage + out->staged)) {
-		take_stage(out, len);
-	} else {
+	} else if (!add_sealed(out, packet, len)) {
 		out->env->stats.tx_errors++;
 		out->ended = true;
 		return;

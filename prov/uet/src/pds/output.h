@@ -32,6 +32,8 @@ struct uet_output_packet {
 	struct uet_net_piece head; /* PDS and SES headers */
 	struct uet_net_piece data;
 	bool data_stays; /* until the burst has been sent */
+	/* If set, the data is copied there, and sent from that copy. */
+	uint8_t *copy;
 	uint32_t tss_peer_id;
 };
 

@@ -113,24 +113,26 @@ static bool put_in_flight(struct uet_pdc *pdc, struct uet_sent *sent,
 		uet_ccc_on_send(&peer->ccc, entropy, sent->size, pds->now_ns));
 }
 
-/* The copy holds the SES header too, so it all passes for data. */
-static void take_copy(struct uet_sent *sent, struct uet_pds_content *content)
+/* Returns where the data must be copied to, or NULL. */
+static uint8_t *get_content(struct uet_sent *sent,
+			    struct uet_pds_content *content)
 {
 	struct uet_slot *copy = sent->copy;
 
-	if (!copy->len) {
-		struct uet_pds_content built = {.header = copy->bytes};
-
-		sent->msg->ops->build(sent->msg, &sent->slice, &built);
-		if (built.data.len)
-			memcpy(copy->bytes + built.header_len, built.data.base,
-			       built.data.len);
-		copy->next_hdr = built.next_hdr;
-		copy->len = built.header_len + built.data.len;
+	if (copy && copy->len) {
+		/* The copy holds the SES header too: it all passes for data. */
+		content->next_hdr = copy->next_hdr;
+		content->data = (struct uet_net_piece){copy->bytes, copy->len};
+		content->data_stays = true;
+		return NULL;
 	}
-	content->next_hdr = copy->next_hdr;
-	content->data = (struct uet_net_piece){copy->bytes, copy->len};
-	content->data_stays = true;
+	sent->msg->ops->build(sent->msg, &sent->slice, content);
+	if (!copy)
+		return NULL;
+	memcpy(copy->bytes, content->header, content->header_len);
+	copy->next_hdr = content->next_hdr;
+	copy->len = content->header_len + content->data.len;
+	return copy->bytes + content->header_len;
 }
 
 static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
@@ -151,12 +153,9 @@ static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 	};
 	size_t head_len = uet_pds_hdr_len(hdr.type);
 	struct uet_pds_content content = {.header = head + head_len};
+	uint8_t *copy = get_content(sent, &content);
 	struct uet_output_packet packet;
 
-	if (sent->copy)
-		take_copy(sent, &content);
-	else
-		sent->msg->ops->build(sent->msg, &sent->slice, &content);
 	head_len += content.header_len;
 	hdr.next_hdr = content.next_hdr;
 	hdr.ar = put_in_flight(pdc, sent, route->entropy,
@@ -171,6 +170,7 @@ static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 		.head = {head, head_len},
 		.data = content.data,
 		.data_stays = content.data_stays,
+		.copy = copy,
 		.tss_peer_id = pdc->peer->tss_id,
 	};
 	uet_output_add(&pds->output, route, &packet);

@@ -11,6 +11,8 @@
 #include <nmmintrin.h>
 #endif
 
+#include "wire/crc32c_fold.h"
+
 /* The remainder of each byte under the reflected polynomial 0x82f63b78. */
 static const uint32_t byte_table[256] = {
 	0x00000000, 0xf26b8303, 0xe13b70f7, 0x1350f3f4, 0xc79a971f, 0x35f1141c,
@@ -99,7 +101,7 @@ crc32c_sse42(uint32_t state, const uint8_t *buf, size_t len)
 #endif
 #endif
 
-uint32_t uet_crc32c(uint32_t state, const uint8_t *buf, size_t len)
+static uint32_t unfolded(uint32_t state, const uint8_t *buf, size_t len)
 {
 #ifdef HAVE_ISAL
 	if (len >= ISAL_MIN_LEN && len <= INT_MAX)
@@ -110,4 +112,22 @@ uint32_t uet_crc32c(uint32_t state, const uint8_t *buf, size_t len)
 		return crc32c_sse42(state, buf, len);
 #endif
 	return uet_crc32c_portable(state, buf, len);
+}
+
+uint32_t uet_crc32c(uint32_t state, const uint8_t *buf, size_t len)
+{
+	size_t done = uet_crc32c_fold(&state, NULL, buf, len);
+
+	return unfolded(state, buf + done, len - done);
+}
+
+uint32_t uet_crc32c_copy(uint32_t state, uint8_t *to, const uint8_t *from,
+			 size_t len)
+{
+	size_t done = uet_crc32c_fold(&state, to, from, len);
+
+	if (done == len)
+		return state;
+	memcpy(to + done, from + done, len - done);
+	return unfolded(state, to + done, len - done);
 }

@@ -15,7 +15,11 @@
  */
 uint32_t uet_crc32c(uint32_t state, const uint8_t *buf, size_t len);
 
-/* The same, as computed where the processor gives no help. */
+/* The same over a copy, which it matches even if `from` changes meanwhile. */
+uint32_t uet_crc32c_copy(uint32_t state, uint8_t *to, const uint8_t *from,
+			 size_t len);
+
+/* The first, as computed where the processor gives no help. */
 uint32_t uet_crc32c_portable(uint32_t state, const uint8_t *buf, size_t len);
 
 #endif

@@ -67,12 +67,35 @@ static void test_methods_agree(void **state)
 	}
 }
 
+static void test_copy_agrees(void **state)
+{
+	unsigned short seed[3] = {4794};
+	uint8_t from[9300], to[sizeof(from)], wanted[sizeof(from)];
+
+	fill_random(from, sizeof(from), seed);
+	for (size_t len = 0; len + 64 < sizeof(from);
+	     len += len < 1100 ? 1 : 31) {
+		const uint8_t *source = from + nrand48(seed) % 64;
+		size_t offset = (size_t) nrand48(seed) % 64;
+		uint32_t start = (uint32_t) jrand48(seed);
+
+		memset(to, 0x5a, sizeof(to));
+		memset(wanted, 0x5a, sizeof(wanted));
+		memcpy(wanted + offset, source, len);
+		assert_int_equal(
+			uet_crc32c_copy(start, to + offset, source, len),
+			uet_crc32c_portable(start, source, len));
+		assert_memory_equal(to, wanted, sizeof(to));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_known_answers),
 		cmocka_unit_test(test_table_follows_polynomial),
 		cmocka_unit_test(test_methods_agree),
+		cmocka_unit_test(test_copy_agrees),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

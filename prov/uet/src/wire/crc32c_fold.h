@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* CRC-32C of long data with AVX-512. Private to crc32c.c. */
+#ifndef UET_WIRE_CRC32C_FOLD_H
+#define UET_WIRE_CRC32C_FOLD_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/*
+ * Advances the state over the start of the data, and copies that part unless
+ * `to` is NULL. Returns its length: 0 for short data, or on other processors.
+ */
+size_t uet_crc32c_fold(uint32_t *state, uint8_t *to, const uint8_t *from,
+		       size_t len);
+
+#endif
