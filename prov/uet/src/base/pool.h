@@ -31,6 +31,7 @@ static inline void *uet_pool_get(struct uet_pool *pool)
 	if (uet_unlikely(!item))
 		return pool->env->alloc(pool->env, pool->item_size);
 	pool->cached = item->next;
+	__builtin_prefetch(pool->cached, 1);
 	pool->room++;
 	return item;
 }

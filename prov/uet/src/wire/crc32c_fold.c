@@ -12,9 +12,8 @@
 
 #define FOLDING __attribute__((target("avx512f,vpclmulqdq,sse4.2")))
 #define LINE ((size_t) 64)
-/* Independent sums, enough to cover the multiplier's latency. */
-#define SUMS 4
-#define ROUND (SUMS * LINE)
+/* Four independent sums cover the multiplier's latency. */
+#define ROUND (4 * LINE)
 /* About one jumbo packet. Fetching beyond the end of the data is harmless. */
 #define PREFETCH_BYTES 8192
 #define XOR_OF_THREE 0x96
@@ -75,24 +74,22 @@ FOLDING __attribute__((always_inline)) static inline uint32_t
 fold_lines(uint32_t state, uint8_t *to, const uint8_t *from, size_t len)
 {
 	__m512i factors = in_each_quarter(by_round);
-	__m512i sums[SUMS], sum;
-	size_t at = 0;
+	__m512i a = take_line(to, from, 0) ^
+		    _mm512_maskz_set1_epi32(1, (int) state);
+	__m512i b = take_line(to, from, LINE);
+	__m512i c = take_line(to, from, 2 * LINE);
+	__m512i d = take_line(to, from, 3 * LINE);
+	__m512i sum;
+	size_t at;
 
-#pragma GCC unroll 4
-	for (size_t i = 0; i < SUMS; i++, at += LINE)
-		sums[i] = take_line(to, from, at);
-	sums[0] ^= _mm512_maskz_set1_epi32(1, (int) state);
-	while (len - at >= ROUND) {
-#pragma GCC unroll 4
-		for (size_t i = 0; i < SUMS; i++, at += LINE)
-			sums[i] =
-				fold(sums[i], factors, take_line(to, from, at));
+	for (at = ROUND; len - at >= ROUND; at += ROUND) {
+		a = fold(a, factors, take_line(to, from, at));
+		b = fold(b, factors, take_line(to, from, at + LINE));
+		c = fold(c, factors, take_line(to, from, at + 2 * LINE));
+		d = fold(d, factors, take_line(to, from, at + 3 * LINE));
 	}
 	factors = in_each_quarter(by_line);
-	sum = sums[0];
-#pragma GCC unroll 4
-	for (size_t i = 1; i < SUMS; i++)
-		sum = fold(sum, factors, sums[i]);
+	sum = fold(fold(fold(a, factors, b), factors, c), factors, d);
 	for (; at < len; at += LINE)
 		sum = fold(sum, factors, take_line(to, from, at));
 	return state_of(sum);
