@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* One system call a burst, and a stash for what the kernel cannot take yet. */
+/*
+ * One system call a burst, and a stash for what the kernel cannot take yet. The
+ * calls are made directly, as libc's are points of cancellation.
+ */
 #include <errno.h>
 #include <netinet/udp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "net/socket/state.h"
 
@@ -168,10 +173,11 @@ static int send_whole(const struct uet_socket *sock, struct parcel *parcel)
 					parcel->burst->pieces[i].len};
 
 	if (parcel->joined && !message->msg_controllen)
-		sent = sendto(parcel->sender->fd, parcel->joined, parcel->len,
-			      0, message->msg_name, message->msg_namelen);
+		sent = syscall(SYS_sendto, parcel->sender->fd, parcel->joined,
+			       (size_t) parcel->len, 0, message->msg_name,
+			       message->msg_namelen);
 	else
-		sent = sendmsg(parcel->sender->fd, message, 0);
+		sent = syscall(SYS_sendmsg, parcel->sender->fd, message, 0);
 	if (sent < 0)
 		return errno;
 	parcel->len = 0;
@@ -199,7 +205,8 @@ static int send_apart(struct uet_socket *sock, struct parcel *parcel)
 		messages[count].msg_hdr.msg_iov = &iov[count];
 		messages[count].msg_hdr.msg_iovlen = 1;
 	}
-	sent = sendmmsg(parcel->sender->fd, messages, count, 0);
+	sent = (int) syscall(SYS_sendmmsg, parcel->sender->fd, messages, count,
+			     0);
 	if (sent < 0)
 		return errno;
 	taken = UET_MIN(sent * parcel->packet_len, parcel->len);
