@@ -4,6 +4,7 @@
 #include <netinet/udp.h>
 #include <unistd.h>
 
+#include "net/socket/state.h"
 #include "test/net/lab.h"
 
 static const struct uet_net_config defaults;
@@ -171,6 +172,32 @@ static void a_closed_port_is_reported_and_costs_no_other_send(void **state)
 	}
 }
 
+/* Such a sender leaves the epoll set, through which errors are found. */
+static void a_busy_sender_of_a_polled_fep_still_reports_refusals(void **state)
+{
+	struct uet_net_route nobody;
+
+	open_both(false, defaults);
+	nobody = lab_route(&b, 3);
+	nobody.peer.slot = 9;
+	for (int asleep = 0; asleep < 2; asleep++) {
+		struct lab_mail mail = {0};
+
+		for (int n = 0; n < 1000; n++) {
+			lab_send(&a, lab_route(&b, 3), 300, 100);
+			lab_expect(&b, 3);
+			lab_poll(&a, &mail);
+		}
+		assert_int_equal(uet_socket_of(a.net)->unwatched, 1 << 3);
+		lab_send(&a, nobody, 100, 100);
+		if (asleep)
+			mail = lab_expect(&a, 1);
+		for (int n = 0; n < 10000000 && !mail.refusals; n++)
+			lab_poll(&a, &mail);
+		assert_int_equal(mail.refusals, 1);
+	}
+}
+
 static void a_full_socket_delays_and_loses_nothing(void **state)
 {
 	for (int i = 0; i < 2; i++) {
@@ -314,6 +341,7 @@ int main(void)
 		TEST(ect_and_df_are_sent_and_marks_seen),
 		TEST(foreign_packets_are_answered_on_4793),
 		TEST(a_closed_port_is_reported_and_costs_no_other_send),
+		TEST(a_busy_sender_of_a_polled_fep_still_reports_refusals),
 		TEST(a_full_socket_delays_and_loses_nothing),
 		TEST(the_stated_capacity_holds_on_a_stock_host),
 		TEST(packets_that_cannot_leave_are_counted_and_explained),
