@@ -64,6 +64,11 @@ static inline uint32_t uet_ccc_window(const struct uet_ccc *ccc)
 	return (uint32_t) ccc->nscc.window;
 }
 
+static inline uint32_t uet_ccc_in_flight(const struct uet_ccc *ccc)
+{
+	return ccc->in_flight;
+}
+
 /* The entropy value of the next burst. */
 uint16_t uet_ccc_pick_path(struct uet_ccc *ccc, uint64_t now_ns);
 /* True if the packet must ask for an ACK, as the sender is about to stop. */

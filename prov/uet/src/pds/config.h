@@ -9,6 +9,13 @@
 /* The least, and what a peer is assumed to take until it says otherwise. */
 #define UET_PAYLOAD_MIN 512
 #define UET_PAYLOAD_ASSUMED 1024
+/* No atomic's element may straddle two packets. */
+#define UET_PAYLOAD_ALIGN 32
+
+static inline uint32_t uet_payload_round_down(uint32_t bytes)
+{
+	return bytes - bytes % UET_PAYLOAD_ALIGN;
+}
 
 struct uet_pds_config {
 	struct uet_cms_config cms;
@@ -25,8 +32,7 @@ struct uet_pds_config {
 	/* The wait before a probe: its floor, and while no RTT is known. */
 	uint64_t min_probe_ns;
 	uint64_t first_probe_ns;
-	/* Longest useful wait of an ACK for the application's reply; 0: none.
-	 */
+	/* Longest useful wait for the application's reply; 0: none. */
 	uint64_t ack_hold_ns;
 
 	/* Out-of-order packets; one peer may take a quarter. */

@@ -55,7 +55,8 @@ struct uet_pds {
 	/* Each ACK costs a system call at both ends, so make fewer. */
 	bool shares_acks;
 	bool reply_expected;
-	uint64_t acks_held_ns; /* since when; 0 if they are not */
+	uint64_t delivered_ns; /* when a reply was last expected */
+	uint64_t held_ns; /* since when output waits for that reply; or 0 */
 	uint32_t holds_to_skip;
 
 	size_t reorder_bytes;

@@ -81,6 +81,9 @@ struct uet_pdc_tx {
 	uint32_t rewind_order; /* go-back-N: NACKs of earlier ones are stale */
 	uint64_t loss_check_ns;
 
+	/* The queue waits for company until then; 0 if it does not. */
+	uint64_t gather_until_ns;
+
 	/* After the peer ran short: a pause, then a doubling flight. */
 	uint64_t paused_until_ns;
 	uint32_t flight_limit;
@@ -237,7 +240,9 @@ bool uet_pdc_has_next_packet(const struct uet_pdc *pdc);
 
 /* send.c */
 void uet_pdc_wake(struct uet_pdc *pdc);
-void uet_pds_transmit(struct uet_pds *pds);
+/* The peer whose turn it is, if it has this many bytes to send; or NULL. */
+struct uet_peer *uet_pds_next_peer(struct uet_pds *pds, uint64_t least_backlog);
+void uet_pds_transmit(struct uet_pds *pds, uint64_t least_backlog);
 /* Resends the oldest packet, whatever the window. */
 void uet_pdc_send_probe(struct uet_pdc *pdc);
 

@@ -12,8 +12,6 @@
 #define STOPPED_NS (UET_SEC / 2)
 #define HOLDS_SKIPPED_AFTER_MISS 64
 #define POOL_CACHE_BYTES (512 * UET_KIB)
-/* No atomic's element may straddle two packets. */
-#define PAYLOAD_ALIGN 32
 
 void uet_pds_config_default(struct uet_pds_config *config)
 {
@@ -46,7 +44,7 @@ static bool size_packets(struct uet_pds *pds)
 		return false;
 	room -= headers + UET_SES_AMO_LEN;
 	room = UET_MIN(room, UET_MIN(pds->config.max_payload, UET_PAYLOAD_MAX));
-	pds->payload_mtu = room / PAYLOAD_ALIGN * PAYLOAD_ALIGN;
+	pds->payload_mtu = uet_payload_round_down(room);
 	pds->request_overhead = headers + UET_NOMINAL_EXTRA;
 	return pds->payload_mtu >= UET_PAYLOAD_MIN;
 }
@@ -167,39 +165,56 @@ static void resume_stalled(struct uet_pds *pds)
 	}
 }
 
-/* An application that stayed away once with ACKs held is likely to again. */
-static void end_ack_hold(struct uet_pds *pds)
+/* An application that stayed away once with output held is likely to again. */
+static void end_hold(struct uet_pds *pds)
 {
-	if (uet_pds_read_clock(pds) - pds->acks_held_ns >
-	    pds->config.ack_hold_ns)
+	if (uet_pds_read_clock(pds) - pds->held_ns > pds->config.ack_hold_ns)
 		pds->holds_to_skip = HOLDS_SKIPPED_AFTER_MISS;
-	pds->acks_held_ns = 0;
+	pds->held_ns = 0;
 }
 
-void uet_pds_flush(struct uet_pds *pds)
+static void flush(struct uet_pds *pds, uint64_t least_backlog)
 {
-	if (pds->acks_held_ns)
-		end_ack_hold(pds);
+	if (pds->held_ns)
+		end_hold(pds);
 	if (pds->resume) {
 		uet_output_flush(&pds->output);
 		resume_stalled(pds);
 	}
-	uet_pds_transmit(pds);
+	uet_pds_transmit(pds, least_backlog);
 	uet_pds_send_owed(pds);
 	uet_output_flush(&pds->output);
 }
 
-static bool hold_acks(struct uet_pds *pds)
+void uet_pds_flush(struct uet_pds *pds)
 {
-	if (!pds->reply_expected || !pds->config.ack_hold_ns ||
-	    uet_list_empty(&pds->owing_pdcs) ||
-	    !uet_list_empty(&pds->ready_peers))
+	flush(pds, 0);
+}
+
+bool uet_pds_flush_full_bursts(struct uet_pds *pds)
+{
+	if (!uet_pds_next_peer(pds, UET_NET_MAX_BURST_BYTES))
+		return false;
+	flush(pds, UET_NET_MAX_BURST_BYTES);
+	return true;
+}
+
+/*
+ * Whether to return to the application before sending. Data that is new in this
+ * pass goes at once; a stream was waiting for further calls anyway.
+ */
+static bool defers_to_reply(struct uet_pds *pds, bool streaming)
+{
+	if (!pds->reply_expected || !pds->config.ack_hold_ns)
+		return false;
+	if (!streaming && (uet_list_empty(&pds->owing_pdcs) ||
+			   !uet_list_empty(&pds->ready_peers)))
 		return false;
 	if (pds->holds_to_skip) {
 		pds->holds_to_skip--;
 		return false;
 	}
-	pds->acks_held_ns = pds->now_ns;
+	pds->held_ns = pds->now_ns;
 	return true;
 }
 
@@ -220,10 +235,12 @@ static void run_timers(struct uet_pds *pds)
 bool uet_pds_progress(struct uet_pds *pds)
 {
 	struct uet_net_rx rx[RX_BATCH];
+	bool streaming;
 	size_t count;
 
-	if (pds->acks_held_ns)
+	if (pds->held_ns)
 		uet_pds_flush(pds);
+	streaming = !uet_list_empty(&pds->ready_peers);
 	count = pds->net->ops->recv(pds->net, rx, RX_BATCH);
 	uet_pds_read_clock(pds);
 	pds->reply_expected = false;
@@ -232,7 +249,7 @@ bool uet_pds_progress(struct uet_pds *pds)
 	run_timers(pds);
 	if (uet_cms_deadline(&pds->cms) <= pds->now_ns)
 		uet_pds_grant_credit(pds);
-	if (hold_acks(pds)) {
+	if (defers_to_reply(pds, streaming)) {
 		uet_output_flush(&pds->output);
 		return true;
 	}
@@ -268,6 +285,7 @@ uint32_t uet_pds_payload_mtu(const struct uet_pds *pds)
 void uet_pds_expect_reply(struct uet_pds *pds)
 {
 	pds->reply_expected = true;
+	pds->delivered_ns = pds->now_ns;
 }
 
 void uet_pds_resume(struct uet_pds *pds)

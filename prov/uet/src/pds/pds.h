@@ -91,6 +91,8 @@ struct uet_pds_msg {
 	bool header_only; /* its packets ask for bytes, and carry none */
 	bool is_read;	  /* data comes back under its id */
 	bool unhurried;	  /* it need not ask for an ACK */
+	/* While the peer has a long backlog, it may wait for more like it. */
+	bool gathers;
 	/* Each packet is built once, and resent from a copy. */
 	bool built_once;
 	/* Stays, with its peer watched, until uet_pds_msg_release(). */
@@ -156,11 +158,13 @@ void uet_pds_close(struct uet_pds *pds);
 
 bool uet_pds_progress(struct uet_pds *pds);
 void uet_pds_flush(struct uet_pds *pds);
+/* Leaves what would not fill a burst. False if that is all there is. */
+bool uet_pds_flush_full_bursts(struct uet_pds *pds);
 uint64_t uet_pds_deadline(const struct uet_pds *pds);
 struct uet_timers *uet_pds_timers(struct uet_pds *pds);
 /* The most data that a packet with a standard header can carry. */
 uint32_t uet_pds_payload_mtu(const struct uet_pds *pds);
-/* The application is likely to send next: this pass's ACKs go after it. */
+/* The application is likely to send next: this pass's output goes after it. */
 void uet_pds_expect_reply(struct uet_pds *pds);
 /* What SES refused on ROD may be taken now. */
 void uet_pds_resume(struct uet_pds *pds);
@@ -181,6 +185,8 @@ void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg);
 void uet_pds_msg_release(struct uet_pds_msg *msg);
 /* Messages that have packets still to send or to be answered. */
 uint32_t uet_pdc_depth(const struct uet_pdc *pdc);
+/* Reads that have been sent, and await their data. */
+uint32_t uet_pdc_reads(const struct uet_pdc *pdc);
 struct uet_pds_msg *uet_pdc_find_read(struct uet_pdc *pdc, uint16_t id);
 /* While a target PDC is held, its peer must show that it lives. */
 void uet_pdc_hold(struct uet_pdc *pdc);
@@ -200,7 +206,8 @@ void uet_pds_send_datagram(struct uet_pds *pds, const struct uet_net_addr *peer,
 /* A peer lives while it has a PDC or a reference. */
 void uet_peer_ref(struct uet_peer *peer);
 void uet_peer_unref(struct uet_peer *peer);
-const struct uet_net_addr *uet_peer_addr(const struct uet_peer *peer);
+/* Several bursts for it are under way, or waiting. */
+bool uet_peer_is_streaming(const struct uet_peer *peer);
 void uet_peer_set_limits(struct uet_peer *peer, uint32_t payload_mtu,
 			 uint32_t rx_capacity);
 /* It may have restarted: a PDC that it no longer knows will end. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "pds/peer.h"
 
+#define STREAM_BYTES (128 * UET_KIB)
+
 struct uet_peer *uet_peer_find(struct uet_pds *pds,
 			       const struct uet_net_addr *addr)
 {
@@ -71,9 +73,10 @@ void uet_peer_unref(struct uet_peer *peer)
 	uet_free(pds->env, peer);
 }
 
-const struct uet_net_addr *uet_peer_addr(const struct uet_peer *peer)
+bool uet_peer_is_streaming(const struct uet_peer *peer)
 {
-	return &peer->addr;
+	return peer->pds->cms.burst_packets > 1 &&
+	       peer->backlog + uet_ccc_in_flight(&peer->ccc) >= STREAM_BYTES;
 }
 
 void uet_peer_set_limits(struct uet_peer *peer, uint32_t payload_mtu,

@@ -6,7 +6,10 @@
 #include "pds/pdc.h"
 
 /* Then back to the caller, who may have ACKs or completions to take. */
-#define BYTES_PER_PASS (96 * UET_KIB)
+#define BYTES_PER_PASS (240 * UET_KIB)
+/* And sooner for a while after a message came, as the next would wait. */
+#define BYTES_PER_SHORT_PASS (96 * UET_KIB)
+#define SHORT_PASSES_NS (10 * UET_MS)
 #define ACKS_PER_WINDOW 6
 #define NO_MEMORY_PAUSE_NS UET_MS
 
@@ -62,6 +65,14 @@ static void count_resend(struct uet_stats *stats, const struct uet_sent *sent)
 		stats->resent_trim++;
 }
 
+/* Another PDC may close the window, and this one's packets would hold it. */
+static bool may_be_cut_off(const struct uet_peer *peer)
+{
+	return peer->ready_pdcs.next != peer->ready_pdcs.prev &&
+	       (!peer->pds->shares_acks ||
+		uet_ccc_in_flight(&peer->ccc) > uet_ccc_window(&peer->ccc) / 2);
+}
+
 /* A receiver that takes bursts shares its ACKs among several unless asked. */
 static bool asks_for_ack(struct uet_pdc *pdc, const struct uet_sent *sent,
 			 bool window_closes)
@@ -69,7 +80,7 @@ static bool asks_for_ack(struct uet_pdc *pdc, const struct uet_sent *sent,
 	struct uet_pdc_tx *tx = &pdc->tx;
 	const struct uet_peer *peer = pdc->peer;
 	bool asks = window_closes || sent->transmissions > 1 ||
-		    peer->ready_pdcs.next != peer->ready_pdcs.prev;
+		    may_be_cut_off(peer);
 
 	tx->hurried |= !sent->msg->unhurried;
 	tx->unasked_bytes += sent->size;
@@ -293,14 +304,23 @@ static size_t take_turn(struct uet_peer *peer)
 	return bytes;
 }
 
-void uet_pds_transmit(struct uet_pds *pds)
+struct uet_peer *uet_pds_next_peer(struct uet_pds *pds, uint64_t least_backlog)
 {
+	struct uet_peer *peer =
+		uet_list_first(&pds->ready_peers, struct uet_peer, ready_link);
+
+	return peer && peer->backlog >= least_backlog ? peer : NULL;
+}
+
+void uet_pds_transmit(struct uet_pds *pds, uint64_t least_backlog)
+{
+	size_t most = pds->now_ns - pds->delivered_ns < SHORT_PASSES_NS
+			      ? BYTES_PER_SHORT_PASS
+			      : BYTES_PER_PASS;
 	size_t bytes = 0;
 	struct uet_peer *peer;
 
-	while (bytes < BYTES_PER_PASS &&
-	       (peer = uet_list_first(&pds->ready_peers, struct uet_peer,
-				      ready_link))) {
+	while (bytes < most && (peer = uet_pds_next_peer(pds, least_backlog))) {
 		uet_output_flush(&pds->output);
 		if (pds->net->tx_blocked)
 			break;

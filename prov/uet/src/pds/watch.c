@@ -105,6 +105,11 @@ static uint64_t idle_deadline(const struct uet_pdc *pdc)
 	return pdc->used_ns + pdc->pds->config.idle_timeout_ns;
 }
 
+static uint64_t if_set(uint64_t until_ns)
+{
+	return until_ns ? until_ns : UET_NEVER;
+}
+
 static uint64_t live_deadline(const struct uet_pdc *pdc)
 {
 	const uint64_t deadlines[] = {
@@ -113,7 +118,8 @@ static uint64_t live_deadline(const struct uet_pdc *pdc)
 		late_ack_deadline(pdc),
 		idle_deadline(pdc),
 		pdc->tx.loss_check_ns,
-		pdc->tx.paused_until_ns ? pdc->tx.paused_until_ns : UET_NEVER,
+		if_set(pdc->tx.paused_until_ns),
+		if_set(pdc->tx.gather_until_ns),
 		can_shrink(pdc) ? pdc->used_ns + SHRINK_NS : UET_NEVER,
 		uet_pdc_can_try_close(pdc) ? pdc->pds->now_ns : UET_NEVER,
 	};
@@ -220,6 +226,15 @@ static void time_out(struct uet_pdc *pdc)
 		      silent ? UET_CAUSE_PEER_SILENT : UET_CAUSE_PATH_DROPS);
 }
 
+static void end_wait_if_due(struct uet_pdc *pdc, uint64_t *until_ns,
+			    uint64_t now_ns)
+{
+	if (if_set(*until_ns) > now_ns)
+		return;
+	*until_ns = 0;
+	uet_pdc_wake(pdc);
+}
+
 /* False if the PDC has ended. */
 static bool run_live(struct uet_pdc *pdc, uint64_t now_ns)
 {
@@ -235,10 +250,8 @@ static bool run_live(struct uet_pdc *pdc, uint64_t now_ns)
 	}
 	if (late_ack_deadline(pdc) <= now_ns)
 		uet_pdc_owe_ack(pdc);
-	if (tx->paused_until_ns && tx->paused_until_ns <= now_ns) {
-		tx->paused_until_ns = 0;
-		uet_pdc_wake(pdc);
-	}
+	end_wait_if_due(pdc, &tx->paused_until_ns, now_ns);
+	end_wait_if_due(pdc, &tx->gather_until_ns, now_ns);
 	if (tx->loss_check_ns <= now_ns)
 		uet_pdc_detect_losses(pdc, now_ns);
 	if (probe_deadline(pdc) <= now_ns)

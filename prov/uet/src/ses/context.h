@@ -15,7 +15,6 @@ struct uet_run {
 	uint64_t last_ns;
 	uint32_t length;
 	uint32_t waiting;
-	size_t waiting_bytes;
 };
 
 struct uet_ses {
@@ -110,6 +109,10 @@ static inline uint64_t uet_ses_new_token(struct uet_ses *ses)
 /* endpoint.c. A resource_index of -1 stands for any. */
 struct uet_ses_ep *uet_ses_find_ep(struct uet_ses *ses, uint16_t pid_on_fep,
 				   int resource_index);
+
+/* run.c. After a post; with `wait`, it need not leave at once. */
+void uet_run_add(struct uet_ses *ses, const struct uet_net_addr *peer,
+		 size_t data_bytes, bool wait);
 
 /* peer.c */
 uint16_t uet_standard_payload(uint32_t most);

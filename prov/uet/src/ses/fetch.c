@@ -24,7 +24,7 @@ static void aim_pull(struct uet_op *op, struct uet_rx_msg *msg,
 	    !(op->ses->extensions & UET_EXT_VENDOR_OPS))
 		return;
 	op->vendor = true;
-	op->peer_stride = hint.stride / 32 * 32;
+	op->peer_stride = uet_payload_round_down(hint.stride);
 	msg->len += (size_t) ((uint64_t) hint.high << 32);
 }
 

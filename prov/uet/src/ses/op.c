@@ -11,7 +11,7 @@
 #define PART_LEN (UINT32_C(1) << 30)
 #define PARK_NS UET_MS
 #define MAX_PDCS_LOST 4
-#define STRIDE_ALIGN 32
+#define READS_AHEAD 4
 /* Beyond a few bursts, one short packet no longer matters. */
 #define EVEN_PACKETS_UP_TO (256 * UET_KIB)
 
@@ -139,15 +139,25 @@ int uet_op_find_pdc(struct uet_op *op, struct uet_pdc **pdc)
 	return err;
 }
 
-/* Packets of one size let the next message continue the same burst. */
+/*
+ * Packets of one size let the next message continue the same burst, which is
+ * worth a few more of them.
+ */
 static uint16_t even_stride(uint32_t len, uint16_t most)
 {
-	uint64_t stride;
+	uint32_t least;
 
 	if (len <= most || len > EVEN_PACKETS_UP_TO)
 		return most;
-	stride = uet_div_up(len, uet_div_up(len, most));
-	return uet_div_up(stride, STRIDE_ALIGN) * STRIDE_ALIGN;
+	least = uet_div_up(len, most);
+	for (uint32_t count = least;
+	     len % UET_PAYLOAD_ALIGN == 0 && count <= least + least / 8;
+	     count++)
+		if (len / UET_PAYLOAD_ALIGN % count == 0 &&
+		    len / count >= UET_PAYLOAD_MIN)
+			return len / count;
+	return uet_div_up(uet_div_up(len, least), UET_PAYLOAD_ALIGN) *
+	       UET_PAYLOAD_ALIGN;
 }
 
 /* Whether the header alone goes out, in one packet. */
@@ -156,6 +166,14 @@ static bool is_announcement(const struct uet_op *op)
 	return op->kind == UET_OP_RENDEZVOUS || op->kind == UET_OP_RTR ||
 	       (uet_op_is_read(op) && op->vendor &&
 		op->lane.mode != UET_MODE_RUDI);
+}
+
+/* Nobody waits for the completion, or it waits for data behind other data. */
+static bool can_share_ack(const struct uet_op *op, const struct uet_pdc *pdc)
+{
+	return (op->flags & UET_TX_UNHURRIED) || op->msg.gathers ||
+	       (op->lane.reserve == UET_RESERVE_DATA &&
+		uet_pdc_reads(pdc) >= READS_AHEAD);
 }
 
 void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc)
@@ -181,7 +199,8 @@ void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc)
 	msg->header_only = msg->is_read;
 	msg->held = msg->is_read || op->kind == UET_OP_RENDEZVOUS ||
 		    (op->kind == UET_OP_RTR && op->rx_msg);
-	msg->unhurried = (op->flags & UET_TX_UNHURRIED) && op->vendor &&
+	msg->gathers = op->kind == UET_OP_RENDEZVOUS && op->streaming;
+	msg->unhurried = op->vendor && op->ep && can_share_ack(op, pdc) &&
 			 uet_pdc_depth(pdc) < op->ep->config.tx_depth / 2;
 	msg->cut_short = false;
 	op->received = 0;

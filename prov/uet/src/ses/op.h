@@ -49,7 +49,8 @@ struct uet_op {
 	uint32_t job_id;
 	uint32_t initiator;
 	bool tagged;
-	bool vendor; /* both ends have UET_EXT_VENDOR_OPS */
+	bool vendor;	/* both ends have UET_EXT_VENDOR_OPS */
+	bool streaming; /* long, and posted behind much data for its peer */
 	bool deferred;
 	bool restart;	 /* the target has asked for it */
 	bool being_read; /* a rendezvous */

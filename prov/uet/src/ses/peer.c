@@ -36,8 +36,7 @@ void uet_ses_learn(struct uet_ses *ses, struct uet_pdc *pdc,
 
 	if (payload_mtu < UET_PAYLOAD_MIN)
 		return;
-	/* Whole elements of any atomic. */
-	peer->payload_mtu = payload_mtu / 32 * 32;
+	peer->payload_mtu = uet_payload_round_down(payload_mtu);
 	uet_peer_set_limits(uet_pdc_peer(pdc),
 			    UET_MIN(peer->payload_mtu, ses->payload_mtu),
 			    rx_capacity_kib * UET_KIB);

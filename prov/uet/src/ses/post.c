@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Accepting an operation: checks, the choice of protocol, and when to send. */
+/* Accepting an operation: checks, and the choice of protocol and lane. */
 #include "ses/op.h"
 
 #include <errno.h>
@@ -12,11 +12,6 @@
 #define RENDEZVOUS_KEY_MASK ((UINT64_C(1) << 48) - 1)
 /* What a hint can say of a length. */
 #define MAX_HINTED_LEN ((UINT64_C(1) << 56) - 1)
-
-#define RUN_GAP_NS (3 * UET_US)
-#define RUN_LONE_SENDS 2
-#define RUN_MAX_MESSAGE (16 * UET_KIB)
-#define RUN_MAX_BYTES (48 * UET_KIB)
 
 static uint32_t features_needed(const struct uet_tx_request *request)
 {
@@ -220,6 +215,8 @@ static int start(struct uet_op *op)
 		return err;
 	if (uet_pdc_depth(pdc) > depth)
 		return -EAGAIN;
+	op->streaming = op->len > op->ses->payload_mtu &&
+			uet_peer_is_streaming(uet_pdc_peer(pdc));
 	op->generation = retry ? uet_retry_generation(retry) : 0;
 	uet_op_queue(op, pdc);
 	return 0;
@@ -251,37 +248,6 @@ static int send_datagram(struct uet_op *op,
 	return 0;
 }
 
-/*
- * A lone message leaves at once. From the third in quick succession to one
- * peer, messages wait to share a system call: for the run to fill a burst, or
- * for the next progress call.
- */
-static void send_or_wait(struct uet_ses *ses,
-			 const struct uet_tx_request *request, size_t len)
-{
-	struct uet_run *run = &ses->run;
-	bool wait = request->flags & UET_TX_MORE;
-	uint64_t now_ns = run->length || wait ? uet_ses_now(ses) : 0;
-
-	if (!run->length || now_ns - run->last_ns > RUN_GAP_NS ||
-	    !uet_net_addr_equal(&run->peer, &request->dest->fep)) {
-		run->peer = request->dest->fep;
-		run->length = 0;
-	}
-	if (run->length <= RUN_LONE_SENDS)
-		run->length++;
-	wait |= run->length > RUN_LONE_SENDS && len <= RUN_MAX_MESSAGE &&
-		ses->net->max_burst_packets > 1;
-	run->waiting_bytes += len;
-	if (wait && ++run->waiting < UET_NET_MAX_BURST_PACKETS &&
-	    run->waiting_bytes < RUN_MAX_BYTES) {
-		run->last_ns = now_ns;
-		return;
-	}
-	uet_ses_flush(ses);
-	run->last_ns = uet_ses_now(ses);
-}
-
 static int prepare(struct uet_op *op, const struct uet_tx_request *request,
 		   uint32_t shared)
 {
@@ -307,6 +273,7 @@ int uet_ses_post_tx(struct uet_ses_ep *ep, const struct uet_tx_request *request)
 	bool datagram = request->kind == UET_TX_DATAGRAM;
 	size_t len = uet_buffer_len(&request->buffer);
 	struct uet_op *op;
+	bool wait;
 	int err;
 
 	if ((features_needed(request) & ~shared) ||
@@ -331,9 +298,15 @@ int uet_ses_post_tx(struct uet_ses_ep *ep, const struct uet_tx_request *request)
 		op->data = request->data;
 	err = datagram ? send_datagram(op, request)
 		       : prepare(op, request, shared);
-	if (err || datagram)
+	if (err) {
 		uet_op_free(op);
-	if (!err)
-		send_or_wait(ses, request, len);
-	return err;
+		return err;
+	}
+	wait = (op->flags & UET_TX_MORE) || op->streaming;
+	if (op->kind == UET_OP_RENDEZVOUS || op->kind == UET_OP_READ)
+		len = 0;
+	if (datagram)
+		uet_op_free(op);
+	uet_run_add(ses, &request->dest->fep, len, wait);
+	return 0;
 }

@@ -119,7 +119,6 @@ void uet_ses_close(struct uet_ses *ses)
 void uet_ses_flush(struct uet_ses *ses)
 {
 	ses->run.waiting = 0;
-	ses->run.waiting_bytes = 0;
 	uet_pds_flush(ses->pds);
 }
 

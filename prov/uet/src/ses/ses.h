@@ -219,8 +219,8 @@ bool uet_ses_quiet(const struct uet_ses *ses);
 void uet_ses_close(struct uet_ses *ses);
 
 /*
- * One bounded pass: receive, run timers, send. True if a packet came. ACKs
- * may be held for the application's reply: uet_ses_deadline() is then 0.
+ * One bounded pass: receive, run timers, send. True if a packet came. Sending
+ * may be put off for the application's reply: uet_ses_deadline() is then 0.
  */
 bool uet_ses_progress(struct uet_ses *ses);
 /* Sends the ACKs and messages that wait for company, and receives nothing. */
