@@ -94,9 +94,6 @@ static void build(struct uet_pds_msg *msg, const struct uet_pds_slice *slice,
 		uet_container_of(msg, struct uet_service, msg);
 	struct uet_ses_rsp rsp = {
 		.opcode = UET_SES_OP_RESPONSE_W_DATA,
-		.return_code = service->failed
-				       ? UET_RC_BAD_MKEY
-				       : read_data(service, slice, content),
 		.job_id = service->access.job_id,
 		.modified_length = service->access.len,
 		.message_offset = service->offset + slice->offset,
@@ -105,8 +102,10 @@ static void build(struct uet_pds_msg *msg, const struct uet_pds_slice *slice,
 		.read_request_message_id = service->read_id,
 	};
 
+	if (service->return_code == UET_RC_OK)
+		service->return_code = read_data(service, slice, content);
+	rsp.return_code = service->return_code;
 	if (rsp.return_code != UET_RC_OK) {
-		service->failed = true;
 		msg->cut_short = true;
 		content->data.len = 0;
 	}
@@ -141,7 +140,7 @@ static void report(const struct uet_service *service, enum uet_cause cause)
 					     .source = service->source};
 	struct uet_ses_ep *ep;
 
-	if (!cause && service->failed)
+	if (!cause && service->return_code != UET_RC_OK)
 		cause = UET_CAUSE_DEVICE_COPY;
 	if (!service->ep_serial) {
 		report_send(service, cause);
@@ -225,13 +224,14 @@ static uint8_t answer_in_reply(struct uet_service *service,
 
 	if (len > ses->payload_mtu)
 		return UET_RC_UNSUPPORTED_SIZE;
-	service->failed = !uet_buffer_read(origin->ep->user, origin->buffer,
-					   origin->offset + service->offset,
-					   ses->scratch, len);
-	if (!service->failed)
+	if (uet_buffer_read(origin->ep->user, origin->buffer,
+			    origin->offset + service->offset, ses->scratch,
+			    len))
 		uet_reply_with_data(arrival, reply, ses->scratch, len);
+	else
+		service->return_code = UET_RC_HOST_UNSUCCESS_CMPL;
 	report(service, UET_CAUSE_NONE);
-	return service->failed ? UET_RC_HOST_UNSUCCESS_CMPL : UET_RC_OK;
+	return service->return_code;
 }
 
 static uint8_t answer_later(const struct uet_service *plan,
@@ -263,6 +263,7 @@ uint8_t uet_read_on_request(struct uet_ses *ses,
 		.source = {*arrival->from, req->initiator},
 		.request_psn = arrival->psn,
 		.read_id = req->message_id,
+		.return_code = UET_RC_OK,
 		.next_hdr = arrival->next_hdr == UET_NEXT_HDR_REQUEST_STD
 				    ? UET_NEXT_HDR_RESPONSE_DATA
 				    : UET_NEXT_HDR_RESPONSE_DATA_SMALL,

@@ -38,8 +38,8 @@ struct uet_service {
 	uint16_t resource_index;
 	uint16_t read_id;
 	uint8_t next_hdr;
-	bool more; /* reads of the same operation follow */
-	bool failed;
+	bool more;	     /* reads of the same operation follow */
+	uint8_t return_code; /* a failure is repeated in every later packet */
 };
 
 /* target.c */

@@ -153,6 +153,20 @@ static void a_failed_device_copy_fails_its_operation_alone(void **state)
 	}
 }
 
+static void a_failed_read_has_one_cause_in_any_order(void **state)
+{
+	struct region *region;
+
+	start_pair();
+	region = region_add(b, broken(LARGE), false);
+	rig.net.faults = (struct uet_sim_faults){.late = 0.5,
+						 .late_ps = 30 * UET_SIM_US};
+	for (int i = 0; i < 20; i++)
+		assert_int_equal(rig_wait(op_post(prepare(UET_TX_READ,
+							  region->id, LARGE))),
+				 UET_RC_HOST_UNSUCCESS_CMPL);
+}
+
 static void an_address_without_an_mtu_is_enough(void **state)
 {
 	struct uet_addr vague;
@@ -237,6 +251,7 @@ int main(void)
 		TEST_WITH(a_failed_device_copy_fails_its_operation_alone, &hpc),
 		TEST_WITH(a_failed_device_copy_fails_its_operation_alone,
 			  &ai_full),
+		TEST(a_failed_read_has_one_cause_in_any_order),
 		TEST(an_address_without_an_mtu_is_enough),
 		TEST(message_ids_wrap_under_loss),
 		TEST(rudi_reads_of_two_endpoints_never_share_an_id),
