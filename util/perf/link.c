@@ -13,7 +13,7 @@
 #define API_VERSION FI_VERSION(1, 17)
 #define MAX_NAME_BYTES 256
 #define POLL_BATCH 64
-#define WATCH_NS (100 * PERF_NS_PER_MS)
+#define WATCH_NS (100 * UET_MS)
 
 static void require(const char *call, ssize_t ret)
 {
@@ -255,7 +255,7 @@ static void wait_once(struct perf_link *link)
 	if (link->now_ns - link->active_ns > options->timeout_ns)
 		perf_fail("timed out: nothing completed over '%s' for %g s",
 			  link->info->fabric_attr->prov_name,
-			  (double) options->timeout_ns / PERF_NS_PER_S);
+			  (double) options->timeout_ns / UET_SEC);
 	if (options->idle == PERF_IDLE_YIELD)
 		sched_yield();
 }

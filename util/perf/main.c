@@ -49,7 +49,7 @@ uint64_t perf_now_ns(void)
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t) now.tv_sec * PERF_NS_PER_S + (uint64_t) now.tv_nsec;
+	return (uint64_t) now.tv_sec * UET_SEC + (uint64_t) now.tv_nsec;
 }
 
 /* Takes `result` over. */

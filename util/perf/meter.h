@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Turning events into figures: rates with their time series, and percentiles.
- */
+/* From events to figures: rates with their time series, and percentiles. */
 #ifndef UET_PERF_METER_H
 #define UET_PERF_METER_H
 

@@ -33,8 +33,8 @@ static struct addrinfo *resolve(const char *host, uint64_t port)
 static void configure(int fd, uint64_t timeout_ns)
 {
 	struct timeval timeout = {
-		.tv_sec = (time_t) (timeout_ns / PERF_NS_PER_S),
-		.tv_usec = (suseconds_t) (timeout_ns % PERF_NS_PER_S / 1000),
+		.tv_sec = (time_t) (timeout_ns / UET_SEC),
+		.tv_usec = (suseconds_t) (timeout_ns % UET_SEC / 1000),
 	};
 	int on = 1;
 

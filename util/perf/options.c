@@ -8,58 +8,45 @@
 #include "perf/perf.h"
 
 #define DEFAULT_PORT 47930
-#define DAY_NS (86400 * PERF_NS_PER_S)
 
-const struct uet_tool perf_tool = {
-	.name = "uet_perf",
-	.help = "Usage: uet_perf [OPTION]...        be the server\n"
-		"       uet_perf [OPTION]... HOST   run tests against the "
-		"server on HOST\n"
-		"Measure any libfabric provider with ordered tagged messages "
-		"or RMA.\n"
-		"\n"
-		"Client:\n"
-		"  -p, --provider LIST  providers, between commas (uet)\n"
-		"  -t, --test NAME      latency (default), loaded, rate, "
-		"bandwidth, rounds,\n"
-		"                       write or read\n"
-		"  -s, --size LIST      message sizes; 1:1M is every doubling "
-		"from 1 to 1M\n"
-		"  -T, --time TIME      how long to measure (1s)\n"
-		"  -n, --count N        so many messages instead, with no "
-		"warm-up\n"
-		"      --warmup TIME    unmeasured time first (100ms)\n"
-		"  -w, --window N       operations outstanding (64, within 256 "
-		"MiB)\n"
-		"      --bulk SIZE      message size of the stream in 'loaded' "
-		"(1M)\n"
-		"  -c, --check BOOL     check every message (on up to 1 KiB)\n"
-		"  -i, --interval TIME  add a time series of the bandwidth\n"
-		"  -r, --repeat N       runs of each provider and size, in "
-		"turn (1)\n"
-		"      --compare        a table of medians; the defaults "
-		"become -t bandwidth\n"
-		"                       -p 'uet,tcp,udp;ofi_rxd' -s 1:4M -r 3 "
-		"-T 200ms\n"
-		"      --plot FILE      draw the medians as SVG\n"
-		"Server:\n"
-		"  -N, --clients N      clients that send at once (1)\n"
-		"  -b, --bind ADDRESS   listen there only\n"
-		"Both:\n"
-		"  -P, --port N         TCP port for the set-up (47930)\n"
-		"  -d, --domain NAME    libfabric domain (that of the set-up "
-		"connection)\n"
-		"      --idle HOW       spin (default), yield or sleep while "
-		"waiting\n"
-		"      --timeout TIME   fail when nothing completes for so "
-		"long (10s)\n"
-		"      --wait TIME      how long to wait for the other side to "
-		"start (60s)\n"
-		"  -j, --json           print JSON instead of text\n"
-		"  -o, --output FILE    write the JSON to FILE\n"
-		"  -h, --help           print this help\n"
-		"  -V, --version        print the version\n",
-};
+/* clang-format off */
+static const char help[] =
+"Usage: uet_perf [OPTION]...        be the server\n"
+"       uet_perf [OPTION]... HOST   run tests against the server on HOST\n"
+"Measure any libfabric provider with ordered tagged messages or RMA.\n"
+"\n"
+"Client:\n"
+"  -p, --provider LIST  providers, between commas (uet)\n"
+"  -t, --test NAME      latency (default), loaded, rate, bandwidth, rounds,\n"
+"                       write or read\n"
+"  -s, --size LIST      message sizes; 1:1M is every doubling from 1 to 1M\n"
+"  -T, --time TIME      how long to measure (1s)\n"
+"  -n, --count N        so many messages instead, with no warm-up\n"
+"      --warmup TIME    unmeasured time first (100ms)\n"
+"  -w, --window N       operations outstanding (64, within 256 MiB)\n"
+"      --bulk SIZE      message size of the stream in 'loaded' (1M)\n"
+"  -c, --check BOOL     check every message (on up to 1 KiB)\n"
+"  -i, --interval TIME  add a time series of the bandwidth\n"
+"  -r, --repeat N       runs of each provider and size, in turn (1)\n"
+"      --compare        a table of medians; the defaults become -t bandwidth\n"
+"                       -p 'uet,tcp,udp;ofi_rxd' -s 1:4M -r 3 -T 200ms\n"
+"      --plot FILE      draw the medians as SVG\n"
+"Server:\n"
+"  -N, --clients N      clients that send at once (1)\n"
+"  -b, --bind ADDRESS   listen there only\n"
+"Both:\n"
+"  -P, --port N         TCP port for the set-up (47930)\n"
+"  -d, --domain NAME    libfabric domain (that of the set-up connection)\n"
+"      --idle HOW       spin (default), yield or sleep while waiting\n"
+"      --timeout TIME   fail when nothing completes for so long (10s)\n"
+"      --wait TIME      how long to wait for the other side to start (60s)\n"
+"  -j, --json           print JSON instead of text\n"
+"  -o, --output FILE    write the JSON to FILE\n"
+"  -h, --help           print this help\n"
+"  -V, --version        print the version\n";
+/* clang-format on */
+
+const struct uet_tool perf_tool = {"uet_perf", help};
 
 enum {
 	OPT_WARMUP = 256,
@@ -126,11 +113,11 @@ static uint64_t number_option(int option, uint64_t most)
 
 static uint64_t time_option(int option)
 {
-	uint64_t least = option == OPT_WARMUP ? 0 : PERF_NS_PER_MS;
+	uint64_t least = option == OPT_WARMUP ? 0 : UET_MS;
 	uint64_t ns;
 
-	if (!uet_parse_time(optarg, PERF_NS_PER_S, &ns) || ns < least ||
-	    ns > DAY_NS)
+	if (!uet_parse_time(optarg, UET_SEC, &ns) || ns < least ||
+	    ns > PERF_MAX_TIME_NS)
 		refuse(option, "a time from 1ms to 24h, such as 2s", optarg);
 	return ns;
 }
@@ -292,7 +279,7 @@ static void apply_defaults(struct perf_options *options)
 	if (!spec->test)
 		spec->test = perf_test_find(compare ? "bandwidth" : "latency");
 	if (!spec->time_ns)
-		spec->time_ns = (compare ? 200 : 1000) * PERF_NS_PER_MS;
+		spec->time_ns = (compare ? 200 : 1000) * UET_MS;
 	if (!options->repeats)
 		options->repeats = compare ? 3 : 1;
 	if (!options->size_count && compare)
@@ -314,10 +301,9 @@ void perf_options_parse(struct perf_options *options, int argc, char **argv)
 	*options = (struct perf_options){
 		.port = DEFAULT_PORT,
 		.clients = 1,
-		.timeout_ns = 10 * PERF_NS_PER_S,
-		.wait_ns = 60 * PERF_NS_PER_S,
-		.spec = {.bulk_bytes = 1 << 20,
-			 .warmup_ns = 100 * PERF_NS_PER_MS},
+		.timeout_ns = 10 * UET_SEC,
+		.wait_ns = 60 * UET_SEC,
+		.spec = {.bulk_bytes = 1 << 20, .warmup_ns = 100 * UET_MS},
 	};
 	while ((option = uet_tool_getopt(
 			&perf_tool, argc, argv,

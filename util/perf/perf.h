@@ -15,8 +15,7 @@
 #include "base/util.h"
 #include "common/tool.h"
 
-#define PERF_NS_PER_MS 1000000ULL
-#define PERF_NS_PER_S 1000000000ULL
+#define PERF_MAX_TIME_NS (86400 * UET_SEC)
 #define PERF_MAX_CLIENTS 256
 #define PERF_MAX_PROVIDERS 8
 #define PERF_MAX_SIZES 64
@@ -93,7 +92,7 @@ extern const struct uet_tool perf_tool;
 /* Says why and ends the process; the peer sees its connection close. */
 __attribute__((format(printf, 1, 2))) _Noreturn void perf_fail(const char *fmt,
 							       ...);
-/* Zeroed and page-aligned; never NULL. */
+/* Zeroed, and page-aligned if that long; never NULL. */
 void *perf_alloc(size_t count, size_t size);
 uint64_t perf_now_ns(void);
 

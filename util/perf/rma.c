@@ -11,7 +11,7 @@
 #include "perf/oob.h"
 
 /* The server sees no completions, so it is told that the run goes on. */
-#define HEARTBEAT_NS (200 * PERF_NS_PER_MS)
+#define HEARTBEAT_NS (200 * UET_MS)
 
 static const struct perf_shape heartbeat_shape = {PERF_PING, PERF_SIGNAL_BYTES,
 						  2, true};

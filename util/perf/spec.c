@@ -4,8 +4,6 @@
 
 #include "perf/perf.h"
 
-#define KIB 1024
-#define MAX_TIME_NS (86400 * PERF_NS_PER_S)
 #define MAX_BUFFER_BYTES (4 * PERF_MAX_BYTES)
 
 /* clang-format off */
@@ -17,13 +15,13 @@ static const struct perf_test tests[] = {
 	{"rate", perf_stream_client, perf_stream_server,
 	 "messages_per_s", "messages/s", 8, true, false},
 	{"bandwidth", perf_stream_client, perf_stream_server,
-	 "mb_per_s", "MB/s", KIB * KIB, true, false},
+	 "mb_per_s", "MB/s", UET_KIB * UET_KIB, true, false},
 	{"rounds", perf_rounds_client, perf_rounds_server,
-	 "mean_us", "us", 256 * KIB, true, false},
+	 "mean_us", "us", 256 * UET_KIB, true, false},
 	{"write", perf_write_client, perf_write_server,
-	 "mb_per_s", "MB/s", KIB * KIB, false, true},
+	 "mb_per_s", "MB/s", UET_KIB * UET_KIB, false, true},
 	{"read", perf_read_client, perf_read_server,
-	 "mb_per_s", "MB/s", KIB * KIB, false, true},
+	 "mb_per_s", "MB/s", UET_KIB * UET_KIB, false, true},
 };
 /* clang-format on */
 
@@ -46,7 +44,8 @@ const char *perf_spec_fault(const struct perf_spec *spec)
 	if (spec->window * spec->bytes > MAX_BUFFER_BYTES ||
 	    spec->window * spec->bulk_bytes > MAX_BUFFER_BYTES)
 		return "the window can hold 4 GiB at most";
-	if (spec->time_ns > MAX_TIME_NS || spec->warmup_ns > MAX_TIME_NS)
+	if (spec->time_ns > PERF_MAX_TIME_NS ||
+	    spec->warmup_ns > PERF_MAX_TIME_NS)
 		return "a run can last one day at most";
 	if (spec->interval_ns && spec->count)
 		return "a time series needs a time, not a count";
