@@ -46,7 +46,7 @@ AM_TESTS_ENVIRONMENT = \
 		UET_SRCDIR='$(abs_top_srcdir)' \
 		UET_BUILDDIR='$(abs_top_builddir)' \
 		UET_SHARED="$${UET_SHARED:-$(abs_top_srcdir)/../shared}" \
-		UET_PRELOAD='$(UET_PRELOAD)' UET_FABTESTS='$(FABTESTS_DIR)'; \
+		UET_PRELOAD='$(UET_PRELOAD)'; \
 	test -z '$(FABRIC_BINDIR)' || PATH='$(FABRIC_BINDIR)':$$PATH;
 if HAVE_ASAN
 # Lets programs that we did not build, such as fi_pingpong, load the plugin.

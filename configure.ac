@@ -114,15 +114,13 @@ AM_CONDITIONAL([HAVE_MPICC], [test -n "$MPICC"])
 
 AC_ARG_WITH([fabtests],
 	    [AS_HELP_STRING([--with-fabtests=DIR],
-			    [also run libfabric's fabtests, installed under DIR])])
+			    [where fabtests/upstream/run finds libfabric's fabtests])])
 AS_CASE([$with_fabtests],
 	[""|no], [],
 	[AS_IF([test ! -x "$with_fabtests/bin/fi_rdm"],
 	       [AC_MSG_ERROR([--with-fabtests: no $with_fabtests/bin/fi_rdm])])
-	 FABTESTS_DIR=$with_fabtests
-	 AC_DEFINE([HAVE_FABTESTS], [1], [Define to 1 with --with-fabtests.])])
+	 FABTESTS_DIR=$with_fabtests])
 AC_SUBST([FABTESTS_DIR])
-AM_CONDITIONAL([HAVE_FABTESTS], [test -n "$FABTESTS_DIR"])
 
 AC_PATH_PROG([PANDOC], [pandoc])
 AM_CONDITIONAL([HAVE_PANDOC], [test -n "$PANDOC"])
