@@ -9,7 +9,7 @@
 
 #include "base/parse.h"
 #include "options.h"
-#include "sim/internal.h"
+#include "sim/sim.h"
 
 #define MAX_FILE_BYTES (256 * UET_MIB)
 #define SPACES " \t\v\f"

@@ -5,8 +5,6 @@
 
 #include "sim/sim.h"
 
-/* Never NULL. The bytes are not cleared. */
-void *uet_sim_realloc(void *memory, size_t size);
 /* False if no node has that address. */
 bool uet_sim_addr_id(const struct uet_sim *sim, const struct uet_net_addr *addr,
 		     uint32_t *id);

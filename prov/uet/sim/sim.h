@@ -141,6 +141,8 @@ _Noreturn void uet_sim_fail(const struct uet_sim *sim, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 /* Cleared memory of the host's, for free(). Never NULL. */
 void *uet_sim_zalloc(size_t size);
+/* The same, but the bytes are not cleared. */
+void *uet_sim_realloc(void *memory, size_t size);
 
 static inline uint64_t uet_sim_now_ps(const struct uet_sim *sim)
 {

@@ -5,8 +5,8 @@
  * trip derives NSCC's parameters from what it found:
  *
  * - The target delay never falls below the hosts' own jitter.
- * - The gains follow the window and not the link's BDP, so
- *   they suit a window of one packet as well as one of ten thousand.
+ * - The gains follow the window and not the link's BDP, so they suit a window
+ *   of one packet as well as one of ten thousand.
  * - Until a real mark is seen, a delay above the target counts as one.
  * - The least window moves: see floor.c.
  */
@@ -249,8 +249,7 @@ void uet_adapt_on_loss(struct uet_ccc *ccc, bool trimmed, uint32_t bytes,
 	adapt->loss_share += LOSS_GAIN * (1 - adapt->loss_share);
 	heavy = adapt->loss_share > HEAVY_LOSS_SHARE;
 	uet_nscc_skip(nscc, bytes);
-	/* With no common queue to blame, the odd loss is one link's or path's.
-	 */
+	/* With no common queue to blame, the odd loss is one path's. */
 	if (!heavy && adapt->mark_share < HEAVY_MARK_SHARE &&
 	    nscc->avg_delay_ns <
 		    nscc->params.target_ns * (adapt->sees_ecn ? 1 : 0.5F))

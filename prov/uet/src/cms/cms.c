@@ -175,8 +175,7 @@ static void pace(struct uet_ccc *ccc, uint32_t bytes, uint64_t now_ns)
 						   ccc->nscc.window);
 }
 
-bool uet_ccc_on_send(struct uet_ccc *ccc, uint16_t entropy, uint32_t bytes,
-		     uint64_t now_ns)
+bool uet_ccc_on_send(struct uet_ccc *ccc, uint32_t bytes, uint64_t now_ns)
 {
 	enum uet_cc cc = ccc->cms->config.cc;
 	bool stops = false;
@@ -232,8 +231,7 @@ void uet_ccc_on_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 }
 
 void uet_ccc_on_loss(struct uet_ccc *ccc, enum uet_cms_loss kind,
-		     uint16_t entropy, uint32_t bytes, uint64_t sent_ns,
-		     uint64_t now_ns)
+		     uint16_t entropy, uint32_t bytes, uint64_t now_ns)
 {
 	bool credited = ccc->cms->config.cc & UET_CC_RCCC;
 	bool adapts = uet_cms_adapts(ccc->cms);

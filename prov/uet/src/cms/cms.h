@@ -72,8 +72,7 @@ static inline uint32_t uet_ccc_in_flight(const struct uet_ccc *ccc)
 /* The entropy value of the next burst. */
 uint16_t uet_ccc_pick_path(struct uet_ccc *ccc, uint64_t now_ns);
 /* True if the packet must ask for an ACK, as the sender is about to stop. */
-bool uet_ccc_on_send(struct uet_ccc *ccc, uint16_t entropy, uint32_t bytes,
-		     uint64_t now_ns);
+bool uet_ccc_on_send(struct uet_ccc *ccc, uint32_t bytes, uint64_t now_ns);
 
 /* Each packet that an ACK reports, then the ACK itself. */
 void uet_ccc_on_delivered(struct uet_ccc *ccc, uint16_t entropy, uint32_t bytes,
@@ -81,8 +80,7 @@ void uet_ccc_on_delivered(struct uet_ccc *ccc, uint16_t entropy, uint32_t bytes,
 void uet_ccc_on_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 		    uint64_t now_ns);
 void uet_ccc_on_loss(struct uet_ccc *ccc, enum uet_cms_loss kind,
-		     uint16_t entropy, uint32_t bytes, uint64_t sent_ns,
-		     uint64_t now_ns);
+		     uint16_t entropy, uint32_t bytes, uint64_t now_ns);
 /* A packet reported as UET_CMS_LOSS_INFERRED was only late. */
 void uet_ccc_on_spurious(struct uet_ccc *ccc, uint32_t bytes);
 
@@ -100,14 +98,14 @@ void uet_ccc_view(const struct uet_ccc *ccc, struct uet_ccc_view *view);
 
 /* RCCC at the sender. Counters are as on the wire: 24 bits of 256 bytes. */
 uint32_t uet_ccc_credit_target(struct uet_ccc *ccc, uint64_t backlog);
-void uet_ccc_on_credit(struct uet_ccc *ccc, uint32_t credit, uint64_t now_ns);
+void uet_ccc_on_credit(struct uet_ccc *ccc, uint32_t credit);
 /* Asked after a quota of 0. True: PDS sends a Credit Request now. */
 bool uet_ccc_take_credit_request(struct uet_ccc *ccc, uint64_t backlog,
 				 uint64_t now_ns);
 
 /* The receiver's side: one uet_credit_rx for each peer. */
 void uet_credit_rx_init(struct uet_credit_rx *rx);
-void uet_credit_rx_fini(struct uet_cms *cms, struct uet_credit_rx *rx);
+void uet_credit_rx_fini(struct uet_credit_rx *rx);
 /* A request with CC state (`bytes` > 0, trimmed or not) or a Credit Request. */
 void uet_cms_on_demand(struct uet_cms *cms, struct uet_credit_rx *rx,
 		       uint32_t target, uint32_t bytes, uint64_t now_ns);

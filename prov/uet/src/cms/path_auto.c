@@ -76,8 +76,7 @@ static uint16_t auto_pick(struct uet_ccc *ccc, uint64_t now_ns)
 		if (!table)
 			return uet_paths_walk(ccc);
 	}
-	/* A path may deliver and yet lose its ACKs, which a probe cannot
-	 * afford. */
+	/* A probe cannot afford a path that delivers but loses its ACKs. */
 	if (table->probing) {
 		table->probing = false;
 		if (table->paths[table->answered].proven)

@@ -18,8 +18,7 @@ struct uet_path_ops {
 	uint16_t (*pick)(struct uet_ccc *ccc, uint64_t now_ns);
 	void (*delivered)(struct uet_ccc *ccc, uint16_t entropy,
 			  uint64_t sent_ns, uint64_t now_ns);
-	/* True if the path was known to be bad, so the window is not to blame.
-	 */
+	/* True if the path was known to be bad: no fault of the window. */
 	bool (*feedback)(struct uet_ccc *ccc, uint16_t entropy,
 			 enum uet_path_event event, uint64_t now_ns);
 };

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* RCCC: the receiver hands out credit so that its senders just fill its link.
- */
+/* RCCC: the receiver gives its senders the credit that just fills its link. */
 #ifndef UET_CMS_RCCC_H
 #define UET_CMS_RCCC_H
 

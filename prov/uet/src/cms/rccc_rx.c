@@ -28,7 +28,7 @@ void uet_credit_rx_init(struct uet_credit_rx *rx)
 	uet_list_init(&rx->link);
 }
 
-void uet_credit_rx_fini(struct uet_cms *cms, struct uet_credit_rx *rx)
+void uet_credit_rx_fini(struct uet_credit_rx *rx)
 {
 	uet_list_remove(&rx->link);
 	rx->active = false;

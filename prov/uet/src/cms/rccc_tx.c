@@ -76,7 +76,7 @@ uint32_t uet_ccc_credit_target(struct uet_ccc *ccc, uint64_t backlog)
 	return credit->target;
 }
 
-void uet_ccc_on_credit(struct uet_ccc *ccc, uint32_t granted, uint64_t now_ns)
+void uet_ccc_on_credit(struct uet_ccc *ccc, uint32_t granted)
 {
 	struct uet_credit_tx *credit = &ccc->credit;
 	uint32_t units = uet_credit_ahead(granted, credit->granted);

@@ -26,9 +26,7 @@ union uet_sockaddr {
 
 static inline int uet_ip_family(const uint8_t ip[16])
 {
-	static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff};
-
-	return memcmp(ip, mapped, sizeof(mapped)) ? AF_INET6 : AF_INET;
+	return uet_ip_is_mapped_ipv4(ip) ? AF_INET : AF_INET6;
 }
 
 static inline void uet_ip_from_ipv4(uint8_t ip[16], const void *ipv4)

@@ -107,8 +107,7 @@ struct uet_net_ops {
 	 * otherwise wait_fd turns readable when recv next has work.
 	 */
 	bool (*arm)(struct uet_net *net);
-	/* In a forked child: close descriptors, with async-signal-safe calls.
-	 */
+	/* Closes descriptors in a forked child: async-signal-safe. */
 	void (*forget)(struct uet_net *net);
 	void (*close)(struct uet_net *net);
 };
@@ -149,11 +148,16 @@ static inline uint64_t uet_net_addr_hash(const struct uet_net_addr *addr,
 	return uet_mix(uet_mix(words[1] ^ salt) + words[0] + addr->slot);
 }
 
-static inline bool uet_net_addr_is_ipv4(const struct uet_net_addr *addr)
+static inline bool uet_ip_is_mapped_ipv4(const uint8_t ip[16])
 {
 	static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff};
 
-	return !memcmp(addr->ip, mapped, sizeof(mapped));
+	return !memcmp(ip, mapped, sizeof(mapped));
+}
+
+static inline bool uet_net_addr_is_ipv4(const struct uet_net_addr *addr)
+{
+	return uet_ip_is_mapped_ipv4(addr->ip);
 }
 
 /* The rest is net/packet.c: pure helpers for the core and all backends. */

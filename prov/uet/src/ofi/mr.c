@@ -14,7 +14,6 @@
 #define REMOTE_ACCESS (FI_REMOTE_READ | FI_REMOTE_WRITE)
 /* The bits of a key that UET leaves to its owner. */
 #define KEY_MASK ((UINT64_C(1) << 48) - 1)
-#define KEY_INDEX_MASK 0xfff
 
 static struct uet_mr *mr_of(const void *fid)
 {
@@ -279,9 +278,9 @@ static int take_key(struct uet_mr *mr, uint64_t key)
 		return 0;
 	if (domain->params.key_hints && (key & UET_KEY_OPTIMIZED) &&
 	    (key & ~(UET_KEY_IDEMPOTENT | UET_KEY_OPTIMIZED)) >
-		    KEY_INDEX_MASK) {
+		    UET_KEY_INDEX_MASK) {
 		UET_WARN(MR, "an optimized key holds an index up to %d",
-			 KEY_INDEX_MASK);
+			 UET_KEY_INDEX_MASK);
 		return -FI_EKEYREJECTED;
 	}
 	if (find(domain, key))

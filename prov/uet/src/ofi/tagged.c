@@ -63,7 +63,7 @@ static int peek(struct uet_ep *ep, const struct uet_rx_request *request,
 	info.base = NULL;
 	uet_ep_report_rx(ep, &info);
 	if (flags & (FI_CLAIM | FI_DISCARD))
-		uet_ses_claim(ep->core, msg);
+		uet_ses_claim(msg);
 	if (flags & FI_DISCARD) {
 		uet_ses_discard_claimed(ep->core, msg);
 	} else if (flags & FI_CLAIM) {

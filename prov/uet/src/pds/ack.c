@@ -96,8 +96,7 @@ void uet_pdc_send_ack(struct uet_pdc *pdc)
 		hdr.m = ack->marked;
 		hdr.retx = ack->retx;
 	} else {
-		/* It names the CACK's packet, whose arrival is not on record.
-		 */
+		/* It names the CACK's packet, of unknown arrival time. */
 		hdr.service_time = UET_SERVICE_TIME_OVERFLOW;
 		hdr.p = hdr.cc_type == UET_CC_TYPE_CREDIT;
 	}

@@ -119,7 +119,6 @@ static void on_close(struct uet_pdc *pdc, const struct uet_pds_input *in)
 void uet_pdc_on_control(struct uet_pdc *pdc, struct uet_pds_input *in)
 {
 	const struct uet_pds_hdr *hdr = &in->hdr;
-	struct uet_pds *pds = pdc->pds;
 
 	switch (hdr->ctl_type) {
 	case UET_CTL_CLOSE_CMD:
@@ -145,8 +144,8 @@ void uet_pdc_on_control(struct uet_pdc *pdc, struct uet_pds_input *in)
 		uet_pdc_answer_probe(pdc, in);
 		break;
 	case UET_CTL_CREDIT:
-		uet_ccc_on_credit(&pdc->peer->ccc, hdr->payload >> CREDIT_SHIFT,
-				  pds->now_ns);
+		uet_ccc_on_credit(&pdc->peer->ccc,
+				  hdr->payload >> CREDIT_SHIFT);
 		uet_peer_wake(pdc->peer);
 		break;
 	case UET_CTL_CREDIT_REQ:

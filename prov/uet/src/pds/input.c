@@ -366,8 +366,7 @@ static void on_packets(struct uet_pds *pds, const struct uet_net_rx *rx)
 			pds->env->stats.drop_malformed++;
 		} else if (is_request(&in.hdr) ||
 			   in.hdr.type == UET_PDS_CONTROL) {
-			/* A run is mostly for one PDC: look at its timer once.
-			 */
+			/* A run is mostly for one PDC: watch it once. */
 			pdc = on_request(pds, &in);
 			if (unwatched && unwatched != pdc)
 				uet_pdc_watch(unwatched);

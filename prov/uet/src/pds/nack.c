@@ -12,8 +12,7 @@ static void back_off(struct uet_pdc *pdc, struct uet_sent *sent)
 	uint64_t pause_ns = pds->config.min_probe_ns << tx->refusals;
 
 	uet_pdc_mark_lost(pdc, sent, UET_CMS_LOSS_REFUSED);
-	/* No ACK may come to find earlier losses, which hold the peer's window.
-	 */
+	/* No ACK may come to find the earlier losses that hold the window. */
 	if (uet_seq_before(tx->acked_order, sent->order))
 		tx->acked_order = sent->order;
 	uet_pdc_detect_losses(pdc, pds->now_ns);

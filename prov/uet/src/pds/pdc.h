@@ -148,8 +148,7 @@ struct uet_pdc {
 	bool aborted;
 
 	struct uet_timer timer;
-	/* The last sign that this PDC gets anywhere, or the start of its work.
-	 */
+	/* The last sign that it gets anywhere, or the start of its work. */
 	uint64_t progress_ns;
 	uint64_t probe_base_ns; /* from which the wait for a probe counts */
 	uint64_t used_ns;

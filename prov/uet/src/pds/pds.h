@@ -40,8 +40,7 @@ enum uet_pds_mode {
 enum uet_pds_reserve {
 	UET_RESERVE_NONE,
 	UET_RESERVE_RTR,
-	UET_RESERVE_DATA, /* reads and restarted sends, which wait for nothing
-			   */
+	UET_RESERVE_DATA, /* reads and restarts, which wait for nothing */
 };
 
 /* Messages with the same peer and key share a PDC, and so their order. */

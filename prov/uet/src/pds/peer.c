@@ -67,7 +67,7 @@ void uet_peer_unref(struct uet_peer *peer)
 	uet_hash_remove(&pds->peers, &peer->node);
 	uet_list_remove(&peer->ready_link);
 	uet_timer_cancel(&pds->timers, &peer->timer);
-	uet_credit_rx_fini(&pds->cms, &peer->credit_rx);
+	uet_credit_rx_fini(&peer->credit_rx);
 	uet_ccc_fini(&peer->ccc);
 	uet_free(pds->env, peer->counts.paths);
 	uet_free(pds->env, peer);

@@ -28,7 +28,7 @@ void uet_pdc_mark_lost(struct uet_pdc *pdc, struct uet_sent *sent,
 		uet_list_remove(&sent->link);
 		tx->flight_count--;
 		uet_ccc_on_loss(&pdc->peer->ccc, kind, sent->entropy,
-				sent->size, sent->sent_ns, pdc->pds->now_ns);
+				sent->size, pdc->pds->now_ns);
 	}
 	sent->state = UET_PACKET_LOST;
 	sent->loss = kind;
@@ -256,7 +256,7 @@ static void finish_report(struct report *report, const struct uet_pds_hdr *hdr)
 	uet_ccc_on_ack(&peer->ccc, &report->cms, report->at_ns);
 	if (hdr->type == UET_PDS_ACK_CC && hdr->cc_type == UET_CC_TYPE_CREDIT &&
 	    hdr->credit)
-		uet_ccc_on_credit(&peer->ccc, hdr->credit, report->at_ns);
+		uet_ccc_on_credit(&peer->ccc, hdr->credit);
 	uet_pdc_detect_losses(pdc, report->at_ns);
 	uet_pdc_wake(pdc);
 	uet_peer_wake(peer);

@@ -121,7 +121,7 @@ static bool put_in_flight(struct uet_pdc *pdc, struct uet_sent *sent,
 	tx->clear_due = false;
 	return asks_for_ack(
 		pdc, sent,
-		uet_ccc_on_send(&peer->ccc, entropy, sent->size, pds->now_ns));
+		uet_ccc_on_send(&peer->ccc, sent->size, pds->now_ns));
 }
 
 /* Returns where the data must be copied to, or NULL. */

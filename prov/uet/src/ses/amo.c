@@ -159,8 +159,7 @@ static uint16_t half_narrow(double value, int fraction)
 	units = (int) scaled;
 	if (scaled - units > 0.5 || (scaled - units == 0.5 && units % 2))
 		units++;
-	/* The hidden bit, and a carry out of the fraction, raise the exponent.
-	 */
+	/* The hidden bit, and the fraction's carry, raise the exponent. */
 	return sign | UET_MIN(((exponent - 1) << fraction) + units, infinity);
 }
 
@@ -416,7 +415,7 @@ void uet_amo_apply(uint8_t opcode, uint8_t datatype, uint8_t *target,
 
 	if (opcode == UET_AMO_READ || opcode == UET_AMO_INVAL)
 		operand = NULL;
-	if (opcode < UET_AMO_CSWAP || opcode > UET_AMO_MSWAP)
+	if (!uet_amo_has_two_operands(opcode))
 		compare = NULL;
 	for (size_t at = 0; at < count * size; at += size) {
 		if (operand)

@@ -20,8 +20,8 @@ struct uet_pattern {
 
 struct uet_posted {
 	struct uet_list link;
-	struct uet_hash_node
-		node; /* its link is in `wildcards` if not hashed */
+	/* Its link is in `wildcards` if it is not hashed. */
+	struct uet_hash_node node;
 	bool hashed;
 	uint64_t serial;
 	struct uet_pattern pattern;

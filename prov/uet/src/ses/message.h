@@ -61,8 +61,6 @@ struct uet_rx_msg {
 void uet_receive_take(struct uet_receive *receive, struct uet_rx_msg *msg);
 void uet_receive_finish(struct uet_rx_msg *msg);
 void uet_receive_drop_all(struct uet_ses_ep *ep);
-void uet_message_describe(const struct uet_rx_msg *msg,
-			  struct uet_rx_done *info);
 
 /* message.c */
 /*

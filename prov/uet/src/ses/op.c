@@ -310,8 +310,7 @@ void uet_op_on_done(struct uet_pds_msg *msg, enum uet_cause cause)
 {
 	struct uet_op *op = uet_op_of(msg);
 
-	/* Its sender may have completed, so a lost last ACK must not fail it.
-	 */
+	/* Its sender may be done, so a lost last ACK must not fail it. */
 	if (op->kind == UET_OP_PULL && op->received &&
 	    op->received >= op->part_len && !op->part_offset)
 		cause = UET_CAUSE_NONE;

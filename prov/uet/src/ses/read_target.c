@@ -272,8 +272,7 @@ uint8_t uet_read_on_request(struct uet_ses *ses,
 	uint8_t code = open_first(&plan, arrival, &origin);
 
 	if (code == UET_RC_OK) {
-		/* A send is done when its data is acknowledged; ACKs are not.
-		 */
+		/* A send's data must be acknowledged, and ACKs are not. */
 		uint32_t in_ack = origin.send ? 0 : UET_ACK_DATA_MAX;
 
 		if (arrival->pdc && req->request_length > in_ack)

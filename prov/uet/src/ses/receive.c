@@ -81,8 +81,7 @@ void uet_receive_take(struct uet_receive *receive, struct uet_rx_msg *msg)
 	receive->users++;
 }
 
-void uet_message_describe(const struct uet_rx_msg *msg,
-			  struct uet_rx_done *info)
+static void describe(const struct uet_rx_msg *msg, struct uet_rx_done *info)
 {
 	*info = (struct uet_rx_done){
 		.source = msg->entry.source,
@@ -115,7 +114,7 @@ void uet_receive_finish(struct uet_rx_msg *msg)
 	bool last = !--receive->users && !receive->listed;
 	struct uet_rx_done done;
 
-	uet_message_describe(msg, &done);
+	describe(msg, &done);
 	done.cookie = receive->cookie;
 	done.cause = msg->cause;
 	done.len = msg->cause ? 0 : msg->room;
@@ -223,12 +222,12 @@ struct uet_rx_msg *uet_ses_peek(struct uet_ses_ep *ep,
 
 	if (!msg || !(msg->started || msg->cause))
 		return NULL;
-	uet_message_describe(msg, info);
+	describe(msg, info);
 	info->cookie = request->cookie;
 	return msg;
 }
 
-void uet_ses_claim(struct uet_ses_ep *ep, struct uet_rx_msg *msg)
+void uet_ses_claim(struct uet_rx_msg *msg)
 {
 	uet_message_unlist(msg);
 }

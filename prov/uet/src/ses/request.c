@@ -6,8 +6,6 @@
 #include "ses/message.h"
 #include "ses/vendor.h"
 
-#define OPTIMIZED_INDEX_MASK 0xfff
-
 static uint8_t opcode_of(const struct uet_op *op)
 {
 	static const uint8_t opcodes[][2] = {
@@ -116,10 +114,10 @@ static uint8_t choose_header(const struct uet_op *op, struct uet_ses_req *req)
 	if ((op->kind != UET_OP_WRITE && op->kind != UET_OP_ATOMIC) || req->hd)
 		return UET_NEXT_HDR_REQUEST_STD;
 	if (!(op->flags & UET_TX_KEY_HINTS) ||
-	    (op->match_bits & ~(uint64_t) OPTIMIZED_INDEX_MASK) !=
+	    (op->match_bits & ~(uint64_t) UET_KEY_INDEX_MASK) !=
 		    UET_KEY_OPTIMIZED)
 		return UET_NEXT_HDR_REQUEST_MEDIUM;
-	req->resource_index = op->match_bits & OPTIMIZED_INDEX_MASK;
+	req->resource_index = op->match_bits & UET_KEY_INDEX_MASK;
 	return UET_NEXT_HDR_REQUEST_SMALL;
 }
 
@@ -176,8 +174,7 @@ static void build(struct uet_pds_msg *msg, const struct uet_pds_slice *slice,
 
 static void stop(struct uet_op *op)
 {
-	/* Each request of a read gets its own answer: there is none to spare.
-	 */
+	/* Each request of a read gets its own answer: none is spare. */
 	op->msg.cut_short = !op->msg.is_read && op->lane.mode != UET_MODE_RUDI;
 	uet_pds_msg_release(&op->msg);
 }

@@ -27,6 +27,8 @@
 /* Bits of a memory key, heeded only with UET_TX_KEY_HINTS. */
 #define UET_KEY_IDEMPOTENT (UINT64_C(1) << 63)
 #define UET_KEY_OPTIMIZED (UINT64_C(1) << 62)
+/* All else that an optimized key may hold. */
+#define UET_KEY_INDEX_MASK 0xfff
 
 struct uet_ses;
 struct uet_ses_ep;
@@ -86,8 +88,7 @@ struct uet_tx_request {
 	uint64_t match_bits; /* the tag or the memory key */
 	uint64_t remote_offset;
 	uint64_t data;
-	/* Atomics, in host order. MSWAP is UET's: (target & compare) ^ buffer
-	 */
+	/* Atomics, in host order. UET's MSWAP: (target & compare) ^ buffer */
 	uint8_t amo_opcode;
 	uint8_t amo_datatype;
 	struct uet_buffer compare;
@@ -257,7 +258,7 @@ struct uet_rx_msg *uet_ses_peek(struct uet_ses_ep *ep,
 				const struct uet_rx_request *request,
 				struct uet_rx_done *info);
 /* Takes a peeked message out of matching, until one of the next two calls. */
-void uet_ses_claim(struct uet_ses_ep *ep, struct uet_rx_msg *msg);
+void uet_ses_claim(struct uet_rx_msg *msg);
 int uet_ses_receive_claimed(struct uet_ses_ep *ep, struct uet_rx_msg *msg,
 			    const struct uet_rx_request *request);
 /* No completion follows here; the sender's is a success. */

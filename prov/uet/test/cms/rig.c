@@ -55,7 +55,7 @@ uint32_t rig_fill(struct rig *rig)
 
 	for (; uet_ccc_quota(&rig->ccc, UINT32_MAX, rig->now_ns);
 	     bytes += PACKET)
-		uet_ccc_on_send(&rig->ccc, 0, PACKET, rig->now_ns);
+		uet_ccc_on_send(&rig->ccc, PACKET, rig->now_ns);
 	return bytes;
 }
 

@@ -3,15 +3,9 @@
 #ifndef UET_TEST_CMS_RIG_H
 #define UET_TEST_CMS_RIG_H
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "cms/cms.h"
 #include "sim/sim.h"
+#include "test/base/unit.h"
 
 #define PACKET 4200
 #define ENTROPIES 64

@@ -13,7 +13,7 @@ static struct rig *start(void **state, double window, uint32_t in_flight)
 	rig->config.base_rtt_ns = BASE_RTT_NS;
 	rig_start(rig);
 	rig->ccc.nscc.window = window;
-	uet_ccc_on_send(&rig->ccc, 0, in_flight, rig->now_ns);
+	uet_ccc_on_send(&rig->ccc, in_flight, rig->now_ns);
 	return rig;
 }
 
@@ -24,7 +24,7 @@ static void ack(struct rig *rig, uint64_t delay_us, bool marked)
 
 static void lose(struct rig *rig, enum uet_cms_loss kind)
 {
-	uet_ccc_on_loss(&rig->ccc, kind, 0, PACKET, rig->now_ns, rig->now_ns);
+	uet_ccc_on_loss(&rig->ccc, kind, 0, PACKET, rig->now_ns);
 }
 
 static void test_starts_at_full_window(void **state)
@@ -41,8 +41,8 @@ static void test_last_packet_asks_for_an_ack(void **state)
 {
 	struct rig *rig = start(state, 100000, 100000 - 3 * PACKET + 1);
 
-	assert_false(uet_ccc_on_send(&rig->ccc, 0, PACKET, rig->now_ns));
-	assert_true(uet_ccc_on_send(&rig->ccc, 0, PACKET, rig->now_ns));
+	assert_false(uet_ccc_on_send(&rig->ccc, PACKET, rig->now_ns));
+	assert_true(uet_ccc_on_send(&rig->ccc, PACKET, rig->now_ns));
 }
 
 static void test_proportional_increase(void **state)

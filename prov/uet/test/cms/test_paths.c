@@ -28,7 +28,7 @@ static void answer(struct rig *rig, uint16_t entropy, uint64_t sent_ns,
 
 	if (rtt_ns == DEAD) {
 		uet_ccc_on_loss(&rig->ccc, UET_CMS_LOSS_INFERRED, entropy,
-				PACKET, sent_ns, rig->now_ns);
+				PACKET, rig->now_ns);
 		return;
 	}
 	uet_ccc_on_delivered(&rig->ccc, entropy, PACKET, sent_ns,
@@ -49,8 +49,7 @@ static uint32_t run(struct rig *rig, uint64_t rtt_ns, uint32_t rounds,
 		for (uint32_t i = 0; i < BURSTS * packets; i++) {
 			if (i % packets == 0)
 				entropies[i / packets] = pick(rig);
-			uet_ccc_on_send(&rig->ccc, entropies[i / packets],
-					PACKET, sent_ns);
+			uet_ccc_on_send(&rig->ccc, PACKET, sent_ns);
 		}
 		rig->now_ns += RTT_NS;
 		for (uint32_t i = 0; i < BURSTS * packets; i++) {
@@ -95,7 +94,7 @@ static void test_reps_reuses_the_last_eight(void **state)
 	struct rig *rig = start(state, UET_PATHS_REPS);
 
 	for (uint16_t entropy = 0; entropy < 10; entropy++) {
-		uet_ccc_on_send(&rig->ccc, entropy, PACKET, rig->now_ns);
+		uet_ccc_on_send(&rig->ccc, PACKET, rig->now_ns);
 		answer(rig, entropy, rig->now_ns, RTT_NS);
 	}
 	for (uint16_t entropy = 2; entropy < 10; entropy++)
@@ -107,9 +106,8 @@ static void test_reps_freezes_after_a_time_out(void **state)
 	struct rig *rig = start(state, UET_PATHS_REPS);
 
 	run(rig, DEAD, 2, 1);
-	uet_ccc_on_send(&rig->ccc, 0, PACKET, rig->now_ns);
-	uet_ccc_on_loss(&rig->ccc, UET_CMS_LOSS_PROBED, 0, PACKET, rig->now_ns,
-			rig->now_ns);
+	uet_ccc_on_send(&rig->ccc, PACKET, rig->now_ns);
+	uet_ccc_on_loss(&rig->ccc, UET_CMS_LOSS_PROBED, 0, PACKET, rig->now_ns);
 	assert_int_equal(run(rig, DEAD, 50, 1), 0);
 }
 
@@ -151,12 +149,12 @@ static void test_auto_trickle_needs_no_table(void **state)
 
 	for (int i = 0; i < 100; i++) {
 		assert_int_equal(pick(rig), entropy);
-		uet_ccc_on_send(&rig->ccc, entropy, PACKET, rig->now_ns);
+		uet_ccc_on_send(&rig->ccc, PACKET, rig->now_ns);
 		answer(rig, entropy, rig->now_ns, RTT_NS);
 	}
 	assert_int_equal(rig->node.memory.blocks, 0);
 	assert_in_range(sizeof(struct uet_ccc), 0, 256);
-	uet_ccc_on_send(&rig->ccc, entropy, PACKET, rig->now_ns);
+	uet_ccc_on_send(&rig->ccc, PACKET, rig->now_ns);
 	answer(rig, entropy, rig->now_ns, DEAD);
 	assert_int_not_equal(pick(rig), entropy);
 }

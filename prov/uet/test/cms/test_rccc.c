@@ -28,10 +28,10 @@ static void test_answer_ends_speculation(void **state)
 {
 	struct rig *rig = start(state, BASE_RTT_NS);
 
-	uet_ccc_on_send(&rig->ccc, 0, PACKET, rig->now_ns);
+	uet_ccc_on_send(&rig->ccc, PACKET, rig->now_ns);
 	rig_ack(rig, PACKET, BASE_RTT_NS, false);
 	assert_int_equal(rig_fill(rig), 0);
-	uet_ccc_on_credit(&rig->ccc, 32, rig->now_ns);
+	uet_ccc_on_credit(&rig->ccc, 32);
 	assert_int_equal(rig_fill(rig), 2 * PACKET);
 }
 
@@ -40,9 +40,9 @@ static void test_only_newer_grants_count(void **state)
 	struct rig *rig = start(state, BASE_RTT_NS);
 
 	rig->ccc.credit.granted = rig->ccc.credit.target = UET_CREDIT_MASK - 9;
-	uet_ccc_on_credit(&rig->ccc, 22, rig->now_ns);
-	uet_ccc_on_credit(&rig->ccc, 22, rig->now_ns);
-	uet_ccc_on_credit(&rig->ccc, UET_CREDIT_MASK, rig->now_ns);
+	uet_ccc_on_credit(&rig->ccc, 22);
+	uet_ccc_on_credit(&rig->ccc, 22);
+	uet_ccc_on_credit(&rig->ccc, UET_CREDIT_MASK);
 	assert_int_equal(rig->ccc.credit.bytes, 32 * UET_CREDIT_UNIT);
 }
 
@@ -50,7 +50,7 @@ static void test_target_is_backlog_up_to_a_window(void **state)
 {
 	struct rig *rig = start(state, BASE_RTT_NS);
 
-	uet_ccc_on_credit(&rig->ccc, 10, rig->now_ns);
+	uet_ccc_on_credit(&rig->ccc, 10);
 	assert_int_equal(uet_ccc_credit_target(&rig->ccc, 25600), 100);
 	assert_int_equal(uet_ccc_credit_target(&rig->ccc, PLENTY),
 			 uet_div_up(225000, UET_CREDIT_UNIT));
@@ -102,7 +102,7 @@ static void test_senders_share_the_link(void **state)
 	for (size_t i = 0; i < UET_COUNT_OF(senders); i++) {
 		assert_in_range(senders[i].granted, share - QUANTUM,
 				share + QUANTUM);
-		uet_credit_rx_fini(&rig->cms, &senders[i]);
+		uet_credit_rx_fini(&senders[i]);
 	}
 	assert_int_equal(uet_cms_deadline(&rig->cms), UET_NEVER);
 }
@@ -162,7 +162,7 @@ static void test_counters_meet_again(void **state)
 		schedule(rig, UET_SEC);
 		assert_null(
 			uet_cms_next_grant(&rig->cms, rig->now_ns, &credit));
-		uet_ccc_on_credit(&rig->ccc, sender.granted, rig->now_ns);
+		uet_ccc_on_credit(&rig->ccc, sender.granted);
 		assert_true(rig_fill(rig) > 0);
 	}
 }

@@ -83,8 +83,7 @@ static void a_new_generation_keeps_the_order_of_sends(void **state)
 	refuse_each(2, UET_RC_DISABLED_GEN, 0);
 	rig_run(&rig, MOMENT_PS);
 	ops[3] = post_send(ours, &peer.addr, 1, 100);
-	/* Whatever still has the old generation is refused, as a target does.
-	 */
+	/* As a target does, refuse what still has the old generation. */
 	for (size_t i = 1; i < UET_COUNT_OF(ops);) {
 		struct frame request = next();
 

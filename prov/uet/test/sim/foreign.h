@@ -21,8 +21,8 @@ struct foreign {
 	struct uet_tss *tss;  /* set it to seal */
 	bool rod;
 	uint16_t pdcid;
-	uint16_t
-		our_pdcid; /* 0 until learnt; requests carry `syn` until then */
+	/* 0 until learnt; requests carry `syn` until then. */
+	uint16_t our_pdcid;
 	uint32_t start_psn;
 
 	uint32_t taken;

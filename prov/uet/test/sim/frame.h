@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Packets as a test writes and reads them, through src/wire and not the core.
- */
+/* Packets as a test writes and reads them: through src/wire, not the core. */
 #ifndef UET_TEST_SIM_FRAME_H
 #define UET_TEST_SIM_FRAME_H
 

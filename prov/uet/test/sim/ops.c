@@ -70,8 +70,7 @@ static struct region *find_region(const struct endpoint *endpoint, uint64_t key)
 
 	if (id >= rig->region_count)
 		return NULL;
-	/* The scope of an optimized key is the PIDonFEP, which they all share.
-	 */
+	/* An optimized key's scope is the PIDonFEP, which they all share. */
 	if (key & UET_KEY_OPTIMIZED
 		    ? rig->regions[id]->owner->host != endpoint->host
 		    : rig->regions[id]->owner != endpoint)

@@ -29,8 +29,7 @@ static struct uet_sim sim;
 static struct uet_sim_lossy net;
 static struct member *members;
 static struct member *hub;
-/* 1 makes the later side come in swapped pairs, so that it must be looked up.
- */
+/* 1 makes the later side come in swapped pairs, which forces a lookup. */
 static uint32_t swap;
 
 static void check(bool holds, const char *what)

@@ -215,7 +215,7 @@ static void peek(struct scenario *scenario, struct endpoint *at)
 
 	if (!msg || one_in(scenario, 4))
 		return;
-	uet_ses_claim(at->ep, msg);
+	uet_ses_claim(msg);
 	if (info.has_data && one_in(scenario, 2)) {
 		oracle_take(scenario, op, oracle_by_data(scenario, info.data),
 			    &info);

@@ -64,7 +64,7 @@ static void keys_are_derived(void **state)
 	uint8_t source[16];
 
 	assert_true(uet_tss_algorithms_load(&algorithms));
-	for (size_t i = 0; i < COUNT(derivations); i++) {
+	for (size_t i = 0; i < UET_COUNT_OF(derivations); i++) {
 		struct uet_tss_key want =
 			parse_key(derivations[i].key, derivations[i].iv_mask);
 		size_t len =

@@ -104,7 +104,7 @@ static void cache_keeps_the_recent_and_proven(void **state)
 	config.cache_keys = 4;
 	config.conceal = spy;
 	to = domain_of(&config);
-	for (size_t i = 0; i < COUNT(packets); i++) {
+	for (size_t i = 0; i < UET_COUNT_OF(packets); i++) {
 		packets[i] = from_stranger(1);
 		assert_true(opens(to, packets[i]));
 		assert_true(opens(to, packets[0]));
@@ -114,7 +114,7 @@ static void cache_keeps_the_recent_and_proven(void **state)
 	assert_int_equal(uet_tss_cached_keys(to), 4);
 
 	spied_keys[0] = key_of(3);
-	for (size_t i = 0; i < COUNT(packets); i++)
+	for (size_t i = 0; i < UET_COUNT_OF(packets); i++)
 		assert_int_equal(opens(to, packets[i]), i != 1 && i != 2);
 	spied_keys[0] = key_of(1);
 	assert_true(opens(to, packets[1]));
@@ -278,7 +278,7 @@ static void memory_runs_out(void **state)
 	struct packet packets[20];
 	bool failed = true;
 
-	for (size_t i = 0; i < COUNT(packets); i++)
+	for (size_t i = 0; i < UET_COUNT_OF(packets); i++)
 		packets[i] = from_stranger(1);
 	for (size_t nth = 1; failed; nth++) {
 		struct uet_tss *tss = NULL;
@@ -287,7 +287,7 @@ static void memory_runs_out(void **state)
 		host.fail_in = nth;
 		ret = uet_tss_domain_open(&host.env, &config, &tss);
 		assert_int_equal(ret, nth <= 2 ? -ENOMEM : 0);
-		for (size_t i = 0; tss && i < COUNT(packets); i++)
+		for (size_t i = 0; tss && i < UET_COUNT_OF(packets); i++)
 			assert_true(opens(tss, packets[i]));
 		uet_tss_domain_close(tss);
 		failed = !host.fail_in;

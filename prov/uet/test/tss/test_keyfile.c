@@ -51,7 +51,7 @@ static void spellings_read_the_same(void **state)
 		"Format = 1\nSDI = 77\nMode = CLUSTER\nSend = 0\n",
 	};
 
-	for (size_t i = 0; i < COUNT(texts); i++)
+	for (size_t i = 0; i < UET_COUNT_OF(texts); i++)
 		assert_good(texts[i], strlen(texts[i]));
 }
 
@@ -111,7 +111,7 @@ static void faults_are_named(void **state)
 	};
 	static const struct uet_tss_key no_key;
 
-	for (size_t i = 0; i < COUNT(faults); i++) {
+	for (size_t i = 0; i < UET_COUNT_OF(faults); i++) {
 		struct uet_keyfile_error error;
 		struct uet_tss_config config;
 
@@ -148,12 +148,12 @@ static void damage_is_refused_or_understood(void **state)
 	size_t understood = 0;
 
 	for (size_t i = 0; i < 30000; i++) {
-		char *text = strdup(texts[i % COUNT(texts)]);
+		char *text = strdup(texts[i % UET_COUNT_OF(texts)]);
 		size_t len = strlen(text);
 		struct uet_tss_config config = parsed(text, len);
 		struct uet_keyfile_error error;
 
-		if (i < COUNT(texts))
+		if (i < UET_COUNT_OF(texts))
 			assert_round_trip(&config);
 		text[nrand48(seed) % len] = (char) nrand48(seed);
 		if (uet_keyfile_parse(text, len - i % 4, &config, &error)) {

@@ -116,7 +116,7 @@ static void test_expected_psn_is_skipped(void **state)
 	uint8_t buf[STACK_MAX_LEN];
 	struct uet_pds_hdr hdr;
 
-	for (size_t i = 0; i < COUNT(acks); i++) {
+	for (size_t i = 0; i < UET_COUNT_OF(acks); i++) {
 		size_t len = unhex(buf, sizeof(buf), acks[i]);
 
 		assert_int_equal(uet_pds_hdr_parse(&hdr, buf, len - 1), 0);

@@ -3,18 +3,12 @@
 #ifndef UET_TEST_WIRE_TEST_H
 #define UET_TEST_WIRE_TEST_H
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <cmocka.h>
-
+#include "base/util.h"
+#include "test/base/unit.h"
 #include "wire/ses_hdr.h"
-
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 enum {
 	STACK_MAX_LEN = UET_PDS_HDR_MAX_LEN + 8 + UET_SES_REQ_MAX_LEN
