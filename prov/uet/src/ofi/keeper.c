@@ -11,7 +11,13 @@
 
 /* So the keeper takes over 0.5 to 1.5 ms after the application's last call. */
 #define RENEW_NS UET_MS
-#define TAKEOVER_NS (1500 * UET_US)
+#define GRACE_NS (500 * UET_US)
+/*
+ * Setting the timer takes 15 us in a virtual machine. So the longer calls have
+ * kept coming, the less often it is set: the keeper is later by this fraction.
+ */
+#define STEADY_FRACTION 64
+#define STEADY_RENEW_NS (4 * UET_MS)
 /* Between tries for a lock that the application holds. */
 #define RETRY_MIN_NS (20 * UET_US)
 #define RETRY_MAX_NS (2 * UET_MS)
@@ -25,12 +31,18 @@ static void set_timer(const struct uet_keeper *keeper, uint64_t due_ns)
 
 void uet_keeper_renew(struct uet_keeper *keeper, uint64_t now_ns)
 {
+	uint64_t period_ns;
+
 	if (!keeper->running)
 		return;
-	keeper->renew_ns = now_ns + RENEW_NS;
+	if (now_ns >= keeper->takeover_ns)
+		keeper->steady_ns = now_ns;
+	period_ns = (now_ns - keeper->steady_ns) / STEADY_FRACTION;
+	keeper->renew_ns =
+		now_ns + UET_MIN(UET_MAX(period_ns, RENEW_NS), STEADY_RENEW_NS);
 	keeper->dormant = false;
-	keeper->takeover_ns = now_ns + TAKEOVER_NS;
-	set_timer(keeper, now_ns + TAKEOVER_NS);
+	keeper->takeover_ns = keeper->renew_ns + GRACE_NS;
+	set_timer(keeper, keeper->renew_ns + GRACE_NS);
 }
 
 void uet_keeper_remind(struct uet_keeper *keeper)
@@ -61,7 +73,7 @@ static uint64_t take_turn(struct uet_engine *engine)
 
 	uet_engine_turn(engine, now_ns);
 	until_ns = uet_engine_prepare_sleep(engine);
-	engine->keeper.dormant = until_ns > now_ns + TAKEOVER_NS;
+	engine->keeper.dormant = until_ns > now_ns + RENEW_NS + GRACE_NS;
 	return until_ns;
 }
 

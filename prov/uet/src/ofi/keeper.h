@@ -19,6 +19,7 @@ struct uet_engine;
 struct uet_keeper {
 	/* From then on, a call from the application puts the timer off. */
 	uint64_t renew_ns;
+	uint64_t steady_ns; /* since when calls have kept coming */
 	/* On duty, with no wake-up due soon. */
 	bool dormant;
 	bool running;
