@@ -369,7 +369,7 @@ static void on_packets(struct uet_pds *pds, const struct uet_net_rx *rx)
 			/* A run is mostly for one PDC: watch it once. */
 			pdc = on_request(pds, &in);
 			if (unwatched && unwatched != pdc)
-				uet_pdc_watch(unwatched);
+				uet_pdc_watch_arrivals(unwatched);
 			unwatched = pdc;
 		} else if (in.hdr.type == UET_PDS_UUD_REQ) {
 			uet_pds_receive_datagram(pds, &in);
@@ -377,13 +377,13 @@ static void on_packets(struct uet_pds *pds, const struct uet_net_rx *rx)
 			uet_pds_receive_rudi(pds, &in);
 		} else {
 			if (unwatched)
-				uet_pdc_watch(unwatched);
+				uet_pdc_watch_arrivals(unwatched);
 			unwatched = NULL;
 			on_answer(pds, &in);
 		}
 	} while (offset < rx->len);
 	if (unwatched)
-		uet_pdc_watch(unwatched);
+		uet_pdc_watch_arrivals(unwatched);
 }
 
 void uet_pds_input(struct uet_pds *pds, const struct uet_net_rx *rx)

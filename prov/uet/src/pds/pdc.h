@@ -227,6 +227,8 @@ void uet_pds_relieve(struct uet_pds *pds, enum uet_role role);
 void uet_pdc_on_timer(struct uet_timer *timer);
 /* After anything that may bring the PDC's deadline forward. */
 void uet_pdc_watch(struct uet_pdc *pdc);
+/* The same, but cheaper, after requests and nothing else. */
+void uet_pdc_watch_arrivals(struct uet_pdc *pdc);
 void uet_pdc_on_probe_answer(struct uet_pdc *pdc);
 void uet_peer_on_refused(struct uet_peer *peer);
 

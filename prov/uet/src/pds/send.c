@@ -295,6 +295,8 @@ static size_t take_turn(struct uet_peer *peer)
 			return 0;
 		}
 		bytes = send_burst(pdc, quota);
+		/* The bookkeeping below need not delay it. */
+		uet_output_flush(&peer->pds->output);
 	}
 	uet_list_remove(&pdc->ready_link);
 	if (can_send(pdc))

@@ -155,6 +155,16 @@ void uet_pdc_watch(struct uet_pdc *pdc)
 			 UET_MAX(due_ns, pdc->pds->now_ns));
 }
 
+void uet_pdc_watch_arrivals(struct uet_pdc *pdc)
+{
+	uint64_t ack_ns = late_ack_deadline(pdc);
+
+	/* A timer that is due that soon can see to all the rest as well. */
+	if (ack_ns == UET_NEVER || pdc->timer.due_ns > ack_ns ||
+	    pdc->close_wanted)
+		uet_pdc_watch(pdc);
+}
+
 static void count_probe(struct uet_pdc *pdc)
 {
 	if (pdc->probes < UINT8_MAX)

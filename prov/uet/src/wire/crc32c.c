@@ -116,16 +116,21 @@ static uint32_t unfolded(uint32_t state, const uint8_t *buf, size_t len)
 
 uint32_t uet_crc32c(uint32_t state, const uint8_t *buf, size_t len)
 {
-	size_t done = uet_crc32c_fold(&state, NULL, buf, len);
+	size_t done;
 
+	if (len < UET_CRC32C_FOLD_MIN_LEN)
+		return unfolded(state, buf, len);
+	done = uet_crc32c_fold(&state, NULL, buf, len);
 	return unfolded(state, buf + done, len - done);
 }
 
 uint32_t uet_crc32c_copy(uint32_t state, uint8_t *to, const uint8_t *from,
 			 size_t len)
 {
-	size_t done = uet_crc32c_fold(&state, to, from, len);
+	size_t done = 0;
 
+	if (len >= UET_CRC32C_FOLD_MIN_LEN)
+		done = uet_crc32c_fold(&state, to, from, len);
 	if (done == len)
 		return state;
 	memcpy(to + done, from + done, len - done);

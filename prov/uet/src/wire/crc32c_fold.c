@@ -14,6 +14,7 @@
 #define LINE ((size_t) 64)
 /* Four independent sums cover the multiplier's latency. */
 #define ROUND (4 * LINE)
+_Static_assert(ROUND <= UET_CRC32C_FOLD_MIN_LEN, "a round is always read");
 /* About one jumbo packet. Fetching beyond the end of the data is harmless. */
 #define PREFETCH_BYTES 8192
 #define XOR_OF_THREE 0x96
@@ -106,7 +107,7 @@ FOLDING static uint32_t fold_either(uint32_t state, uint8_t *to,
 size_t uet_crc32c_fold(uint32_t *state, uint8_t *to, const uint8_t *from,
 		       size_t len)
 {
-	if (len < ROUND || !__builtin_cpu_supports("avx512f") ||
+	if (!__builtin_cpu_supports("avx512f") ||
 	    !__builtin_cpu_supports("vpclmulqdq"))
 		return 0;
 	len -= len % LINE;

@@ -6,9 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define UET_CRC32C_FOLD_MIN_LEN 256
+
 /*
  * Advances the state over the start of the data, and copies that part unless
- * `to` is NULL. Returns its length: 0 for short data, or on other processors.
+ * `to` is NULL. Returns its length, which is 0 on other processors. The data
+ * must not be shorter than the above.
  */
 size_t uet_crc32c_fold(uint32_t *state, uint8_t *to, const uint8_t *from,
 		       size_t len);

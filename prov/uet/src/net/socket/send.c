@@ -333,8 +333,8 @@ void uet_socket_send(struct uet_net *net, const struct uet_net_burst *burst)
 		parcel.joined = burst->pieces[0].base;
 	else if (burst->len < burst->piece_count * MIN_GATHERED_PIECE)
 		join(sock, &parcel);
-	if (burst->packets > 1 && !is_echo(sock, parcel.sender))
-		uet_socket_note_burst(sock, parcel.sender);
+	if (!is_echo(sock, parcel.sender))
+		uet_socket_note_send(sock, parcel.sender, burst->packets);
 	/* Loss detection counts on order within an entropy value. */
 	if (parcel.sender->stashed || !deliver(sock, &parcel))
 		stash(sock, &parcel);

@@ -26,6 +26,7 @@ struct uet_sender {
 	uint32_t stashed;	  /* bursts that wait for it */
 	struct uet_net_addr peer; /* of the last send */
 	uint32_t repeats;	  /* sends in a row to that peer */
+	uint32_t recent_packets;  /* since the last review of watches */
 	uint8_t disconnects;
 	bool connected;
 };
@@ -68,7 +69,7 @@ struct uet_socket {
 	bool slept;	    /* since the last review of watches */
 	bool watched;	    /* rx_fd is in wait_fd */
 	uint64_t unwatched; /* by place in `block`: senders that are not */
-	uint64_t busy;	    /* those that sent a burst since that review */
+	uint64_t busy;	    /* those that have sent since that review */
 
 	/*
 	 * Opened with the slot, so that a send never lacks a socket. It is not
@@ -121,7 +122,8 @@ int uet_socket_watch_receiver(struct uet_socket *sock, bool watched);
 int uet_socket_watch_sender(struct uet_socket *sock, struct uet_sender *sender);
 /* Before a sleep. False if wait_fd could miss an event. */
 bool uet_socket_watch_all(struct uet_socket *sock);
-void uet_socket_note_burst(struct uet_socket *sock, struct uet_sender *sender);
+void uet_socket_note_send(struct uet_socket *sock, struct uet_sender *sender,
+			  uint32_t packets);
 /* Now and then, while the FEP is polled. */
 void uet_socket_review_watches(struct uet_socket *sock);
 /* Makes wait_fd also wake when this sender has room; NULL for none. */

@@ -10,6 +10,9 @@
 
 #include "net/socket/state.h"
 
+/* Between two reviews; fewer would not repay leaving the set and returning. */
+#define BUSY_PACKETS 8
+
 _Static_assert(UET_BLOCK_PORTS <= 64, "a sender needs a bit of a uint64_t");
 
 static uint64_t bit_of(const struct uet_socket *sock,
@@ -68,14 +71,20 @@ bool uet_socket_watch_all(struct uet_socket *sock)
 	return !uet_socket_watch_receiver(sock, true) && !sock->unwatched;
 }
 
-void uet_socket_note_burst(struct uet_socket *sock, struct uet_sender *sender)
+void uet_socket_note_send(struct uet_socket *sock, struct uet_sender *sender,
+			  uint32_t packets)
 {
 	uint64_t bit = bit_of(sock, sender);
 
-	if (!sock->watched && (sock->busy & ~sock->unwatched & bit) &&
+	if (!(sock->busy & bit))
+		sender->recent_packets = 0;
+	sock->busy |= bit;
+	if (sock->watched || (sock->unwatched & bit))
+		return;
+	sender->recent_packets += packets;
+	if (sender->recent_packets >= BUSY_PACKETS &&
 	    !control(sock, EPOLL_CTL_DEL, sender))
 		sock->unwatched |= bit;
-	sock->busy |= bit;
 }
 
 void uet_socket_review_watches(struct uet_socket *sock)
