@@ -73,7 +73,7 @@ const struct uet_param uet_param_table[] = {
 	       "progress"),
 	 .max = MAX_TIME_NS},
 	{PARAM(NAP, BOOL, nap,
-	       "Let an idle poll sleep briefly when other tasks need its core")},
+	       "Let an idle poll sleep briefly when its core is wanted")},
 	{PARAM(RNDV_THRESHOLD, SIZE, fep.rndv_threshold,
 	       "Longer messages wait for their receive"),
 	 .max = 1024 * UET_MIB},
