@@ -15,13 +15,13 @@ static const struct perf_test tests[] = {
 	{"rate", perf_stream_client, perf_stream_server,
 	 "messages_per_s", "messages/s", 8, true, false},
 	{"bandwidth", perf_stream_client, perf_stream_server,
-	 "mb_per_s", "MB/s", UET_KIB * UET_KIB, true, false},
+	 "mb_per_s", "MB/s", UET_MIB, true, false},
 	{"rounds", perf_rounds_client, perf_rounds_server,
 	 "mean_us", "us", 256 * UET_KIB, true, false},
 	{"write", perf_write_client, perf_write_server,
-	 "mb_per_s", "MB/s", UET_KIB * UET_KIB, false, true},
+	 "mb_per_s", "MB/s", UET_MIB, false, true},
 	{"read", perf_read_client, perf_read_server,
-	 "mb_per_s", "MB/s", UET_KIB * UET_KIB, false, true},
+	 "mb_per_s", "MB/s", UET_MIB, false, true},
 };
 /* clang-format on */
 

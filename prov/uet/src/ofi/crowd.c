@@ -27,6 +27,7 @@ static bool was_kept_waiting(struct uet_crowd *crowd, uint64_t now_ns)
 bool uet_crowd_on_poll(struct uet_crowd *crowd, uint64_t now_ns, bool empty)
 {
 	uint64_t pause_ns = now_ns - crowd->polled_ns;
+	bool spins = empty && pause_ns < DENSE_NS;
 
 	crowd->polled_ns = now_ns;
 	if (uet_likely(now_ns >= crowd->crowded_until_ns)) {
@@ -35,9 +36,8 @@ bool uet_crowd_on_poll(struct uet_crowd *crowd, uint64_t now_ns, bool empty)
 			return false;
 		crowd->crowded_until_ns = now_ns + CROWDED_NS;
 	}
-	if (empty && pause_ns < DENSE_NS &&
-	    now_ns - crowd->spinning_ns < SPIN_NS)
+	if (spins && now_ns - crowd->spinning_ns < SPIN_NS)
 		return false;
 	crowd->spinning_ns = now_ns;
-	return empty && pause_ns < DENSE_NS;
+	return spins;
 }
