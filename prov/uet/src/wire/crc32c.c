@@ -114,13 +114,26 @@ static uint32_t unfolded(uint32_t state, const uint8_t *buf, size_t len)
 	return uet_crc32c_portable(state, buf, len);
 }
 
+/* Returns how much of the data it has taken, which may be none. */
+static size_t fold(uint32_t *state, uint8_t *to, const uint8_t *from,
+		   size_t len)
+{
+#ifdef __x86_64__
+	size_t done = uet_crc32c_fold_avx512(state, to, from, len);
+
+	return done ? done : uet_crc32c_fold_avx2(state, to, from, len);
+#else
+	return 0;
+#endif
+}
+
 uint32_t uet_crc32c(uint32_t state, const uint8_t *buf, size_t len)
 {
 	size_t done;
 
 	if (len < UET_CRC32C_FOLD_MIN_LEN)
 		return unfolded(state, buf, len);
-	done = uet_crc32c_fold(&state, NULL, buf, len);
+	done = fold(&state, NULL, buf, len);
 	return unfolded(state, buf + done, len - done);
 }
 
@@ -130,7 +143,7 @@ uint32_t uet_crc32c_copy(uint32_t state, uint8_t *to, const uint8_t *from,
 	size_t done = 0;
 
 	if (len >= UET_CRC32C_FOLD_MIN_LEN)
-		done = uet_crc32c_fold(&state, to, from, len);
+		done = fold(&state, to, from, len);
 	if (done == len)
 		return state;
 	memcpy(to + done, from + done, len - done);

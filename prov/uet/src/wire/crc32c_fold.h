@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* CRC-32C of long data with AVX-512. Private to crc32c.c. */
+/* CRC-32C of long data with vector instructions. Private to crc32c.c. */
 #ifndef UET_WIRE_CRC32C_FOLD_H
 #define UET_WIRE_CRC32C_FOLD_H
 
@@ -8,12 +8,17 @@
 
 #define UET_CRC32C_FOLD_MIN_LEN 256
 
+#ifdef __x86_64__
 /*
- * Advances the state over the start of the data, and copies that part unless
- * `to` is NULL. Returns its length, which is 0 on other processors. The data
- * must not be shorter than the above.
+ * Each advances the state over the start of the data, and copies that part
+ * unless `to` is NULL. It returns the part's length, which is 0 if the
+ * processor lacks the instructions. The data must not be shorter than the
+ * above.
  */
-size_t uet_crc32c_fold(uint32_t *state, uint8_t *to, const uint8_t *from,
-		       size_t len);
+size_t uet_crc32c_fold_avx512(uint32_t *state, uint8_t *to, const uint8_t *from,
+			      size_t len);
+size_t uet_crc32c_fold_avx2(uint32_t *state, uint8_t *to, const uint8_t *from,
+			    size_t len);
+#endif
 
 #endif

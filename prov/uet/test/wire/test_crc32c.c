@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "test/wire/wire_test.h"
 #include "wire/crc32c.h"
+#include "wire/crc32c_fold.h"
 
 static void check_answer(const uint8_t *buf, size_t len, uint32_t trailer)
 {
@@ -67,27 +68,72 @@ static void test_methods_agree(void **state)
 	}
 }
 
-static void test_copy_agrees(void **state)
+#define LONGEST 9300
+
+/* Returns how much of the data it has taken. Without `to` it only reads. */
+typedef size_t copier(uint32_t *crc, uint8_t *to, const uint8_t *from,
+		      size_t len);
+
+static void check_copier(copier *copy, size_t shortest, size_t most_left)
 {
 	unsigned short seed[3] = {4794};
-	uint8_t from[9300], to[sizeof(from)], wanted[sizeof(from)];
+	uint8_t from[LONGEST], to[LONGEST], wanted[LONGEST];
 
 	fill_random(from, sizeof(from), seed);
-	for (size_t len = 0; len + 64 < sizeof(from);
+	for (size_t len = shortest; len + 64 < sizeof(from);
 	     len += len < 1100 ? 1 : 31) {
 		const uint8_t *source = from + nrand48(seed) % 64;
 		size_t offset = (size_t) nrand48(seed) % 64;
-		uint32_t start = (uint32_t) jrand48(seed);
+		uint32_t start = (uint32_t) jrand48(seed), crc = start;
+		size_t done;
 
 		memset(to, 0x5a, sizeof(to));
+		done = copy(&crc, to + offset, source, len);
+		assert_in_range(len - done, 0, most_left);
+		assert_int_equal(crc, uet_crc32c_portable(start, source, done));
 		memset(wanted, 0x5a, sizeof(wanted));
-		memcpy(wanted + offset, source, len);
-		assert_int_equal(
-			uet_crc32c_copy(start, to + offset, source, len),
-			uet_crc32c_portable(start, source, len));
+		memcpy(wanted + offset, source, done);
 		assert_memory_equal(to, wanted, sizeof(to));
+
+		assert_int_equal(copy(&start, NULL, source, len), done);
+		assert_int_equal(start, crc);
 	}
 }
+
+static size_t copy_all(uint32_t *crc, uint8_t *to, const uint8_t *from,
+		       size_t len)
+{
+	*crc = to ? uet_crc32c_copy(*crc, to, from, len)
+		  : uet_crc32c(*crc, from, len);
+	return len;
+}
+
+static void test_copy_agrees(void **state)
+{
+	check_copier(copy_all, 0, 0);
+}
+
+#ifdef __x86_64__
+/* Called directly, as a processor that has both widths uses only one. */
+static void check_width(copier *fold, bool supported)
+{
+	if (!supported || !__builtin_cpu_supports("vpclmulqdq")) {
+		print_message("this processor lacks the instructions\n");
+		skip();
+	}
+	check_copier(fold, UET_CRC32C_FOLD_MIN_LEN, 63);
+}
+
+static void test_avx2_agrees(void **state)
+{
+	check_width(uet_crc32c_fold_avx2, __builtin_cpu_supports("avx2"));
+}
+
+static void test_avx512_agrees(void **state)
+{
+	check_width(uet_crc32c_fold_avx512, __builtin_cpu_supports("avx512f"));
+}
+#endif
 
 int main(void)
 {
@@ -96,6 +142,10 @@ int main(void)
 		cmocka_unit_test(test_table_follows_polynomial),
 		cmocka_unit_test(test_methods_agree),
 		cmocka_unit_test(test_copy_agrees),
+#ifdef __x86_64__
+		cmocka_unit_test(test_avx2_agrees),
+		cmocka_unit_test(test_avx512_agrees),
+#endif
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
