@@ -94,6 +94,25 @@ static void error_entries_keep_to_the_callers_buffer(void **state)
 	CHECK_EQ(fi_cq_read(a->tx_cq, &entry, 1), -FI_EAGAIN);
 }
 
+/* Some callers leave err_data uninitialised when they expect only a miss. */
+static void a_miss_leaves_the_callers_buffer_alone(void **state)
+{
+	char stale[] = "stale";
+	struct fi_cq_err_entry error = {.err_data = stale,
+					.err_data_size = sizeof(stale)};
+	struct fi_cq_tagged_entry entry;
+
+	PAIR(.raw = true);
+	post_trecv_flags(b, OP(), NULL, 0, 1, FI_PEEK);
+	WAIT_UNTIL(fi_cq_read(b->rx_cq, &entry, 1) == -FI_EAVAIL);
+	CHECK_EQ(fi_cq_readerr(b->rx_cq, &error, 0), 1);
+	CHECK_EQ(error.err, FI_ENOMSG);
+	CHECK_TEXT(stale, "stale");
+	CHECK_EQ(error.err_data_size, 0);
+	CHECK_TEXT(fi_cq_strerror(b->rx_cq, error.prov_errno, stale, NULL, 0),
+		   "no further detail");
+}
+
 static void *send_later(void *unused)
 {
 	sleep_ms(20);
@@ -194,6 +213,7 @@ static void an_event_queue_carries_the_users_events(void **state)
 SUITE(queues, SUITE_PAIR, TEST(each_format_writes_its_own_size),
       TEST(a_small_queue_never_overruns),
       TEST(error_entries_keep_to_the_callers_buffer),
+      TEST(a_miss_leaves_the_callers_buffer_alone),
       TEST(sread_ends_by_entry_error_signal_or_time),
       TEST(the_descriptor_wakes_and_falls_silent),
       TEST(an_event_queue_carries_the_users_events))

@@ -183,19 +183,24 @@ static void put_error_text(struct uet_cq *cq, const struct uet_cq_entry *entry,
 	bool sized = uet_domain_api_has(cq->domain, 1, 5);
 	size_t size = sized && buf->err_data ? buf->err_data_size : 0;
 	bool has_peer = !uet_net_addr_equal(&entry->peer, &nobody);
+	size_t written = 0;
 
 	if (!size) {
+		cq->error_text[0] = '\0';
 		buf->err_data = cq->error_text;
 		size = sizeof(cq->error_text);
 	}
-	/* MPI polls with peeks, so a miss must be cheap. */
-	if (entry->cause == UET_CAUSE_NONE)
-		*(char *) buf->err_data = '\0';
-	else
+	/*
+	 * A peek's miss has no text. MPI polls with peeks, and some callers
+	 * leave err_data uninitialised, as other providers do not write to it.
+	 */
+	if (entry->cause != UET_CAUSE_NONE) {
 		uet_cause_text(entry->cause, has_peer ? &entry->peer : NULL,
 			       buf->err_data, size);
+		written = strlen(buf->err_data) + 1;
+	}
 	if (sized)
-		buf->err_data_size = strlen(buf->err_data) + 1;
+		buf->err_data_size = written;
 }
 
 static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *buf,
@@ -230,7 +235,7 @@ static const char *cq_strerror(struct fid_cq *fid, int prov_errno,
 {
 	const char *text = err_data;
 
-	if (!text || !*text)
+	if (prov_errno == UET_CAUSE_NONE || !text || !*text)
 		return buf && len ? uet_cause_text(prov_errno, NULL, buf, len)
 				  : uet_cause_advice(prov_errno);
 	if (!buf || !len || buf == text)
