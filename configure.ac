@@ -40,6 +40,15 @@ UET_FLAG_OPTION([tsan], [HAVE_TSAN], [build with ThreadSanitizer],
 AS_IF([test "x$enable_asan$enable_tsan" = xyesyes],
       [AC_MSG_ERROR([--enable-asan and --enable-tsan exclude each other])])
 
+dnl ENABLE_DEBUG is libfabric's name for this, and is always defined there too.
+AC_ARG_ENABLE([debug],
+	      [AS_HELP_STRING([--enable-debug],
+			      [check assertions (default with --enable-asan or --enable-tsan)])],
+	      [], [enable_debug=$enable_asan$enable_tsan])
+AS_CASE([$enable_debug], [*yes*], [uet_debug=1], [uet_debug=0])
+AC_DEFINE_UNQUOTED([ENABLE_DEBUG], [$uet_debug],
+		   [Define to 1 to check assertions, and to 0 otherwise.])
+
 dnl A program built without the sanitizer can load a plugin built with it only
 dnl if the sanitizer's library comes first.
 AS_IF([test "x$enable_asan" = xyes],
