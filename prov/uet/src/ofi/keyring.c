@@ -113,7 +113,7 @@ static const char *open_cause(int ret)
 		       "epoch; use cluster mode without them";
 	if (ret == -ENOSYS)
 		return "OpenSSL offers no AES-256-GCM or no CMAC";
-	return strerror(-ret);
+	return uet_tss_open_cause(ret);
 }
 
 int uet_keyring_open(struct uet_env *env, const struct uet_keys *keys,

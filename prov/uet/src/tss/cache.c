@@ -49,7 +49,7 @@ int uet_tss_cache_init(struct uet_tss_cache *cache, struct uet_env *env,
 	uet_hash_init(&cache->table, env);
 	uet_list_init(&cache->by_use);
 	if (!uet_tss_algorithms_load(&cache->algorithms))
-		return -ENOSYS;
+		return cache->algorithms.wrong_answer ? -ELIBBAD : -ENOSYS;
 	cache->spare = key_alloc(cache);
 	return cache->spare ? 0 : -ENOMEM;
 }

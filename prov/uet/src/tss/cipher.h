@@ -19,8 +19,13 @@ struct uet_tss_kdf_input {
 struct uet_tss_algorithms {
 	EVP_CIPHER *gcm;
 	EVP_MAC *cmac;
+	bool wrong_answer; /* the library failed the check of its derivation */
 };
 
+/*
+ * Fetches both, and checks key derivation against a known answer. Unload them
+ * whatever it returns.
+ */
 bool uet_tss_algorithms_load(struct uet_tss_algorithms *algorithms);
 void uet_tss_algorithms_unload(struct uet_tss_algorithms *algorithms);
 

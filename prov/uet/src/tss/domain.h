@@ -70,11 +70,13 @@ static inline bool uet_tss_mode_derives(enum uet_tss_mode mode)
 
 /*
  * The first use of OpenSSL. -EINVAL: a faulty config; -ENOMEM; -ENOSYS: OpenSSL
- * offers no AES-256-GCM or no CMAC.
+ * offers no AES-256-GCM or no CMAC; -ELIBBAD: it derives wrong keys.
  */
 int uet_tss_domain_open(struct uet_env *env,
 			const struct uet_tss_config *config,
 			struct uet_tss **tss);
+/* The cause, in words, of an error of uet_tss_domain_open(). */
+const char *uet_tss_open_cause(int error);
 /* Wipes every key. Takes NULL. */
 void uet_tss_domain_close(struct uet_tss *tss);
 

@@ -85,6 +85,16 @@ int uet_tss_domain_open(struct uet_env *env,
 	return 0;
 }
 
+const char *uet_tss_open_cause(int error)
+{
+	if (error == -ELIBBAD)
+		return "OpenSSL's AES-256-CMAC fails a known-answer test, so "
+		       "no "
+		       "other host would derive the same keys; update "
+		       "libcrypto, or check the providers in openssl.cnf";
+	return strerror(-error);
+}
+
 void uet_tss_domain_close(struct uet_tss *tss)
 {
 	struct uet_env *env;
