@@ -215,27 +215,68 @@ static int send_apart(struct uet_socket *sock, struct parcel *parcel)
 	return 0;
 }
 
+/* The first `packets` packets as one datagram. */
+static int send_front(struct uet_socket *sock, struct parcel *parcel,
+		      uint32_t packets)
+{
+	uint32_t len = packets * parcel->packet_len;
+	struct parcel front;
+	int error;
+
+	if (uet_likely(len >= parcel->len))
+		return send_whole(sock, parcel);
+	join(sock, parcel);
+	front = *parcel;
+	front.len = len;
+	error = send_whole(sock, &front);
+	if (!error) {
+		parcel->joined += len;
+		parcel->len -= len;
+	}
+	return error;
+}
+
+/* The errors with which a kernel, a route or a device refuses to segment. */
+static bool may_refuse_segments(int error)
+{
+	return error == EINVAL || error == EIO || error == EMSGSIZE ||
+	       error == EOPNOTSUPP;
+}
+
+/* Sends as much as one call may carry. Returns 0 if that was anything. */
 static int send_some(struct uet_socket *sock, struct parcel *parcel)
 {
+	struct uet_segment_limits *limits = &sock->segment_limits;
+	struct uet_segment_send send = {.peer = &parcel->peer,
+					.packet_len = parcel->packet_len};
 	int error;
 
 	if (parcel->len <= parcel->packet_len)
 		return send_whole(sock, parcel);
 	if (!sock->segments)
 		return send_apart(sock, parcel);
-	error = send_whole(sock, parcel);
-	if (error != EIO && error != EINVAL)
-		return error;
 
-	/* EINVAL may as well mean the MTU; single packets tell which. */
-	error = send_apart(sock, parcel);
-	if (!error) {
-		sock->segments = false;
-		uet_log(sock->env, UET_LOG_INFO,
-			"%s refuses UDP_SEGMENT; sending packet by packet",
-			sock->iface.name);
+	/* Each refusal lowers what is allowed, so this ends. */
+	send.packets = uet_div_up(parcel->len, parcel->packet_len);
+	for (;;) {
+		send.packets = uet_segments_allowed(limits, &send);
+		error = send.packets > 1
+				? send_front(sock, parcel, send.packets)
+				: send_apart(sock, parcel);
+		if (uet_likely(!error)) {
+			uet_segments_note_accepted(limits, &send);
+			return 0;
+		}
+		if (!may_refuse_segments(error))
+			return error;
+		if (send.packets == 1) {
+			uet_segments_forget(limits, &send);
+			return error;
+		}
+		uet_segments_note_refused(limits, &send);
+		/* The error may have been an earlier packet's, by ICMP. */
+		uet_socket_drain_errors(sock, parcel->sender);
 	}
-	return error;
 }
 
 static void lose(struct uet_socket *sock, const struct parcel *parcel)
@@ -250,8 +291,10 @@ static bool deliver(struct uet_socket *sock, struct parcel *parcel)
 	for (int failures = 0; parcel->len;) {
 		int error = send_some(sock, parcel);
 
-		if (uet_likely(!error))
+		if (uet_likely(!error)) {
+			failures = 0;
 			continue;
+		}
 		if (error == EAGAIN)
 			return false;
 		/* The interface's queue dropped it, as a switch might. */

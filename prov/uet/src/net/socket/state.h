@@ -8,6 +8,7 @@
 
 #include "base/list.h"
 #include "net/ip.h"
+#include "net/socket/segments.h"
 #include "net/socket/socket.h"
 
 #define UET_SOCKET_ECHOES 256
@@ -51,7 +52,7 @@ struct uet_socket {
 	struct uet_iface iface;
 	int family;
 	bool strict;
-	bool segments; /* UDP_SEGMENT works */
+	bool segments; /* the kernel knows UDP_SEGMENT, and we may use it */
 	/* Packets to other hosts must be held to the interface. */
 	bool pins;
 	bool pins_connected; /* a pin holds for a connected socket too */
@@ -91,6 +92,8 @@ struct uet_socket {
 
 	uint32_t refusal_count;
 	struct uet_net_addr refusals[UET_SOCKET_REFUSALS];
+
+	struct uet_segment_limits segment_limits;
 
 	struct mmsghdr messages[UET_SOCKET_BATCH];
 	struct uet_socket_inbox inboxes[UET_SOCKET_BATCH];
