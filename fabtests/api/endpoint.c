@@ -82,8 +82,10 @@ static void removal_does_not_strand_an_operation(void **state)
 	tx = post_tsend(a, pattern(LARGE_LEN, 1), LARGE_LEN, 1);
 	await_arrival(b, 1, 0);
 	MUST(fi_av_remove(a->av, &a->peer, 1, 0));
-	op_wait(post_trecv(b, in, LARGE_LEN, 1));
-	op_wait(tx);
+	CHECK_EQ(op_ok(post_trecv(b, in, LARGE_LEN, 1))->len, LARGE_LEN);
+	CHECK_PATTERN(in, LARGE_LEN, 1);
+	op_ok(tx);
+	CHECK_EQ(fi_inject(a->ep, NULL, 0, a->peer), -FI_EINVAL);
 	a->peer = node_insert(a, &b->name);
 	exchange(a, b, 100);
 }
