@@ -83,15 +83,16 @@ static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
 {
 	struct uet_cntr *cntr = cntr_of(fid);
 	struct cntr_goal goal = {cntr, threshold, 0};
-	int result = -FI_ETIMEDOUT;
+	int result;
 
 	uet_engine_lock(cntr->domain->engine);
 	/* Errors that the application has yet to read end the wait too. */
 	goal.errors = cntr->errors_seen;
-	if (uet_wait_until(&cntr->wait, goal_decided, &goal, timeout))
-		result = cntr->value >= threshold ? 0 : -FI_EAVAIL;
-	if (result == -FI_EAVAIL)
+	result = uet_wait_until(&cntr->wait, goal_decided, &goal, timeout);
+	if (!result && cntr->value < threshold) {
+		result = -FI_EAVAIL;
 		cntr->errors_seen = cntr->errors;
+	}
 	uet_engine_unlock(cntr->domain->engine);
 	return result;
 }

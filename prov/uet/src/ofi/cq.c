@@ -8,6 +8,11 @@
 
 /* Small, so that the entries in use stay in the cache. */
 #define FIRST_SIZE 128
+/*
+ * A threshold is only a hint, and one above this is ignored. Some callers pass
+ * a pointer to theirs, and would otherwise wait for entries that never come.
+ */
+#define THRESHOLD_MAX 65535
 
 static const struct uet_net_addr nobody;
 
@@ -121,6 +126,7 @@ static ssize_t cq_read(struct fid_cq *fid, void *buf, size_t count)
 struct cq_goal {
 	const struct uet_cq *cq;
 	size_t entries;
+	uint64_t signals; /* the queue's count when the wait began */
 };
 
 static bool goal_reached(const void *arg)
@@ -128,7 +134,8 @@ static bool goal_reached(const void *arg)
 	const struct cq_goal *goal = arg;
 	const struct uet_cq *cq = goal->cq;
 
-	if (cq->signalled || cq->tail - cq->head >= goal->entries)
+	if (cq->signalled || cq->signals != goal->signals ||
+	    cq->tail - cq->head >= goal->entries)
 		return true;
 	for (size_t i = cq->head; i != cq->tail; i++) {
 		if (cq->ring[i & cq->mask].error)
@@ -141,15 +148,16 @@ static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count,
 			    fi_addr_t *sources, const void *cond, int timeout)
 {
 	struct uet_cq *cq = cq_of(fid);
-	struct cq_goal goal = {cq, 1};
+	struct cq_goal goal = {cq, 1, 0};
+	uintptr_t threshold = (uintptr_t) cond;
 	ssize_t result;
 
 	if (cq->wait.kind == FI_WAIT_NONE)
 		return -FI_ENOSYS;
-	if (cq->has_threshold && cond && count)
-		goal.entries =
-			UET_MAX(1, UET_MIN(count, *(const size_t *) cond));
+	if (cq->has_threshold && threshold <= THRESHOLD_MAX)
+		goal.entries = UET_MAX(1, UET_MIN(count, threshold));
 	uet_engine_lock(cq->engine);
+	goal.signals = cq->signals;
 	uet_wait_until(&cq->wait, goal_reached, &goal, timeout);
 	result = pop(cq, buf, count, sources);
 	/* A signal is spent by the call that it cut short. */
@@ -171,6 +179,7 @@ static int cq_signal(struct fid_cq *fid)
 
 	uet_engine_lock(cq->engine);
 	cq->signalled = true;
+	cq->signals++;
 	uet_wait_wake(&cq->wait);
 	uet_engine_unlock(cq->engine);
 	return 0;

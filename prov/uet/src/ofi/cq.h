@@ -26,12 +26,13 @@ struct uet_cq {
 	size_t head;
 	size_t tail;
 	enum fi_cq_format format;
-	bool signalled;
-	bool overrun; /* the ring could not grow */
+	bool signalled; /* by a fi_cq_signal() that has ended no wait yet */
+	bool overrun;	/* the ring could not grow */
 	struct uet_wait wait;
 
 	struct uet_domain *domain;
 	atomic_size_t users;
+	uint64_t signals; /* calls of fi_cq_signal() so far */
 	bool has_threshold;
 	struct uet_cq_entry lost; /* is filled in place of a missing slot */
 	char error_text[UET_ERROR_TEXT_LEN];

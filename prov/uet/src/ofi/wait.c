@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "ofi/wait.h"
 
+#include <poll.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -13,6 +15,22 @@ struct sleeper {
 	int fd;
 	bool woken;
 };
+
+static void lock(struct uet_wait *wait)
+{
+	if (wait->engine)
+		uet_engine_lock(wait->engine);
+	else
+		pthread_mutex_lock(wait->lock);
+}
+
+static void unlock(struct uet_wait *wait)
+{
+	if (wait->engine)
+		uet_engine_unlock(wait->engine);
+	else
+		pthread_mutex_unlock(wait->lock);
+}
 
 static int open_eventfd(void)
 {
@@ -29,12 +47,12 @@ static int need_descriptor(struct uet_wait *wait)
 }
 
 int uet_wait_init(struct uet_wait *wait, enum fi_wait_obj kind,
-		  pthread_mutex_t *lock, struct uet_engine *engine)
+		  pthread_mutex_t *mutex, struct uet_engine *engine)
 {
 	*wait = (struct uet_wait){.kind = kind,
 				  .fd = -1,
 				  .spare_fd = -1,
-				  .lock = lock,
+				  .lock = mutex,
 				  .engine = engine};
 	uet_list_init(&wait->sleepers);
 	switch (kind) {
@@ -72,11 +90,11 @@ int uet_wait_control(struct uet_wait *wait, int command, void *arg)
 			wait->kind == FI_WAIT_UNSPEC ? FI_WAIT_FD : wait->kind;
 		return 0;
 	}
-	pthread_mutex_lock(wait->lock);
+	lock(wait);
 	error = need_descriptor(wait);
 	if (!error)
 		*(int *) arg = wait->fd;
-	pthread_mutex_unlock(wait->lock);
+	unlock(wait);
 	return error;
 }
 
@@ -98,68 +116,140 @@ void uet_wait_wake_all(struct uet_wait *wait)
 	wait->watched = false;
 }
 
-static void sleep_on(struct uet_wait *wait, int fd, uint64_t until_ns)
+/*
+ * A handler that ran while the thread was handling packets would go unnoticed.
+ * So a waiting thread takes signals only inside ppoll(), which reports them.
+ * Faults stay unblocked: a blocked one would kill the process.
+ */
+static void hold_signals(sigset_t *callers_mask)
 {
-	if (wait->engine) {
-		uet_engine_sleep(wait->engine, fd, until_ns);
-		return;
-	}
-	pthread_mutex_unlock(wait->lock);
-	uet_system_sleep(fd, -1, until_ns);
-	pthread_mutex_lock(wait->lock);
+	static const int faults[] = {SIGBUS,  SIGFPE, SIGILL,
+				     SIGSEGV, SIGSYS, SIGTRAP};
+	sigset_t held;
+
+	sigfillset(&held);
+	for (size_t i = 0; i < UET_COUNT_OF(faults); i++)
+		sigdelset(&held, faults[i]);
+	pthread_sigmask(SIG_BLOCK, &held, callers_mask);
 }
 
-static void sleep_once(struct uet_wait *wait, uint64_t until_ns)
+/* True if a signal handler ran. */
+static bool poll_for_signal(struct pollfd *fds, size_t count, uint64_t until_ns,
+			    const sigset_t *callers_mask)
+{
+	uint64_t now_ns = uet_system_now_ns();
+	struct timespec left = uet_timespec(UET_MAX(until_ns, now_ns) - now_ns);
+
+	return ppoll(fds, count, until_ns == UET_NEVER ? NULL : &left,
+		     callers_mask) < 0 &&
+	       errno == EINTR;
+}
+
+/* Unlocks until there is work, `fd` is readable, time is up or a signal comes.
+ */
+static bool sleep_on(struct uet_wait *wait, int fd, uint64_t until_ns,
+		     const sigset_t *callers_mask)
+{
+	struct pollfd fds[] = {{.fd = fd, .events = POLLIN},
+			       {.fd = -1, .events = POLLIN}};
+	bool interrupted;
+
+	if (wait->engine) {
+		uint64_t work_ns = uet_engine_prepare_sleep(wait->engine);
+
+		until_ns = UET_MIN(until_ns, work_ns);
+		fds[1].fd = wait->engine->net_fd;
+	}
+	unlock(wait);
+	/* A readable descriptor would hide a signal from the second call. */
+	interrupted =
+		poll_for_signal(NULL, 0, 0, callers_mask) ||
+		poll_for_signal(fds, UET_COUNT_OF(fds), until_ns, callers_mask);
+	lock(wait);
+	return interrupted;
+}
+
+/* True if a signal handler ran. */
+static bool sleep_once(struct uet_wait *wait, uint64_t until_ns,
+		       const sigset_t *callers_mask)
 {
 	struct sleeper self = {.fd = wait->spare_fd >= 0 ? wait->spare_fd
 							 : open_eventfd()};
+	bool interrupted;
 
 	if (self.fd < 0) {
 		/* Out of descriptors: nobody can wake us, so look again. */
 		uint64_t soon_ns = uet_system_now_ns() + UET_MS;
 
-		sleep_on(wait, -1, UET_MIN(until_ns, soon_ns));
-		return;
+		return sleep_on(wait, -1, UET_MIN(until_ns, soon_ns),
+				callers_mask);
 	}
 	wait->spare_fd = -1;
 	wait->watched = true;
 	uet_list_append(&wait->sleepers, &self.link);
-	sleep_on(wait, self.fd, until_ns);
+	interrupted = sleep_on(wait, self.fd, until_ns, callers_mask);
 	uet_list_remove(&self.link);
 	wait->watched = wait->armed || !uet_list_empty(&wait->sleepers);
 
 	if (wait->spare_fd >= 0) {
 		close(self.fd);
-		return;
+		return interrupted;
 	}
 	if (self.woken)
 		uet_system_drain(self.fd);
 	wait->spare_fd = self.fd;
+	return interrupted;
 }
 
-bool uet_wait_until(struct uet_wait *wait, bool (*ready)(const void *arg),
-		    const void *arg, int timeout_ms)
+/* True if a signal handler ran. */
+static bool yield_once(struct uet_wait *wait, const sigset_t *callers_mask)
+{
+	bool interrupted;
+
+	unlock(wait);
+	sched_yield();
+	interrupted = poll_for_signal(NULL, 0, 0, callers_mask);
+	lock(wait);
+	return interrupted;
+}
+
+/* As uet_wait_until(), but with -FI_EAGAIN while the wait goes on. */
+static int look(struct uet_wait *wait, bool (*ready)(const void *arg),
+		const void *arg, uint64_t until_ns)
+{
+	if (ready(arg))
+		return 0;
+	if (wait->engine)
+		uet_engine_progress(wait->engine);
+	if (ready(arg))
+		return 0;
+	return uet_system_now_ns() >= until_ns ? -FI_ETIMEDOUT : -FI_EAGAIN;
+}
+
+int uet_wait_until(struct uet_wait *wait, bool (*ready)(const void *arg),
+		   const void *arg, int timeout_ms)
 {
 	uint64_t until_ns = timeout_ms < 0
 				    ? UET_NEVER
 				    : uet_system_now_ns() + timeout_ms * UET_MS;
+	int result = look(wait, ready, arg, until_ns);
+	sigset_t callers_mask;
 
-	while (!ready(arg)) {
-		if (wait->engine)
-			uet_engine_progress(wait->engine);
-		if (ready(arg))
-			break;
-		if (uet_system_now_ns() >= until_ns)
-			return false;
-		if (wait->kind == FI_WAIT_YIELD) {
-			pthread_mutex_unlock(wait->lock);
-			sched_yield();
-			pthread_mutex_lock(wait->lock);
-		} else {
-			sleep_once(wait, until_ns);
-		}
+	if (result != -FI_EAGAIN)
+		return result;
+	hold_signals(&callers_mask);
+	while (result == -FI_EAGAIN) {
+		bool interrupted =
+			wait->kind == FI_WAIT_YIELD
+				? yield_once(wait, &callers_mask)
+				: sleep_once(wait, until_ns, &callers_mask);
+
+		result = look(wait, ready, arg, until_ns);
+		if (result && interrupted)
+			result = -FI_EINTR;
 	}
-	return true;
+	pthread_sigmask(SIG_SETMASK, &callers_mask, NULL);
+	return result;
 }
 
 int uet_wait_arm(struct uet_wait *wait)

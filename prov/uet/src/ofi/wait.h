@@ -25,7 +25,7 @@ struct uet_wait {
 
 /* -FI_ENOSYS for a kind of wait object that is not offered. */
 int uet_wait_init(struct uet_wait *wait, enum fi_wait_obj kind,
-		  pthread_mutex_t *lock, struct uet_engine *engine);
+		  pthread_mutex_t *mutex, struct uet_engine *engine);
 void uet_wait_fini(struct uet_wait *wait);
 /* FI_GETWAIT and FI_GETWAITOBJ. Takes the lock itself. */
 int uet_wait_control(struct uet_wait *wait, int command, void *arg);
@@ -38,9 +38,12 @@ static inline void uet_wait_wake(struct uet_wait *wait)
 		uet_wait_wake_all(wait);
 }
 
-/* Whether ready(arg) came true in time. A negative timeout never ends. */
-bool uet_wait_until(struct uet_wait *wait, bool (*ready)(const void *arg),
-		    const void *arg, int timeout_ms);
+/*
+ * 0 once ready(arg) is true, -FI_EINTR if this thread ran a signal handler
+ * first, or -FI_ETIMEDOUT. A negative timeout never ends.
+ */
+int uet_wait_until(struct uet_wait *wait, bool (*ready)(const void *arg),
+		   const void *arg, int timeout_ms);
 /* For fi_trywait: the descriptor turns readable at the next wake. */
 int uet_wait_arm(struct uet_wait *wait);
 

@@ -165,7 +165,8 @@ static void a_yielding_queue_waits_for_its_threshold(void **state)
 	MUST(fi_enable(ep));
 	for (size_t i = 0; i < threshold; i++)
 		POST(fi_send(ep, NULL, 0, NULL, a->peer, NULL));
-	CHECK_EQ(fi_cq_sread(cq, entries, 4, &threshold, 20000), threshold);
+	CHECK_EQ(fi_cq_sread(cq, entries, 4, (void *) threshold, 20000),
+		 threshold);
 }
 
 static void ask_for_av_keys(struct fi_info *hints)
