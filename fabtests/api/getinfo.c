@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* fi_getinfo(3), with the hints of each consumer; nodes and services. */
 #include <arpa/inet.h>
+#include <dlfcn.h>
 
 #include "harness/suite.h"
+#include "ofi/compat.h"
 
 #define COMM (FI_LOCAL_COMM | FI_REMOTE_COMM)
 #define MR_CLASSIC (FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY)
@@ -188,10 +190,148 @@ static void impossible_hints_find_nothing(void **state)
 	REFUSED(tx_attr->iov_limit = 1000);
 	REFUSED(tx_attr->rma_iov_limit = 2);
 	REFUSED(tx_attr->op_flags = FI_COMMIT_COMPLETE);
+	REFUSED(ep_attr->msg_prefix_size = 8);
+	REFUSED(tx_attr->caps = FI_HMEM);
 	REFUSED(domain_attr->cq_data_size = 9);
 	REFUSED(domain_attr->mr_key_size = 9);
 	REFUSED(domain_attr->name = strdup("absent0"));
 	REFUSED(fabric_attr->name = strdup("absent"));
+}
+
+#define AT(attr, type, field)                           \
+	{                                               \
+#field, offsetof(struct fi_info, attr), \
+			offsetof(struct type, field)    \
+	}
+#define TX(field) AT(tx_attr, fi_tx_attr, field)
+#define RX(field) AT(rx_attr, fi_rx_attr, field)
+#define EP(field) AT(ep_attr, fi_ep_attr, field)
+#define DOMAIN(field) AT(domain_attr, fi_domain_attr, field)
+
+/* Every size and count of the attributes. */
+static const struct limit {
+	const char *name;
+	size_t attr_offset, field_offset;
+} limits[] = {
+	TX(inject_size),	 TX(size),
+	TX(iov_limit),		 TX(rma_iov_limit),
+	RX(total_buffered_recv), RX(size),
+	RX(iov_limit),		 EP(max_msg_size),
+	EP(msg_prefix_size),	 EP(max_order_raw_size),
+	EP(max_order_war_size),	 EP(max_order_waw_size),
+	EP(tx_ctx_cnt),		 EP(rx_ctx_cnt),
+	EP(auth_key_size),	 DOMAIN(mr_key_size),
+	DOMAIN(cq_data_size),	 DOMAIN(cq_cnt),
+	DOMAIN(ep_cnt),		 DOMAIN(tx_ctx_cnt),
+	DOMAIN(rx_ctx_cnt),	 DOMAIN(max_ep_tx_ctx),
+	DOMAIN(max_ep_rx_ctx),	 DOMAIN(max_ep_stx_ctx),
+	DOMAIN(max_ep_srx_ctx),	 DOMAIN(cntr_cnt),
+	DOMAIN(mr_iov_limit),	 DOMAIN(max_err_data),
+	DOMAIN(mr_cnt),
+};
+
+static size_t *limit_in(struct fi_info *info, const struct limit *limit)
+{
+	char *attr = *(char **) ((char *) info + limit->attr_offset);
+
+	return (size_t *) (attr + limit->field_offset);
+}
+
+static void expect_met_or_refused(const struct limit *limit, size_t asked)
+{
+	struct fi_info *hints = hints_new(), *list = NULL;
+	int ret;
+
+	note_case("%s %zu", limit->name, asked);
+	hints->ep_attr->type = FI_EP_UNSPEC;
+	*limit_in(hints, limit) = asked;
+	ret = fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &list);
+	CHECK(!ret || ret == -FI_ENODATA);
+	for (struct fi_info *info = list; info; info = info->next)
+		CHECK(*limit_in(info, limit) >= asked);
+	fi_freeinfo(list);
+	fi_freeinfo(hints);
+}
+
+static void no_answer_falls_short_of_a_hint(void **state)
+{
+	static const size_t asked[] = {1, 5000, 100000, SIZE_MAX};
+
+	for (size_t i = 0; i < UET_COUNT_OF(limits); i++) {
+		for (size_t j = 0; j < UET_COUNT_OF(asked); j++)
+			expect_met_or_refused(&limits[i], asked[j]);
+	}
+}
+
+static void an_ordered_size_brings_its_order(void **state)
+{
+	struct fi_info *hints = hints_new(), *info;
+
+	hints->ep_attr->max_order_waw_size = 8;
+	MUST(fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &info));
+	CHECK_EQ(info->tx_attr->msg_order, FI_ORDER_WAW);
+	CHECK_EQ(info->ep_attr->max_order_raw_size, 0);
+	fi_freeinfo(info);
+	fi_freeinfo(hints);
+}
+
+static int ask_for_later_limits(size_t auth_key_size, size_t keys,
+				uint32_t group)
+{
+	struct fi_info *hints = hints_new(), *info = NULL;
+	/* The version that we are linked to hides newer fields of the hints. */
+	void *symbol = dlsym(RTLD_DEFAULT, "fi_getinfo");
+	__typeof__(fi_getinfo) *newest_getinfo;
+	int ret;
+
+	memcpy(&newest_getinfo, &symbol, sizeof(symbol));
+	hints->domain_attr->auth_key_size = auth_key_size;
+	uet_domain_attr_tail(hints->domain_attr)->max_ep_auth_key = keys;
+	uet_domain_attr_tail(hints->domain_attr)->max_group_id = group;
+	ret = newest_getinfo(fi_version(), NULL, NULL, 0, hints, &info);
+	CHECK(ret ||
+	      uet_domain_attr_tail(info->domain_attr)->max_ep_auth_key >= keys);
+	fi_freeinfo(info);
+	fi_freeinfo(hints);
+	return ret;
+}
+
+static void the_limits_of_libfabric_2_are_heeded(void **state)
+{
+	if (!uet_library_has(2, 0))
+		skip_because("peer groups came with libfabric 2");
+	MUST(ask_for_later_limits(0, 1, 0));
+	MUST(ask_for_later_limits(UET_FI_AV_AUTH_KEY, 8, 0));
+	CHECK_EQ(ask_for_later_limits(0, 8, 0), -FI_ENODATA);
+	CHECK_EQ(ask_for_later_limits(0, 0, 8), -FI_ENODATA);
+}
+
+static bool has_tag_format(const char *profile, uint64_t format)
+{
+	struct fi_info *hints = hints_new(), *info = NULL;
+	int ret;
+
+	hints->ep_attr->mem_tag_format = format;
+	setenv("FI_UET_PROFILE", profile, 1);
+	ret = fi_getinfo(fi_version(), NULL, NULL, 0, hints, &info);
+	unsetenv("FI_UET_PROFILE");
+	CHECK(ret == -FI_ENODATA || info->ep_attr->mem_tag_format == format);
+	fi_freeinfo(info);
+	fi_freeinfo(hints);
+	return !ret;
+}
+
+static void tags_have_fields_only_where_bits_can_be_ignored(void **state)
+{
+	CHECK(has_tag_format("hpc", 0x30ff));
+	CHECK(!has_tag_format("ai-full", 0x30ff));
+	CHECK(has_tag_format("ai-full", UINT64_MAX));
+	CHECK(!has_tag_format("ai-base", UINT64_MAX));
+	if (uet_library_has(2, 0)) {
+		CHECK(has_tag_format("hpc", UET_FI_TAG_MPI));
+		CHECK(!has_tag_format("ai-full", UET_FI_TAG_MPI));
+		CHECK(has_tag_format("ai-full", UET_FI_TAG_CCL));
+	}
 }
 
 static void utility_providers_are_not_layered_on_top(void **state)
@@ -282,6 +422,10 @@ SUITE(getinfo, SUITE_OTHER, TEST(no_hints_show_everything),
       TEST(each_consumer_gets_what_it_asks),
       TEST(an_answer_serves_as_hints_and_copies_whole),
       TEST(impossible_hints_find_nothing),
+      TEST(no_answer_falls_short_of_a_hint),
+      TEST(an_ordered_size_brings_its_order),
+      TEST(the_limits_of_libfabric_2_are_heeded),
+      TEST(tags_have_fields_only_where_bits_can_be_ignored),
       TEST(utility_providers_are_not_layered_on_top),
       TEST(a_server_is_reached_by_node_and_service), TEST(ipv6_works_the_same),
       TEST(a_service_can_be_taken_once),

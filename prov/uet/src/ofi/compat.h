@@ -28,6 +28,8 @@ enum {
 	UET_FI_FLOAT16 = 16,
 	UET_FI_BFLOAT16 = 17,
 	UET_FI_DIFF = 19,
+	UET_FI_TAG_MPI = 1,
+	UET_FI_TAG_CCL = 2,
 };
 
 enum {
@@ -48,6 +50,7 @@ enum {
 _Static_assert((int) UET_FI_SOCKADDR_IP == (int) FI_SOCKADDR_IP &&
 		       (int) UET_FI_BFLOAT16 == (int) FI_BFLOAT16 &&
 		       (int) UET_FI_DIFF == (int) FI_DIFF &&
+		       (int) UET_FI_TAG_CCL == (int) FI_TAG_CCL &&
 		       (int) UET_FI_OPT_INJECT_ATOMIC_SIZE ==
 			       (int) FI_OPT_INJECT_ATOMIC_SIZE,
 	       "libfabric's values have moved");
@@ -68,7 +71,7 @@ struct uet_domain_attr_tail {
 };
 
 static inline struct uet_domain_attr_tail *
-uet_domain_attr_tail(struct fi_domain_attr *attr)
+uet_domain_attr_tail(const struct fi_domain_attr *attr)
 {
 	return (struct uet_domain_attr_tail *) &attr->tclass;
 }

@@ -112,7 +112,8 @@ static const char *tx_refusal(const struct uet_offer *offer,
 	REFUSE_IF(tx->inject_size > offer->inject_size, "tx_attr->inject_size");
 	REFUSE_IF(tx->size > QUEUE_SIZE_MAX, "tx_attr->size");
 	REFUSE_IF(tx->iov_limit > UET_IOV_MAX, "tx_attr->iov_limit");
-	REFUSE_IF(tx->rma_iov_limit > 1, "tx_attr->rma_iov_limit");
+	REFUSE_IF(tx->rma_iov_limit > (offer->type == FI_EP_RDM),
+		  "tx_attr->rma_iov_limit");
 	REFUSE_IF(!tclass_fits(tx->tclass), "tx_attr->tclass");
 	return NULL;
 }
@@ -129,10 +130,39 @@ static const char *rx_refusal(const struct uet_offer *offer,
 	return NULL;
 }
 
-static const char *ep_refusal(const struct uet_offer *offer,
-			      const struct fi_ep_attr *ep)
+static bool order_size_fits(const struct uet_offer *offer, size_t size)
 {
-	size_t ordered = offer->order ? offer->max_msg_size : 0;
+	/* SIZE_MAX stands for any size that can be sent. */
+	return !size || (offer->order &&
+			 (size <= offer->max_msg_size || size == SIZE_MAX));
+}
+
+/* Whether the format is for tags that a receive matches as a whole. */
+static bool is_exact_tag_format(const struct uet_offer *offer, uint64_t format)
+{
+	if (offer->version >= FI_VERSION(2, 0) &&
+	    (format == UET_FI_TAG_MPI || format == UET_FI_TAG_CCL))
+		return format == UET_FI_TAG_CCL;
+	/* One run of ones: a single field. */
+	return !(format & (format + 1));
+}
+
+static bool tag_format_fits(const struct uet_offer *offer,
+			    const struct fi_info *hints)
+{
+	uint64_t format = hints->ep_attr->mem_tag_format;
+
+	if (!format || (hints->caps && !(hints->caps & FI_TAGGED)))
+		return true;
+	return (offer->caps & FI_TAGGED) &&
+	       ((offer->features & UET_FEATURE_WILDCARD) ||
+		is_exact_tag_format(offer, format));
+}
+
+static const char *ep_refusal(const struct uet_offer *offer,
+			      const struct fi_info *hints)
+{
+	const struct fi_ep_attr *ep = hints->ep_attr;
 
 	REFUSE_IF(ep->type && ep->type != offer->type, "ep_attr->type");
 	REFUSE_IF(ep->protocol && ep->protocol != FI_UET_PROTOCOL,
@@ -141,14 +171,20 @@ static const char *ep_refusal(const struct uet_offer *offer,
 		  "ep_attr->protocol_version");
 	REFUSE_IF(ep->max_msg_size > offer->max_msg_size,
 		  "ep_attr->max_msg_size");
-	REFUSE_IF(ep->max_order_raw_size > ordered ||
-			  ep->max_order_war_size > ordered ||
-			  ep->max_order_waw_size > ordered,
+	REFUSE_IF(ep->msg_prefix_size, "ep_attr->msg_prefix_size");
+	REFUSE_IF(!order_size_fits(offer, ep->max_order_raw_size) ||
+			  !order_size_fits(offer, ep->max_order_war_size) ||
+			  !order_size_fits(offer, ep->max_order_waw_size),
 		  "ep_attr->max_order_*_size");
+	REFUSE_IF(!tag_format_fits(offer, hints), "ep_attr->mem_tag_format");
 	REFUSE_IF((ep->tx_ctx_cnt > 1 && ep->tx_ctx_cnt != FI_SHARED_CONTEXT) ||
 			  ep->rx_ctx_cnt > 1,
 		  "scalable endpoints or shared receive contexts");
 	REFUSE_IF(!auth_key_fits(ep->auth_key_size), "ep_attr->auth_key_size");
+	REFUSE_IF(ep->auth_key_size && hints->domain_attr &&
+			  hints->domain_attr->auth_key_size ==
+				  UET_FI_AV_AUTH_KEY,
+		  "an endpoint's auth_key with FI_AV_AUTH_KEY");
 	return NULL;
 }
 
@@ -165,6 +201,29 @@ static bool has_av_auth_keys(const struct uet_offer *offer)
 {
 	return offer->version >= FI_VERSION(1, 20) &&
 	       (offer->features & UET_FEATURE_WILDCARD);
+}
+
+static size_t max_auth_keys(const struct uet_offer *offer,
+			    const struct fi_domain_attr *hint)
+{
+	return has_av_auth_keys(offer) &&
+			       hint->auth_key_size == UET_FI_AV_AUTH_KEY
+		       ? UET_JOB_ID_MAX + 1
+		       : 1;
+}
+
+/* The fields that only later versions of the structure have. */
+static const char *domain_tail_refusal(const struct uet_offer *offer,
+				       const struct fi_domain_attr *domain)
+{
+	const struct uet_domain_attr_tail *tail = uet_domain_attr_tail(domain);
+
+	REFUSE_IF(offer->version >= FI_VERSION(1, 20) &&
+			  tail->max_ep_auth_key > max_auth_keys(offer, domain),
+		  "domain_attr->max_ep_auth_key");
+	REFUSE_IF(offer->version >= FI_VERSION(2, 0) && tail->max_group_id,
+		  "domain_attr->max_group_id");
+	return NULL;
 }
 
 static const char *domain_refusal(const struct uet_offer *offer,
@@ -188,6 +247,10 @@ static const char *domain_refusal(const struct uet_offer *offer,
 	REFUSE_IF(domain->cq_data_size > sizeof(uint64_t),
 		  "domain_attr->cq_data_size");
 	REFUSE_IF(domain->ep_cnt > OBJECT_COUNT, "domain_attr->ep_cnt");
+	REFUSE_IF(domain->tx_ctx_cnt > OBJECT_COUNT, "domain_attr->tx_ctx_cnt");
+	REFUSE_IF(domain->rx_ctx_cnt > OBJECT_COUNT, "domain_attr->rx_ctx_cnt");
+	REFUSE_IF(domain->max_err_data > UET_ERROR_TEXT_LEN,
+		  "domain_attr->max_err_data");
 	REFUSE_IF(domain->max_ep_tx_ctx > 1 || domain->max_ep_rx_ctx > 1 ||
 			  domain->max_ep_stx_ctx > OBJECT_COUNT ||
 			  domain->max_ep_srx_ctx,
@@ -200,7 +263,7 @@ static const char *domain_refusal(const struct uet_offer *offer,
 			  : !auth_key_fits(domain->auth_key_size),
 		  "domain_attr->auth_key_size");
 	REFUSE_IF(!tclass_fits(domain->tclass), "domain_attr->tclass");
-	return NULL;
+	return domain_tail_refusal(offer, domain);
 }
 
 /* Only a descriptor tells device memory from the host's. */
@@ -208,6 +271,12 @@ static bool can_tell_devices(const struct fi_info *hints)
 {
 	return !hints || (hints->domain_attr &&
 			  (hints->domain_attr->mr_mode & FI_MR_HMEM));
+}
+
+static uint64_t caps_asked(const struct fi_info *hints)
+{
+	return hints->caps | (hints->tx_attr ? hints->tx_attr->caps : 0) |
+	       (hints->rx_attr ? hints->rx_attr->caps : 0);
 }
 
 const char *uet_offer_refusal(const struct uet_offer *offer,
@@ -218,10 +287,11 @@ const char *uet_offer_refusal(const struct uet_offer *offer,
 	if (!hints)
 		return NULL;
 	if (hints->ep_attr)
-		name = ep_refusal(offer, hints->ep_attr);
+		name = ep_refusal(offer, hints);
 	if (!name && (hints->caps & ~offer->caps))
 		name = "caps";
-	if (!name && (hints->caps & FI_HMEM) && !can_tell_devices(hints))
+	if (!name && !can_tell_devices(hints) &&
+	    ((hints->domain_attr ? caps_asked(hints) : hints->caps) & FI_HMEM))
 		name = "FI_HMEM without FI_MR_HMEM";
 	if (!name && hints->tx_attr)
 		name = tx_refusal(offer, hints->tx_attr);
@@ -235,15 +305,12 @@ const char *uet_offer_refusal(const struct uet_offer *offer,
 static uint64_t grant_caps(const struct uet_offer *offer,
 			   const struct fi_info *hints)
 {
-	uint64_t caps = hints ? hints->caps : 0;
+	uint64_t caps;
 
-	if (!caps)
+	if (!hints || !hints->caps)
 		return offer->caps &
 		       (can_tell_devices(hints) ? ~0ULL : ~FI_HMEM);
-	if (hints->tx_attr)
-		caps |= hints->tx_attr->caps;
-	if (hints->rx_attr)
-		caps |= hints->rx_attr->caps;
+	caps = caps_asked(hints);
 	if ((caps & MESSAGE_CAPS) && !(caps & MESSAGE_ROLES))
 		caps |= MESSAGE_ROLES;
 	if ((caps & MEMORY_CAPS) && !(caps & MEMORY_ROLES))
@@ -251,50 +318,72 @@ static uint64_t grant_caps(const struct uet_offer *offer,
 	return (caps | FREE_CAPS) & offer->caps;
 }
 
-/* Order costs a little, so hints get only what they ask for. */
-static uint64_t grant_order(const struct uet_offer *offer,
-			    const struct fi_info *hints)
+/* The order bits that each of an endpoint's three ordered sizes describes. */
+struct order_kind {
+	uint64_t both;
+	uint64_t rma;
+	uint64_t atomic;
+};
+
+static const struct order_kind read_after_write = {
+	FI_ORDER_RAW, FI_ORDER_RMA_RAW, FI_ORDER_ATOMIC_RAW};
+static const struct order_kind write_after_read = {
+	FI_ORDER_WAR, FI_ORDER_RMA_WAR, FI_ORDER_ATOMIC_WAR};
+static const struct order_kind write_after_write = {
+	FI_ORDER_WAW, FI_ORDER_RMA_WAW, FI_ORDER_ATOMIC_WAW};
+
+/* A hint beyond what `*order` gives adds the order that it takes. */
+static size_t grant_ordered_size(const struct uet_offer *offer,
+				 const struct order_kind *kind, size_t hint,
+				 uint64_t *order)
 {
-	if (!hints)
-		return offer->order & (FI_ORDER_SAS | UET_ORDER_BITS_ATOMIC);
-	return (hints->tx_attr ? hints->tx_attr->msg_order : 0) |
-	       (hints->rx_attr ? hints->rx_attr->msg_order : 0);
+	if (!(*order & (kind->both | kind->rma))) {
+		size_t size = *order & kind->atomic ? UET_ATOMIC_MAX : 0;
+
+		if (hint <= size)
+			return size;
+		*order |= kind->both;
+	}
+	return UET_MAX(hint, offer->max_msg_size);
 }
 
-static size_t ordered_size(const struct uet_offer *offer, uint64_t order,
-			   uint64_t rma_bits, uint64_t atomic_bit)
+/* Order costs a little, so hints get only what they ask for. */
+static void fill_order(const struct uet_offer *offer,
+		       const struct fi_info *hints,
+		       const struct fi_ep_attr *hint, struct fi_info *info)
 {
-	if (order & rma_bits)
-		return offer->max_msg_size;
-	return order & atomic_bit ? UET_ATOMIC_MAX : 0;
+	uint64_t order = offer->order & (FI_ORDER_SAS | UET_ORDER_BITS_ATOMIC);
+	struct fi_ep_attr *ep = info->ep_attr;
+
+	if (hints)
+		order = (hints->tx_attr ? hints->tx_attr->msg_order : 0) |
+			(hints->rx_attr ? hints->rx_attr->msg_order : 0);
+	ep->max_order_raw_size = grant_ordered_size(
+		offer, &read_after_write, hint->max_order_raw_size, &order);
+	ep->max_order_war_size = grant_ordered_size(
+		offer, &write_after_read, hint->max_order_war_size, &order);
+	ep->max_order_waw_size = grant_ordered_size(
+		offer, &write_after_write, hint->max_order_waw_size, &order);
+	info->tx_attr->msg_order = order;
+	info->rx_attr->msg_order = order;
 }
 
 static void fill_ep(const struct uet_offer *offer,
 		    const struct fi_ep_attr *hint, struct fi_info *info)
 {
 	struct fi_ep_attr *ep = info->ep_attr;
-	uint64_t order = info->tx_attr->msg_order;
 
 	ep->type = offer->type;
 	ep->protocol = FI_UET_PROTOCOL;
 	ep->protocol_version = FI_VERSION(1, 0);
 	ep->max_msg_size = offer->max_msg_size;
-	ep->max_order_raw_size =
-		ordered_size(offer, order, FI_ORDER_RAW | FI_ORDER_RMA_RAW,
-			     FI_ORDER_ATOMIC_RAW);
-	ep->max_order_war_size =
-		ordered_size(offer, order, FI_ORDER_WAR | FI_ORDER_RMA_WAR,
-			     FI_ORDER_ATOMIC_WAR);
-	ep->max_order_waw_size =
-		ordered_size(offer, order, FI_ORDER_WAW | FI_ORDER_RMA_WAW,
-			     FI_ORDER_ATOMIC_WAW);
-	if (hint && hint->mem_tag_format)
+	if (hint->mem_tag_format)
 		ep->mem_tag_format = hint->mem_tag_format;
 	else if (offer->caps & FI_TAGGED)
 		ep->mem_tag_format = offer->features & UET_FEATURE_WILDCARD
 					     ? TAG_FORMAT_ANY_BIT
 					     : UINT64_MAX;
-	ep->tx_ctx_cnt = hint && hint->tx_ctx_cnt ? hint->tx_ctx_cnt : 1;
+	ep->tx_ctx_cnt = hint->tx_ctx_cnt ? hint->tx_ctx_cnt : 1;
 	ep->rx_ctx_cnt = 1;
 }
 
@@ -338,11 +427,8 @@ static void fill_domain(const struct uet_offer *offer,
 	domain->max_err_data = UET_ERROR_TEXT_LEN;
 	domain->mr_cnt = UET_MAX(hint->mr_cnt, REGION_COUNT);
 	domain->tclass = hint->tclass;
-	if (has_av_auth_keys(offer) && uet_library_has(1, 20))
-		tail->max_ep_auth_key =
-			hint->auth_key_size == UET_FI_AV_AUTH_KEY
-				? UET_JOB_ID_MAX + 1
-				: 1;
+	if (offer->version >= FI_VERSION(1, 20))
+		tail->max_ep_auth_key = max_auth_keys(offer, hint);
 	if (uet_library_has(2, 6)) {
 		tail->max_cntr_value = UINT64_MAX;
 		tail->max_err_cntr_value = UINT64_MAX;
@@ -369,6 +455,8 @@ static void fill_rx(const struct fi_rx_attr *hint, struct fi_info *info)
 
 	rx->caps = info->caps & RX_CAPS;
 	rx->op_flags = hint->op_flags;
+	/* Only a hint: FI_UET_UNEXPECTED_LIMIT decides. */
+	rx->total_buffered_recv = hint->total_buffered_recv;
 	rx->size = UET_MAX(hint->size, UET_QUEUE_SIZE_DEFAULT);
 	rx->iov_limit = UET_IOV_MAX;
 }
@@ -379,13 +467,15 @@ void uet_offer_fill(const struct uet_offer *offer, const struct fi_info *hints,
 	static const struct fi_tx_attr no_tx;
 	static const struct fi_rx_attr no_rx;
 	static const struct fi_domain_attr no_domain;
+	static const struct fi_ep_attr no_ep;
+	const struct fi_ep_attr *ep =
+		hints && hints->ep_attr ? hints->ep_attr : &no_ep;
 
 	info->caps = grant_caps(offer, hints);
-	info->tx_attr->msg_order = grant_order(offer, hints);
-	info->rx_attr->msg_order = info->tx_attr->msg_order;
+	fill_order(offer, hints, ep, info);
 	fill_tx(offer, hints && hints->tx_attr ? hints->tx_attr : &no_tx, info);
 	fill_rx(hints && hints->rx_attr ? hints->rx_attr : &no_rx, info);
-	fill_ep(offer, hints ? hints->ep_attr : NULL, info);
+	fill_ep(offer, ep, info);
 	fill_domain(offer,
 		    hints && hints->domain_attr ? hints->domain_attr
 						: &no_domain,
