@@ -85,6 +85,11 @@ static void env_log(struct uet_env *env, enum uet_log_level level,
 	struct uet_sim_node *node = node_of(env);
 
 	node->warnings += level == UET_LOG_WARN;
+	if (level == UET_LOG_ALERT) {
+		node->alerts++;
+		snprintf(node->last_alert, sizeof(node->last_alert), "%s",
+			 text);
+	}
 	if (node->sim->verbose)
 		fprintf(stderr, "%12.3f node %u: %s\n",
 			(double) uet_sim_now_ps(node->sim) /

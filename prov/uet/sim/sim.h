@@ -113,7 +113,10 @@ struct uet_sim_node {
 	struct uet_ses *ses; /* NULL while no core runs */
 	struct uet_sim_memory memory;
 	struct uet_rng rng;
-	uint64_t warnings; /* that the core logged */
+	/* What the core has logged. */
+	uint64_t warnings;
+	uint64_t alerts;
+	char last_alert[UET_LOG_TEXT_LEN];
 
 	/* Hooks, each optional. The application's turn after each progress: */
 	void (*turn)(struct uet_sim_node *node);

@@ -23,7 +23,7 @@ void uet_free(struct uet_env *env, void *memory)
 void uet_log(struct uet_env *env, enum uet_log_level level, const char *format,
 	     ...)
 {
-	char text[512];
+	char text[UET_LOG_TEXT_LEN];
 	va_list args;
 
 	va_start(args, format);

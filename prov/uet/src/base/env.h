@@ -10,7 +10,11 @@
 #include "base/stats.h"
 #include "base/util.h"
 
+#define UET_LOG_TEXT_LEN 512
+
 enum uet_log_level {
+	/* Shown even with no log level set, so its caller limits the rate. */
+	UET_LOG_ALERT,
 	UET_LOG_WARN,
 	UET_LOG_INFO,
 };

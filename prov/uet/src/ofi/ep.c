@@ -88,6 +88,9 @@ static uint32_t core_order(uint64_t bits)
 	if (bits & UET_ORDER_BITS_MIXED)
 		order |= UET_ORDER_SENDS | UET_ORDER_ATOMICS | UET_ORDER_RMA |
 			 UET_ORDER_MIXED;
+	/* A target reads its memory as it sends, after later requests ran. */
+	if (bits & (FI_ORDER_WAR | FI_ORDER_RMA_WAR | FI_ORDER_SAR))
+		order |= UET_ORDER_AFTER_READS;
 	return order;
 }
 
@@ -293,8 +296,6 @@ static int take_attributes(struct uet_ep *ep, const struct fi_info *info)
 	ep->min_multi_recv = MIN_MULTI_RECV;
 	ep->tx.op_flags = tx->op_flags;
 	ep->rx.op_flags = info->rx_attr->op_flags;
-	ep->writes_follow_reads =
-		tx->msg_order & (FI_ORDER_WAR | FI_ORDER_RMA_WAR);
 	ep->config.datagram = offer.type == FI_EP_DGRAM;
 	ep->config.order = core_order(tx->msg_order);
 	ep->config.dscp = dscp_of(domain, tx->tclass);

@@ -45,10 +45,7 @@ struct uet_ep {
 	size_t inject_size;
 	size_t min_multi_recv;
 	size_t injects; /* not yet acknowledged */
-	size_t reads;	/* likewise */
 	bool enabled;
-	/* Write-after-read order: a read's data may be fetched late. */
-	bool writes_follow_reads;
 	struct uet_ses_ep_config config;
 	struct uet_cntr *counters[UET_COUNTERS];
 	struct uet_ses_user user;

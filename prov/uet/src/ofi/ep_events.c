@@ -47,7 +47,6 @@ static void on_tx_done(struct uet_ses_user *user,
 		ep->injects--;
 		ep->fep->injects--;
 	}
-	ep->reads -= (flags & FI_RMA) && (flags & FI_READ);
 	uet_cntr_count(ep->counters[tx_counter(flags)], done->len, done->cause);
 	if (uet_unlikely(done->cause))
 		log_failure("an operation", done->cause, &done->peer);
@@ -148,6 +147,16 @@ static void on_access_done(struct uet_ses_user *user,
 	};
 }
 
+static bool on_admits_job(struct uet_ses_user *user, uint32_t job_id)
+{
+	return true;
+}
+
+static bool on_can_report(struct uet_ses_user *user)
+{
+	return true;
+}
+
 static bool on_copy_to_device(struct uet_ses_user *user,
 			      const struct uet_span *span, size_t offset,
 			      const uint8_t *from, size_t len)
@@ -168,6 +177,8 @@ const struct uet_ses_user uet_ep_events = {
 	.rx_done = on_rx_done,
 	.lookup = on_lookup,
 	.access_done = on_access_done,
+	.admits_job = on_admits_job,
+	.can_report = on_can_report,
 	.copy_to_device = on_copy_to_device,
 	.copy_from_device = on_copy_from_device,
 };

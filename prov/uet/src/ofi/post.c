@@ -20,8 +20,6 @@ static uint32_t core_flags(const struct uet_ep *ep, uint64_t flags,
 	core |= UET_TX_MASK_SELECTS;
 	if (ep->domain->params.key_hints)
 		core |= UET_TX_KEY_HINTS;
-	if (ep->writes_follow_reads && ep->reads && what != (FI_RMA | FI_READ))
-		core |= UET_TX_FENCE;
 	return core;
 }
 
@@ -32,7 +30,6 @@ int uet_post_submit(struct uet_ep *ep, const struct uet_post *post,
 		uet_peer_table_get(&ep->av->peers, post->addr);
 	/* A fetching atomic is no inject: it still needs its result buffer. */
 	bool inject = (post->flags & FI_INJECT) && !(what & FI_READ);
-	bool read = what == (FI_RMA | FI_READ);
 	int result;
 
 	if (uet_unlikely(!peer))
@@ -63,12 +60,10 @@ int uet_post_submit(struct uet_ep *ep, const struct uet_post *post,
 	/* The completion may come before the call returns. */
 	ep->injects += inject;
 	ep->fep->injects += inject;
-	ep->reads += read;
 	result = uet_ses_post_tx(ep->core, request);
 	if (uet_unlikely(result)) {
 		ep->injects -= inject;
 		ep->fep->injects -= inject;
-		ep->reads -= read;
 	}
 	return result;
 }

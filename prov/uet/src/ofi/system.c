@@ -54,7 +54,9 @@ static uint64_t system_random(struct uet_env *env)
 static void system_log(struct uet_env *env, enum uet_log_level level,
 		       const char *text)
 {
-	if (level == UET_LOG_WARN)
+	if (level == UET_LOG_ALERT)
+		uet_alert("%s", text);
+	else if (level == UET_LOG_WARN)
 		UET_WARN(EP_DATA, "%s", text);
 	else
 		UET_INFO(EP_DATA, "%s", text);

@@ -67,12 +67,14 @@ static bool begin_close(struct uet_pdc *pdc, enum uet_cause cause)
 	return true;
 }
 
+/* Reads count, since a message in the queue may have to follow their data. */
 static bool between_messages(const struct uet_pdc *pdc)
 {
 	const struct uet_pds_msg *head =
 		uet_list_first(&pdc->tx.queue, struct uet_pds_msg, link);
 
-	return !uet_pdc_outstanding(pdc) && (!head || !head->next_offset);
+	return !uet_pdc_outstanding(pdc) && !pdc->tx.read_count &&
+	       (!head || !head->next_offset);
 }
 
 bool uet_pdc_can_try_close(const struct uet_pdc *pdc)

@@ -80,7 +80,8 @@ static void end_read(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 	if (!uet_list_linked(&msg->read_link))
 		return;
 	uet_list_remove(&msg->read_link);
-	if (pdc->tx.read_count-- == UET_PDC_MAX_READS)
+	pdc->tx.read_count--;
+	if (!pdc->tx.read_count || pdc->tx.read_count == UET_PDC_MAX_READS - 1)
 		uet_pdc_wake(pdc);
 }
 
@@ -164,6 +165,8 @@ bool uet_pdc_has_next_packet(const struct uet_pdc *pdc)
 	if (pdc->close_wanted && pdc->role == UET_INITIATOR &&
 	    tx->next != tx->syn_seq)
 		return false;
+	if (msg->after_reads)
+		return !tx->read_count;
 	return !msg->is_read || tx->read_count < UET_PDC_MAX_READS;
 }
 

@@ -89,6 +89,7 @@ struct uet_pds_msg {
 	uint16_t stride;  /* bytes that a full packet stands for */
 	bool header_only; /* its packets ask for bytes, and carry none */
 	bool is_read;	  /* data comes back under its id */
+	bool after_reads; /* it starts once the PDC's reads have their data */
 	bool unhurried;	  /* it need not ask for an ACK */
 	/* While the peer has a long backlog, it may wait for more like it. */
 	bool gathers;

@@ -122,6 +122,10 @@ struct uet_rx_msg *uet_message_begin(struct uet_ses_ep *ep,
 		&ep->match[tagged], head.entry.tag, &head.entry.source);
 	struct uet_rx_msg *msg;
 
+	if (posted &&
+	    uet_container_of(posted, struct uet_receive, posted)->multi &&
+	    !ep->user->can_report(ep->user))
+		return NULL;
 	head.kind = kind_of(ep->ses, req->opcode, posted);
 	head.buffered = !posted && head.kind == UET_MESSAGE_EAGER;
 	msg = make_message(&head, arrival, posted);

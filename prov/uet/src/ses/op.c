@@ -196,6 +196,8 @@ void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc)
 	if (op->kind == UET_OP_FETCH)
 		msg->stride = uet_amo_size(op->amo_datatype);
 	msg->is_read = uet_op_is_read(op);
+	msg->after_reads = !msg->is_read && op->lane.mode == UET_MODE_ROD &&
+			   (op->ep->config.order & UET_ORDER_AFTER_READS);
 	msg->header_only = msg->is_read;
 	msg->held = msg->is_read || op->kind == UET_OP_RENDEZVOUS ||
 		    (op->kind == UET_OP_RTR && op->rx_msg);

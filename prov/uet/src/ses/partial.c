@@ -223,6 +223,18 @@ static bool take(struct uet_partial *partial,
 	return true;
 }
 
+/* The packet with a write's CQ data waits while its entry would not fit. */
+static bool lacks_room_to_report(struct uet_ses *ses,
+				 const struct uet_pds_arrival *arrival)
+{
+	const struct uet_ses_req *req = &arrival->req;
+	struct uet_ses_ep *ep;
+
+	return req->som && req->hd && !is_send(req->opcode) &&
+	       uet_target_find(ses, arrival, false, &ep) == UET_RC_OK &&
+	       !ep->user->can_report(ep->user);
+}
+
 uint8_t uet_partial_on_packet(struct uet_ses *ses,
 			      const struct uet_pds_arrival *arrival,
 			      struct uet_pds_reply *reply, uint8_t verdict)
@@ -233,6 +245,8 @@ uint8_t uet_partial_on_packet(struct uet_ses *ses,
 	bool first = true;
 	uint8_t nack = 0;
 
+	if (lacks_room_to_report(ses, arrival))
+		return UET_NACK_NO_RESOURCE;
 	if (req->som && req->eom) {
 		init(&whole, ses, req);
 	} else {

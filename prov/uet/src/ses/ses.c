@@ -130,6 +130,11 @@ bool uet_ses_progress(struct uet_ses *ses)
 	return uet_pds_progress(ses->pds);
 }
 
+void uet_ses_resume(struct uet_ses *ses)
+{
+	uet_pds_resume(ses->pds);
+}
+
 uint64_t uet_ses_deadline(const struct uet_ses *ses)
 {
 	return uet_pds_deadline(ses->pds);

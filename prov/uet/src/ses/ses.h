@@ -165,6 +165,14 @@ struct uet_ses_user {
 			  struct uet_buffer *memory);
 	void (*access_done)(struct uet_ses_user *user,
 			    const struct uet_access_done *done);
+	/* Whether an endpoint with `any_job` takes this job's messages. */
+	bool (*admits_job)(struct uet_ses_user *user, uint32_t job_id);
+	/*
+	 * Whether there is room for a completion that no call of the owner's
+	 * stands for: a write with data, or a message for a multi-receive. If
+	 * not, the peer waits; uet_ses_resume() says that room is back.
+	 */
+	bool (*can_report)(struct uet_ses_user *user);
 	/* For spans that are not host memory, from `offset` into the span. */
 	bool (*copy_to_device)(struct uet_ses_user *user,
 			       const struct uet_span *span, size_t offset,
@@ -191,6 +199,8 @@ enum uet_order {
 	UET_ORDER_ATOMICS = 1 << 1,
 	UET_ORDER_RMA = 1 << 2,
 	UET_ORDER_MIXED = 1 << 3, /* between the sends and the other two */
+	/* What is ordered behind a read waits until that read has its data. */
+	UET_ORDER_AFTER_READS = 1 << 4,
 };
 
 struct uet_ses_ep_config {
@@ -226,6 +236,8 @@ void uet_ses_close(struct uet_ses *ses);
 bool uet_ses_progress(struct uet_ses *ses);
 /* Sends the ACKs and messages that wait for company, and receives nothing. */
 void uet_ses_flush(struct uet_ses *ses);
+/* Lets the next progress take what `can_report` refused. */
+void uet_ses_resume(struct uet_ses *ses);
 /* When progress is next needed if nothing arrives: 0 is now, or UET_NEVER. */
 uint64_t uet_ses_deadline(const struct uet_ses *ses);
 

@@ -31,6 +31,20 @@ void uet_reply_with_data(const struct uet_pds_arrival *arrival,
 	reply->data = (struct uet_net_piece){data, len};
 }
 
+static bool admits_job(const struct uet_ses_ep *ep,
+		       const struct uet_ses_req *req, bool message)
+{
+	bool own = req->job_id == ep->config.job_id;
+	bool absolute = !req->rel && ep->config.absolute;
+
+	/* Under absolute addressing, each region decides for itself. */
+	if (!message)
+		return own || absolute;
+	if (!ep->config.any_job)
+		return own;
+	return (own || absolute) && ep->user->admits_job(ep->user, req->job_id);
+}
+
 uint8_t uet_target_find(struct uet_ses *ses,
 			const struct uet_pds_arrival *arrival, bool message,
 			struct uet_ses_ep **ep)
@@ -49,9 +63,7 @@ uint8_t uet_target_find(struct uet_ses *ses,
 	config = &found->config;
 	if (config->datagram != (arrival->mode == UET_MODE_UUD))
 		return UET_RC_UNSUPPORTED_OP;
-	/* Under absolute addressing, each region has a say of its own. */
-	if (req->job_id != config->job_id &&
-	    (req->rel || !config->absolute || (message && !config->any_job)))
+	if (!admits_job(found, req, message))
 		return UET_RC_BAD_JOB_ID;
 	*ep = found;
 	return UET_RC_OK;

@@ -114,6 +114,16 @@ static void on_access_done(struct uet_ses_user *user,
 		rig->observer->access(rig, region, true);
 }
 
+static bool on_admits_job(struct uet_ses_user *user, uint32_t job_id)
+{
+	return job_id != RIG_BARRED_JOB;
+}
+
+static bool on_can_report(struct uet_ses_user *user)
+{
+	return !open_endpoint(user)->queue_full;
+}
+
 static bool on_copy_to_device(struct uet_ses_user *user,
 			      const struct uet_span *span, size_t offset,
 			      const uint8_t *from, size_t len)
@@ -136,6 +146,8 @@ void endpoint_bind(struct endpoint *endpoint)
 		.rx_done = on_rx_done,
 		.lookup = on_lookup,
 		.access_done = on_access_done,
+		.admits_job = on_admits_job,
+		.can_report = on_can_report,
 		.copy_to_device = on_copy_to_device,
 		.copy_from_device = on_copy_from_device,
 	};

@@ -16,6 +16,7 @@
 #define RIG_MAX_OPS 4096
 #define RIG_MAX_FETCH_LEN 64
 #define RIG_JOB 77
+#define RIG_BARRED_JOB 666 /* the one that `admits_job` refuses */
 #define RIG_PEER_TIMEOUT_NS (60 * UET_SEC)
 /* Whatever has not happened in this time never will. */
 #define RIG_PATIENCE_PS (10 * RIG_PEER_TIMEOUT_NS * UET_SIM_NS)
@@ -44,6 +45,7 @@ struct endpoint {
 	struct uet_ses_ep_config config;
 	struct uet_addr addr;
 	uint64_t device_bytes_in;
+	bool queue_full; /* `can_report` says no */
 };
 
 struct host {
