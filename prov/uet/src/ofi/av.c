@@ -10,6 +10,7 @@
 #include <rdma/fi_ext_uet.h>
 
 #include "ofi/eq.h"
+#include "ofi/locator.h"
 #include "ofi/name.h"
 
 /* One call that inserts addresses. */
@@ -177,13 +178,17 @@ static bool host_after(const char *node, size_t step, char host[NI_MAXHOST])
 }
 
 /* The `step`th host from `node`, counting in its address or in its name. */
-static int resolve_host(const struct uet_av *av, const char *node, size_t step,
-			const char *service, uint8_t ip[16], uint16_t *port)
+static int resolve_host(const struct uet_av *av,
+			const struct uet_locator *locator, size_t step,
+			uint8_t ip[16], uint16_t *port)
 {
-	int family = uet_ip_family(av->domain->engine->iface.ip);
+	const char *node = locator->host, *service = locator->service;
+	int family = locator->family == AF_UNSPEC
+			     ? uet_ip_family(av->domain->engine->iface.ip)
+			     : locator->family;
 	char host[NI_MAXHOST];
 
-	if (!uet_name_resolve(node, service, AF_UNSPEC, true, ip, port)) {
+	if (!uet_name_resolve(node, service, locator->family, true, ip, port)) {
 		for (size_t i = 16; i-- && step; step >>= 8) {
 			step += ip[i];
 			ip[i] = (uint8_t) step;
@@ -201,17 +206,25 @@ static int av_insertsym(struct fid_av *fid, const char *node, size_t nodes,
 			fi_addr_t *handles, uint64_t flags, void *context)
 {
 	struct insertion call = {av_of(fid), handles, flags, context, 0, 0};
-	int error = !node || nodes > INT_MAX || services > UINT16_MAX
-			    ? -FI_EINVAL
-			    : insertion_begin(&call, nodes * services);
+	const struct uet_domain *domain = call.av->domain;
+	struct uet_locator locator;
+	int error;
 
+	/* A native address names one endpoint, and starts no range of services.
+	 */
+	if (nodes > INT_MAX || services > UINT16_MAX ||
+	    !uet_locator_parse(&locator, node, service) || !locator.host ||
+	    !uet_locator_fits(&locator, domain->format) ||
+	    (locator.native && services > 1))
+		return -FI_EINVAL;
+	error = insertion_begin(&call, nodes * services);
 	if (error)
 		return error;
 	for (size_t n = 0; n < nodes; n++) {
 		uint16_t port = 0;
 		uint8_t ip[16];
 
-		error = resolve_host(call.av, node, n, service, ip, &port);
+		error = resolve_host(call.av, &locator, n, ip, &port);
 		if (error)
 			UET_WARN(AV, "cannot resolve host %zu from %s", n,
 				 node);
@@ -225,8 +238,8 @@ static int av_insertsym(struct fid_av *fid, const char *node, size_t nodes,
 						 FI_EADDRNOTAVAIL);
 				continue;
 			}
-			uet_name_from_service(&addr, ip, s,
-					      &call.av->domain->params);
+			uet_locator_addr(&locator, ip, s, &domain->params,
+					 &addr);
 			insertion_add(&call, &addr);
 		}
 	}

@@ -37,6 +37,7 @@ static int domain_close(struct fid *fid)
 
 	if (domain->users)
 		return -FI_EBUSY;
+	uet_instance_remove(&domain->instance);
 	domain_free(domain);
 	return 0;
 }
@@ -130,12 +131,6 @@ static struct fi_ops_domain domain_ops = {
 	.endpoint2 = domain_endpoint2,
 };
 
-const char *uet_domain_name(const struct fid_domain *fid)
-{
-	return fid->ops == &domain_ops ? uet_domain_of(fid)->engine->iface.name
-				       : "";
-}
-
 static int take_attributes(struct uet_domain *domain,
 			   const struct fi_domain_attr *attr)
 {
@@ -204,6 +199,9 @@ int uet_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 	uet_hash_init(&domain->regions, &domain->env);
 	uet_list_init(&domain->endpoints);
 	error = domain_init(domain, info);
+	if (!error)
+		error = uet_instance_add(&domain->instance, &domain->fid.fid,
+					 domain->engine->iface.name);
 	if (error) {
 		domain_free(domain);
 		return error;

@@ -25,6 +25,7 @@ struct uet_domain {
 
 	struct uet_fabric *fabric;
 	atomic_size_t users;
+	struct uet_instance instance;
 	struct uet_list endpoints;
 	struct uet_eq *eq;
 	bool reports_regions; /* on the EQ */
@@ -46,8 +47,6 @@ struct uet_domain {
 
 int uet_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 		    struct fid_domain **fid, void *context);
-/* "" for another provider's domain. */
-const char *uet_domain_name(const struct fid_domain *fid);
 
 static inline struct uet_domain *uet_domain_of(const void *fid)
 {

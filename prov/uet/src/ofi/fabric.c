@@ -13,6 +13,7 @@ static int fabric_close(struct fid *fid)
 
 	if (fabric->users)
 		return -FI_EBUSY;
+	uet_instance_remove(&fabric->instance);
 	free(fabric);
 	return 0;
 }
@@ -83,6 +84,7 @@ int uet_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid,
 		    void *context)
 {
 	struct uet_fabric *fabric;
+	int error;
 
 	if (attr->name && strcmp(attr->name, UET_FABRIC_NAME) != 0)
 		return -FI_ENODATA;
@@ -93,6 +95,12 @@ int uet_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid,
 		(struct fid){FI_CLASS_FABRIC, context, &fabric_fid_ops};
 	fabric->fid.ops = &fabric_ops;
 	fabric->fid.api_version = attr->api_version;
+	error = uet_instance_add(&fabric->instance, &fabric->fid.fid,
+				 UET_FABRIC_NAME);
+	if (error) {
+		free(fabric);
+		return error;
+	}
 	*fid = &fabric->fid;
 	return 0;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "ofi/domain.h"
+#include "ofi/locator.h"
 #include "ofi/name.h"
 #include "ofi/nic.h"
 #include "ofi/offer.h"
@@ -19,6 +20,12 @@ struct query {
 	struct uet_addr source;
 	struct uet_addr dest;
 	bool has_dest;
+	/* What the hints select, or NULL. */
+	struct fid_fabric *fabric;
+	struct fid_domain *domain;
+	const char *domain_name;
+	char open_name[sizeof(
+		((struct uet_iface *) NULL)->name)]; /* of `domain` */
 };
 
 static int take_name(struct query *query, struct uet_addr *addr,
@@ -67,25 +74,31 @@ static int take_hints(struct query *query, bool source, bool dest)
 	return error;
 }
 
-static int take_service(struct query *query, const char *node,
-			const char *service, uint64_t flags)
+static int take_locator(struct query *query, const struct uet_locator *locator,
+			uint64_t flags)
 {
-	bool source = (flags & FI_SOURCE) || !node;
+	int family =
+		locator->family == AF_UNSPEC ? query->family : locator->family;
 	uint8_t ip[16];
 	uint16_t port;
-	int error = uet_name_resolve(node, service, query->family,
-				     flags & FI_NUMERICHOST, ip, &port);
+	int error;
 
+	if (query->family != AF_UNSPEC && query->family != family) {
+		UET_INFO(CORE, "the node and the hints mix IPv4 and IPv6");
+		return -FI_ENODATA;
+	}
+	error = uet_name_resolve(locator->host, locator->service, family,
+				 flags & FI_NUMERICHOST, ip, &port);
 	if (error)
 		return error;
-	if (node)
-		query->family = uet_ip_family(ip);
-	if (source) {
-		uet_name_from_service(&query->source, ip, port, query->params);
+	query->family = locator->host ? uet_ip_family(ip) : family;
+	if ((flags & FI_SOURCE) || !locator->host) {
+		uet_locator_addr(locator, ip, port, query->params,
+				 &query->source);
 		return 0;
 	}
-	uet_name_from_service(&query->dest, ip, port ? port : UET_UDP_PORT,
-			      query->params);
+	uet_locator_addr(locator, ip, port ? port : UET_UDP_PORT, query->params,
+			 &query->dest);
 	query->has_dest = true;
 	return 0;
 }
@@ -93,25 +106,59 @@ static int take_service(struct query *query, const char *node,
 static int take_addresses(struct query *query, const char *node,
 			  const char *service, uint64_t flags)
 {
-	bool names_source =
-		(flags & FI_SOURCE) ? node || service : !node && service;
-	bool names_dest = node && !(flags & FI_SOURCE);
-	int error = take_hints(query, !names_source, !names_dest);
+	struct uet_locator locator;
+	bool names_dest;
+	int error;
 
-	if (!error && (node || service))
-		error = take_service(query, node, service, flags);
-	return error;
+	if (!node && !service)
+		return take_hints(query, true, true);
+	if (!uet_locator_parse(&locator, node, service))
+		return -FI_ENODATA;
+	names_dest = locator.host && !(flags & FI_SOURCE);
+	error = take_hints(query, names_dest, !names_dest);
+	if (!error && !uet_locator_fits(&locator, query->format))
+		error = -FI_ENODATA;
+	return error ? error : take_locator(query, &locator, flags);
 }
 
-static const char *wanted_domain(const struct fi_info *hints)
+/*
+ * An earlier answer may serve as hints after its objects have closed, or with
+ * another name. So where the hints give a name, that decides.
+ */
+static int take_fabric(struct query *query, const struct fi_fabric_attr *hint)
 {
-	if (!hints || !hints->domain_attr)
-		return NULL;
-	if (hints->domain_attr->name)
-		return hints->domain_attr->name;
-	return hints->domain_attr->domain
-		       ? uet_domain_name(hints->domain_attr->domain)
-		       : NULL;
+	if (hint->name && strcmp(hint->name, UET_FABRIC_NAME) != 0)
+		return -FI_ENODATA;
+	if (hint->fabric && uet_instance_is_open(&hint->fabric->fid, NULL, 0))
+		query->fabric = hint->fabric;
+	return hint->fabric && !query->fabric && !hint->name ? -FI_ENODATA : 0;
+}
+
+static int take_domain(struct query *query, const struct fi_domain_attr *hint)
+{
+	query->domain_name = hint->name;
+	if (!hint->domain)
+		return 0;
+	if (!uet_instance_is_open(&hint->domain->fid, query->open_name,
+				  sizeof(query->open_name)))
+		return hint->name ? 0 : -FI_ENODATA;
+	if (hint->name && strcmp(hint->name, query->open_name) != 0)
+		return 0;
+	query->domain = hint->domain;
+	query->domain_name = query->open_name;
+	return 0;
+}
+
+static int take_objects(struct query *query)
+{
+	const struct fi_info *hints = query->hints;
+	int error = 0;
+
+	if (hints && hints->fabric_attr)
+		error = take_fabric(query, hints->fabric_attr);
+	if (!error && hints && hints->domain_attr)
+		error = take_domain(query, hints->domain_attr);
+	return error;
 }
 
 /* Release the list with free(). */
@@ -122,7 +169,6 @@ static int find_ifaces(const struct query *query, struct uet_iface_list *list)
 		.filter = query->params->iface,
 		.family = query->family,
 	};
-	const char *name = wanted_domain(query->hints);
 	bool by_source = !uet_ip_is_any(query->source.fep.ip);
 	struct uet_env env;
 	int error;
@@ -132,7 +178,7 @@ static int find_ifaces(const struct query *query, struct uet_iface_list *list)
 	if (!by_source && query->family == AF_UNSPEC &&
 	    (which.filter || which.backend != UET_BACKEND_SOCKET))
 		env.log = uet_system_alert_log;
-	if (!by_source && (name || !query->has_dest))
+	if (!by_source && (query->domain_name || !query->has_dest))
 		return uet_iface_list(&env, &which, list);
 
 	list->count = 1;
@@ -152,9 +198,7 @@ static int find_ifaces(const struct query *query, struct uet_iface_list *list)
 
 static bool is_wanted(const struct query *query, const struct uet_iface *iface)
 {
-	const char *name = wanted_domain(query->hints);
-
-	return !name || !strcmp(name, iface->name);
+	return !query->domain_name || !strcmp(query->domain_name, iface->name);
 }
 
 /*
@@ -170,7 +214,7 @@ static void keep_the_best(const struct query *query,
 
 	/* A filter that only excludes asks for nothing. */
 	if ((filter && filter[strspn(filter, ", ")] != '^') ||
-	    wanted_domain(query->hints))
+	    query->domain_name)
 		return;
 	for (size_t i = 0; i < list->count; i++) {
 		if (list->ifaces[i].kind == best->kind &&
@@ -221,10 +265,6 @@ static bool echo_hints(const struct fi_info *hints, struct fi_info *info)
 	const struct fi_domain_attr *domain = hints->domain_attr;
 	const struct fi_ep_attr *ep = hints->ep_attr;
 
-	if (hints->fabric_attr)
-		info->fabric_attr->fabric = hints->fabric_attr->fabric;
-	if (domain)
-		info->domain_attr->domain = domain->domain;
 	if (ep)
 		info->ep_attr->auth_key_size = ep->auth_key_size;
 	return (!domain ||
@@ -232,6 +272,22 @@ static bool echo_hints(const struct fi_info *hints, struct fi_info *info)
 			      &info->domain_attr->auth_key)) &&
 	       (!ep || copy_auth_key(ep->auth_key, ep->auth_key_size,
 				     &info->ep_attr->auth_key));
+}
+
+static void put_objects(const struct query *query,
+			const struct uet_iface *iface, struct fi_info *info)
+{
+	struct fid *fabric =
+		uet_instance_first(FI_CLASS_FABRIC, UET_FABRIC_NAME);
+	struct fid *domain = uet_instance_first(FI_CLASS_DOMAIN, iface->name);
+
+	info->fabric_attr->fabric = query->fabric;
+	if (!query->fabric && fabric)
+		info->fabric_attr->fabric =
+			uet_container_of(fabric, struct fid_fabric, fid);
+	info->domain_attr->domain = query->domain;
+	if (!query->domain && domain)
+		info->domain_attr->domain = &uet_domain_of(domain)->fid;
 }
 
 /* Leaves *entry NULL if the hints rule it out. */
@@ -255,6 +311,7 @@ static int make_entry(const struct query *query, const struct uet_iface *iface,
 	if (!info)
 		return -FI_ENOMEM;
 	uet_offer_fill(&offer, query->hints, info);
+	put_objects(query, iface, info);
 	info->fabric_attr->name = strdup(UET_FABRIC_NAME);
 	info->domain_attr->name = strdup(iface->name);
 	info->nic = uet_nic_open(iface);
@@ -303,10 +360,9 @@ int uet_getinfo(uint32_t version, const char *node, const char *service,
 	/* Another reliability layer on top would only hide this one. */
 	if (flags & UET_FI_CORE_PROV_ONLY)
 		return -FI_ENODATA;
-	if (hints && hints->fabric_attr && hints->fabric_attr->name &&
-	    strcmp(hints->fabric_attr->name, UET_FABRIC_NAME) != 0)
-		return -FI_ENODATA;
-	error = uet_params_load(&params);
+	error = take_objects(&query);
+	if (!error)
+		error = uet_params_load(&params);
 	if (!error)
 		error = take_addresses(&query, node, service, flags);
 	if (!error)
@@ -327,6 +383,8 @@ int uet_info_iface(const struct fi_info *info, const struct uet_params *params,
 	int error = take_hints(&query, true, true);
 
 	if (!error)
+		error = take_domain(&query, info->domain_attr);
+	if (!error)
 		error = find_ifaces(&query, &list);
 	if (error)
 		return error;
@@ -342,6 +400,6 @@ int uet_info_iface(const struct fi_info *info, const struct uet_params *params,
 		UET_WARN(DOMAIN,
 			 "domain %s is not a usable interface with that source "
 			 "address; see FI_UET_IFACE",
-			 wanted_domain(info));
+			 query.domain_name);
 	return error;
 }

@@ -11,6 +11,7 @@
 #include <rdma/providers/fi_prov.h>
 
 #include "ofi/compat.h"
+#include "ofi/instances.h"
 #include "ofi/params.h"
 
 #define UET_FABRIC_NAME "UET"
@@ -31,6 +32,7 @@ void uet_alert(const char *format, ...) __attribute__((format(printf, 1, 2)));
 struct uet_fabric {
 	struct fid_fabric fid;
 	atomic_size_t users;
+	struct uet_instance instance;
 };
 
 int uet_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid,
