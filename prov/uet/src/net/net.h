@@ -125,7 +125,7 @@ struct uet_net {
 	uint64_t jitter_ns;
 	bool sees_trims;
 	bool has_own_crc; /* the UET trailer would add nothing */
-	int wait_fd;
+	int wait_fd;	  /* an epoll set of this backend alone */
 
 	/* Send no data for now; ACKs and control packets still go. */
 	bool tx_blocked;

@@ -3,6 +3,7 @@
  * What the core reports, as completions and counts. A cookie's flags are those
  * of the entry, plus FI_COMPLETION if it is wanted and FI_INJECT for an inject.
  */
+#include "ofi/atomic_lock.h"
 #include "ofi/av.h"
 #include "ofi/cntr.h"
 #include "ofi/cq.h"
@@ -172,6 +173,15 @@ static bool on_copy_from_device(struct uet_ses_user *user,
 	return uet_hmem_read(&ep_of(user)->domain->hmem, span, offset, to, len);
 }
 
+static bool on_lock_atomics(struct uet_ses_user *user, bool take)
+{
+	const struct uet_fep *fep = ep_of(user)->fep;
+
+	return take ? uet_atomic_lock_take(fep->net->wait_fd,
+					   fep->params.peer_timeout_ns)
+		    : uet_atomic_lock_release(fep->net->wait_fd);
+}
+
 const struct uet_ses_user uet_ep_events = {
 	.tx_done = on_tx_done,
 	.rx_done = on_rx_done,
@@ -181,4 +191,5 @@ const struct uet_ses_user uet_ep_events = {
 	.can_report = on_can_report,
 	.copy_to_device = on_copy_to_device,
 	.copy_from_device = on_copy_from_device,
+	.lock_atomics = on_lock_atomics,
 };

@@ -6,8 +6,7 @@
 #include "ses/target.h"
 
 #include "ses/amo.h"
-
-#define ATOMIC_BLOCK_BYTES 512
+#include "ses/amo_memory.h"
 
 struct uet_access uet_access_of(const struct uet_pds_arrival *arrival)
 {
@@ -44,24 +43,6 @@ static uint8_t look_up(struct uet_ses *ses,
 	return (*ep)->user->lookup((*ep)->user, &access, memory);
 }
 
-/* `len` bytes of operands in host order, at most ATOMIC_BLOCK_BYTES. */
-static bool apply(struct uet_ses_user *user, const struct uet_buffer *memory,
-		  size_t offset, const struct uet_ses_amo *amo,
-		  const uint8_t *operand, const uint8_t *compare, uint8_t *old,
-		  size_t len)
-{
-	size_t count = len / uet_amo_size(amo->datatype);
-	uint8_t *direct = uet_buffer_direct(memory, offset, len);
-	uint8_t copy[ATOMIC_BLOCK_BYTES];
-
-	if (!direct && !uet_buffer_read(user, memory, offset, copy, len))
-		return false;
-	uet_amo_apply(amo->opcode, amo->datatype, direct ? direct : copy,
-		      operand, compare, old, count);
-	return direct || amo->opcode == UET_AMO_READ ||
-	       uet_buffer_write(user, memory, offset, copy, len);
-}
-
 static uint8_t check_atomic(const struct uet_pds_arrival *arrival)
 {
 	const struct uet_ses_req *req = &arrival->req;
@@ -85,20 +66,37 @@ static bool apply_packet(struct uet_ses_user *user,
 {
 	const struct uet_ses_req *req = &arrival->req;
 	size_t size = uet_amo_size(req->amo.datatype);
-	uint8_t operands[ATOMIC_BLOCK_BYTES];
+	uint8_t operands[UET_AMO_BLOCK_BYTES];
+	struct uet_amo_block block = {.opcode = req->amo.opcode,
+				      .datatype = req->amo.datatype,
+				      .operand = operands};
+	struct uet_amo_memory target;
+	bool ok = true;
 
-	for (size_t done = 0; done < arrival->data.len;
-	     done += sizeof(operands)) {
-		size_t len =
-			UET_MIN(arrival->data.len - done, sizeof(operands));
-
-		uet_amo_reorder(req->amo.datatype, operands,
-				arrival->data.base + done, len / size);
-		if (!apply(user, memory, req->message_offset + done, &req->amo,
-			   operands, NULL, NULL, len))
-			return false;
+	uet_amo_memory_begin(&target, user, memory);
+	for (size_t done = 0; ok && done < arrival->data.len;
+	     done += block.len) {
+		block.offset = req->message_offset + done;
+		block.len = UET_MIN(arrival->data.len - done, sizeof(operands));
+		uet_amo_reorder(block.datatype, operands,
+				arrival->data.base + done, block.len / size);
+		ok = uet_amo_memory_apply(&target, &block);
 	}
-	return true;
+	uet_amo_memory_end(&target);
+	return ok;
+}
+
+static bool apply_block(struct uet_ses_user *user,
+			const struct uet_buffer *memory,
+			const struct uet_amo_block *block)
+{
+	struct uet_amo_memory target;
+	bool ok;
+
+	uet_amo_memory_begin(&target, user, memory);
+	ok = uet_amo_memory_apply(&target, block);
+	uet_amo_memory_end(&target);
+	return ok;
 }
 
 uint8_t uet_access_write(struct uet_ses *ses,
@@ -157,6 +155,13 @@ uint8_t uet_access_fetch(struct uet_ses *ses,
 	uint8_t compare[UET_SES_AMO_OPERAND_LEN] = {0};
 	struct uet_buffer memory;
 	size_t offset = arrival->req.message_offset;
+	const struct uet_amo_block block = {.opcode = amo->opcode,
+					    .datatype = amo->datatype,
+					    .offset = offset,
+					    .len = size,
+					    .operand = operand,
+					    .compare = compare,
+					    .old = ses->scratch};
 
 	if (code != UET_RC_OK)
 		return code;
@@ -176,8 +181,7 @@ uint8_t uet_access_fetch(struct uet_ses *ses,
 		uet_amo_reorder(
 			amo->datatype, operand,
 			two ? amo->swap_value + pad : arrival->data.base, 1);
-	if (!apply((*ep)->user, &memory, offset, amo, operand, compare,
-		   ses->scratch, size))
+	if (!apply_block((*ep)->user, &memory, &block))
 		return UET_RC_HOST_UNSUCCESS_CMPL;
 	uet_amo_reorder(amo->datatype, ses->scratch, ses->scratch, 1);
 	uet_reply_with_data(arrival, reply, ses->scratch, size);

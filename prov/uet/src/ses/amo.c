@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
+ * The arithmetic of atomics.
+ *
  * Each element is copied out, changed by combine(), and put back: by
  * compare-and-swap where the CPU can. A datatype supplies only its order and
  * its arithmetic; the operations that choose between values move bytes.
@@ -379,6 +381,63 @@ DEFINE_UPDATE(16)
 DEFINE_UPDATE(32)
 DEFINE_UPDATE(64)
 
+#ifdef __x86_64__
+/*
+ * A read must not store, and CMPXCHG16B always does. Intel and AMD promise that
+ * an aligned 16-byte load is atomic on those of their processors that have AVX.
+ */
+static bool cpu_has_128_bit_atomics(void)
+{
+	return __builtin_cpu_supports("avx");
+}
+
+/*
+ * In assembly, because libatomic and the sanitizers may stand in for these
+ * instructions with a lock that other processes do not see.
+ */
+static __uint128_t load_128(const __uint128_t *word)
+{
+	__uint128_t value;
+
+	__asm__ volatile("vmovdqa %1, %0"
+			 : "=x"(value)
+			 : "m"(*word)
+			 : "memory");
+	return value;
+}
+
+/* On failure, `expected` gets what the word held. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes it. */
+static bool compare_and_swap_128(__uint128_t *word, __uint128_t *expected,
+				 __uint128_t value)
+{
+	uint64_t low = *expected, high = *expected >> 64;
+	bool swapped;
+
+	__asm__ volatile("lock cmpxchg16b %1"
+			 : "=@ccz"(swapped), "+m"(*word), "+a"(low), "+d"(high)
+			 : "b"((uint64_t) value), "c"((uint64_t) (value >> 64))
+			 : "memory");
+	*expected = (__uint128_t) high << 64 | low;
+	return swapped;
+}
+
+static void update_128(const struct operation *op, uint8_t *target,
+		       union element *old)
+{
+	__uint128_t *word = (__uint128_t *) target;
+	union element value = {0};
+
+	old->u128 = load_128(word);
+	do {
+		value.u128 = old->u128;
+		combine(op, &value);
+	} while (value.u128 != old->u128 &&
+		 !compare_and_swap_128(word, &old->u128, value.u128));
+}
+#endif
+
+/* For elements that the CPU cannot swap. The caller excludes other updates. */
 static void update_plain(const struct operation *op, uint8_t *target,
 			 union element *old)
 {
@@ -396,12 +455,29 @@ typedef void update_fn(const struct operation *op, uint8_t *target,
 
 static update_fn *choose_update(const uint8_t *target, size_t size)
 {
-	if (size > sizeof(uint64_t) || (uintptr_t) target & (size - 1))
+	if ((uintptr_t) target & (size - 1))
 		return update_plain;
-	return size == 8   ? update_64
-	       : size == 4 ? update_32
-	       : size == 2 ? update_16
-			   : update_8;
+	switch (size) {
+	case sizeof(uint8_t):
+		return update_8;
+	case sizeof(uint16_t):
+		return update_16;
+	case sizeof(uint32_t):
+		return update_32;
+	case sizeof(uint64_t):
+		return update_64;
+#ifdef __x86_64__
+	case sizeof(__uint128_t):
+		return cpu_has_128_bit_atomics() ? update_128 : update_plain;
+#endif
+	default:
+		return update_plain;
+	}
+}
+
+bool uet_amo_is_lock_free(const uint8_t *target, size_t size)
+{
+	return choose_update(target, size) != update_plain;
 }
 
 void uet_amo_apply(uint8_t opcode, uint8_t datatype, uint8_t *target,

@@ -15,9 +15,14 @@ uint8_t uet_amo_check(uint8_t opcode, uint8_t datatype);
 void uet_amo_reorder(uint8_t datatype, uint8_t *to, const uint8_t *from,
 		     size_t count);
 /*
+ * Whether the CPU itself updates an element of this size at this address
+ * atomically. Every process that maps the element gets the same answer.
+ */
+bool uet_amo_is_lock_free(const uint8_t *target, size_t size);
+/*
  * Applies a checked operation to `count` elements, all in host order and at
  * any alignment. `compare` (the mask, for MSWAP) and `old` may be NULL where
- * unused. Aligned elements of up to 8 bytes are atomic against the CPU too.
+ * unused. Unless the elements are lock-free, the caller excludes other updates.
  */
 void uet_amo_apply(uint8_t opcode, uint8_t datatype, uint8_t *target,
 		   const uint8_t *operand, const uint8_t *compare, uint8_t *old,

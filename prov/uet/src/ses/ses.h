@@ -180,6 +180,12 @@ struct uet_ses_user {
 	bool (*copy_from_device)(struct uet_ses_user *user,
 				 const struct uet_span *span, size_t offset,
 				 uint8_t *to, size_t len);
+	/*
+	 * Takes or releases a lock that excludes every other FEP of the host,
+	 * for atomics that the CPU cannot do. It is held within one packet.
+	 * False if it cannot be taken, and the atomic then fails.
+	 */
+	bool (*lock_atomics)(struct uet_ses_user *user, bool take);
 };
 
 struct uet_ses_config {

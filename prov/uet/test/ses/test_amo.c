@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "ses/amo.h"
+#include "ses/amo_memory.h"
 #include "test/wire/wire_test.h"
 
 #define DATATYPES (UET_AMO_DT_FP16 + 1)
@@ -314,6 +315,93 @@ static void atomic_against_the_cpu(void **state)
 	assert_int_equal(total, 2 * ADDITIONS);
 }
 
+/* An owner that counts how often its lock is taken. */
+static struct owner {
+	struct uet_ses_user user;
+	size_t takes;
+	bool held;
+	bool refuses;
+} owner;
+
+static bool owner_lock(struct uet_ses_user *user, bool take)
+{
+	assert_int_not_equal(owner.held, take);
+	owner.takes += take;
+	owner.held = take && !owner.refuses;
+	return !owner.refuses;
+}
+
+/* Adds 1 to each element. Returns whether that succeeded. */
+static bool add_ones(const struct uet_buffer *buffer, uint8_t type,
+		     size_t count)
+{
+	uint8_t ones[UET_AMO_BLOCK_BYTES];
+	size_t size = uet_amo_size(type);
+	struct uet_amo_block block = {.opcode = UET_AMO_SUM,
+				      .datatype = type,
+				      .len = count * size,
+				      .operand = ones};
+	struct uet_amo_memory memory;
+	bool ok;
+
+	for (size_t i = 0; i < count; i++)
+		put(type, ones + i * size, 1);
+	owner.user.lock_atomics = owner_lock;
+	owner.takes = 0;
+	uet_amo_memory_begin(&memory, &owner.user, buffer);
+	ok = uet_amo_memory_apply(&memory, &block);
+	uet_amo_memory_end(&memory);
+	assert_false(owner.held);
+	return ok;
+}
+
+/* Three elements at `offset`, with `gap` bytes left out after the first `cut`.
+ */
+static void check_lock_use(uint8_t type, size_t offset, size_t cut, size_t gap)
+{
+	_Alignas(UET_AMO_MAX_SIZE) uint8_t bytes[6 * UET_AMO_MAX_SIZE] = {0};
+	size_t size = uet_amo_size(type);
+	uint8_t *first = bytes + offset, *rest = first + cut + gap;
+	const struct uet_buffer buffer = {
+		2,
+		{{.base = first, .len = cut},
+		 {.base = rest, .len = 3 * size - cut}}};
+	bool lock_free = offset % size == 0 && (!gap || cut % size == 0) &&
+			 (size <= 8 || uet_amo_is_lock_free(bytes, size));
+
+	assert_true(add_ones(&buffer, type, 3));
+	assert_int_equal(owner.takes, !lock_free);
+	memmove(first + cut, rest, 3 * size - cut);
+	for (size_t i = 0; i < 3; i++)
+		assert_true(holds(type, first + i * size, 1));
+}
+
+static void only_what_the_cpu_cannot_do_takes_the_lock(void **state)
+{
+	for (unsigned int type = 0; type < DATATYPES; type++) {
+		size_t size = uet_amo_size(type);
+
+		for (size_t offset = 0; offset <= size; offset++) {
+			for (size_t cut = 1; cut < 3 * size; cut++) {
+				check_lock_use(type, offset, cut, 0);
+				check_lock_use(type, offset, cut, size);
+			}
+		}
+	}
+}
+
+static void without_the_lock_nothing_changes(void **state)
+{
+	uint64_t words[2] = {0};
+	const struct uet_buffer buffer = {
+		1, {{.base = (uint8_t *) words + 1, .len = sizeof(uint64_t)}}};
+
+	owner.refuses = true;
+	assert_false(add_ones(&buffer, UET_AMO_DT_UINT64, 1));
+	owner.refuses = false;
+	assert_int_equal(words[0] | words[1], 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -324,6 +412,8 @@ int main(void)
 		cmocka_unit_test(wire_order_is_big_endian_by_part),
 		cmocka_unit_test(read_stores_nothing),
 		cmocka_unit_test(atomic_against_the_cpu),
+		cmocka_unit_test(only_what_the_cpu_cannot_do_takes_the_lock),
+		cmocka_unit_test(without_the_lock_nothing_changes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

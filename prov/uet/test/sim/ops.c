@@ -139,6 +139,12 @@ static bool on_copy_from_device(struct uet_ses_user *user,
 	return open_endpoint(user) && memory_copy_out(span, offset, to, len);
 }
 
+/* Only one simulated host runs at a time, so the lock is always free. */
+static bool on_lock_atomics(struct uet_ses_user *user, bool take)
+{
+	return open_endpoint(user);
+}
+
 void endpoint_bind(struct endpoint *endpoint)
 {
 	endpoint->user = (struct uet_ses_user){
@@ -150,6 +156,7 @@ void endpoint_bind(struct endpoint *endpoint)
 		.can_report = on_can_report,
 		.copy_to_device = on_copy_to_device,
 		.copy_from_device = on_copy_from_device,
+		.lock_atomics = on_lock_atomics,
 	};
 }
 
