@@ -235,6 +235,7 @@ static void datagrams_take_one_packet_and_no_connection(void **state)
 }
 
 static struct fid_stx *shared_context;
+static uint64_t shared_order;
 
 static void ask_to_share(struct fi_info *hints)
 {
@@ -243,25 +244,34 @@ static void ask_to_share(struct fi_info *hints)
 
 static void bind_shared_context(struct node *node)
 {
-	struct fi_tx_attr stricter = {.msg_order = FI_ORDER_RMA_WAW};
-	struct fid_stx *refused;
+	struct fi_tx_attr impossible = {.inject_size = UET_MIB};
+	struct fi_tx_attr attr = *node->info->tx_attr;
 
-	MUST(fi_stx_context(node->domain, &stricter, &refused, NULL));
-	CHECK_EQ(fi_ep_bind(node->ep, &refused->fid, 0), -FI_EINVAL);
-	MUST(fi_close(&refused->fid));
+	CHECK_EQ(fi_stx_context(node->domain, &impossible, &shared_context,
+				NULL),
+		 -FI_EINVAL);
 	CHECK_EQ(fi_enable(node->ep), -FI_EOPBADSTATE);
-	MUST(fi_stx_context(node->domain, node->info->tx_attr, &shared_context,
-			    NULL));
+	attr.msg_order = shared_order;
+	MUST(fi_stx_context(node->domain, &attr, &shared_context, NULL));
 	node_own(node, &shared_context->fid);
 	MUST(fi_ep_bind(node->ep, &shared_context->fid, 0));
 }
 
 static void a_shared_transmit_context_carries_sends(void **state)
 {
-	PAIR(.edit_hints = ask_to_share, .before_enable = bind_shared_context);
-	exchange(a, b, 100);
-	exchange(b, a, LARGE_LEN);
-	CHECK_EQ(fi_close(&shared_context->fid), -FI_EBUSY);
+	/* Less than the endpoints' order, the same, and more. */
+	static const uint64_t orders[] = {0, FI_ORDER_SAS,
+					  FI_ORDER_SAS | FI_ORDER_RMA_WAW};
+
+	for (size_t i = 0; i < UET_COUNT_OF(orders); i++) {
+		shared_order = orders[i];
+		PAIR(.edit_hints = ask_to_share,
+		     .before_enable = bind_shared_context);
+		exchange(a, b, 100);
+		exchange(b, a, LARGE_LEN);
+		CHECK_EQ(fi_close(&shared_context->fid), -FI_EBUSY);
+		node_close_all();
+	}
 }
 
 SUITE(endpoint, SUITE_PAIR, TEST(getname_reports_its_length),

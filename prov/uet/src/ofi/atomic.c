@@ -169,8 +169,14 @@ static ssize_t post_atomic(struct uet_ep *ep, const struct atomic_call *call)
 	int error = check(ep->domain, call->msg.datatype, call->msg.op,
 			  call->form, &limit);
 
+	/* Its key would be a tag, and must not select a region. */
+	if (call->flags & FI_TAGGED)
+		error = -FI_EOPNOTSUPP;
 	if (!error && call->msg.rma_iov_count != 1)
 		error = -FI_EINVAL;
+	if (!error && uet_post_is_unheard(ep, call->form ? FI_READ : FI_WRITE,
+					  call->flags))
+		error = -FI_ENOCQ;
 	if (!error)
 		error = uet_post_begin(ep, call->msg.iov_count);
 	return error ? error : uet_post_end(ep, submit(ep, call, &limit));

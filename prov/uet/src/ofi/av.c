@@ -12,6 +12,7 @@
 #include "ofi/eq.h"
 #include "ofi/locator.h"
 #include "ofi/name.h"
+#include "ofi/unsupported.h"
 
 /* One call that inserts addresses. */
 struct insertion {
@@ -342,6 +343,14 @@ static int no_av_set(struct fid_av *av, struct fi_av_set_attr *attr,
 	return -FI_ENOSYS;
 }
 
+#if FI_MAJOR_VERSION >= 2
+static int no_set_user_id(struct fid_av *av, fi_addr_t handle,
+			  fi_addr_t user_id, uint64_t flags)
+{
+	return -FI_ENOSYS;
+}
+#endif
+
 static int av_bind(struct fid *fid, struct fid *eq, uint64_t flags)
 {
 	return flags ? -FI_EBADFLAGS : uet_eq_bind(&av_of(fid)->eq, eq);
@@ -366,6 +375,8 @@ static struct fi_ops av_fid_ops = {
 	.bind = av_bind,
 	.control = uet_no_control,
 	.ops_open = uet_no_ops_open,
+	.tostr = uet_no_tostr,
+	.ops_set = uet_no_ops_set,
 };
 
 static struct uet_ops_av av_ops = {
@@ -379,6 +390,9 @@ static struct uet_ops_av av_ops = {
 	.base.av_set = no_av_set,
 	UET_OPS_AV_1_20(insert_auth_key) = av_insert_auth_key,
 	UET_OPS_AV_1_20(lookup_auth_key) = av_lookup_auth_key,
+#if FI_MAJOR_VERSION >= 2
+	.base.set_user_id = no_set_user_id,
+#endif
 };
 
 struct uet_av *uet_av_from(struct fid *fid, const struct uet_domain *domain)

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "ofi/unsupported.h"
+
 static struct uet_cntr *cntr_of(const void *fid)
 {
 	return uet_container_of(fid, struct uet_cntr, fid);
@@ -111,7 +113,16 @@ int uet_cntr_trywait(struct fid *fid)
 
 static int cntr_control(struct fid *fid, int command, void *arg)
 {
-	return uet_wait_control(&cntr_of(fid)->wait, command, arg);
+	uint64_t *flags = arg;
+
+	if (command != FI_GETOPSFLAG && command != FI_SETOPSFLAG)
+		return uet_wait_control(&cntr_of(fid)->wait, command, arg);
+	if (!flags)
+		return -FI_EINVAL;
+	/* libfabric defines no flag for a counter. */
+	if (command == FI_GETOPSFLAG)
+		*flags = 0;
+	return *flags ? -FI_EBADFLAGS : 0;
 }
 
 static int cntr_close(struct fid *fid)
@@ -132,6 +143,8 @@ static struct fi_ops cntr_fid_ops = {
 	.bind = uet_no_bind,
 	.control = cntr_control,
 	.ops_open = uet_no_ops_open,
+	.tostr = uet_no_tostr,
+	.ops_set = uet_no_ops_set,
 };
 
 static struct fi_ops_cntr cntr_ops = {

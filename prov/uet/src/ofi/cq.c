@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "ofi/error.h"
+#include "ofi/unsupported.h"
 
 /* Small, so that the entries in use stay in the cache. */
 #define FIRST_SIZE 128
@@ -290,6 +291,8 @@ static struct fi_ops cq_fid_ops = {
 	.bind = uet_no_bind,
 	.control = cq_control,
 	.ops_open = uet_no_ops_open,
+	.tostr = uet_no_tostr,
+	.ops_set = uet_no_ops_set,
 };
 
 static struct fi_ops_cq cq_ops = {

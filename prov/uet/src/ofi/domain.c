@@ -14,6 +14,7 @@
 #include "ofi/mr.h"
 #include "ofi/name.h"
 #include "ofi/stx.h"
+#include "ofi/unsupported.h"
 #include "ses/profile.h"
 
 static void domain_free(struct uet_domain *domain)
@@ -113,6 +114,7 @@ static struct fi_ops domain_fid_ops = {
 	.bind = domain_bind,
 	.control = domain_control,
 	.ops_open = uet_domain_ops_open,
+	.tostr = uet_no_tostr,
 	.ops_set = domain_ops_set,
 };
 

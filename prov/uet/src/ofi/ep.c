@@ -13,6 +13,7 @@
 #include "ofi/name.h"
 #include "ofi/post.h"
 #include "ofi/stx.h"
+#include "ofi/unsupported.h"
 
 #define MIN_MULTI_RECV 64
 
@@ -94,11 +95,10 @@ static uint32_t core_order(uint64_t bits)
 	return order;
 }
 
-/* The endpoint's order is settled by now, and must cover the context's. */
+/* The endpoint keeps its own order, be that more or less than the context's. */
 static int bind_stx(struct uet_ep *ep, struct uet_stx *stx)
 {
-	if (!ep->shares_tx || ep->stx ||
-	    (core_order(stx->msg_order) & ~ep->config.order))
+	if (!ep->shares_tx || ep->stx)
 		return -FI_EINVAL;
 	ep->stx = stx;
 	ep->tx.op_flags |= stx->op_flags;
@@ -193,7 +193,9 @@ static int ep_control(struct fid *fid, int command, void *arg)
 	if (command == FI_ENABLE)
 		error = enable(ep);
 	else if (command == FI_GETOPSFLAG || command == FI_SETOPSFLAG)
-		error = control_op_flags(ep, command == FI_SETOPSFLAG, arg);
+		error = arg ? control_op_flags(ep, command == FI_SETOPSFLAG,
+					       arg)
+			    : -FI_EINVAL;
 	uet_engine_unlock(ep->engine);
 	return error;
 }
@@ -233,6 +235,8 @@ static struct fi_ops ep_fid_ops = {
 	.bind = ep_bind,
 	.control = ep_control,
 	.ops_open = uet_ep_ops_open,
+	.tostr = uet_no_tostr,
+	.ops_set = uet_no_ops_set,
 };
 
 struct uet_ep *uet_ep_from(struct fid *fid, const struct uet_domain *domain)
@@ -268,6 +272,17 @@ static int take_job(struct uet_ep *ep, const struct fi_ep_attr *attr)
 	return 0;
 }
 
+/*
+ * Only an endpoint that asked to be an initiator and nothing else refuses them.
+ * Runtimes use more than they ask for: Charm++ names FI_REMOTE_READ alone, and
+ * the NCCL plugin reads its own memory with FI_READ alone.
+ */
+static bool takes_writes(uint64_t caps)
+{
+	return (caps & (FI_REMOTE_READ | FI_REMOTE_WRITE)) ||
+	       !(caps & (FI_READ | FI_WRITE));
+}
+
 static int take_attributes(struct uet_ep *ep, const struct fi_info *info)
 {
 	const struct uet_domain *domain = ep->domain;
@@ -290,6 +305,7 @@ static int take_attributes(struct uet_ep *ep, const struct fi_info *info)
 		return -FI_EINVAL;
 	}
 	ep->caps = info->caps;
+	ep->takes_writes = takes_writes(info->caps);
 	ep->shares_tx = info->ep_attr->tx_ctx_cnt == FI_SHARED_CONTEXT;
 	ep->max_msg_size = offer.max_msg_size;
 	ep->inject_size = offer.inject_size;
@@ -320,7 +336,8 @@ int uet_ep_open(struct fid_domain *domain, struct fi_info *info,
 				  .msg = &uet_msg_ops,
 				  .rma = &uet_rma_ops,
 				  .tagged = &uet_tagged_ops,
-				  .atomic = &uet_atomic_ops};
+				  .atomic = &uet_atomic_ops,
+				  .collective = &uet_no_collective_ops};
 	ep->domain = uet_domain_of(domain);
 	ep->engine = ep->domain->engine;
 	ep->user = uet_ep_events;

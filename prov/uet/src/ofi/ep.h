@@ -46,6 +46,7 @@ struct uet_ep {
 	size_t min_multi_recv;
 	size_t injects; /* not yet acknowledged */
 	bool enabled;
+	bool takes_writes; /* and atomics that write, from its peers */
 	struct uet_ses_ep_config config;
 	struct uet_cntr *counters[UET_COUNTERS];
 	struct uet_ses_user user;
@@ -65,6 +66,16 @@ struct uet_ep *uet_ep_from(struct fid *fid, const struct uet_domain *domain);
 static inline struct uet_ep *uet_ep_of(const void *fid)
 {
 	return uet_container_of(fid, struct uet_ep, fid);
+}
+
+/* The counter of the application's operation whose entry has these flags. */
+static inline enum uet_ep_counter uet_ep_counter_of(uint64_t flags)
+{
+	if (flags & FI_SEND)
+		return UET_COUNT_SEND;
+	if (flags & FI_RECV)
+		return UET_COUNT_RECV;
+	return flags & FI_READ ? UET_COUNT_READ : UET_COUNT_WRITE;
 }
 
 /* ep_name.c: an endpoint's place on a FEP. The calls unlock while they wait. */

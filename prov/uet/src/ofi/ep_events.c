@@ -10,6 +10,7 @@
 #include "ofi/ep.h"
 #include "ofi/error.h"
 #include "ofi/mr.h"
+#include "wire/ses_hdr.h"
 
 #define OWN_FLAGS (FI_COMPLETION | FI_INJECT)
 
@@ -30,13 +31,6 @@ static void log_failure(const char *what, int cause,
 			       uet_cause_text(cause, peer, text, sizeof(text)));
 }
 
-static enum uet_ep_counter tx_counter(uint64_t flags)
-{
-	if (flags & FI_SEND)
-		return UET_COUNT_SEND;
-	return flags & FI_READ ? UET_COUNT_READ : UET_COUNT_WRITE;
-}
-
 static void on_tx_done(struct uet_ses_user *user,
 		       const struct uet_tx_done *done)
 {
@@ -48,7 +42,8 @@ static void on_tx_done(struct uet_ses_user *user,
 		ep->injects--;
 		ep->fep->injects--;
 	}
-	uet_cntr_count(ep->counters[tx_counter(flags)], done->len, done->cause);
+	uet_cntr_count(ep->counters[uet_ep_counter_of(flags)], done->len,
+		       done->cause);
 	if (uet_unlikely(done->cause))
 		log_failure("an operation", done->cause, &done->peer);
 	else if (!(flags & FI_COMPLETION))
@@ -121,7 +116,11 @@ static uint8_t on_lookup(struct uet_ses_user *user,
 			 const struct uet_access *access,
 			 struct uet_buffer *memory)
 {
-	return uet_mr_lookup(ep_of(user), access, memory);
+	const struct uet_ep *ep = ep_of(user);
+
+	if (access->writes && !ep->takes_writes)
+		return UET_RC_UNSUPPORTED_OP;
+	return uet_mr_lookup(ep, access, memory);
 }
 
 static void on_access_done(struct uet_ses_user *user,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Options, cancelling, and the rest of struct fi_ops_ep. */
 #include "ofi/ep.h"
+#include "ofi/unsupported.h"
 
 static ssize_t ep_cancel(fid_t fid, void *context)
 {
@@ -26,7 +27,7 @@ static bool size_option(const struct uet_ep *ep, int name, size_t *value)
 		*value = ep->max_msg_size;
 		return true;
 	case UET_FI_OPT_MAX_ATOMIC_SIZE:
-		*value = UET_ATOMIC_MAX;
+		*value = UET_MIN(UET_ATOMIC_MAX, ep->max_msg_size);
 		return true;
 	case UET_FI_OPT_INJECT_MSG_SIZE:
 	case UET_FI_OPT_INJECT_TAGGED_SIZE:
@@ -102,27 +103,10 @@ static int ep_setopt(fid_t fid, int level, int name, const void *value,
 		return *(const bool *) value || !ep->domain->has_hmem ||
 				       ep->domain->hmem.override.size
 			       ? 0
-			       : -FI_ENOPROTOOPT;
+			       : -FI_EOPNOTSUPP;
 	default:
 		return set_size(ep, name, value, len);
 	}
-}
-
-static int no_tx_ctx(struct fid_ep *sep, int index, struct fi_tx_attr *attr,
-		     struct fid_ep **tx_ep, void *context)
-{
-	return -FI_ENOSYS;
-}
-
-static int no_rx_ctx(struct fid_ep *sep, int index, struct fi_rx_attr *attr,
-		     struct fid_ep **rx_ep, void *context)
-{
-	return -FI_ENOSYS;
-}
-
-static ssize_t no_size_left(struct fid_ep *ep)
-{
-	return -FI_ENOSYS;
 }
 
 struct fi_ops_ep uet_ep_ops = {
@@ -130,8 +114,8 @@ struct fi_ops_ep uet_ep_ops = {
 	.cancel = ep_cancel,
 	.getopt = ep_getopt,
 	.setopt = ep_setopt,
-	.tx_ctx = no_tx_ctx,
-	.rx_ctx = no_rx_ctx,
-	.rx_size_left = no_size_left,
-	.tx_size_left = no_size_left,
+	.tx_ctx = uet_no_tx_ctx,
+	.rx_ctx = uet_no_rx_ctx,
+	.rx_size_left = uet_no_size_left,
+	.tx_size_left = uet_no_size_left,
 };

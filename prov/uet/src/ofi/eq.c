@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "ofi/unsupported.h"
+
 struct event {
 	struct uet_list link;
 	uint32_t type;
@@ -182,6 +184,8 @@ static struct fi_ops eq_fid_ops = {
 	.bind = uet_no_bind,
 	.control = eq_control,
 	.ops_open = uet_no_ops_open,
+	.tostr = uet_no_tostr,
+	.ops_set = uet_no_ops_set,
 };
 
 static struct fi_ops_eq eq_ops = {

@@ -5,6 +5,7 @@
 #include "ofi/cq.h"
 #include "ofi/domain.h"
 #include "ofi/eq.h"
+#include "ofi/unsupported.h"
 
 static int fabric_close(struct fid *fid)
 {
@@ -68,6 +69,8 @@ static struct fi_ops fabric_fid_ops = {
 	.bind = uet_no_bind,
 	.control = uet_no_control,
 	.ops_open = uet_no_ops_open,
+	.tostr = uet_no_tostr,
+	.ops_set = uet_no_ops_set,
 };
 
 static struct fi_ops_fabric fabric_ops = {

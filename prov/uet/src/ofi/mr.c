@@ -9,6 +9,7 @@
 #include "ofi/ep.h"
 #include "ofi/eq.h"
 #include "ofi/name.h"
+#include "ofi/unsupported.h"
 #include "wire/ses_hdr.h"
 
 #define REMOTE_ACCESS (FI_REMOTE_READ | FI_REMOTE_WRITE)
@@ -210,6 +211,8 @@ static struct fi_ops mr_fid_ops = {
 	.bind = mr_bind,
 	.control = mr_control,
 	.ops_open = uet_no_ops_open,
+	.tostr = uet_no_tostr,
+	.ops_set = uet_no_ops_set,
 };
 
 static int take_memory(struct uet_mr *mr, const struct fi_mr_attr *attr)

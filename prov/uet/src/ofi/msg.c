@@ -30,7 +30,7 @@ static ssize_t msg_recvv(struct fid_ep *fid, const struct iovec *iov,
 				.context = context,
 				.flags = uet_default_flags(&ep->rx)};
 
-	return uet_post_rx(ep, FI_MSG, &post);
+	return uet_post_receive(ep, FI_MSG, &post);
 }
 
 static ssize_t msg_recv(struct fid_ep *fid, void *buf, size_t len, void *desc,
@@ -48,7 +48,7 @@ static ssize_t msg_recvmsg(struct fid_ep *fid, const struct fi_msg *msg,
 
 	if (flags & (FI_PEEK | FI_CLAIM | FI_DISCARD))
 		return -FI_EBADFLAGS;
-	return uet_post_rx(ep, FI_MSG, &post);
+	return uet_post_receive(ep, FI_MSG, &post);
 }
 
 static ssize_t msg_sendv(struct fid_ep *fid, const struct iovec *iov,

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "ofi/provider.h"
+#include "ofi/unsupported.h"
 
 /* One block, which the strings point into. */
 struct nic {
@@ -80,6 +81,7 @@ static struct fi_ops nic_ops = {
 	.control = nic_control,
 	.ops_open = uet_no_ops_open,
 	.tostr = nic_tostr,
+	.ops_set = uet_no_ops_set,
 };
 
 struct fid_nic *uet_nic_open(const struct uet_iface *iface)

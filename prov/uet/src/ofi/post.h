@@ -72,6 +72,22 @@ UET_ALWAYS_INLINE size_t uet_post_buffer(const struct uet_ep *ep,
 	return total;
 }
 
+/*
+ * Whether neither a queue nor a counter would tell that the operation is over.
+ * `what` is the flags of its completion. Nobody waits for an inject.
+ */
+UET_ALWAYS_INLINE bool uet_post_is_unheard(const struct uet_ep *ep,
+					   uint64_t what, uint64_t flags)
+{
+	const struct uet_ep_side *side = what & FI_RECV ? &ep->rx : &ep->tx;
+
+	if (uet_likely(side->cq) || !ep->enabled ||
+	    ep->counters[uet_ep_counter_of(what)])
+		return false;
+	return (what & (FI_RECV | FI_READ)) ||
+	       (flags & (FI_INJECT | FI_COMPLETION)) != FI_INJECT;
+}
+
 /* Locks the engine, unless it returns an error. */
 UET_ALWAYS_INLINE int uet_post_begin(struct uet_ep *ep, size_t iov_count)
 {
@@ -105,9 +121,12 @@ UET_ALWAYS_INLINE ssize_t uet_post_tx(struct uet_ep *ep, enum uet_tx_kind kind,
 				      const struct uet_post *post)
 {
 	struct uet_tx_request request;
-	int result = uet_post_begin(ep, post->count);
 	size_t len;
+	int result;
 
+	if (uet_post_is_unheard(ep, what, post->flags))
+		return -FI_ENOCQ;
+	result = uet_post_begin(ep, post->count);
 	if (uet_unlikely(result))
 		return result;
 	request.kind = kind;
@@ -125,5 +144,13 @@ int uet_post_describe_rx(const struct uet_ep *ep, uint64_t what,
 			 struct uet_rx_request *request);
 ssize_t uet_post_rx(struct uet_ep *ep, uint64_t what,
 		    const struct uet_post *post);
+
+UET_ALWAYS_INLINE ssize_t uet_post_receive(struct uet_ep *ep, uint64_t what,
+					   const struct uet_post *post)
+{
+	if (uet_post_is_unheard(ep, FI_RECV, post->flags))
+		return -FI_ENOCQ;
+	return uet_post_rx(ep, what, post);
+}
 
 #endif

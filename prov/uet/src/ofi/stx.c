@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "ofi/offer.h"
+#include "ofi/unsupported.h"
 
 static struct uet_stx *stx_of(struct fid *fid)
 {
@@ -27,6 +28,36 @@ static struct fi_ops stx_fid_ops = {
 	.bind = uet_no_bind,
 	.control = uet_no_control,
 	.ops_open = uet_no_ops_open,
+	.tostr = uet_no_tostr,
+	.ops_set = uet_no_ops_set,
+};
+
+/* Operations are posted to the endpoints, and options belong to them. */
+static ssize_t stx_cancel(fid_t fid, void *context)
+{
+	return -FI_ENOSYS;
+}
+
+static int stx_getopt(fid_t fid, int level, int name, void *value, size_t *len)
+{
+	return -FI_ENOPROTOOPT;
+}
+
+static int stx_setopt(fid_t fid, int level, int name, const void *value,
+		      size_t len)
+{
+	return -FI_ENOPROTOOPT;
+}
+
+static struct fi_ops_ep stx_ops = {
+	.size = sizeof(struct fi_ops_ep),
+	.cancel = stx_cancel,
+	.getopt = stx_getopt,
+	.setopt = stx_setopt,
+	.tx_ctx = uet_no_tx_ctx,
+	.rx_ctx = uet_no_rx_ctx,
+	.rx_size_left = uet_no_size_left,
+	.tx_size_left = uet_no_size_left,
 };
 
 struct uet_stx *uet_stx_from(struct fid *fid, const struct uet_domain *domain)
@@ -36,6 +67,20 @@ struct uet_stx *uet_stx_from(struct fid *fid, const struct uet_domain *domain)
 		       : NULL;
 }
 
+static bool can_meet(const struct uet_domain *domain, struct fi_tx_attr *attr)
+{
+	struct uet_offer offer;
+	const char *refusal;
+
+	uet_offer_init(&offer, FI_EP_RDM, fi_version(), &domain->params,
+		       &domain->engine->iface);
+	refusal = uet_offer_refusal(&offer, &(struct fi_info){.tx_attr = attr});
+	if (refusal)
+		UET_WARN(EP_CTRL, "cannot open a shared context with that %s",
+			 refusal);
+	return !refusal;
+}
+
 int uet_stx_open(struct fid_domain *domain, struct fi_tx_attr *attr,
 		 struct fid_stx **fid, void *context)
 {
@@ -43,15 +88,16 @@ int uet_stx_open(struct fid_domain *domain, struct fi_tx_attr *attr,
 
 	if (attr && (attr->op_flags & ~UET_TX_OP_FLAGS))
 		return -FI_EBADFLAGS;
+	if (!can_meet(uet_domain_of(domain), attr))
+		return -FI_EINVAL;
 	stx = calloc(1, sizeof(*stx));
 	if (!stx)
 		return -FI_ENOMEM;
 	stx->fid.fid = (struct fid){FI_CLASS_STX_CTX, context, &stx_fid_ops};
 	stx->domain = uet_domain_of(domain);
-	if (attr) {
+	stx->fid.ops = &stx_ops;
+	if (attr)
 		stx->op_flags = attr->op_flags;
-		stx->msg_order = attr->msg_order;
-	}
 	stx->domain->users++;
 	*fid = &stx->fid;
 	return 0;

@@ -15,7 +15,6 @@ struct uet_stx {
 	struct uet_domain *domain;
 	atomic_size_t users;
 	uint64_t op_flags;
-	uint64_t msg_order;
 };
 
 int uet_stx_open(struct fid_domain *domain, struct fi_tx_attr *attr,

@@ -130,7 +130,7 @@ static ssize_t tagged_recvmsg(struct fid_ep *fid,
 
 	if (flags & (FI_PEEK | FI_CLAIM | FI_DISCARD | FI_MULTI_RECV))
 		return probe(ep, &post);
-	return uet_post_rx(ep, FI_TAGGED, &post);
+	return uet_post_receive(ep, FI_TAGGED, &post);
 }
 
 static ssize_t tagged_recvv(struct fid_ep *fid, const struct iovec *iov,
@@ -148,7 +148,7 @@ static ssize_t tagged_recvv(struct fid_ep *fid, const struct iovec *iov,
 				.match_bits = tag,
 				.ignore = ignore};
 
-	return uet_post_rx(ep, FI_TAGGED, &post);
+	return uet_post_receive(ep, FI_TAGGED, &post);
 }
 
 static ssize_t tagged_recv(struct fid_ep *fid, void *buf, size_t len,
