@@ -9,10 +9,14 @@
 
 #include <rdma/fi_ext_uet.h>
 
+#include "ofi/ep.h"
 #include "ofi/eq.h"
 #include "ofi/locator.h"
 #include "ofi/name.h"
 #include "ofi/unsupported.h"
+
+/* A key's handle is its JobID plus this, which no address's handle reaches. */
+#define FIRST_KEY_HANDLE (UINT64_C(1) << 32)
 
 /* One call that inserts addresses. */
 struct insertion {
@@ -35,10 +39,10 @@ bool uet_av_job_id(const struct uet_av *av, fi_addr_t addr, uint64_t flags,
 	const struct uet_peer_entry *peer =
 		uet_peer_table_get(&av->peers, addr);
 
-	/* The handle of a key is its JobID. */
 	if (flags & UET_FI_AUTH_KEY) {
-		*job_id = addr;
-		return addr <= UET_JOB_ID_MAX;
+		*job_id = addr - FIRST_KEY_HANDLE;
+		return addr - FIRST_KEY_HANDLE <= UET_JOB_ID_MAX &&
+		       uet_job_set_has(&av->keys, *job_id);
 	}
 	if (peer)
 		*job_id = peer->job_id;
@@ -105,12 +109,16 @@ static void insertion_add(struct insertion *call, const struct uet_addr *addr)
 	struct uet_domain *domain = call->av->domain;
 	const char *cause = unreachable_because(domain, addr);
 	char text[UET_NET_ADDR_TEXT_LEN];
-	uint32_t index, job_id = domain->job_id;
+	uint32_t index = UET_PEER_NONE, job_id = domain->job_id;
 
+	uet_engine_lock(domain->engine);
 	if (!cause && (call->flags & UET_FI_AUTH_KEY) &&
 	    !uet_av_job_id(call->av, call->handles[call->tried], call->flags,
 			   &job_id))
 		cause = "its handle is not from fi_av_insert_auth_key()";
+	if (!cause)
+		index = uet_peer_table_insert(&call->av->peers, addr, job_id);
+	uet_engine_unlock(domain->engine);
 	if (cause) {
 		/* One line says it all; a million peers may follow. */
 		if (call->tried == (size_t) call->inserted)
@@ -119,9 +127,6 @@ static void insertion_add(struct insertion *call, const struct uet_addr *addr)
 		insertion_record(call, FI_ADDR_NOTAVAIL, FI_EADDRNOTAVAIL);
 		return;
 	}
-	uet_engine_lock(domain->engine);
-	index = uet_peer_table_insert(&call->av->peers, addr, job_id);
-	uet_engine_unlock(domain->engine);
 	if (index == UET_PEER_NONE)
 		insertion_record(call, FI_ADDR_NOTAVAIL, FI_ENOMEM);
 	else
@@ -254,20 +259,43 @@ static int av_insertsvc(struct fid_av *fid, const char *node,
 	return av_insertsym(fid, node, 1, service, 1, handle, flags, context);
 }
 
+static int remove_key(struct uet_av *av, fi_addr_t handle)
+{
+	uint32_t job_id;
+
+	if (!uet_av_job_id(av, handle, UET_FI_AUTH_KEY, &job_id))
+		return -FI_EINVAL;
+	uet_list_for_each(at, &av->domain->endpoints) {
+		const struct uet_ep *ep =
+			uet_container_of(at, struct uet_ep, link);
+
+		if (ep->av == av && uet_job_set_has(&ep->jobs, job_id))
+			return -FI_EBUSY;
+	}
+	uet_job_set_remove(&av->keys, job_id);
+	return 0;
+}
+
+static int remove_address(struct uet_av *av, fi_addr_t handle)
+{
+	return uet_peer_table_remove(&av->peers, handle) ? 0 : -FI_EINVAL;
+}
+
 static int av_remove(struct fid_av *fid, fi_addr_t *handles, size_t count,
 		     uint64_t flags)
 {
 	struct uet_av *av = av_of(fid);
 	int error = 0;
 
-	if (flags)
-		return flags == UET_FI_AUTH_KEY && av->domain->av_auth_keys
-			       ? 0
-			       : -FI_EBADFLAGS;
+	if (flags && (flags != UET_FI_AUTH_KEY || !av->domain->av_auth_keys))
+		return -FI_EBADFLAGS;
 	uet_engine_lock(av->domain->engine);
 	for (size_t i = 0; i < count; i++) {
-		if (!uet_peer_table_remove(&av->peers, handles[i]))
-			error = -FI_EINVAL;
+		int result = flags ? remove_key(av, handles[i])
+				   : remove_address(av, handles[i]);
+
+		if (result)
+			error = result;
 	}
 	uet_engine_unlock(av->domain->engine);
 	return error;
@@ -308,14 +336,21 @@ static const char *av_straddr(struct fid_av *fid, const void *name, char *buf,
 static int av_insert_auth_key(struct fid_av *fid, const void *key, size_t size,
 			      fi_addr_t *handle, uint64_t flags)
 {
+	struct uet_av *av = av_of(fid);
 	uint32_t job_id;
+	bool added;
 
 	if (flags)
 		return -FI_EBADFLAGS;
-	if (!av_of(fid)->domain->av_auth_keys ||
+	if (!av->domain->av_auth_keys || !handle ||
 	    !uet_auth_key_decode(key, size, &job_id))
 		return -FI_EINVAL;
-	*handle = job_id;
+	uet_engine_lock(av->domain->engine);
+	added = uet_job_set_add(&av->keys, job_id);
+	uet_engine_unlock(av->domain->engine);
+	if (!added)
+		return -FI_ENOMEM;
+	*handle = FIRST_KEY_HANDLE + job_id;
 	return 0;
 }
 
@@ -328,7 +363,8 @@ static int av_lookup_auth_key(struct fid_av *fid, fi_addr_t handle, void *key,
 
 	uet_engine_lock(av->domain->engine);
 	found = av->domain->av_auth_keys &&
-		uet_av_job_id(av, handle, 0, &job_id);
+		(uet_av_job_id(av, handle, 0, &job_id) ||
+		 uet_av_job_id(av, handle, UET_FI_AUTH_KEY, &job_id));
 	uet_engine_unlock(av->domain->engine);
 	if (!found)
 		return -FI_EINVAL;
@@ -363,6 +399,7 @@ static int av_close(struct fid *fid)
 	if (av->users)
 		return -FI_EBUSY;
 	uet_peer_table_fini(&av->peers);
+	uet_job_set_fini(&av->keys);
 	uet_eq_unbind(av->eq);
 	av->domain->users--;
 	free(av);

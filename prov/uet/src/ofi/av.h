@@ -4,11 +4,13 @@
 #define UET_OFI_AV_H
 
 #include "ofi/domain.h"
+#include "ofi/jobs.h"
 #include "ofi/peers.h"
 
 struct uet_av {
 	struct fid_av fid;
 	struct uet_peer_table peers;
+	struct uet_job_set keys; /* with FI_AV_AUTH_KEY */
 	struct uet_domain *domain;
 	atomic_size_t users;
 	struct uet_eq *eq;

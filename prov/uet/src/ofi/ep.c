@@ -163,6 +163,8 @@ static int enable(struct uet_ep *ep)
 		return -FI_ENOAV;
 	if (!reports_somewhere(ep))
 		return -FI_ENOCQ;
+	if (!ep->enabled && !uet_job_set_copy(&ep->jobs, &ep->av->keys))
+		return -FI_ENOMEM;
 	ep->enabled = true;
 	return 0;
 }
@@ -224,6 +226,7 @@ static int ep_close(struct fid *fid)
 	if (ep->stx)
 		ep->stx->users--;
 	uet_eq_unbind(ep->eq);
+	uet_job_set_fini(&ep->jobs);
 	ep->domain->users--;
 	free(ep);
 	return 0;

@@ -7,6 +7,7 @@
 
 #include "ofi/domain.h"
 #include "ofi/fep.h"
+#include "ofi/jobs.h"
 
 struct uet_av;
 struct uet_cntr;
@@ -50,6 +51,9 @@ struct uet_ep {
 	struct uet_ses_ep_config config;
 	struct uet_cntr *counters[UET_COUNTERS];
 	struct uet_ses_user user;
+	/* With FI_AV_AUTH_KEY: its address vector's keys when it was enabled.
+	 */
+	struct uet_job_set jobs;
 
 	struct uet_list link;	 /* in the domain */
 	struct uet_list regions; /* bound to it */

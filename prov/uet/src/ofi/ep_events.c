@@ -112,12 +112,21 @@ static void on_rx_done(struct uet_ses_user *user,
 		uet_ep_report_rx(ep, done);
 }
 
+static bool on_admits_job(struct uet_ses_user *user, uint32_t job_id)
+{
+	const struct uet_ep *ep = ep_of(user);
+
+	return !ep->domain->av_auth_keys || uet_job_set_has(&ep->jobs, job_id);
+}
+
 static uint8_t on_lookup(struct uet_ses_user *user,
 			 const struct uet_access *access,
 			 struct uet_buffer *memory)
 {
 	const struct uet_ep *ep = ep_of(user);
 
+	if (!on_admits_job(user, access->job_id))
+		return UET_RC_BAD_JOB_ID;
 	if (access->writes && !ep->takes_writes)
 		return UET_RC_UNSUPPORTED_OP;
 	return uet_mr_lookup(ep, access, memory);
@@ -145,11 +154,6 @@ static void on_access_done(struct uet_ses_user *user,
 		.len = access->len,
 		.data = done->data,
 	};
-}
-
-static bool on_admits_job(struct uet_ses_user *user, uint32_t job_id)
-{
-	return true;
 }
 
 static bool on_can_report(struct uet_ses_user *user)

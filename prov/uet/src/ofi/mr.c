@@ -58,6 +58,13 @@ static void slice(const struct uet_buffer *whole, uint64_t offset, uint64_t len,
 	}
 }
 
+static bool admits(const struct uet_mr *mr, uint32_t job_id)
+{
+	if (mr->audience == UET_MR_AV_JOBS)
+		return uet_job_set_has(&mr->jobs, job_id);
+	return mr->audience == UET_MR_EVERY_JOB || mr->job_id == job_id;
+}
+
 uint8_t uet_mr_lookup(const struct uet_ep *ep, const struct uet_access *access,
 		      struct uet_buffer *memory)
 {
@@ -68,7 +75,7 @@ uint8_t uet_mr_lookup(const struct uet_ep *ep, const struct uet_access *access,
 
 	if (!mr || !mr->enabled || (mr->ep && mr->ep != ep))
 		return UET_RC_BAD_MKEY;
-	if (!mr->any_job && mr->job_id != access->job_id)
+	if (!admits(mr, access->job_id))
 		return UET_RC_BAD_JOB_ID;
 	if (needs & ~mr->access)
 		return UET_RC_PERM_VIOLATION;
@@ -142,15 +149,32 @@ static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	return error;
 }
 
+static void release_av(struct uet_mr *mr)
+{
+	if (mr->av)
+		mr->av->users--;
+	mr->av = NULL;
+}
+
+static int enable_locked(struct uet_mr *mr)
+{
+	if ((mr->domain->mr_mode & FI_MR_ENDPOINT) && !mr->ep)
+		return -FI_EOPBADSTATE;
+	if (mr->av && !uet_job_set_copy(&mr->jobs, &mr->av->keys))
+		return -FI_ENOMEM;
+	release_av(mr);
+	mr->enabled = true;
+	return 0;
+}
+
 static int mr_enable(struct uet_mr *mr)
 {
-	bool unbound;
+	int error;
 
 	uet_engine_lock(mr->domain->engine);
-	unbound = (mr->domain->mr_mode & FI_MR_ENDPOINT) && !mr->ep;
-	mr->enabled = !unbound;
+	error = enable_locked(mr);
 	uet_engine_unlock(mr->domain->engine);
-	return unbound ? -FI_EOPBADSTATE : 0;
+	return error;
 }
 
 static int get_raw(const struct uet_mr *mr, const struct fi_mr_raw_attr *raw)
@@ -186,6 +210,13 @@ static int mr_control(struct fid *fid, int command, void *arg)
 	}
 }
 
+static void mr_free(struct uet_mr *mr)
+{
+	release_av(mr);
+	uet_job_set_fini(&mr->jobs);
+	free(mr);
+}
+
 static int mr_close(struct fid *fid)
 {
 	struct uet_mr *mr = mr_of(fid);
@@ -200,8 +231,8 @@ static int mr_close(struct fid *fid)
 		domain->counted_regions--;
 	}
 	uet_engine_unlock(domain->engine);
+	mr_free(mr);
 	domain->users--;
-	free(mr);
 	return 0;
 }
 
@@ -245,12 +276,13 @@ static bool take_job(struct uet_mr *mr, const struct fi_mr_attr *attr,
 		     uint64_t flags)
 {
 	const struct uet_domain *domain = mr->domain;
-	const struct uet_av *av;
 	struct uet_mr_auth_key key;
+	struct uet_av *av;
 
 	mr->job_id = domain->job_id;
 	if (!uet_domain_api_has(domain, 1, 5) || !attr->auth_key_size) {
-		mr->any_job = !domain->has_auth_key;
+		mr->audience = domain->has_auth_key ? UET_MR_ONE_JOB
+						    : UET_MR_EVERY_JOB;
 		return true;
 	}
 	if (!domain->av_auth_keys)
@@ -260,9 +292,14 @@ static bool take_job(struct uet_mr *mr, const struct fi_mr_attr *attr,
 		return false;
 	memcpy(&key, attr->auth_key, sizeof(key));
 	av = key.av ? uet_av_from(&key.av->fid, domain) : NULL;
-	mr->any_job = key.src_addr == FI_ADDR_UNSPEC;
-	return av && (mr->any_job ||
-		      uet_av_job_id(av, key.src_addr, flags, &mr->job_id));
+	if (!av)
+		return false;
+	if (key.src_addr != FI_ADDR_UNSPEC)
+		return uet_av_job_id(av, key.src_addr, flags, &mr->job_id);
+	mr->audience = UET_MR_AV_JOBS;
+	mr->av = av;
+	av->users++;
+	return true;
 }
 
 static int take_key(struct uet_mr *mr, uint64_t key)
@@ -296,6 +333,9 @@ static int mr_init(struct uet_mr *mr, const struct fi_mr_attr *attr,
 		   uint64_t flags)
 {
 	struct uet_domain *domain = mr->domain;
+	bool waits_for_enable =
+		(domain->mr_mode & FI_MR_ENDPOINT) ||
+		((domain->mr_mode & FI_MR_RMA_EVENT) && (flags & FI_RMA_EVENT));
 	int error = take_memory(mr, attr);
 
 	if (!error && !take_job(mr, attr, flags))
@@ -303,13 +343,12 @@ static int mr_init(struct uet_mr *mr, const struct fi_mr_attr *attr,
 	if (!error && mr->device_kind)
 		error = uet_hmem_prepare(&domain->hmem, attr->iface,
 					 mr->device);
+	if (!error && !waits_for_enable)
+		error = enable_locked(mr);
 	if (!error)
 		error = take_key(mr, attr->requested_key);
 	if (error)
 		return error;
-	mr->enabled = !(domain->mr_mode & FI_MR_ENDPOINT) &&
-		      !((domain->mr_mode & FI_MR_RMA_EVENT) &&
-			(flags & FI_RMA_EVENT));
 	domain->device_regions += mr->device_kind != FI_HMEM_SYSTEM;
 	domain->users++;
 	return 0;
@@ -341,7 +380,7 @@ static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr,
 	error = mr_init(mr, attr, flags);
 	uet_engine_unlock(domain->engine);
 	if (error) {
-		free(mr);
+		mr_free(mr);
 		return error;
 	}
 	if (domain->reports_regions)

@@ -4,9 +4,18 @@
 #define UET_OFI_MR_H
 
 #include "ofi/domain.h"
+#include "ofi/jobs.h"
 
+struct uet_av;
 struct uet_cntr;
 struct uet_ep;
+
+/* Whom a region admits, of those whom the endpoint admits. */
+enum uet_mr_audience {
+	UET_MR_ONE_JOB,
+	UET_MR_EVERY_JOB,
+	UET_MR_AV_JOBS, /* its address vector's keys when it was enabled */
+};
 
 /* A region's descriptor is a pointer to this. */
 struct uet_mr {
@@ -18,8 +27,10 @@ struct uet_mr {
 	struct uet_buffer memory;
 	uint32_t device_kind;
 	uint32_t device;
+	enum uet_mr_audience audience;
 	uint32_t job_id;
-	bool any_job;
+	struct uet_job_set jobs;
+	struct uet_av *av; /* held until `jobs` has been taken from it */
 	bool enabled;
 	struct uet_ep *ep; /* the only one that serves it, if not NULL */
 	struct uet_cntr *cntr;

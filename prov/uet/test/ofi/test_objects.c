@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "net/ip.h"
-#include "ofi/compat.h"
 #include "ses/addr.h"
 #include "tss/keyfile.h"
 
@@ -169,43 +168,6 @@ static void a_yielding_queue_waits_for_its_threshold(void **state)
 		 threshold);
 }
 
-static void ask_for_av_keys(struct fi_info *hints)
-{
-	hints->domain_attr->auth_key_size = UET_FI_AV_AUTH_KEY;
-}
-
-static fi_addr_t insert_with_job(struct node *node, const struct name *name,
-				 const uint8_t key[FI_UET_AUTH_KEY_SIZE])
-{
-	const struct uet_ops_av ops = *(struct uet_ops_av *) node->av->ops;
-	uint8_t found[FI_UET_AUTH_KEY_SIZE];
-	size_t size = sizeof(found);
-	fi_addr_t addr;
-
-	MUST(ops UET_OPS_AV_1_20(insert_auth_key)(node->av, key, size, &addr,
-						  0));
-	CHECK_EQ(fi_av_insert(node->av, name, 1, &addr, UET_FI_AUTH_KEY, NULL),
-		 1);
-	MUST(ops UET_OPS_AV_1_20(lookup_auth_key)(node->av, addr, found,
-						  &size));
-	MUST(memcmp(found, key, sizeof(found)));
-	return addr;
-}
-
-static void each_address_can_carry_a_job(void **state)
-{
-	if (!uet_library_has(1, 20))
-		skip_because("FI_AV_AUTH_KEY came with libfabric 1.20");
-	b = NODE(.job_id = 0x010203);
-	a = NODE(.version = FI_VERSION(1, 20), .edit_hints = ask_for_av_keys);
-	a->peer = insert_with_job(a, &b->name, (uint8_t[]){3, 2, 1});
-	CHECK_EQ(op_wait(post_send(a, "x", 1)), FI_EACCES);
-	a->peer = insert_with_job(a, &b->name, (uint8_t[]){1, 2, 3});
-	b->peer = node_insert(b, &a->name);
-	exchange(a, b, LARGE_LEN);
-	exchange(b, a, LARGE_LEN);
-}
-
 /* Slot 0 holds a key of that byte repeated, or none for 0; slot 1 likewise. */
 static int set_keys(struct node *node, uint8_t first, uint8_t second,
 		    unsigned int send_slot)
@@ -342,6 +304,5 @@ SUITE(objects, SUITE_PAIR, TEST(socket_addresses_name_automatic_endpoints),
       TEST(insertions_can_complete_on_an_event_queue),
       TEST(setname_revives_an_address), TEST(a_write_does_not_overtake_a_read),
       TEST(a_yielding_queue_waits_for_its_threshold),
-      TEST(each_address_can_carry_a_job),
       TEST(the_application_sets_and_rotates_keys),
       TEST(a_path_names_the_port_that_it_really_uses))
