@@ -9,7 +9,6 @@
 
 #define UET_IPV4_HDR_LEN 20
 #define UET_IPV6_HDR_LEN 40
-#define UET_UDP_HDR_LEN 8
 
 #define UET_ECN_ECT0 2
 #define UET_ECN_CE 3

@@ -13,6 +13,7 @@
 #include "base/util.h"
 
 #define UET_UDP_PORT 4793
+#define UET_UDP_HDR_LEN 8
 
 /* Set in a slot whose low 24 bits are a QP number. */
 #define UET_NET_SLOT_IS_QP (UINT32_C(1) << 24)

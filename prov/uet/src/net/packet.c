@@ -38,7 +38,7 @@ void uet_net_prefix_fill(struct uet_net_prefix *prefix,
 		memcpy(prefix->bytes + 16, to->ip, 16);
 		prefix->len = 40;
 	}
-	udp = prefix->bytes + prefix->len - 8;
+	udp = prefix->bytes + prefix->len - UET_UDP_HDR_LEN;
 	uet_put_be16(udp, from_port);
 	uet_put_be16(udp + 2, to_port);
 	uet_put_be32(udp + 4, 0);

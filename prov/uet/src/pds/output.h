@@ -8,7 +8,6 @@
 #include "tss/tss.h"
 #include "wire/bytes.h"
 
-#define UET_UDP_HDR_LEN 8
 /* What a packet's nominal size adds to its UDP payload. */
 #define UET_NOMINAL_EXTRA (UET_UDP_HDR_LEN + 40)
 

@@ -56,8 +56,8 @@ int uet_tss_cache_init(struct uet_tss_cache *cache, struct uet_env *env,
 
 void uet_tss_cache_fini(struct uet_tss_cache *cache)
 {
-	for (unsigned int slot = 0; slot < UET_TSS_SLOTS; slot++)
-		uet_tss_cache_purge(cache, slot);
+	for (unsigned int key_index = 0; key_index < UET_TSS_SLOTS; key_index++)
+		uet_tss_cache_purge(cache, key_index);
 	if (cache->spare)
 		key_free(cache, cache->spare);
 	uet_hash_fini(&cache->table);
@@ -67,7 +67,7 @@ void uet_tss_cache_fini(struct uet_tss_cache *cache)
 static uint64_t name_hash(const struct uet_tss_key_name *name, uint64_t salt)
 {
 	uint64_t rest = (uint64_t) name->rekey << 32 |
-			(uint32_t) name->epoch << 16 | name->slot;
+			(uint32_t) name->epoch << 16 | name->key_index;
 
 	return uet_mix(uet_mix(name->source[0] ^ salt) + name->source[1] +
 		       rest);
@@ -78,13 +78,14 @@ static bool name_equal(const struct uet_tss_key_name *a,
 {
 	return a->source[0] == b->source[0] && a->source[1] == b->source[1] &&
 	       a->rekey == b->rekey && a->epoch == b->epoch &&
-	       a->source_len == b->source_len && a->slot == b->slot;
+	       a->source_len == b->source_len && a->key_index == b->key_index;
 }
 
 static bool key_load(struct uet_tss_cache *cache,
 		     struct uet_tss_packet_key *key)
 {
-	const struct uet_tss_key *from = &cache->config->keys[key->name.slot];
+	const struct uet_tss_key *from =
+		&cache->config->keys[key->name.key_index];
 	struct uet_tss_key derived = {0};
 	bool ok = true;
 
@@ -117,7 +118,7 @@ uet_tss_cache_get(struct uet_tss_cache *cache,
 		if (uet_likely(name_equal(&key->name, name)))
 			return key;
 	}
-	if (!cache->config->has_key[name->slot])
+	if (!cache->config->has_key[name->key_index])
 		return NULL;
 	key = cache->spare;
 	key->name = *name;
@@ -155,7 +156,7 @@ void uet_tss_cache_keep(struct uet_tss_cache *cache,
 	uet_list_move_to_tail(&cache->by_use, &key->use_link);
 }
 
-void uet_tss_cache_purge(struct uet_tss_cache *cache, unsigned int slot)
+void uet_tss_cache_purge(struct uet_tss_cache *cache, unsigned int key_index)
 {
 	static const uint8_t blank[UET_TSS_KEY_LEN];
 
@@ -163,7 +164,7 @@ void uet_tss_cache_purge(struct uet_tss_cache *cache, unsigned int slot)
 		struct uet_tss_packet_key *key = uet_container_of(
 			at, struct uet_tss_packet_key, use_link);
 
-		if (key->name.slot == slot)
+		if (key->name.key_index == key_index)
 			key_free(cache, key);
 	}
 	if (cache->spare) {

@@ -9,13 +9,13 @@
 #include "base/hash.h"
 #include "tss/cipher.h"
 
-/* Where the mode derives no keys, all but the slot is 0. */
+/* Where the mode derives no keys, all but the key index is 0. */
 struct uet_tss_key_name {
 	uint64_t source[2]; /* the SSI, or an address, in network order */
 	uint32_t rekey;
 	uint16_t epoch;
 	uint8_t source_len;
-	uint8_t slot;
+	uint8_t key_index;
 };
 
 struct uet_tss_packet_key {
@@ -40,14 +40,17 @@ struct uet_tss_cache {
 int uet_tss_cache_init(struct uet_tss_cache *cache, struct uet_env *env,
 		       const struct uet_tss_config *config);
 void uet_tss_cache_fini(struct uet_tss_cache *cache);
-/* NULL: the slot is empty, or OpenSSL failed. Valid until the next call. */
+/*
+ * NULL if the domain has no key with that index, or OpenSSL failed. The result
+ * is valid until the next call.
+ */
 struct uet_tss_packet_key *
 uet_tss_cache_get(struct uet_tss_cache *cache,
 		  const struct uet_tss_key_name *name);
 /* The key just got has sealed or opened a packet. */
 void uet_tss_cache_keep(struct uet_tss_cache *cache,
 			struct uet_tss_packet_key *key);
-/* Wipes every key that came from `slot`. */
-void uet_tss_cache_purge(struct uet_tss_cache *cache, unsigned int slot);
+/* Wipes every packet key that came from that domain key. */
+void uet_tss_cache_purge(struct uet_tss_cache *cache, unsigned int key_index);
 
 #endif

@@ -59,7 +59,7 @@ struct uet_tss_config {
 void uet_tss_config_init(struct uet_tss_config *config, uint32_t sdi);
 /* NULL if a domain can be opened with it, otherwise what is wrong. */
 const char *uet_tss_config_fault(const struct uet_tss_config *config);
-/* Whether the two differ at most in their keys and send slot. */
+/* Whether the two differ at most in their keys and in which one seals. */
 bool uet_tss_config_same_member(const struct uet_tss_config *a,
 				const struct uet_tss_config *b);
 
@@ -84,12 +84,12 @@ void uet_tss_domain_close(struct uet_tss *tss);
  * Rotation: install the new key at every member, switch every member, retire
  * the old key. The counter runs on, so no order of these repeats a nonce.
  */
-void uet_tss_key_install(struct uet_tss *tss, unsigned int slot,
+void uet_tss_key_install(struct uet_tss *tss, unsigned int key_index,
 			 const struct uet_tss_key *key);
-/* False: the slot is empty. */
-bool uet_tss_key_switch(struct uet_tss *tss, unsigned int slot);
-/* False: it is the slot that seals. */
-bool uet_tss_key_retire(struct uet_tss *tss, unsigned int slot);
+/* Seals with that key from now on. False if there is none. */
+bool uet_tss_key_switch(struct uet_tss *tss, unsigned int key_index);
+/* Wipes that key. False if it is the one that seals. */
+bool uet_tss_key_retire(struct uet_tss *tss, unsigned int key_index);
 
 /* The counter that the next packet will carry. */
 uint64_t uet_tss_counter(const struct uet_tss *tss);

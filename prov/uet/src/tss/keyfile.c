@@ -141,10 +141,10 @@ static int hex_value(char c)
 }
 
 /* The length is checked once the mode is known. */
-static bool parse_key(struct parser *parser, unsigned int slot,
+static bool parse_key(struct parser *parser, unsigned int key_index,
 		      const char *value)
 {
-	uint8_t *bytes = (uint8_t *) &parser->config->keys[slot];
+	uint8_t *bytes = (uint8_t *) &parser->config->keys[key_index];
 	size_t digits = 0;
 
 	for (; *value; value++) {
@@ -156,13 +156,13 @@ static bool parse_key(struct parser *parser, unsigned int slot,
 			return fail(parser,
 				    "key%u holds something other than "
 				    "hexadecimal digits",
-				    slot);
+				    key_index);
 		if (digits / 2 < sizeof(struct uet_tss_key))
 			bytes[digits / 2] |= digits % 2 ? digit : digit << 4;
 		digits++;
 	}
-	parser->key_digits[slot] = digits;
-	parser->config->has_key[slot] = true;
+	parser->key_digits[key_index] = digits;
+	parser->config->has_key[key_index] = true;
 	return true;
 }
 
@@ -280,23 +280,23 @@ static size_t key_len(enum uet_tss_mode mode)
 					  : sizeof(struct uet_tss_key);
 }
 
-static bool check_key(struct parser *parser, unsigned int slot)
+static bool check_key(struct parser *parser, unsigned int key_index)
 {
 	static const uint8_t zeros[UET_TSS_KEY_LEN];
 	const struct uet_tss_config *config = parser->config;
 
-	if (!config->has_key[slot])
+	if (!config->has_key[key_index])
 		return true;
-	parser->line = parser->line_of[KEY0 + slot];
-	if (parser->key_digits[slot] != 2 * key_len(config->mode))
+	parser->line = parser->line_of[KEY0 + key_index];
+	if (parser->key_digits[key_index] != 2 * key_len(config->mode))
 		return fail(parser,
 			    "key%u has %zu hexadecimal digits, and %s mode "
 			    "needs %zu",
-			    slot, parser->key_digits[slot],
+			    key_index, parser->key_digits[key_index],
 			    uet_keyfile_modes[config->mode],
 			    2 * key_len(config->mode));
-	if (!memcmp(config->keys[slot].bytes, zeros, sizeof(zeros)))
-		return fail(parser, "key%u is all zeros", slot);
+	if (!memcmp(config->keys[key_index].bytes, zeros, sizeof(zeros)))
+		return fail(parser, "key%u is all zeros", key_index);
 	return true;
 }
 
@@ -394,12 +394,14 @@ size_t uet_keyfile_format(const struct uet_tss_config *config,
 	       "# The slot whose key seals. Packets are opened with "
 	       "either.\nsend = %u\n",
 	       config->send_slot);
-	for (unsigned int slot = 0; slot < UET_TSS_SLOTS; slot++) {
-		const uint8_t *bytes = (const uint8_t *) &config->keys[slot];
+	for (unsigned int key_index = 0; key_index < UET_TSS_SLOTS;
+	     key_index++) {
+		const uint8_t *bytes =
+			(const uint8_t *) &config->keys[key_index];
 
-		if (!config->has_key[slot])
+		if (!config->has_key[key_index])
 			continue;
-		append(text, &len, "key%u = ", slot);
+		append(text, &len, "key%u = ", key_index);
 		for (size_t i = 0; i < key_len(config->mode); i++)
 			append(text, &len, "%02x", bytes[i]);
 		append(text, &len, "\n");

@@ -13,7 +13,6 @@
 /* A client and its server share a key, so each counts in its own half. */
 #define COUNTER_HALF (UET_TSS_COUNTER_END / 2)
 #define IPV4_LEN 4
-#define UDP_HEADER_LEN 8
 #define MAX_PACKET_LEN UINT16_MAX
 
 struct uet_tss {
@@ -107,29 +106,30 @@ void uet_tss_domain_close(struct uet_tss *tss)
 	uet_free(env, tss);
 }
 
-void uet_tss_key_install(struct uet_tss *tss, unsigned int slot,
+void uet_tss_key_install(struct uet_tss *tss, unsigned int key_index,
 			 const struct uet_tss_key *key)
 {
-	uet_tss_cache_purge(&tss->cache, slot);
-	tss->config.keys[slot] = *key;
-	tss->config.has_key[slot] = true;
+	uet_tss_cache_purge(&tss->cache, key_index);
+	tss->config.keys[key_index] = *key;
+	tss->config.has_key[key_index] = true;
 }
 
-bool uet_tss_key_switch(struct uet_tss *tss, unsigned int slot)
+bool uet_tss_key_switch(struct uet_tss *tss, unsigned int key_index)
 {
-	if (!tss->config.has_key[slot])
+	if (!tss->config.has_key[key_index])
 		return false;
-	tss->config.send_slot = slot;
+	tss->config.send_slot = key_index;
 	return true;
 }
 
-bool uet_tss_key_retire(struct uet_tss *tss, unsigned int slot)
+bool uet_tss_key_retire(struct uet_tss *tss, unsigned int key_index)
 {
-	if (slot == tss->config.send_slot)
+	if (key_index == tss->config.send_slot)
 		return false;
-	uet_tss_cache_purge(&tss->cache, slot);
-	uet_tss_wipe(&tss->config.keys[slot], sizeof(tss->config.keys[slot]));
-	tss->config.has_key[slot] = false;
+	uet_tss_cache_purge(&tss->cache, key_index);
+	uet_tss_wipe(&tss->config.keys[key_index],
+		     sizeof(tss->config.keys[key_index]));
+	tss->config.has_key[key_index] = false;
 	return true;
 }
 
@@ -155,7 +155,7 @@ size_t uet_tss_header_len(const struct uet_tss *tss)
 
 static size_t address_len(const struct uet_net_prefix *prefix)
 {
-	return (prefix->len - UDP_HEADER_LEN) / 2;
+	return (prefix->len - UET_UDP_HDR_LEN) / 2;
 }
 
 /* Without an SSI, `owner` is the address of the member whose key it is. */
@@ -165,7 +165,7 @@ static struct uet_tss_packet_key *find_key(struct uet_tss *tss,
 					   size_t owner_len)
 {
 	const struct uet_tss_config *config = &tss->config;
-	struct uet_tss_key_name name = {.slot = hdr->an};
+	struct uet_tss_key_name name = {.key_index = hdr->an};
 
 	if (uet_tss_mode_derives(config->mode)) {
 		name.rekey =

@@ -2,19 +2,19 @@
 /* Completions, sleeping, and recovery from errors. */
 #include <sys/timerfd.h>
 
-#include "net/verbs/nic.h"
+#include "net/verbs/state.h"
 
 #define POLLS_PER_EVENT_CHECK 65536
 #define RESTART_INTERVAL_NS (100 * UET_MS)
 
-int uet_nic_refill(struct uet_nic *nic)
+int uet_verbs_refill(struct uet_verbs *nic)
 {
-	struct ibv_recv_wr wrs[UET_NIC_BATCH], *bad;
-	struct ibv_sge sges[UET_NIC_BATCH];
+	struct ibv_recv_wr wrs[UET_VERBS_BATCH], *bad;
+	struct ibv_sge sges[UET_VERBS_BATCH];
 	int error = 0;
 
 	while (nic->idle_count && !error) {
-		uint32_t count = UET_MIN(nic->idle_count, UET_NIC_BATCH);
+		uint32_t count = UET_MIN(nic->idle_count, UET_VERBS_BATCH);
 
 		nic->idle_count -= count;
 		for (uint32_t i = 0; i < count; i++) {
@@ -25,7 +25,7 @@ int uet_nic_refill(struct uet_nic *nic)
 					     buffer * nic->rx_stride),
 				nic->rx_stride, nic->mr->lkey};
 			wrs[i] = (struct ibv_recv_wr){
-				.wr_id = uet_nic_wr_id(nic, nic->qps, buffer),
+				.wr_id = uet_verbs_wr_id(nic, nic->qps, buffer),
 				.next = i + 1 < count ? &wrs[i + 1] : NULL,
 				.sg_list = &sges[i],
 				.num_sge = 1};
@@ -35,15 +35,15 @@ int uet_nic_refill(struct uet_nic *nic)
 	return error;
 }
 
-void uet_nic_qp_failed(struct uet_nic *nic, struct uet_qp *qp, const char *why,
-		       int code)
+void uet_verbs_qp_failed(struct uet_verbs *nic, struct uet_qp *qp,
+			 const char *why, int code)
 {
 	if (qp->failed)
 		return;
 	qp->failed = true;
 	qp->generation++;
 	nic->restart_ns = 0;
-	if (uet_nic_should_warn(nic, UET_NIC_WARN_QP))
+	if (uet_verbs_should_warn(nic, UET_VERBS_WARN_QP))
 		uet_log(nic->env, UET_LOG_WARN,
 			"%s: %s %d; restarting the queue pair (qp_restarts "
 			"counts any more)",
@@ -51,13 +51,13 @@ void uet_nic_qp_failed(struct uet_nic *nic, struct uet_qp *qp, const char *why,
 }
 
 /* A reset keeps the queue pair's number, which is in the peers' addresses. */
-static int restart(struct uet_nic *nic, struct uet_qp *qp)
+static int restart(struct uet_verbs *nic, struct uet_qp *qp)
 {
-	int error = uet_nic_ready_qp(nic, qp);
+	int error = uet_verbs_ready_qp(nic, qp);
 
 	if (error)
 		return error;
-	uet_nic_sent(nic, qp, NULL);
+	uet_verbs_sent(nic, qp, NULL);
 	qp->unsignalled = 0;
 	if (qp != nic->qps)
 		return 0;
@@ -65,10 +65,10 @@ static int restart(struct uet_nic *nic, struct uet_qp *qp)
 	     nic->idle_count++)
 		nic->idle[nic->idle_count] = nic->idle_count;
 	qp->generation++;
-	return uet_nic_refill(nic);
+	return uet_verbs_refill(nic);
 }
 
-static void restart_failed(struct uet_nic *nic, uint64_t now_ns)
+static void restart_failed(struct uet_verbs *nic, uint64_t now_ns)
 {
 	nic->restart_ns = UET_NEVER;
 	for (size_t i = 0; i <= nic->mode->senders; i++) {
@@ -81,30 +81,31 @@ static void restart_failed(struct uet_nic *nic, uint64_t now_ns)
 			continue;
 		}
 		nic->restart_ns = now_ns + RESTART_INTERVAL_NS;
-		uet_nic_discard(nic, &qp->backlog);
-		if (uet_nic_should_warn(nic, UET_NIC_WARN_DEVICE))
-			uet_nic_fail(nic, "restart a queue pair", error);
+		uet_verbs_discard(nic, &qp->backlog);
+		if (uet_verbs_should_warn(nic, UET_VERBS_WARN_DEVICE))
+			uet_verbs_fail(nic, "restart a queue pair", error);
 	}
 }
 
-static void handle_event(struct uet_nic *nic,
+static void handle_event(struct uet_verbs *nic,
 			 const struct ibv_async_event *event)
 {
 	switch (event->event_type) {
 	case IBV_EVENT_QP_FATAL:
-		uet_nic_qp_failed(nic, event->element.qp->qp_context,
-				  "the device raised event", event->event_type);
+		uet_verbs_qp_failed(nic, event->element.qp->qp_context,
+				    "the device raised event",
+				    event->event_type);
 		break;
 	case IBV_EVENT_PORT_ERR:
 		if (event->element.port_num == nic->iface.rdma_port &&
-		    uet_nic_should_warn(nic, UET_NIC_WARN_PORT))
+		    uet_verbs_should_warn(nic, UET_VERBS_WARN_PORT))
 			uet_log(nic->env, UET_LOG_WARN,
 				"%s went down; packets are lost until it is up",
 				nic->iface.name);
 		break;
 	case IBV_EVENT_CQ_ERR:
 	case IBV_EVENT_DEVICE_FATAL:
-		if (uet_nic_should_warn(nic, UET_NIC_WARN_DEVICE))
+		if (uet_verbs_should_warn(nic, UET_VERBS_WARN_DEVICE))
 			uet_log(nic->env, UET_LOG_WARN,
 				"%s has failed and carries no more packets; "
 				"see the kernel's log",
@@ -115,7 +116,7 @@ static void handle_event(struct uet_nic *nic,
 	}
 }
 
-static void read_events(struct uet_nic *nic)
+static void read_events(struct uet_verbs *nic)
 {
 	struct ibv_async_event event;
 
@@ -126,20 +127,20 @@ static void read_events(struct uet_nic *nic)
 }
 
 /* Whether any completion waits to be handled. */
-static bool poll_cq(struct uet_nic *nic)
+static bool poll_cq(struct uet_verbs *nic)
 {
 	int count;
 
 	if (nic->wc_next < nic->wc_count)
 		return true;
-	count = ibv_poll_cq(nic->cq, UET_NIC_BATCH, nic->wcs);
+	count = ibv_poll_cq(nic->cq, UET_VERBS_BATCH, nic->wcs);
 	nic->wc_next = 0;
 	nic->wc_count = UET_MAX(count, 0);
 	return count > 0;
 }
 
 /* Whether it filled `rx`. */
-static bool complete(struct uet_nic *nic, const struct ibv_wc *wc,
+static bool complete(struct uet_verbs *nic, const struct ibv_wc *wc,
 		     struct uet_net_rx *rx)
 {
 	struct uet_qp *qp = &nic->qps[(uint16_t) (wc->wr_id >> 16)];
@@ -148,12 +149,12 @@ static bool complete(struct uet_nic *nic, const struct ibv_wc *wc,
 	if (uet_unlikely(wc->wr_id >> 32 != qp->generation))
 		return false;
 	if (uet_unlikely(wc->status != IBV_WC_SUCCESS)) {
-		uet_nic_qp_failed(nic, qp, "a completion has status",
-				  wc->status);
+		uet_verbs_qp_failed(nic, qp, "a completion has status",
+				    wc->status);
 		return false;
 	}
 	if (qp != nic->qps) {
-		uet_nic_sent(nic, qp, &nic->slots[buffer]);
+		uet_verbs_sent(nic, qp, &nic->tx_buffers[buffer]);
 		return false;
 	}
 	nic->idle[nic->idle_count++] = buffer;
@@ -169,7 +170,7 @@ static bool complete(struct uet_nic *nic, const struct ibv_wc *wc,
 }
 
 /* What waits for a time. The core is done with the last call's buffers. */
-static void tend(struct uet_nic *nic)
+static void tend(struct uet_verbs *nic)
 {
 	uint64_t now_ns = nic->env->now_ns(nic->env);
 
@@ -179,40 +180,40 @@ static void tend(struct uet_nic *nic)
 	uet_waiter_retry(nic, now_ns);
 }
 
-size_t uet_nic_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
+size_t uet_verbs_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 {
-	struct uet_nic *nic = uet_nic_of(net);
+	struct uet_verbs *nic = uet_verbs_of(net);
 	size_t count = 0;
 	bool busy;
 
 	if (uet_unlikely(nic->waiter_count || nic->restart_ns != UET_NEVER))
 		tend(nic);
-	if (nic->idle_count >= UET_NIC_BATCH && !nic->qps->failed) {
-		int error = uet_nic_refill(nic);
+	if (nic->idle_count >= UET_VERBS_BATCH && !nic->qps->failed) {
+		int error = uet_verbs_refill(nic);
 
 		if (uet_unlikely(error))
-			uet_nic_qp_failed(nic, nic->qps,
-					  "posting a receive failed with errno",
-					  error);
+			uet_verbs_qp_failed(
+				nic, nic->qps,
+				"posting a receive failed with errno", error);
 	}
 
 	busy = poll_cq(nic);
 	while (count < max && nic->wc_next < nic->wc_count)
 		count += complete(nic, &nic->wcs[nic->wc_next++], &rx[count]);
-	net->rx_more =
-		nic->wc_next < nic->wc_count || nic->wc_count == UET_NIC_BATCH;
+	net->rx_more = nic->wc_next < nic->wc_count ||
+		       nic->wc_count == UET_VERBS_BATCH;
 
 	/* If no completion ended the sleep, an event may have. */
 	if (uet_unlikely(!(++nic->polls % POLLS_PER_EVENT_CHECK) ||
 			 (nic->armed && !busy)))
 		read_events(nic);
 	nic->armed = false;
-	uet_nic_resume(nic);
+	uet_verbs_resume(nic);
 	return count;
 }
 
 /* Setting the timer also clears an earlier expiry. */
-static void set_timer(struct uet_nic *nic)
+static void set_timer(struct uet_verbs *nic)
 {
 	uint64_t due_ns = UET_MIN(nic->restart_ns, uet_waiter_deadline(nic));
 	struct itimerspec when = {0};
@@ -227,9 +228,9 @@ static void set_timer(struct uet_nic *nic)
 	timerfd_settime(nic->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
-bool uet_nic_arm(struct uet_net *net)
+bool uet_verbs_arm(struct uet_net *net)
 {
-	struct uet_nic *nic = uet_nic_of(net);
+	struct uet_verbs *nic = uet_verbs_of(net);
 	struct ibv_cq *cq;
 	void *context;
 

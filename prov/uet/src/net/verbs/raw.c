@@ -11,7 +11,7 @@
 
 #include "net/socket/socket.h"
 #include "net/verbs/frame.h"
-#include "net/verbs/nic.h"
+#include "net/verbs/state.h"
 
 #include <linux/if_vlan.h>
 #include <linux/sockios.h>
@@ -27,7 +27,7 @@
 #define EAGER_KERNEL_POLLS 65536
 
 struct raw {
-	struct uet_nic nic;
+	struct uet_verbs nic;
 	struct uet_frame_end end;
 	struct ibv_flow *flow;
 	struct uet_net *kernel;
@@ -56,7 +56,7 @@ static uint16_t source_port(const struct raw *raw,
 		       FREE_PORTS;
 }
 
-static void raw_frame(const struct uet_nic *nic,
+static void raw_frame(const struct uet_verbs *nic,
 		      const struct uet_net_route *route, uint8_t *header,
 		      uint32_t len)
 {
@@ -71,7 +71,7 @@ static void raw_frame(const struct uet_nic *nic,
 	uet_frame_write(&raw->end, &frame, header);
 }
 
-static bool raw_unpack(const struct uet_nic *nic, const struct ibv_wc *wc,
+static bool raw_unpack(const struct uet_verbs *nic, const struct ibv_wc *wc,
 		       uint8_t *bytes, struct uet_net_rx *rx)
 {
 	const struct raw *raw = raw_of(&nic->net);
@@ -117,7 +117,7 @@ static void raw_send(struct uet_net *net, const struct uet_net_burst *burst)
 		raw->kernel->ops->send(raw->kernel, burst);
 		raw->eager_polls = EAGER_KERNEL_POLLS;
 	} else {
-		uet_nic_send(net, burst);
+		uet_verbs_send(net, burst);
 	}
 	net->tx_blocked |= raw->kernel->tx_blocked;
 }
@@ -137,7 +137,7 @@ static size_t raw_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 			count ? EAGER_KERNEL_POLLS
 			      : raw->eager_polls - !!raw->eager_polls;
 	}
-	count += uet_nic_recv(net, rx + count, max - count);
+	count += uet_verbs_recv(net, rx + count, max - count);
 	net->rx_more |= polled && kernel->rx_more;
 	net->tx_blocked |= kernel->tx_blocked;
 	return count;
@@ -147,7 +147,7 @@ static bool raw_arm(struct uet_net *net)
 {
 	struct raw *raw = raw_of(net);
 
-	return uet_nic_arm(net) && raw->kernel->ops->arm(raw->kernel);
+	return uet_verbs_arm(net) && raw->kernel->ops->arm(raw->kernel);
 }
 
 static void raw_forget(struct uet_net *net)
@@ -155,7 +155,7 @@ static void raw_forget(struct uet_net *net)
 	struct raw *raw = raw_of(net);
 
 	raw->kernel->ops->forget(raw->kernel);
-	uet_nic_forget(net);
+	uet_verbs_forget(net);
 }
 
 static void raw_close(struct uet_net *net)
@@ -164,7 +164,7 @@ static void raw_close(struct uet_net *net)
 
 	if (raw->flow)
 		ibv_destroy_flow(raw->flow);
-	uet_nic_fini(&raw->nic);
+	uet_verbs_fini(&raw->nic);
 	if (raw->kernel)
 		raw->kernel->ops->close(raw->kernel);
 	uet_free(raw->nic.env, raw);
@@ -179,10 +179,10 @@ static const struct uet_net_ops raw_ops = {
 	.close = raw_close,
 };
 
-static const struct uet_nic_mode raw_mode = {
+static const struct uet_verbs_mode_ops raw_mode = {
 	.qp_type = IBV_QPT_RAW_PACKET,
 	.senders = 1,
-	.path_life_ns = 2 * UET_SEC,
+	.dest_life_ns = 2 * UET_SEC,
 	.frame = raw_frame,
 	.unpack = raw_unpack,
 };
@@ -236,7 +236,7 @@ static int steer(struct raw *raw)
 
 	raw->flow = ibv_create_flow(raw->nic.qps->qp, &rule.attr);
 	return raw->flow ? 0
-			 : uet_nic_fail(&raw->nic, "add a flow rule", errno);
+			 : uet_verbs_fail(&raw->nic, "add a flow rule", errno);
 }
 
 static uint16_t vlan_of(const struct uet_iface *iface)
@@ -258,7 +258,7 @@ static uint16_t vlan_of(const struct uet_iface *iface)
 
 static int start(struct raw *raw, const struct uet_net_config *config)
 {
-	struct uet_nic *nic = &raw->nic;
+	struct uet_verbs *nic = &raw->nic;
 	int ret;
 
 	if (nic->iface.infiniband) {
@@ -279,11 +279,11 @@ static int start(struct raw *raw, const struct uet_net_config *config)
 		raw->end.addr.slot ? UET_BLOCK_PORTS : FREE_ENTROPY_COUNT;
 	raw->port_offset = (uint16_t) uet_net_addr_hash(&raw->end.addr, 0);
 
-	ret = uet_nic_start(nic, UET_FRAME_MAX_ETH_LEN + nic->iface.mtu);
+	ret = uet_verbs_start(nic, UET_FRAME_MAX_ETH_LEN + nic->iface.mtu);
 	if (ret)
 		return ret;
-	ret = uet_nic_watch(nic, raw->kernel->wait_fd);
-	return ret ? uet_nic_fail(nic, "set up the wait descriptor", ret)
+	ret = uet_verbs_watch(nic, raw->kernel->wait_fd);
+	return ret ? uet_verbs_fail(nic, "set up the wait descriptor", ret)
 		   : steer(raw);
 }
 
@@ -295,7 +295,7 @@ int uet_raw_open(struct uet_env *env, const struct uet_net_config *config,
 
 	if (!raw)
 		return -ENOMEM;
-	uet_nic_init(&raw->nic, env, config, &raw_mode);
+	uet_verbs_init(&raw->nic, env, config, &raw_mode);
 	raw->nic.net.ops = &raw_ops;
 	raw->nic.net.sees_trims =
 		config->dscp_trimmed || config->dscp_trimmed_lasthop;

@@ -1,96 +1,98 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Sending. A packet is copied to a registered slot, which goes from a queue
+ * Sending. A packet is copied to a registered buffer, which goes from a queue
  * pair's backlog to its posted list and, at a later signalled completion, back
  * to the free list.
  */
-#include "net/verbs/nic.h"
+#include "net/verbs/state.h"
 
 #define SIGNAL_EVERY 16
 /* Kept for ACKs and for the bursts that follow tx_blocked. */
-#define RESERVED_SLOTS (2 * UET_NIC_MAX_BURST)
+#define RESERVED_BUFFERS (2 * UET_VERBS_MAX_BURST)
 
-static void release(struct uet_nic *nic, struct uet_tx_slot *slot)
+static void release(struct uet_verbs *nic, struct uet_tx_buffer *buffer)
 {
-	if (slot->path)
-		uet_path_release(nic, slot->path);
-	slot->path = NULL;
+	if (buffer->dest)
+		uet_dest_release(nic, buffer->dest);
+	buffer->dest = NULL;
 	/* To the front, so that the warmest is used next. */
-	uet_list_remove(&slot->link);
-	uet_list_append(nic->free_slots.next, &slot->link);
+	uet_list_remove(&buffer->link);
+	uet_list_append(nic->free_buffers.next, &buffer->link);
 	nic->free_count++;
 }
 
-void uet_nic_discard(struct uet_nic *nic, struct uet_list *slots)
+void uet_verbs_discard(struct uet_verbs *nic, struct uet_list *buffers)
 {
-	uet_list_for_each_safe(at, slots) {
-		struct uet_tx_slot *slot =
-			uet_container_of(at, struct uet_tx_slot, link);
+	uet_list_for_each_safe(at, buffers) {
+		struct uet_tx_buffer *buffer =
+			uet_container_of(at, struct uet_tx_buffer, link);
 
-		nic->backlog_count -= slot->path != NULL;
-		release(nic, slot);
+		nic->backlog_count -= buffer->dest != NULL;
+		release(nic, buffer);
 		nic->env->stats.tx_errors++;
 	}
 }
 
-void uet_nic_sent(struct uet_nic *nic, struct uet_qp *qp,
-		  const struct uet_tx_slot *last)
+void uet_verbs_sent(struct uet_verbs *nic, struct uet_qp *qp,
+		    const struct uet_tx_buffer *last)
 {
 	uet_list_for_each_safe(at, &qp->posted) {
-		struct uet_tx_slot *slot =
-			uet_container_of(at, struct uet_tx_slot, link);
+		struct uet_tx_buffer *buffer =
+			uet_container_of(at, struct uet_tx_buffer, link);
 
-		release(nic, slot);
+		release(nic, buffer);
 		qp->posted_count--;
-		if (slot == last)
+		if (buffer == last)
 			break;
 	}
 }
 
 /*
- * Slots come back only with a signalled completion. Those that may stay
+ * Buffers come back only with a signalled completion. Those that may stay
  * unsignalled, on all queue pairs together, must never block the pool.
  */
-static uint32_t signal_interval(const struct uet_nic *nic)
+static uint32_t signal_interval(const struct uet_verbs *nic)
 {
 	return UET_MIN(SIGNAL_EVERY, nic->tx_count / 2 / nic->mode->senders);
 }
 
-static void describe(const struct uet_nic *nic, const struct uet_qp *qp,
-		     const struct uet_tx_slot *slot, struct ibv_send_wr *wr,
+static void describe(const struct uet_verbs *nic, const struct uet_qp *qp,
+		     const struct uet_tx_buffer *buffer, struct ibv_send_wr *wr,
 		     struct ibv_sge *sge)
 {
-	*sge = (struct ibv_sge){(uintptr_t) slot->bytes, slot->len,
+	*sge = (struct ibv_sge){(uintptr_t) buffer->bytes, buffer->len,
 				nic->mr->lkey};
-	wr->wr_id = uet_nic_wr_id(nic, qp, slot - nic->slots);
+	wr->wr_id = uet_verbs_wr_id(nic, qp, buffer - nic->tx_buffers);
 	wr->next = wr + 1;
 	wr->sg_list = sge;
 	wr->num_sge = 1;
 	wr->opcode = IBV_WR_SEND;
-	wr->send_flags = slot->len <= qp->max_inline ? IBV_SEND_INLINE : 0;
+	wr->send_flags = buffer->len <= qp->max_inline ? IBV_SEND_INLINE : 0;
 	wr->imm_data = 0;
-	wr->wr.ud.ah = slot->path->ah;
-	wr->wr.ud.remote_qpn = slot->route.peer.slot & (UET_NET_SLOT_IS_QP - 1);
-	wr->wr.ud.remote_qkey = UET_NIC_QKEY;
+	wr->wr.ud.ah = buffer->dest->ah;
+	wr->wr.ud.remote_qpn =
+		buffer->route.peer.slot & (UET_NET_SLOT_IS_QP - 1);
+	wr->wr.ud.remote_qkey = UET_VERBS_QKEY;
 }
 
 /* One doorbell. */
-static void post_chain(struct uet_nic *nic, struct uet_qp *qp)
+static void post_chain(struct uet_verbs *nic, struct uet_qp *qp)
 {
-	struct ibv_send_wr wrs[UET_NIC_MAX_BURST], *bad;
-	struct ibv_sge sges[UET_NIC_MAX_BURST];
+	struct ibv_send_wr wrs[UET_VERBS_MAX_BURST], *bad;
+	struct ibv_sge sges[UET_VERBS_MAX_BURST];
 	uint32_t count = 0;
 	int error;
 
 	do {
-		struct uet_tx_slot *slot = uet_container_of(
-			qp->backlog.next, struct uet_tx_slot, link);
+		struct uet_tx_buffer *buffer = uet_container_of(
+			qp->backlog.next, struct uet_tx_buffer, link);
 
-		describe(nic, qp, slot, &wrs[count], &sges[count]);
-		uet_list_move_to_tail(&qp->posted, &slot->link);
+		describe(nic, qp, buffer, &wrs[count], &sges[count]);
+		uet_list_move_to_tail(&qp->posted, &buffer->link);
 		qp->posted_count++;
-	} while (++count < UET_NIC_MAX_BURST && !uet_list_empty(&qp->backlog) &&
-		 qp->posted_count < UET_NIC_SEND_DEPTH);
+	} while (++count < UET_VERBS_MAX_BURST &&
+		 !uet_list_empty(&qp->backlog) &&
+		 qp->posted_count < UET_VERBS_SEND_DEPTH);
 	nic->backlog_count -= count;
 	wrs[count - 1].next = NULL;
 	qp->unsignalled += count;
@@ -102,67 +104,68 @@ static void post_chain(struct uet_nic *nic, struct uet_qp *qp)
 	nic->env->stats.tx_doorbells++;
 	error = ibv_post_send(qp->qp, wrs, &bad);
 	if (uet_unlikely(error))
-		uet_nic_qp_failed(nic, qp, "posting a send failed with errno",
-				  error);
+		uet_verbs_qp_failed(nic, qp, "posting a send failed with errno",
+				    error);
 }
 
-static void post_backlog(struct uet_nic *nic, struct uet_qp *qp)
+static void post_backlog(struct uet_verbs *nic, struct uet_qp *qp)
 {
 	while (!uet_list_empty(&qp->backlog) && !qp->failed &&
-	       qp->posted_count < UET_NIC_SEND_DEPTH)
+	       qp->posted_count < UET_VERBS_SEND_DEPTH)
 		post_chain(nic, qp);
 }
 
-struct uet_qp *uet_nic_queue(struct uet_nic *nic, struct uet_tx_slot *slot,
-			     struct uet_path *path)
+struct uet_qp *uet_verbs_queue(struct uet_verbs *nic,
+			       struct uet_tx_buffer *buffer,
+			       struct uet_dest *dest)
 {
-	struct uet_qp *qp =
-		&nic->qps[1 + (slot->route.entropy & (nic->mode->senders - 1))];
+	struct uet_qp *qp = &nic->qps[1 + (buffer->route.entropy &
+					   (nic->mode->senders - 1))];
 
-	if (!path->ah)
-		memcpy(slot->bytes, path->mac, sizeof(path->mac));
-	slot->path = path;
-	path->references++;
-	uet_list_move_to_tail(&qp->backlog, &slot->link);
+	if (!dest->ah)
+		memcpy(buffer->bytes, dest->mac, sizeof(dest->mac));
+	buffer->dest = dest;
+	dest->references++;
+	uet_list_move_to_tail(&qp->backlog, &buffer->link);
 	nic->backlog_count++;
 	return qp;
 }
 
-static bool is_blocked(const struct uet_nic *nic)
+static bool is_blocked(const struct uet_verbs *nic)
 {
-	return nic->backlog_count || nic->free_count < RESERVED_SLOTS;
+	return nic->backlog_count || nic->free_count < RESERVED_BUFFERS;
 }
 
-void uet_nic_resume(struct uet_nic *nic)
+void uet_verbs_resume(struct uet_verbs *nic)
 {
 	for (size_t i = 1; nic->backlog_count && i <= nic->mode->senders; i++)
 		post_backlog(nic, &nic->qps[i]);
 	nic->net.tx_blocked = is_blocked(nic);
 }
 
-static void fill(struct uet_nic *nic, const struct uet_net_burst *burst,
+static void fill(struct uet_verbs *nic, const struct uet_net_burst *burst,
 		 struct uet_list *filled)
 {
 	for (uint32_t at = 0; at < burst->len; at += burst->packet_len) {
 		uint32_t len = UET_MIN(burst->packet_len, burst->len - at);
-		struct uet_tx_slot *slot = uet_list_first(
-			&nic->free_slots, struct uet_tx_slot, link);
+		struct uet_tx_buffer *buffer = uet_list_first(
+			&nic->free_buffers, struct uet_tx_buffer, link);
 
-		if (uet_unlikely(!slot || len > nic->net.max_packet_len)) {
+		if (uet_unlikely(!buffer || len > nic->net.max_packet_len)) {
 			nic->env->stats.tx_errors++;
 			continue;
 		}
-		uet_list_move_to_tail(filled, &slot->link);
+		uet_list_move_to_tail(filled, &buffer->link);
 		nic->free_count--;
-		slot->route = burst->route;
-		slot->len = nic->header_len + len;
-		nic->mode->frame(nic, &burst->route, slot->bytes, len);
-		uet_net_burst_copy(burst, at, slot->bytes + nic->header_len,
+		buffer->route = burst->route;
+		buffer->len = nic->header_len + len;
+		nic->mode->frame(nic, &burst->route, buffer->bytes, len);
+		uet_net_burst_copy(burst, at, buffer->bytes + nic->header_len,
 				   len);
 	}
 }
 
-static bool can_reach(struct uet_nic *nic, const struct uet_net_addr *peer)
+static bool can_reach(struct uet_verbs *nic, const struct uet_net_addr *peer)
 {
 	char text[UET_NET_ADDR_TEXT_LEN];
 
@@ -172,7 +175,7 @@ static bool can_reach(struct uet_nic *nic, const struct uet_net_addr *peer)
 		       uet_ip_family(peer->ip) ==
 			       uet_ip_family(nic->net.addr.ip)))
 		return true;
-	if (uet_nic_should_warn(nic, UET_NIC_WARN_FOREIGN))
+	if (uet_verbs_should_warn(nic, UET_VERBS_WARN_FOREIGN))
 		uet_log(nic->env, UET_LOG_WARN,
 			"%s cannot reach %s, which uses another backend or IP "
 			"version or was named by node and service; give all "
@@ -182,11 +185,11 @@ static bool can_reach(struct uet_nic *nic, const struct uet_net_addr *peer)
 	return false;
 }
 
-void uet_nic_send(struct uet_net *net, const struct uet_net_burst *burst)
+void uet_verbs_send(struct uet_net *net, const struct uet_net_burst *burst)
 {
-	struct uet_nic *nic = uet_nic_of(net);
+	struct uet_verbs *nic = uet_verbs_of(net);
 	const uint8_t *ip = burst->route.peer.ip;
-	struct uet_path *path = NULL;
+	struct uet_dest *dest = NULL;
 	struct uet_qp *qp = NULL;
 	struct uet_list filled;
 
@@ -197,14 +200,15 @@ void uet_nic_send(struct uet_net *net, const struct uet_net_burst *burst)
 	uet_list_init(&filled);
 	fill(nic, burst, &filled);
 	if (uet_likely(!nic->waiter_count) || !uet_waiter_find(nic, ip))
-		path = uet_path_find(nic, &burst->route);
-	if (uet_unlikely(!path))
+		dest = uet_dest_find(nic, &burst->route);
+	if (uet_unlikely(!dest))
 		uet_waiter_add(nic, ip, &filled);
-	while (path && !uet_list_empty(&filled))
-		qp = uet_nic_queue(
-			nic,
-			uet_container_of(filled.next, struct uet_tx_slot, link),
-			path);
+	while (dest && !uet_list_empty(&filled))
+		qp = uet_verbs_queue(nic,
+				     uet_container_of(filled.next,
+						      struct uet_tx_buffer,
+						      link),
+				     dest);
 	if (qp) {
 		post_backlog(nic, qp);
 		nic->env->stats.tx_delayed += !uet_list_empty(&qp->backlog);

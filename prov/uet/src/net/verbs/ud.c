@@ -6,7 +6,7 @@
  */
 #include <errno.h>
 
-#include "net/verbs/nic.h"
+#include "net/verbs/state.h"
 #include "net/verbs/verbs.h"
 #include "wire/bytes.h"
 
@@ -14,7 +14,7 @@
 #define ENTROPY_COUNT 64
 #define GRH_LEN 40
 
-static void ud_frame(const struct uet_nic *nic,
+static void ud_frame(const struct uet_verbs *nic,
 		     const struct uet_net_route *route, uint8_t *header,
 		     uint32_t len)
 {
@@ -32,7 +32,7 @@ static void fill_prefix(struct uet_net_prefix *prefix,
 			    (uint16_t) to->slot);
 }
 
-static bool read_grh(const struct uet_nic *nic, const struct ibv_wc *wc,
+static bool read_grh(const struct uet_verbs *nic, const struct ibv_wc *wc,
 		     const uint8_t *grh, struct uet_net_rx *rx)
 {
 	const uint8_t *ipv4 = grh + GRH_LEN - UET_IPV4_HDR_LEN;
@@ -53,7 +53,7 @@ static bool read_grh(const struct uet_nic *nic, const struct ibv_wc *wc,
 	return wc->wc_flags & IBV_WC_GRH;
 }
 
-static bool ud_unpack(const struct uet_nic *nic, const struct ibv_wc *wc,
+static bool ud_unpack(const struct uet_verbs *nic, const struct ibv_wc *wc,
 		      uint8_t *bytes, struct uet_net_rx *rx)
 {
 	uint8_t *header = bytes + GRH_LEN;
@@ -78,26 +78,26 @@ static void ud_prefix(struct uet_net *net, const struct uet_net_route *route,
 
 static void ud_close(struct uet_net *net)
 {
-	struct uet_nic *nic = uet_nic_of(net);
+	struct uet_verbs *nic = uet_verbs_of(net);
 
-	uet_nic_fini(nic);
+	uet_verbs_fini(nic);
 	uet_free(nic->env, nic);
 }
 
 static const struct uet_net_ops ud_ops = {
 	.prefix = ud_prefix,
-	.send = uet_nic_send,
-	.recv = uet_nic_recv,
-	.arm = uet_nic_arm,
-	.forget = uet_nic_forget,
+	.send = uet_verbs_send,
+	.recv = uet_verbs_recv,
+	.arm = uet_verbs_arm,
+	.forget = uet_verbs_forget,
 	.close = ud_close,
 };
 
 /* Some drivers take the source port from the flow label, some from the QP. */
-static const struct uet_nic_mode ud_mode = {
+static const struct uet_verbs_mode_ops ud_mode = {
 	.qp_type = IBV_QPT_UD,
-	.senders = UET_NIC_MAX_SENDERS,
-	.path_life_ns = 60 * UET_SEC,
+	.senders = UET_VERBS_MAX_SENDERS,
+	.dest_life_ns = 60 * UET_SEC,
 	.frame = ud_frame,
 	.unpack = ud_unpack,
 };
@@ -105,7 +105,7 @@ static const struct uet_nic_mode ud_mode = {
 int uet_ud_open(struct uet_env *env, const struct uet_net_config *config,
 		struct uet_net **net)
 {
-	struct uet_nic *nic;
+	struct uet_verbs *nic;
 	int ret;
 
 	if (config->strict) {
@@ -118,12 +118,12 @@ int uet_ud_open(struct uet_env *env, const struct uet_net_config *config,
 	nic = uet_zalloc(env, sizeof(*nic));
 	if (!nic)
 		return -ENOMEM;
-	uet_nic_init(nic, env, config, &ud_mode);
+	uet_verbs_init(nic, env, config, &ud_mode);
 	nic->net.ops = &ud_ops;
 	nic->net.entropy_count = ENTROPY_COUNT;
 	nic->net.has_own_crc = true;
 	nic->header_len = UET_UD_HDR_LEN;
-	ret = uet_nic_start(nic, GRH_LEN + config->iface.rdma_mtu);
+	ret = uet_verbs_start(nic, GRH_LEN + config->iface.rdma_mtu);
 	if (ret) {
 		ud_close(&nic->net);
 		return ret;

@@ -3,24 +3,24 @@
  * Packets whose next hop the kernel is still looking for. They take a bounded
  * share of the send buffers, so a dead peer holds up nobody else.
  */
-#include "net/verbs/nic.h"
+#include "net/verbs/state.h"
 
 #define MIN_RETRY_NS (100 * UET_US)
 /* The kernel tries three times, a second apart. */
 #define PATIENCE_NS (3 * UET_SEC)
 
-struct uet_waiter *uet_waiter_find(struct uet_nic *nic, const uint8_t ip[16])
+struct uet_waiter *uet_waiter_find(struct uet_verbs *nic, const uint8_t ip[16])
 {
-	for (size_t i = 0; i < UET_NIC_WAITERS; i++)
+	for (size_t i = 0; i < UET_VERBS_WAITERS; i++)
 		if (nic->waiters[i].count &&
 		    !memcmp(nic->waiters[i].ip, ip, sizeof(nic->waiters[i].ip)))
 			return &nic->waiters[i];
 	return NULL;
 }
 
-static struct uet_waiter *start(struct uet_nic *nic, const uint8_t ip[16])
+static struct uet_waiter *start(struct uet_verbs *nic, const uint8_t ip[16])
 {
-	for (size_t i = 0; i < UET_NIC_WAITERS; i++) {
+	for (size_t i = 0; i < UET_VERBS_WAITERS; i++) {
 		struct uet_waiter *waiter = &nic->waiters[i];
 
 		if (waiter->count)
@@ -28,37 +28,37 @@ static struct uet_waiter *start(struct uet_nic *nic, const uint8_t ip[16])
 		memcpy(waiter->ip, ip, sizeof(waiter->ip));
 		waiter->since_ns = nic->env->now_ns(nic->env);
 		waiter->retry_ns = waiter->since_ns + MIN_RETRY_NS;
-		uet_list_init(&waiter->slots);
+		uet_list_init(&waiter->buffers);
 		return waiter;
 	}
 	return NULL;
 }
 
-void uet_waiter_add(struct uet_nic *nic, const uint8_t ip[16],
-		    struct uet_list *slots)
+void uet_waiter_add(struct uet_verbs *nic, const uint8_t ip[16],
+		    struct uet_list *buffers)
 {
 	struct uet_waiter *waiter = uet_waiter_find(nic, ip);
 
 	if (!waiter)
 		waiter = start(nic, ip);
-	while (waiter && !uet_list_empty(slots) &&
-	       waiter->count < UET_NIC_MAX_BURST &&
+	while (waiter && !uet_list_empty(buffers) &&
+	       waiter->count < UET_VERBS_MAX_BURST &&
 	       nic->waiting_packets < nic->tx_count / 4) {
-		uet_list_move_to_tail(&waiter->slots, slots->next);
+		uet_list_move_to_tail(&waiter->buffers, buffers->next);
 		nic->waiter_count += !waiter->count++;
 		nic->waiting_packets++;
 	}
-	uet_nic_discard(nic, slots);
+	uet_verbs_discard(nic, buffers);
 }
 
-static void give_up(struct uet_nic *nic, struct uet_waiter *waiter)
+static void give_up(struct uet_verbs *nic, struct uet_waiter *waiter)
 {
 	char text[INET6_ADDRSTRLEN];
 
-	uet_nic_discard(nic, &waiter->slots);
+	uet_verbs_discard(nic, &waiter->buffers);
 	nic->waiting_packets -= waiter->count;
 	waiter->count = 0;
-	if (uet_nic_should_warn(nic, UET_NIC_WARN_UNREACHABLE))
+	if (uet_verbs_should_warn(nic, UET_VERBS_WARN_UNREACHABLE))
 		uet_log(nic->env, UET_LOG_WARN,
 			"packets from %s to %s are lost: no route, or the next "
 			"hop does not answer; check the routes and the peer's "
@@ -66,19 +66,19 @@ static void give_up(struct uet_nic *nic, struct uet_waiter *waiter)
 			nic->iface.name, uet_ip_text(waiter->ip, text));
 }
 
-static void retry(struct uet_nic *nic, struct uet_waiter *waiter,
+static void retry(struct uet_verbs *nic, struct uet_waiter *waiter,
 		  uint64_t now_ns)
 {
 	uint64_t waited_ns = now_ns - waiter->since_ns;
 
 	for (; waiter->count; waiter->count--, nic->waiting_packets--) {
-		struct uet_tx_slot *slot = uet_container_of(
-			waiter->slots.next, struct uet_tx_slot, link);
-		struct uet_path *path = uet_path_find(nic, &slot->route);
+		struct uet_tx_buffer *buffer = uet_container_of(
+			waiter->buffers.next, struct uet_tx_buffer, link);
+		struct uet_dest *dest = uet_dest_find(nic, &buffer->route);
 
-		if (!path)
+		if (!dest)
 			break;
-		uet_nic_queue(nic, slot, path);
+		uet_verbs_queue(nic, buffer, dest);
 	}
 	if (waiter->count && waited_ns >= PATIENCE_NS)
 		give_up(nic, waiter);
@@ -86,18 +86,18 @@ static void retry(struct uet_nic *nic, struct uet_waiter *waiter,
 	nic->waiter_count -= !waiter->count;
 }
 
-void uet_waiter_retry(struct uet_nic *nic, uint64_t now_ns)
+void uet_waiter_retry(struct uet_verbs *nic, uint64_t now_ns)
 {
-	for (size_t i = 0; nic->waiter_count && i < UET_NIC_WAITERS; i++)
+	for (size_t i = 0; nic->waiter_count && i < UET_VERBS_WAITERS; i++)
 		if (nic->waiters[i].count && now_ns >= nic->waiters[i].retry_ns)
 			retry(nic, &nic->waiters[i], now_ns);
 }
 
-uint64_t uet_waiter_deadline(const struct uet_nic *nic)
+uint64_t uet_waiter_deadline(const struct uet_verbs *nic)
 {
 	uint64_t due_ns = UET_NEVER;
 
-	for (size_t i = 0; nic->waiter_count && i < UET_NIC_WAITERS; i++)
+	for (size_t i = 0; nic->waiter_count && i < UET_VERBS_WAITERS; i++)
 		if (nic->waiters[i].count)
 			due_ns = UET_MIN(due_ns, nic->waiters[i].retry_ns);
 	return due_ns;

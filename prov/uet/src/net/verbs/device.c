@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Setting a device up, and taking it down. */
-#include "net/verbs/nic.h"
+#include "net/verbs/state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,15 +17,15 @@
 /* With the queues, these fit the usual locked-memory limit of 8 MiB. */
 #define RX_POOL_BYTES (4 * UET_MIB)
 #define TX_POOL_BYTES (2 * UET_MIB + 64 * UET_KIB)
-#define MIN_RX_SLOTS (4 * UET_NIC_BATCH)
-#define MIN_TX_SLOTS 192
+#define MIN_RX_BUFFERS (4 * UET_VERBS_BATCH)
+#define MIN_TX_BUFFERS 192
 #define WANTED_INLINE 192
-#define MAX_PATHS 16384
+#define MAX_DESTS 16384
 /* Soft-RoCE is kernel threads, which can wait a whole time slice for a CPU. */
 #define SOFT_ROCE_VENDOR 0xffffff
 #define SOFT_ROCE_JITTER_NS (10 * UET_MS)
 
-int uet_nic_fail(const struct uet_nic *nic, const char *step, int error)
+int uet_verbs_fail(const struct uet_verbs *nic, const char *step, int error)
 {
 	bool raw = nic->mode->qp_type == IBV_QPT_RAW_PACKET;
 	char cure[160] = "see the kernel's log";
@@ -57,7 +57,7 @@ int uet_nic_fail(const struct uet_nic *nic, const char *step, int error)
 	return -error;
 }
 
-static int open_device(struct uet_nic *nic)
+static int open_device(struct uet_verbs *nic)
 {
 	struct ibv_device **devices = nic->ibv->get_device_list(NULL);
 	size_t len = strcspn(nic->iface.name, ":");
@@ -72,11 +72,11 @@ static int open_device(struct uet_nic *nic)
 	}
 	if (devices)
 		nic->ibv->free_device_list(devices);
-	return nic->context ? 0 : uet_nic_fail(nic, "open the device", error);
+	return nic->context ? 0 : uet_verbs_fail(nic, "open the device", error);
 }
 
 /* Checks the port, and fits the queues to the device. */
-static int inspect(struct uet_nic *nic)
+static int inspect(struct uet_verbs *nic)
 {
 	struct ibv_device_attr device;
 	struct ibv_port_attr port;
@@ -86,7 +86,7 @@ static int inspect(struct uet_nic *nic)
 		error = uet_ibv_query_port(nic->ibv, nic->context,
 					   nic->iface.rdma_port, &port);
 	if (error)
-		return uet_nic_fail(nic, "query the device", error);
+		return uet_verbs_fail(nic, "query the device", error);
 	if (port.state != IBV_PORT_ACTIVE) {
 		uet_log(nic->env, UET_LOG_WARN, "%s " UET_VERBS_PORT_DOWN,
 			nic->iface.name);
@@ -96,41 +96,43 @@ static int inspect(struct uet_nic *nic)
 		nic->net.jitter_ns = SOFT_ROCE_JITTER_NS;
 	nic->rx_count = UET_MIN(nic->rx_count, (uint32_t) device.max_qp_wr);
 	/* The limit is the device's, and other processes share it. */
-	nic->max_paths = UET_MIN(UET_MAX(device.max_ah / 8, 16), MAX_PATHS);
+	nic->max_dests = UET_MIN(UET_MAX(device.max_ah / 8, 16), MAX_DESTS);
 	return 0;
 }
 
-static int register_pool(struct uet_nic *nic, uint32_t tx_stride)
+static int register_pool(struct uet_verbs *nic, uint32_t tx_stride)
 {
 	size_t rx_bytes = (size_t) nic->rx_count * nic->rx_stride;
 
 	nic->pd = nic->ibv->alloc_pd(nic->context);
 	if (!nic->pd)
-		return uet_nic_fail(nic, "allocate a protection domain", errno);
+		return uet_verbs_fail(nic, "allocate a protection domain",
+				      errno);
 	nic->pool_len = rx_bytes + (size_t) nic->tx_count * tx_stride;
 	nic->pool = uet_topo_map(&nic->iface, nic->pool_len);
 	if (!nic->pool)
-		return uet_nic_fail(nic, "map packet buffers", errno);
+		return uet_verbs_fail(nic, "map packet buffers", errno);
 	/* Or each fork would copy it. */
 	(void) madvise(nic->pool, nic->pool_len, MADV_DONTFORK);
 	nic->mr = nic->ibv->reg_mr(nic->pd, nic->pool, nic->pool_len,
 				   IBV_ACCESS_LOCAL_WRITE);
 	if (!nic->mr)
-		return uet_nic_fail(nic, "register packet buffers", errno);
+		return uet_verbs_fail(nic, "register packet buffers", errno);
 
 	for (; nic->idle_count < nic->rx_count; nic->idle_count++)
 		nic->idle[nic->idle_count] = nic->idle_count;
 	for (; nic->free_count < nic->tx_count; nic->free_count++) {
-		struct uet_tx_slot *slot = &nic->slots[nic->free_count];
+		struct uet_tx_buffer *buffer =
+			&nic->tx_buffers[nic->free_count];
 
-		slot->bytes = nic->pool + rx_bytes +
-			      (size_t) nic->free_count * tx_stride;
-		uet_list_append(&nic->free_slots, &slot->link);
+		buffer->bytes = nic->pool + rx_bytes +
+				(size_t) nic->free_count * tx_stride;
+		uet_list_append(&nic->free_buffers, &buffer->link);
 	}
 	return 0;
 }
 
-int uet_nic_watch(const struct uet_nic *nic, int fd)
+int uet_verbs_watch(const struct uet_verbs *nic, int fd)
 {
 	struct epoll_event readable = {.events = EPOLLIN};
 
@@ -140,7 +142,7 @@ int uet_nic_watch(const struct uet_nic *nic, int fd)
 	return 0;
 }
 
-static int create_cq(struct uet_nic *nic)
+static int create_cq(struct uet_verbs *nic)
 {
 	/* Twice, since a restart can leave flushed completions behind. */
 	int entries = 2 * (int) (nic->rx_count + nic->tx_count);
@@ -148,27 +150,28 @@ static int create_cq(struct uet_nic *nic)
 
 	nic->channel = nic->ibv->create_comp_channel(nic->context);
 	if (!nic->channel)
-		return uet_nic_fail(nic, "create a completion channel", errno);
+		return uet_verbs_fail(nic, "create a completion channel",
+				      errno);
 	nic->cq = nic->ibv->create_cq(
 		nic->context, entries, NULL, nic->channel,
 		getpid() % UET_MAX(nic->context->num_comp_vectors, 1));
 	if (!nic->cq)
-		return uet_nic_fail(nic, "create a completion queue", errno);
+		return uet_verbs_fail(nic, "create a completion queue", errno);
 
 	nic->net.wait_fd = epoll_create1(EPOLL_CLOEXEC);
 	error = nic->net.wait_fd < 0 ? errno
-				     : uet_nic_watch(nic, nic->channel->fd);
+				     : uet_verbs_watch(nic, nic->channel->fd);
 	if (!error)
-		error = uet_nic_watch(nic, nic->context->async_fd);
+		error = uet_verbs_watch(nic, nic->context->async_fd);
 	if (!error) {
 		nic->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-		error = uet_nic_watch(nic, nic->timer_fd);
+		error = uet_verbs_watch(nic, nic->timer_fd);
 	}
-	return error ? uet_nic_fail(nic, "set up the wait descriptor", error)
+	return error ? uet_verbs_fail(nic, "set up the wait descriptor", error)
 		     : 0;
 }
 
-int uet_nic_ready_qp(const struct uet_nic *nic, const struct uet_qp *qp)
+int uet_verbs_ready_qp(const struct uet_verbs *nic, const struct uet_qp *qp)
 {
 	static const struct {
 		enum ibv_qp_state state;
@@ -185,7 +188,7 @@ int uet_nic_ready_qp(const struct uet_nic *nic, const struct uet_qp *qp)
 	for (size_t i = !qp->failed; i < UET_COUNT_OF(steps) && !error; i++) {
 		struct ibv_qp_attr attr = {.qp_state = steps[i].state,
 					   .port_num = nic->iface.rdma_port,
-					   .qkey = UET_NIC_QKEY};
+					   .qkey = UET_VERBS_QKEY};
 
 		error = nic->ibv->modify_qp(
 			qp->qp, &attr,
@@ -195,7 +198,7 @@ int uet_nic_ready_qp(const struct uet_nic *nic, const struct uet_qp *qp)
 	return error;
 }
 
-static int create_qp(struct uet_nic *nic, struct uet_qp *qp)
+static int create_qp(struct uet_verbs *nic, struct uet_qp *qp)
 {
 	bool sends = qp != nic->qps;
 	/* No query gives the inline limit, so try less and less. */
@@ -207,7 +210,7 @@ static int create_qp(struct uet_nic *nic, struct uet_qp *qp)
 			.qp_context = qp,
 			.send_cq = nic->cq,
 			.recv_cq = nic->cq,
-			.cap = {.max_send_wr = sends ? UET_NIC_SEND_DEPTH : 1,
+			.cap = {.max_send_wr = sends ? UET_VERBS_SEND_DEPTH : 1,
 				.max_recv_wr = sends ? 1 : nic->rx_count,
 				.max_send_sge = 1,
 				.max_recv_sge = 1,
@@ -220,28 +223,29 @@ static int create_qp(struct uet_nic *nic, struct uet_qp *qp)
 		if (qp->qp)
 			break;
 		if (errno != EINVAL || !max_inline)
-			return uet_nic_fail(nic, "create a queue pair", errno);
+			return uet_verbs_fail(nic, "create a queue pair",
+					      errno);
 	}
-	error = uet_nic_ready_qp(nic, qp);
-	return error ? uet_nic_fail(nic, "start a queue pair", error) : 0;
+	error = uet_verbs_ready_qp(nic, qp);
+	return error ? uet_verbs_fail(nic, "start a queue pair", error) : 0;
 }
 
-void uet_nic_init(struct uet_nic *nic, struct uet_env *env,
-		  const struct uet_net_config *config,
-		  const struct uet_nic_mode *mode)
+void uet_verbs_init(struct uet_verbs *nic, struct uet_env *env,
+		    const struct uet_net_config *config,
+		    const struct uet_verbs_mode_ops *mode)
 {
 	nic->env = env;
 	nic->mode = mode;
 	nic->iface = config->iface;
 	memcpy(nic->net.addr.ip, nic->iface.ip, sizeof(nic->iface.ip));
 	nic->net.max_packet_len = uet_net_max_packet_len(config);
-	nic->net.max_burst_packets = UET_NIC_MAX_BURST;
+	nic->net.max_burst_packets = UET_VERBS_MAX_BURST;
 	nic->net.link_bits_per_s = uet_iface_real_bits_per_s(&nic->iface);
 	nic->net.wait_fd = nic->timer_fd = nic->hops.probe_fd = -1;
 	nic->restart_ns = UET_NEVER;
-	uet_list_init(&nic->free_slots);
-	uet_list_init(&nic->paths_by_use);
-	uet_hash_init(&nic->paths, env);
+	uet_list_init(&nic->free_buffers);
+	uet_list_init(&nic->dests_by_use);
+	uet_hash_init(&nic->dests, env);
 	for (size_t i = 0; i < UET_COUNT_OF(nic->qps); i++) {
 		uet_list_init(&nic->qps[i].posted);
 		uet_list_init(&nic->qps[i].backlog);
@@ -253,17 +257,17 @@ static uint32_t whole_lines(uint32_t len)
 	return uet_div_up(len, 64) * 64;
 }
 
-int uet_nic_start(struct uet_nic *nic, uint32_t rx_len)
+int uet_verbs_start(struct uet_verbs *nic, uint32_t rx_len)
 {
 	uint32_t tx_stride =
 		whole_lines(nic->header_len + nic->net.max_packet_len);
 	int ret;
 
 	nic->rx_stride = whole_lines(rx_len);
-	nic->rx_count = UET_MAX(RX_POOL_BYTES / nic->rx_stride, MIN_RX_SLOTS);
-	nic->rx_count = UET_MIN(nic->rx_count, UET_NIC_MAX_RX_SLOTS);
-	nic->tx_count = UET_MAX(TX_POOL_BYTES / tx_stride, MIN_TX_SLOTS);
-	nic->tx_count = UET_MIN(nic->tx_count, UET_NIC_TX_SLOTS);
+	nic->rx_count = UET_MAX(RX_POOL_BYTES / nic->rx_stride, MIN_RX_BUFFERS);
+	nic->rx_count = UET_MIN(nic->rx_count, UET_VERBS_MAX_RX_BUFFERS);
+	nic->tx_count = UET_MAX(TX_POOL_BYTES / tx_stride, MIN_TX_BUFFERS);
+	nic->tx_count = UET_MIN(nic->tx_count, UET_VERBS_TX_BUFFERS);
 	nic->ibv = uet_ibv_load(nic->env);
 	if (!nic->ibv)
 		return -ENODEV;
@@ -277,17 +281,17 @@ int uet_nic_start(struct uet_nic *nic, uint32_t rx_len)
 	for (size_t i = 0; i <= nic->mode->senders; i++)
 		if ((ret = create_qp(nic, &nic->qps[i])))
 			return ret;
-	if ((ret = uet_nic_refill(nic)))
-		return uet_nic_fail(nic, "post receives", ret);
+	if ((ret = uet_verbs_refill(nic)))
+		return uet_verbs_fail(nic, "post receives", ret);
 	if ((ret = uet_hops_open(&nic->hops, &nic->iface)))
-		return uet_nic_fail(nic, "reach the kernel's routes", -ret);
+		return uet_verbs_fail(nic, "reach the kernel's routes", -ret);
 	nic->net.rx_capacity =
-		(nic->rx_count - 2 * UET_NIC_BATCH) * nic->net.max_packet_len;
+		(nic->rx_count - 2 * UET_VERBS_BATCH) * nic->net.max_packet_len;
 	return 0;
 }
 
 /* Destroying a queue pair drops what it has not sent: the last ACKs, say. */
-static void linger(struct uet_nic *nic)
+static void linger(struct uet_verbs *nic)
 {
 	for (size_t i = 1; i <= nic->mode->senders; i++)
 		if (nic->qps[i].posted_count) {
@@ -296,17 +300,17 @@ static void linger(struct uet_nic *nic)
 		}
 }
 
-void uet_nic_fini(struct uet_nic *nic)
+void uet_verbs_fini(struct uet_verbs *nic)
 {
 	linger(nic);
 	for (size_t i = 0; i < UET_COUNT_OF(nic->qps); i++) {
 		if (nic->qps[i].qp)
 			nic->ibv->destroy_qp(nic->qps[i].qp);
-		uet_nic_sent(nic, &nic->qps[i], NULL);
-		uet_nic_discard(nic, &nic->qps[i].backlog);
+		uet_verbs_sent(nic, &nic->qps[i], NULL);
+		uet_verbs_discard(nic, &nic->qps[i].backlog);
 	}
-	uet_path_clear(nic);
-	uet_hash_fini(&nic->paths);
+	uet_dest_clear(nic);
+	uet_hash_fini(&nic->dests);
 	uet_hops_close(&nic->hops);
 	if (nic->timer_fd >= 0)
 		close(nic->timer_fd);
@@ -325,9 +329,9 @@ void uet_nic_fini(struct uet_nic *nic)
 		nic->ibv->close_device(nic->context);
 }
 
-void uet_nic_forget(struct uet_net *net)
+void uet_verbs_forget(struct uet_net *net)
 {
-	struct uet_nic *nic = uet_nic_of(net);
+	struct uet_verbs *nic = uet_verbs_of(net);
 
 	uet_hops_forget(&nic->hops);
 	close(nic->timer_fd);

@@ -2,17 +2,17 @@
 /* A bounded cache of address handles and next hops, least recently used out. */
 #include <errno.h>
 
-#include "net/verbs/nic.h"
+#include "net/verbs/state.h"
 #include "wire/bytes.h"
 
 /* Answers are few and small; fewer labels for them mean fewer handles. */
 #define REPLY_LABELS 8
 #define HOP_LIMIT 64
 
-static struct uet_path_key key_of(const struct uet_nic *nic,
+static struct uet_dest_key key_of(const struct uet_verbs *nic,
 				  const struct uet_net_route *route)
 {
-	struct uet_path_key key = {0};
+	struct uet_dest_key key = {0};
 
 	memcpy(key.ip, route->peer.ip, sizeof(key.ip));
 	if (nic->mode->qp_type == IBV_QPT_UD && !nic->iface.infiniband) {
@@ -25,7 +25,7 @@ static struct uet_path_key key_of(const struct uet_nic *nic,
 	return key;
 }
 
-static uint64_t hash_of(const struct uet_path_key *key)
+static uint64_t hash_of(const struct uet_dest_key *key)
 {
 	struct uet_net_addr addr = {.slot = (uint32_t) key->flow_label << 8 |
 					    key->tos};
@@ -34,39 +34,39 @@ static uint64_t hash_of(const struct uet_path_key *key)
 	return uet_net_addr_hash(&addr, 0);
 }
 
-void uet_path_release(struct uet_nic *nic, struct uet_path *path)
+void uet_dest_release(struct uet_verbs *nic, struct uet_dest *dest)
 {
-	if (--path->references)
+	if (--dest->references)
 		return;
-	if (path->ah)
-		nic->ibv->destroy_ah(path->ah);
-	uet_free(nic->env, path);
+	if (dest->ah)
+		nic->ibv->destroy_ah(dest->ah);
+	uet_free(nic->env, dest);
 }
 
-static void evict(struct uet_nic *nic, struct uet_path *path)
+static void evict(struct uet_verbs *nic, struct uet_dest *dest)
 {
-	uet_hash_remove(&nic->paths, &path->node);
-	uet_list_remove(&path->by_use);
-	uet_path_release(nic, path);
+	uet_hash_remove(&nic->dests, &dest->node);
+	uet_list_remove(&dest->by_use);
+	uet_dest_release(nic, dest);
 }
 
-void uet_path_clear(struct uet_nic *nic)
+void uet_dest_clear(struct uet_verbs *nic)
 {
-	uet_list_for_each_safe(at, &nic->paths_by_use)
-		evict(nic, uet_container_of(at, struct uet_path, by_use));
+	uet_list_for_each_safe(at, &nic->dests_by_use)
+		evict(nic, uet_container_of(at, struct uet_dest, by_use));
 }
 
-static void evict_oldest(struct uet_nic *nic)
+static void evict_oldest(struct uet_verbs *nic)
 {
-	struct uet_path *oldest =
-		uet_list_first(&nic->paths_by_use, struct uet_path, by_use);
+	struct uet_dest *oldest =
+		uet_list_first(&nic->dests_by_use, struct uet_dest, by_use);
 
 	if (oldest)
 		evict(nic, oldest);
 }
 
-static struct ibv_ah *create_ah(struct uet_nic *nic,
-				const struct uet_path_key *key)
+static struct ibv_ah *create_ah(struct uet_verbs *nic,
+				const struct uet_dest_key *key)
 {
 	struct ibv_ah_attr attr = {.port_num = nic->iface.rdma_port};
 	char text[INET6_ADDRSTRLEN];
@@ -90,7 +90,7 @@ static struct ibv_ah *create_ah(struct uet_nic *nic,
 	error = errno;
 	/* If the device has run out of handles, the retry finds one. */
 	evict_oldest(nic);
-	if (uet_nic_should_warn(nic, UET_NIC_WARN_ADDRESS))
+	if (uet_verbs_should_warn(nic, UET_VERBS_WARN_ADDRESS))
 		uet_log(nic->env, UET_LOG_WARN,
 			"%s: cannot create an address handle for %s: %s; check "
 			"the route and this port's GID table",
@@ -99,51 +99,51 @@ static struct ibv_ah *create_ah(struct uet_nic *nic,
 	return NULL;
 }
 
-static struct uet_path *create(struct uet_nic *nic,
-			       const struct uet_path_key *key, uint64_t now_ns)
+static struct uet_dest *create(struct uet_verbs *nic,
+			       const struct uet_dest_key *key, uint64_t now_ns)
 {
-	struct uet_path fresh = {.key = *key, .references = 1}, *path;
-	uint64_t life_ns = nic->mode->path_life_ns, hash = hash_of(key);
+	struct uet_dest fresh = {.key = *key, .references = 1}, *dest;
+	uint64_t life_ns = nic->mode->dest_life_ns, hash = hash_of(key);
 
 	if (!uet_hops_find(&nic->hops, key->ip, fresh.mac))
 		return NULL;
-	if (nic->paths.count >= nic->max_paths)
+	if (nic->dests.count >= nic->max_dests)
 		evict_oldest(nic);
-	path = nic->env->alloc(nic->env, sizeof(*path));
-	if (!path)
+	dest = nic->env->alloc(nic->env, sizeof(*dest));
+	if (!dest)
 		return NULL;
-	*path = fresh;
+	*dest = fresh;
 	if (nic->mode->qp_type == IBV_QPT_UD &&
-	    !(path->ah = create_ah(nic, key))) {
-		uet_free(nic->env, path);
+	    !(dest->ah = create_ah(nic, key))) {
+		uet_free(nic->env, dest);
 		return NULL;
 	}
-	/* Paths that were made together should not expire together. */
-	path->expires_ns = now_ns + life_ns / 2 + hash % (life_ns / 2);
-	uet_hash_insert(&nic->paths, &path->node, hash);
-	uet_list_append(&nic->paths_by_use, &path->by_use);
-	return path;
+	/* Destinations that were made together should not expire together. */
+	dest->expires_ns = now_ns + life_ns / 2 + hash % (life_ns / 2);
+	uet_hash_insert(&nic->dests, &dest->node, hash);
+	uet_list_append(&nic->dests_by_use, &dest->by_use);
+	return dest;
 }
 
-struct uet_path *uet_path_find(struct uet_nic *nic,
+struct uet_dest *uet_dest_find(struct uet_verbs *nic,
 			       const struct uet_net_route *route)
 {
-	struct uet_path_key key = key_of(nic, route);
+	struct uet_dest_key key = key_of(nic, route);
 	uint64_t hash = hash_of(&key), now_ns = nic->env->now_ns(nic->env);
 	struct uet_hash_node *node = NULL;
 
-	while ((node = uet_hash_next(&nic->paths, hash, node))) {
-		struct uet_path *path =
-			uet_container_of(node, struct uet_path, node);
+	while ((node = uet_hash_next(&nic->dests, hash, node))) {
+		struct uet_dest *dest =
+			uet_container_of(node, struct uet_dest, node);
 
-		if (memcmp(&path->key, &key, sizeof(key)) != 0)
+		if (memcmp(&dest->key, &key, sizeof(key)) != 0)
 			continue;
-		if (uet_unlikely(now_ns >= path->expires_ns)) {
-			evict(nic, path);
+		if (uet_unlikely(now_ns >= dest->expires_ns)) {
+			evict(nic, dest);
 			break;
 		}
-		uet_list_move_to_tail(&nic->paths_by_use, &path->by_use);
-		return path;
+		uet_list_move_to_tail(&nic->dests_by_use, &dest->by_use);
+		return dest;
 	}
 	return create(nic, &key, now_ns);
 }
