@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Chooses among the interfaces that a backend can use: filters them by
+ * FI_UET_IFACE, ranks them, and finds the one for a given address.
+ */
 #include "net/iface.h"
 
 #include <errno.h>
@@ -65,7 +69,10 @@ static int compare(const struct uet_iface *a, const struct uet_iface *b)
 	return b->pci.known - a->pci.known;
 }
 
-/* Stable, since the kernel lists a device's primary address first. */
+/*
+ * The sort is stable, because the kernel lists a device's primary address
+ * first.
+ */
 static void sort(struct uet_iface_list *list)
 {
 	for (size_t i = 1; i < list->count; i++) {
@@ -126,7 +133,7 @@ static void explain_no_match(struct uet_env *env,
 			family, names);
 }
 
-/* Lets the topology decide among the best NICs, if there are several. */
+/* Where several NICs rank first, puts the one nearest to this process ahead. */
 static void order_best(struct uet_iface_list *list)
 {
 	size_t best = 1;

@@ -16,7 +16,7 @@ enum uet_backend {
 	UET_BACKEND_VERBS,
 };
 
-/* Likeliest to reach other hosts first. */
+/* In order of preference: the first is the likeliest to reach other hosts. */
 enum uet_iface_kind {
 	UET_IFACE_LINK,	   /* a NIC, or a bond, VLAN, bridge or veth to one */
 	UET_IFACE_TUNNEL,  /* point-to-point, overlay or wireless */
@@ -24,8 +24,9 @@ enum uet_iface_kind {
 	UET_IFACE_LOOPBACK,
 };
 
+/* Where a NIC is on the PCI bus. */
 struct uet_pci_addr {
-	bool known;
+	bool known; /* otherwise the other fields are 0 */
 	uint16_t domain;
 	uint8_t bus;
 	uint8_t device;
@@ -34,34 +35,38 @@ struct uet_pci_addr {
 
 #define UET_IFACE_NAME_LEN 72
 
-/* Plain data: copy it freely. */
+/*
+ * One address of an interface or RDMA port, as it was when it was listed. It is
+ * plain data that never changes, so it needs no lock and may be copied.
+ */
 struct uet_iface {
 	/* The domain's name: "eth0", "mlx5_0", or "mlx4_0:2" for port 2. */
 	char name[UET_IFACE_NAME_LEN];
-	char netdev[16]; /* empty on InfiniBand */
-	uint32_t ifindex;
-	uint8_t ip[16];	    /* as in struct uet_net_addr */
-	uint8_t prefix_len; /* of 32 bits on IPv4, of 128 on IPv6 */
-	uint32_t mtu;
-	uint64_t bits_per_s; /* 0 if not known */
-	bool link_up;
-	enum uet_iface_kind kind;
-	uint8_t mac[6];
-	char driver[32]; /* empty if not known */
-	struct uet_pci_addr pci;
-	uint16_t vendor_id; /* 0 if not known */
-	uint16_t device_id;
-	int numa_node; /* -1 if not known */
+	char netdev[16];	  /* the kernel's name; empty on InfiniBand */
+	uint32_t ifindex;	  /* the kernel's number for netdev */
+	uint8_t ip[16];		  /* as in struct uet_net_addr */
+	uint8_t prefix_len;	  /* of 32 bits on IPv4, of 128 on IPv6 */
+	uint32_t mtu;		  /* of IP packets, in bytes */
+	uint64_t bits_per_s;	  /* 0 if not known */
+	bool link_up;		  /* it has a carrier */
+	enum uet_iface_kind kind; /* for ranking it */
+	uint8_t mac[6];		  /* its Ethernet address */
+	char driver[32];	  /* empty if not known */
+	struct uet_pci_addr pci;  /* for finding its place in the topology */
+	uint16_t vendor_id;	  /* PCI's; 0 if not known */
+	uint16_t device_id;	  /* PCI's; 0 if not known */
+	int numa_node;		  /* -1 if not known */
 
 	/* The rest is for the verbs backend. */
-	uint32_t rdma_mtu;
-	uint32_t gid_index;
-	uint8_t rdma_port;
-	bool infiniband;
+	uint32_t rdma_mtu;  /* the longest UD message, in bytes */
+	uint32_t gid_index; /* of `ip` in the port's GID table */
+	uint8_t rdma_port;  /* on its device, from 1 */
+	bool infiniband;    /* otherwise it is RoCE */
 };
 
+/* Which interfaces are wanted. */
 struct uet_iface_query {
-	enum uet_backend backend;
+	enum uet_backend backend; /* the one that is to use them */
 	/*
 	 * FI_UET_IFACE, or NULL: names, shell patterns, addresses and subnets,
 	 * separated by commas. Items after a "^" are excluded instead.
@@ -76,8 +81,9 @@ struct uet_iface_list {
 };
 
 /*
- * One entry an interface, best first. Never empty: that is -ENODATA, with a
- * warning that names the usable ones. Release with uet_free(env, ifaces).
+ * Gives one entry for each interface, best first. If there is none it returns
+ * -ENODATA, with a warning that names the usable ones. Release the list with
+ * uet_free(env, ifaces).
  */
 int uet_iface_list(struct uet_env *env, const struct uet_iface_query *query,
 		   struct uet_iface_list *list);

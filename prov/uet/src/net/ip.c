@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Prints IP addresses, and matches them against subnets. */
 #include "net/ip.h"
 
 #include <arpa/inet.h>

@@ -13,7 +13,10 @@
 #define UET_ECN_ECT0 2
 #define UET_ECN_CE 3
 
-/* Slot s sends from the s-th block of ports, which tells where to reply. */
+/*
+ * Each slot sends from a block of source ports of its own, so a receiver can
+ * tell from the source port which slot to answer.
+ */
 #define UET_BLOCK_FIRST_PORT 16384
 #define UET_BLOCK_PORTS 64
 

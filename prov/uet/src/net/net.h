@@ -2,7 +2,13 @@
 /*
  * The backend interface: all that the core knows of sockets, verbs and the
  * simulated network. A backend moves packets and reads none of their bytes.
- * Every call is made under the FEP's lock, and only `close` may block.
+ *
+ * Every call is made under the engine's lock, which also guards all of a
+ * backend's state. Only `close` may block.
+ *
+ * A FEP (fabric endpoint) is found by an IP address and a slot, which tells
+ * apart the FEPs that share that address. An entropy value selects one of the
+ * paths through the fabric; on UDP it is carried by the source port.
  */
 #ifndef UET_NET_NET_H
 #define UET_NET_NET_H
@@ -18,7 +24,7 @@
 /* Set in a slot whose low 24 bits are a QP number. */
 #define UET_NET_SLOT_IS_QP (UINT32_C(1) << 24)
 
-/* Where a FEP is. No padding, so it compares and hashes as bytes. */
+/* Where a FEP is. It has no padding, so it compares and hashes as bytes. */
 struct uet_net_addr {
 	uint8_t ip[16]; /* IPv4 as ::ffff:a.b.c.d */
 	uint32_t slot;	/* UDP port less 4793, or a QP number */
@@ -26,11 +32,14 @@ struct uet_net_addr {
 
 /* What the packets of a burst have in common. */
 struct uet_net_route {
-	struct uet_net_addr peer;
+	struct uet_net_addr peer; /* where they go */
 	uint16_t entropy; /* below entropy_count, or a uet_net_rx's own */
-	uint8_t dscp;
-	bool ect; /* ECN-capable */
-	/* An answer under the entropy of a uet_net_rx; its echo if strict. */
+	uint8_t dscp;	  /* their traffic class */
+	bool ect;	  /* ECN-capable */
+	/*
+	 * They answer a uet_net_rx, whose entropy they carry. In strict mode
+	 * they leave from the port that it came from.
+	 */
 	bool reply;
 };
 
@@ -40,10 +49,11 @@ struct uet_net_route {
  * the UDP length.
  */
 struct uet_net_prefix {
-	uint8_t bytes[40];
-	uint8_t len; /* 16 on IPv4, 40 on IPv6 */
+	uint8_t bytes[40]; /* in network order */
+	uint8_t len;	   /* 16 on IPv4, 40 on IPv6 */
 };
 
+/* Bytes that belong to someone else. */
 struct uet_net_piece {
 	const uint8_t *base;
 	size_t len;
@@ -54,15 +64,16 @@ struct uet_net_piece {
 #define UET_NET_MAX_PIECES (2 * UET_NET_MAX_BURST_PACKETS + 1)
 
 /*
- * The pieces, joined, cut every packet_len bytes: `packets` packets, of which
- * only the last may be shorter. Pieces need not end where packets do.
+ * Packets for one call of `send`. Their bytes are the pieces joined together,
+ * with a new packet every packet_len bytes, so only the last may be shorter.
+ * Pieces need not end where packets do.
  */
 struct uet_net_burst {
-	struct uet_net_route route;
-	uint32_t len;
-	uint32_t packet_len;
-	uint32_t packets;
-	uint32_t piece_count;
+	struct uet_net_route route; /* shared by all of its packets */
+	uint32_t len;		    /* bytes in all pieces together */
+	uint32_t packet_len;	    /* bytes in each packet but the last */
+	uint32_t packets;	    /* how many that makes */
+	uint32_t piece_count;	    /* entries of `pieces` in use */
 	struct uet_net_piece pieces[UET_NET_MAX_PIECES];
 };
 
@@ -75,37 +86,42 @@ enum uet_net_event {
 
 /* Packets from one sender, back to back as in a burst. */
 struct uet_net_rx {
-	enum uet_net_event event;
-	struct uet_net_addr peer;
-	struct uet_net_prefix prefix;
-	uint16_t entropy; /* for the route of a reply */
-	uint8_t dscp;
-	bool marked;   /* ECN: congestion experienced */
+	enum uet_net_event event;     /* what has come */
+	struct uet_net_addr peer;     /* the sender */
+	struct uet_net_prefix prefix; /* for checking the CRC or the TSS tag */
+	uint16_t entropy;	      /* for the route of a reply */
+	uint8_t dscp;		      /* as it arrived */
+	bool marked;		      /* ECN: congestion experienced */
 	uint8_t *data; /* the core may overwrite it, until the next recv */
-	uint32_t len;
-	uint32_t packet_len;
+	uint32_t len;  /* bytes at `data` */
+	uint32_t packet_len; /* bytes in each packet but the last */
 	uint64_t arrival_ns; /* on the env's clock; 0 if not known */
 };
 
 struct uet_net;
 
 struct uet_net_ops {
-	/* Called before each send with the same route, which must honour it. */
+	/*
+	 * Gives the prefix of packets on this route. It is called before each
+	 * send, which must then use the addresses and ports that it gave.
+	 */
 	void (*prefix)(struct uet_net *net, const struct uet_net_route *route,
 		       struct uet_net_prefix *prefix);
 	/*
-	 * Done with the pieces on return. What cannot leave yet is copied, and
-	 * tx_blocked set; what cannot be kept either is a counted loss.
+	 * The caller may reuse the pieces once this returns. What cannot leave
+	 * yet is copied, and tx_blocked is set. What cannot be kept either is
+	 * dropped, and counted in tx_errors.
 	 */
 	void (*send)(struct uet_net *net, const struct uet_net_burst *burst);
 	/*
-	 * Fills up to `max` entries and returns how many. Also the backend's
-	 * turn to finish earlier sends and clear tx_blocked.
+	 * Fills up to `max` entries and returns how many. The backend also uses
+	 * this call to finish earlier sends and clear tx_blocked.
 	 */
 	size_t (*recv)(struct uet_net *net, struct uet_net_rx *rx, size_t max);
 	/*
-	 * Before a sleep on wait_fd. False if recv must be called first;
-	 * otherwise wait_fd turns readable when recv next has work.
+	 * Called before a sleep on wait_fd. It returns false if recv must be
+	 * called first. Otherwise wait_fd turns readable when recv next has
+	 * work.
 	 */
 	bool (*arm)(struct uet_net *net);
 	/* Closes descriptors in a forked child: async-signal-safe. */
@@ -113,20 +129,27 @@ struct uet_net_ops {
 	void (*close)(struct uet_net *net);
 };
 
+/*
+ * What a backend shows to the core. The backend writes every field. All but the
+ * last two are fixed once it is open.
+ */
 struct uet_net {
-	const struct uet_net_ops *ops;
-	struct uet_net_addr addr;
+	const struct uet_net_ops *ops; /* the backend's calls */
+	struct uet_net_addr addr;      /* where peers reach this FEP */
 	uint32_t max_packet_len;    /* from the TSS or PDS header to the end */
 	uint32_t max_burst_packets; /* 1 to UET_NET_MAX_BURST_PACKETS */
-	uint32_t entropy_count;
+	uint32_t entropy_count;	    /* a route's entropy is below this */
 	/* Bytes of full packets that can wait for recv without a drop. */
 	uint32_t rx_capacity;
 	uint64_t link_bits_per_s; /* 0 if not known */
-	/* How late the device itself may be with no congestion; mostly 0. */
+	/*
+	 * The delay that the device itself may add without congestion; usually
+	 * 0.
+	 */
 	uint64_t jitter_ns;
-	bool sees_trims;
+	bool sees_trims;  /* it can tell a packet that a switch cut short */
 	bool has_own_crc; /* the UET trailer would add nothing */
-	int wait_fd;	  /* an epoll set of this backend alone */
+	int wait_fd;	  /* an epoll set that only this backend has */
 
 	/* Send no data for now; ACKs and control packets still go. */
 	bool tx_blocked;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Devices are asked by ioctl wherever that is possible: in a container, sysfs
- * may show the devices of another network namespace.
+ * Lists the kernel's network devices and classifies them. They are asked by
+ * ioctl wherever that is possible, because in a container sysfs may show the
+ * devices of another network namespace.
  */
 #include "net/netdev.h"
 

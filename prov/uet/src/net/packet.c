@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Helpers for addresses, prefixes and bursts. They are pure, so the core and
+ * every backend can use them.
+ */
 #include <arpa/inet.h>
 #include <stdio.h>
 

@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Uses hwloc to rank NICs by their distance from this process, and to place
+ * memory and threads near a NIC.
+ */
 #include "net/topo.h"
 
 #include <pthread.h>
@@ -8,7 +12,10 @@
 
 #include "base/parse.h"
 
-/* Discovery can take 100 ms, so it is done once, and only for a reason. */
+/*
+ * The host's topology, which host_lock guards. Discovery can take 100 ms, so it
+ * is done at most once, and only when there is a choice to make.
+ */
 static pthread_mutex_t host_lock = PTHREAD_MUTEX_INITIALIZER;
 static hwloc_topology_t host_topology;
 
@@ -24,7 +31,10 @@ static hwloc_topology_t host_acquire(void)
 	}
 	hwloc_topology_set_type_filter(host_topology, HWLOC_OBJ_PCI_DEVICE,
 				       HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-	/* This one would move the calling thread to each CPU in turn. */
+	/*
+	 * hwloc's x86 component would move the calling thread to each CPU in
+	 * turn.
+	 */
 	hwloc_topology_set_components(
 		host_topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
 	if (hwloc_topology_load(host_topology)) {
@@ -50,7 +60,7 @@ __attribute__((destructor)) static void host_destroy(void)
 	host_release();
 }
 
-/* The object that the NIC hangs from. */
+/* The CPU or memory object that the NIC is attached to. */
 static hwloc_obj_t home_of(hwloc_topology_t topology,
 			   const struct uet_iface *iface)
 {
@@ -101,10 +111,16 @@ static size_t turn(const struct uet_place *place, hwloc_obj_t area,
 		else if (!own)
 			before++;
 	}
-	/* Ranks bound to cores are told apart by those, however numbered. */
+	/*
+	 * If ranks are bound to cores, the position of their cores tells them
+	 * apart, whatever their rank numbers.
+	 */
 	if (own && own * choices <= all)
 		rank = before / own;
-	/* Spreads 0, 1, 2, 3 and also 0, 2, 4, 6, as one socket may get. */
+	/*
+	 * This spreads consecutive ranks over the NICs, and also every second
+	 * rank, which is what one CPU socket may get.
+	 */
 	return (rank + rank / choices) % choices;
 }
 
@@ -211,7 +227,10 @@ void *uet_topo_map(const struct uet_iface *iface, size_t len)
 
 	if (memory == MAP_FAILED)
 		return NULL;
-	/* Or the first small packet would make two megabytes resident. */
+	/*
+	 * Otherwise the first small packet would make a whole huge page
+	 * resident.
+	 */
 	(void) madvise(memory, len, MADV_NOHUGEPAGE);
 	if (!placement_matters(iface))
 		return memory;

@@ -9,9 +9,9 @@
 
 /* Where a process runs. */
 struct uet_place {
-	hwloc_topology_t topology;
-	hwloc_const_cpuset_t cpus;
-	uint32_t local_rank; /* among its job's processes on the host */
+	hwloc_topology_t topology; /* the host's */
+	hwloc_const_cpuset_t cpus; /* those that the process is bound to */
+	uint32_t local_rank;	   /* among its job's processes on the host */
 };
 
 /*

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Finds, derives and evicts packet keys; cache.h describes the cache. */
 #include "tss/cache.h"
 
 #include <errno.h>
@@ -125,7 +126,10 @@ uet_tss_cache_get(struct uet_tss_cache *cache,
 	return key_load(cache, key) ? key : NULL;
 }
 
-/* A new entry while there is room and memory, else the oldest, else NULL. */
+/*
+ * The next spare: a new entry while the cache may grow, otherwise the least
+ * recently used one. NULL if there is neither.
+ */
 static struct uet_tss_packet_key *next_spare(struct uet_tss_cache *cache)
 {
 	struct uet_tss_packet_key *key = NULL;

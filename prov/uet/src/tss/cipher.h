@@ -12,13 +12,15 @@
 /* All that a derived key depends on, besides the domain key. */
 struct uet_tss_kdf_input {
 	uint8_t label; /* '1' in cluster mode, '2' in client-server mode */
-	uint8_t context_len;
+	uint8_t context_len; /* bytes of `context` in use */
+	/* Epoch, rekey bits and source. */
 	uint8_t context[UET_TSS_KDF_MAX_CONTEXT];
 };
 
+/* OpenSSL's implementations. Read-only once loaded. */
 struct uet_tss_algorithms {
-	EVP_CIPHER *gcm;
-	EVP_MAC *cmac;
+	EVP_CIPHER *gcm;   /* seals and opens packets */
+	EVP_MAC *cmac;	   /* derives keys */
 	bool wrong_answer; /* the library failed the check of its derivation */
 };
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Which settings make a secure domain whose nonces cannot repeat. */
+/*
+ * Checks the settings of a secure domain, and refuses those under which a nonce
+ * could repeat.
+ */
 #include "tss/domain.h"
 
 void uet_tss_config_init(struct uet_tss_config *config, uint32_t sdi)

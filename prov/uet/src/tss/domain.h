@@ -1,5 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A secure domain's settings and keys, as its owner sees them. */
+/*
+ * A secure domain's settings and keys, as its owner sees them.
+ *
+ * A secure domain is a set of FEPs, its members, that share keys. It is named
+ * by its SDI (secure domain identifier), and a member by its SSI (secure source
+ * identifier) or its IP address. A domain has up to two keys at a time, so that
+ * one can be replaced while the other is in use.
+ */
 #ifndef UET_TSS_DOMAIN_H
 #define UET_TSS_DOMAIN_H
 
@@ -29,29 +36,42 @@ enum uet_tss_source {
 	UET_TSS_SSI_NONE, /* the IP address; then no member has an SSI */
 };
 
+/* A domain key, or a packet key that was derived from one. */
 struct uet_tss_key {
-	uint8_t bytes[UET_TSS_KEY_LEN];
+	uint8_t bytes[UET_TSS_KEY_LEN];	 /* for AES-256 */
 	uint8_t iv_mask[UET_TSS_IV_LEN]; /* direct and client modes only */
 };
 
-/* Holds keys: wipe it with uet_tss_wipe(). */
+/*
+ * Plain data. It holds keys, so wipe it with uet_tss_wipe(). An open domain has
+ * its own copy, which the engine's lock guards.
+ */
 struct uet_tss_config {
-	enum uet_tss_mode mode;
-	uint32_t sdi;
+	enum uet_tss_mode mode; /* how packet keys come from the domain key */
+	uint32_t sdi;		/* names the domain in each packet */
+	/* Where this member's identity comes from. */
 	enum uet_tss_source source;
-	uint32_t ssi;
-	bool has_epoch; /* otherwise drawn at random, in cluster mode */
-	uint16_t epoch;
-	bool has_counter; /* otherwise drawn at random */
-	uint64_t counter;
-	uint64_t rekey_mask; /* cluster mode; a run of up to 32 counter bits */
+	uint32_t ssi;	/* given, or drawn when the domain is opened */
+	bool has_epoch; /* otherwise it is drawn at random (cluster mode) */
+	uint16_t epoch; /* tells this run's nonces from those of earlier runs */
+	bool has_counter; /* otherwise it is drawn at random */
+	uint64_t counter; /* of the first packet */
+	/*
+	 * In cluster mode, the run of up to 32 counter bits whose change brings
+	 * a new packet key.
+	 */
+	uint64_t rekey_mask;
 
-	bool has_key[UET_TSS_SLOTS];
+	bool has_key[UET_TSS_SLOTS]; /* which of `keys` are set */
+	/* A key file's key0 and key1. */
 	struct uet_tss_key keys[UET_TSS_SLOTS];
-	unsigned int send_slot;
+	unsigned int send_slot; /* the index of the key that seals */
 
 	uint32_t cache_keys; /* the most packet keys kept */
-	/* If set, is told of all memory that will hold keys, OpenSSL's too. */
+	/*
+	 * If set, it is called with all memory that will hold keys, including
+	 * OpenSSL's, so that the owner can keep it out of core dumps.
+	 */
 	void (*conceal)(const void *memory, size_t size);
 };
 
@@ -69,8 +89,9 @@ static inline bool uet_tss_mode_derives(enum uet_tss_mode mode)
 }
 
 /*
- * The first use of OpenSSL. -EINVAL: a faulty config; -ENOMEM; -ENOSYS: OpenSSL
- * offers no AES-256-GCM or no CMAC; -ELIBBAD: it derives wrong keys.
+ * Nothing calls OpenSSL before this does. Returns 0, -EINVAL for a faulty
+ * config, -ENOMEM, -ENOSYS if OpenSSL offers no AES-256-GCM or no CMAC, or
+ * -ELIBBAD if it derives wrong keys.
  */
 int uet_tss_domain_open(struct uet_env *env,
 			const struct uet_tss_config *config,

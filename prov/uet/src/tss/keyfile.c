@@ -1,4 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Parses and writes the text of a key file: lines of NAME = VALUE.
+ *
+ * The parser takes what editors make of such a file, including UTF-16,
+ * byte-order marks, CR LF and no-break spaces.
+ */
 #include "tss/keyfile.h"
 
 #include <inttypes.h>
@@ -79,7 +85,10 @@ static void read_byte_order_mark(struct parser *parser)
 	parser->unit = parser->big_endian || skip(parser, "\xff\xfe") ? 2 : 1;
 }
 
-/* The next code unit, or -1. Marks and spaces that editors hide are spaces. */
+/*
+ * The next code unit, or -1 at the end. Tabs, form feeds, no-break spaces and
+ * UTF-8 byte-order marks become spaces.
+ */
 static int next_char(struct parser *parser)
 {
 	const uint8_t *at = parser->at;

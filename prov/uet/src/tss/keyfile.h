@@ -12,7 +12,10 @@
 /* The name of each enum uet_tss_mode. */
 extern const char *const uet_keyfile_modes[UET_TSS_CLIENT + 1];
 
-/* Quotes nothing from the text, since any of it may be a key. */
+/*
+ * Why a text was refused. It never quotes the text, since any part of that may
+ * be a key.
+ */
 struct uet_keyfile_error {
 	unsigned int line; /* from 1; 0 for the text as a whole */
 	char cause[128];

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A member of a secure domain. It has one counter, which starts at random and
- * only rises, whatever happens to its keys; docs/security.md says why that
- * keeps every nonce unique.
+ * Seals and opens the packets of one member of a secure domain.
+ *
+ * The member has one packet counter, which starts at random and only rises,
+ * even when its keys change. docs/security.md says why that keeps every nonce
+ * unique.
  */
 #include <errno.h>
 
@@ -15,21 +17,23 @@
 #define IPV4_LEN 4
 #define MAX_PACKET_LEN UINT16_MAX
 
+/* The engine's lock guards every field. */
 struct uet_tss {
-	struct uet_env *env;
-	struct uet_tss_config config; /* with all that was drawn filled in */
-	uint64_t counter;
-	uint64_t counter_end;
-	unsigned int rekey_shift;
-	struct uet_tss_cache cache;
+	struct uet_env *env;	      /* the FEP's */
+	struct uet_tss_config config; /* with random SSI and epoch filled in */
+	uint64_t counter;	      /* of the next packet to be sealed */
+	uint64_t counter_end;	      /* nothing is sealed from here on */
+	unsigned int rekey_shift;     /* the lowest bit of rekey_mask */
+	struct uet_tss_cache cache;   /* the packet keys in use */
 };
 
 /* What the cipher needs for one packet. */
 struct cipher_input {
-	struct uet_tss_packet_key *key;
-	uint8_t iv[UET_TSS_IV_LEN];
+	struct uet_tss_packet_key *key; /* from the cache */
+	uint8_t iv[UET_TSS_IV_LEN];	/* the nonce */
 	uint8_t aad_bytes[sizeof((struct uet_net_prefix){0}.bytes) +
 			  UET_TSS_HDR_MAX_LEN];
+	/* Authenticated, not encrypted; in aad_bytes. */
 	struct uet_net_piece aad;
 };
 
@@ -45,7 +49,10 @@ static void draw_identity(struct uet_tss *tss)
 		config->epoch = env->random(env);
 	tss->counter_end = config->mode == UET_TSS_CLIENT ? COUNTER_HALF
 							  : UET_TSS_COUNTER_END;
-	/* At least half of the range lies ahead of any start. */
+	/*
+	 * The start is in the lower half of the range, so at least half
+	 * remains.
+	 */
 	tss->counter =
 		config->has_counter
 			? UET_MAX(config->counter, first)
@@ -172,14 +179,20 @@ static struct uet_tss_packet_key *find_key(struct uet_tss *tss,
 			(hdr->counter & config->rekey_mask) >> tss->rekey_shift;
 		name.epoch = hdr->epoch;
 		name.source_len = hdr->sp ? sizeof(hdr->ssi) : owner_len;
-		/* One whole word, which the hash can load without a stall. */
+		/*
+		 * Stored as a whole word, because the hash loads it as one, and
+		 * a narrower store would stall that load.
+		 */
 		if (uet_likely(hdr->sp))
 			name.source[0] = htobe64((uint64_t) hdr->ssi << 32);
 		else
 			memcpy(name.source, owner, owner_len);
 	} else if (config->mode == UET_TSS_DIRECT && !hdr->sp &&
 		   owner_len != IPV4_LEN) {
-		/* Nothing in the nonce would tell the members apart. */
+		/*
+		 * An IPv6 address does not fit in the nonce, so without an SSI
+		 * two members could use the same nonce.
+		 */
 		return NULL;
 	}
 	return uet_tss_cache_get(&tss->cache, &name);
@@ -201,7 +214,7 @@ static bool prepare(struct uet_tss *tss, const struct uet_net_prefix *prefix,
 	if (uet_unlikely(!in->key))
 		return false;
 
-	/* The header ends with the TSC. */
+	/* The last 8 bytes of the header are its epoch and counter. */
 	uet_put_be32(in->iv, source_id ^ uet_get_be32(in->key->iv_mask));
 	uet_put_be64(
 		in->iv + sizeof(source_id),

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Sealing and opening packets, as PDS sees it. A FEP has one secure domain. */
+/*
+ * The transport security sublayer (TSS) as PDS sees it: sealing and opening
+ * packets. A FEP has at most one secure domain, and every call is made under
+ * the engine's lock.
+ */
 #ifndef UET_TSS_TSS_H
 #define UET_TSS_TSS_H
 
@@ -9,13 +13,16 @@
 
 struct uet_tss;
 
-/* Of the packets of this domain: 12 or 16. */
+/*
+ * The length of the TSS header in this domain: 16 bytes with an SSI, else 12.
+ */
 size_t uet_tss_header_len(const struct uet_tss *tss);
 
 /*
- * Writes the TSS header, `head` and `payload` encrypted, and the ICV to `out`,
- * which overlaps neither. The prefix holds the final UDP length. `peer_id` is
- * what uet_tss_open() last gave for this peer, or 0. False: send nothing.
+ * Writes the TSS header, then `head` and `payload` encrypted, then the ICV (the
+ * authentication tag) to `out`, which must overlap neither. The prefix holds
+ * the final UDP length. `peer_id` is what uet_tss_open() last gave for this
+ * peer, or 0. If it returns false, nothing may be sent.
  */
 bool uet_tss_seal(struct uet_tss *tss, const struct uet_net_prefix *prefix,
 		  uint32_t peer_id, const struct uet_net_piece *head,

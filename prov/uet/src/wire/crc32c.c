@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Computes CRC-32C with the fastest means that the processor has: vector
+ * folding or ISA-L for long data, SSE4.2 for short data, and otherwise a table.
+ */
 #include "wire/crc32c.h"
 
 #include <limits.h>

@@ -15,11 +15,14 @@
  */
 uint32_t uet_crc32c(uint32_t state, const uint8_t *buf, size_t len);
 
-/* The same over a copy, which it matches even if `from` changes meanwhile. */
+/*
+ * Copies the data and advances the state over it. The CRC is that of the copy,
+ * even if `from` changes meanwhile.
+ */
 uint32_t uet_crc32c_copy(uint32_t state, uint8_t *to, const uint8_t *from,
 			 size_t len);
 
-/* The first, as computed where the processor gives no help. */
+/* uet_crc32c() as computed on a processor without CRC instructions. */
 uint32_t uet_crc32c_portable(uint32_t state, const uint8_t *buf, size_t len);
 
 #endif

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Folding with AVX2. At this width the multiplier is no faster than the scalar
- * CRC instruction, but the two work side by side: the scalar one takes the
- * front half of each line, and adds its remainder to the back half.
+ * CRC-32C by folding with AVX2. At this width the multiplier is no faster than
+ * the scalar CRC instruction, but the two work side by side: the scalar one
+ * takes the front half of each line, and adds its remainder to the back half.
  */
 #include "wire/crc32c_fold.h"
 
@@ -51,7 +51,10 @@ FOLD_STEP __m256i read_line(uint32_t state, uint8_t *to, const uint8_t *from,
 			(__m256i *) (to + at),
 			_mm256_loadu_si256((const __m256i *) front));
 		front = to + at;
-		/* Or either half may be loaded twice, and change in between. */
+		/*
+		 * Stops the compiler from loading a half twice: it could change
+		 * in between, and the CRC would not match the copy.
+		 */
 		__asm__("" : "+r"(front), "+x"(back));
 		_mm256_storeu_si256((__m256i *) (to + at + HALF), back);
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Folding with AVX-512: a line is one vector. */
+/* CRC-32C by folding with AVX-512, where a cache line is one vector. */
 #include "wire/crc32c_fold.h"
 
 #ifdef __x86_64__
@@ -38,7 +38,10 @@ FOLD_STEP __m512i read_line(uint32_t state, uint8_t *to, const uint8_t *from,
 	__m512i line = _mm512_loadu_si512(from + at);
 
 	if (to) {
-		/* Or it may be loaded twice, and could change in between. */
+		/*
+		 * Stops the compiler from loading the line twice: it could
+		 * change in between, and the CRC would not match the copy.
+		 */
 		__asm__("" : "+v"(line));
 		_mm512_storeu_si512(to + at, line);
 	}

@@ -12,8 +12,7 @@
 /*
  * Each advances the state over the start of the data, and copies that part
  * unless `to` is NULL. It returns the part's length, which is 0 if the
- * processor lacks the instructions. The data must not be shorter than the
- * above.
+ * processor lacks the instructions. `len` is at least UET_CRC32C_FOLD_MIN_LEN.
  */
 size_t uet_crc32c_fold_avx512(uint32_t *state, uint8_t *to, const uint8_t *from,
 			      size_t len);

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * 16 bytes that lie n bytes ahead of 16 others leave the same remainder as
- * their carry-less product with x^(8n), added to those others. ISA-L does that
- * too, but it can neither copy as it goes nor fetch the next packet's data, and
- * a sender spends most of this pass waiting for memory.
+ * The loop that computes CRC-32C by folding, for vectors of any width.
  *
- * This is the loop for any width. Whoever includes it defines FOLDING and
- * VECTOR first, and afterwards the four functions that are only declared here.
+ * A block of 16 bytes that lies n bytes before another adds the same to the CRC
+ * as its carry-less product with x^(8n) would if it were XORed into that other
+ * block. So long data can be folded forward into one vector. ISA-L does that
+ * too, but it can neither copy as it goes nor prefetch the next packet's data,
+ * and a sender spends most of this pass waiting for memory.
+ *
+ * A file that includes this defines FOLDING and VECTOR first, and afterwards
+ * the four functions that are only declared here.
  */
 #ifndef UET_WIRE_CRC32C_LOOP_H
 #define UET_WIRE_CRC32C_LOOP_H
@@ -28,7 +31,10 @@ static const uint64_t by_line[2] = {0x740eef02, 0x9e4addf8};
 
 FOLD_STEP VECTOR repeated(const uint64_t factors[2]);
 FOLD_STEP VECTOR fold(VECTOR sum, VECTOR factors, VECTOR next);
-/* Bytes that leave the remainder of the state and the line; copies the line. */
+/*
+ * Loads the line at `at`, as a vector with the same CRC as `state` followed by
+ * that line. Also copies the line, unless `to` is NULL.
+ */
 FOLD_STEP VECTOR read_line(uint32_t state, uint8_t *to, const uint8_t *from,
 			   size_t at);
 FOLD_STEP uint32_t state_of(VECTOR sum);
@@ -41,7 +47,7 @@ FOLD_STEP VECTOR take_line(uint32_t state, uint8_t *to, const uint8_t *from,
 	return read_line(state, to, from, at);
 }
 
-/* `len` is whole lines, and a round at least. */
+/* `len` is a multiple of LINE, and at least ROUND. */
 FOLD_STEP uint32_t fold_lines(uint32_t state, uint8_t *to, const uint8_t *from,
 			      size_t len)
 {
@@ -70,7 +76,7 @@ FOLDING static size_t fold_whole_lines(uint32_t *state, uint8_t *to,
 				       const uint8_t *from, size_t len)
 {
 	len -= len % LINE;
-	/* A loop of its own for each case. */
+	/* Two calls, so that the compiler builds a loop without the copy. */
 	*state = to ? fold_lines(*state, to, from, len)
 		    : fold_lines(*state, NULL, from, len);
 	return len;

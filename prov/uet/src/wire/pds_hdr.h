@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Headers of the packet delivery sublayer. The codec knows layout alone:
- * whether a value makes sense is for the layer above to judge.
+ * Headers of the packet delivery sublayer (PDS). The codec knows only their
+ * layout: the layer above judges whether a value makes sense.
+ *
+ * Fields have the specification's names. A PDC is a packet delivery context,
+ * and a PSN a packet's sequence number within one. The delivery modes are RUD
+ * (reliable, unordered), ROD (reliable, ordered), RUDI (reliable, unordered,
+ * for idempotent operations) and UUD (unreliable, unordered).
  */
 #ifndef UET_WIRE_PDS_HDR_H
 #define UET_WIRE_PDS_HDR_H
@@ -115,59 +120,64 @@ enum {
 };
 
 /*
- * Any PDS header, in host order. Parsing sets the members that the header
- * lacks to 0. Building ignores them, and cuts each value to its width.
+ * Any PDS header, in host order. Parsing sets the members that the header lacks
+ * to 0. Building ignores them, and cuts each value to its width. It is plain
+ * data on its user's stack, so no lock guards it.
  */
 struct uet_pds_hdr {
-	uint8_t type;
-	uint8_t next_hdr; /* all but control packets */
-	uint8_t ctl_type;
-	bool retx;
-	uint16_t spdcid;
-	uint16_t dpdcid; /* absent with syn */
+	uint8_t type;	  /* enum uet_pds_type */
+	uint8_t next_hdr; /* enum uet_next_hdr; not in control packets */
+	uint8_t ctl_type; /* enum uet_ctl_type; in control packets */
+	bool retx; /* the packet, or the one that it answers, was resent */
+	uint16_t spdcid; /* the sender's id for the PDC */
+	uint16_t dpdcid; /* the receiver's id for it; absent with syn */
 
 	/* Requests and control packets */
-	uint32_t psn;
-	uint32_t credit_target; /* 24 bits, in 256 B; with CC state */
+	uint32_t psn; /* this packet's sequence number */
+	/* All credit wanted so far; 24 bits, in 256 B; with CC state. */
+	uint32_t credit_target;
+	/* From psn to the last PSN whose response may be forgotten. */
 	int16_t clear_psn_offset;
-	uint16_t psn_offset; /* 12 bits; with syn */
-	uint8_t pdc_info;    /* 4 bits; with syn */
-	uint8_t ccc_id;	     /* with CC state */
-	bool ar;
-	bool syn;
+	uint16_t psn_offset; /* psn less the first PSN; 12 bits; with syn */
+	uint8_t pdc_info;    /* flags that we ignore; 4 bits; with syn */
+	uint8_t ccc_id; /* the sender's congestion context; with CC state */
+	bool ar;	/* asks for an ACK */
+	bool syn;	/* the sender does not know dpdcid yet */
 
 	/* ACK */
-	uint32_t cack_psn;
-	int16_t ack_psn_offset; /* absent with p */
-	uint16_t probe_opaque;	/* with p, and in control packets */
-	bool m;			/* also in NACKs and RUDI */
-	bool p;
-	uint8_t req;
+	uint32_t cack_psn; /* every packet up to this one has arrived */
+	/* From cack_psn to the packet answered; absent with p. */
+	int16_t ack_psn_offset;
+	uint16_t probe_opaque; /* a probe's number, which its ACK echoes */
+	/* The packet answered had an ECN mark; also in NACKs and RUDI. */
+	bool m;
+	bool p;	     /* answers a probe */
+	uint8_t req; /* enum uet_ack_req */
 
 	/* ACK_CC and ACK_CCX */
-	uint8_t cc_type;
-	uint8_t ccx_type;
-	uint8_t cc_flags;
-	int16_t sack_psn_offset;
-	uint64_t sack_bitmap;
-	uint32_t rcvd_bytes;   /* 24 bits, in 256 B; NSCC */
-	uint32_t credit;       /* 24 bits, in 256 B; credit */
-	uint16_t service_time; /* in 128 ns; NSCC */
-	uint16_t ooo_count;
-	uint8_t mpr;	       /* in 128 packets */
-	uint8_t rcv_cwnd_pend; /* 7 bits; NSCC */
-	bool restore_cwnd;     /* NSCC */
+	uint8_t cc_type;	 /* enum uet_cc_type; in ACK_CC */
+	uint8_t ccx_type;	 /* the format of ack_ccx_state; in ACK_CCX */
+	uint8_t cc_flags;	 /* none is defined */
+	int16_t sack_psn_offset; /* from cack_psn to bit 0 of sack_bitmap */
+	uint64_t sack_bitmap;	 /* a set bit is a packet that has arrived */
+	uint32_t rcvd_bytes;	 /* received so far; 24 bits, in 256 B; NSCC */
+	uint32_t credit;	 /* granted so far; 24 bits, in 256 B; RCCC */
+	uint16_t service_time;	 /* from arrival to ACK, in 128 ns; NSCC */
+	uint16_t ooo_count;	 /* packets that came out of order */
+	uint8_t mpr; /* the receiver's window of PSNs, in 128 packets */
+	uint8_t rcv_cwnd_pend; /* a penalty on the window; 7 bits; NSCC */
+	bool restore_cwnd;     /* asks to undo that penalty; NSCC */
 
 	/* NACK and NACK_CCX */
-	bool nt;
-	uint32_t nack_psn;
-	uint32_t payload; /* also in control packets */
-	uint8_t nack_code;
-	uint8_t vendor_code;
-	uint8_t nccx_type;
+	bool nt; /* refuses a RUDI packet, and nack_psn is its pkt_id */
+	uint32_t nack_psn;   /* the packet that is refused */
+	uint32_t payload;    /* depends on nack_code, or on ctl_type */
+	uint8_t nack_code;   /* enum uet_nack_code */
+	uint8_t vendor_code; /* free for an implementation's use */
+	uint8_t nccx_type;   /* the format of nack_ccx_state */
 
-	bool isrod;	 /* control packets */
-	uint32_t pkt_id; /* RUDI */
+	bool isrod;	 /* in control packets: the PDC is ordered */
+	uint32_t pkt_id; /* in RUDI: pairs a response with its request */
 
 	/* Opaque, as on the wire. The NACK's lacks the top 4 bits. */
 	union {

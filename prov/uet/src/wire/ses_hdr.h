@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Headers of the semantic sublayer. The PDS header's next_hdr says which one
- * follows. As with PDS headers, parsing sets absent members to 0, building
- * ignores them, and no value is judged: not the opcode, not even `ver`.
+ * Headers of the semantic sublayer (SES). The PDS header's next_hdr says which
+ * one follows. As with PDS headers, fields have the specification's names,
+ * parsing sets absent members to 0, building ignores them, and no value is
+ * checked, not even the opcode or the version. The structs are plain data,
+ * which no lock of their own guards.
  */
 #ifndef UET_WIRE_SES_HDR_H
 #define UET_WIRE_SES_HDR_H
@@ -157,51 +159,61 @@ enum {
 	UET_SES_PAYLOAD_LENGTH_MAX = 0x3fff,
 };
 
+/* What a rendezvous send adds: where the target reads the data. */
 struct uet_ses_rndv {
-	uint64_t read_offset;
-	uint64_t read_memory_key;
-	uint32_t eager_length;
-	uint16_t read_pid_on_fep;     /* 12 bits */
-	uint16_t read_resource_index; /* 12 bits */
-	uint8_t read_ri_generation;
+	uint64_t read_offset;	      /* buffer_offset for the read */
+	uint64_t read_memory_key;     /* match_bits for the read */
+	uint32_t eager_length;	      /* bytes that are sent without a read */
+	uint16_t read_pid_on_fep;     /* the endpoint to read from; 12 bits */
+	uint16_t read_resource_index; /* with this index; 12 bits */
+	uint8_t read_ri_generation;   /* and this generation */
 };
 
+/* What an atomic memory operation (AMO) adds. */
 struct uet_ses_amo {
-	uint8_t opcode;
-	uint8_t datatype;
-	uint8_t semantic_control;
+	uint8_t opcode;		  /* enum uet_amo_opcode */
+	uint8_t datatype;	  /* enum uet_amo_datatype */
+	uint8_t semantic_control; /* bits of enum uet_amo_control */
 	/* With two operands. As on the wire: big-endian, zeros in front. */
 	uint8_t compare_value[UET_SES_AMO_OPERAND_LEN];
 	uint8_t swap_value[UET_SES_AMO_OPERAND_LEN];
 };
 
+/* A request in any of its three forms: small, medium and standard. */
 struct uet_ses_req {
-	uint8_t opcode;
-	uint8_t ver;
-	bool dc;
-	bool ie;
-	bool rel;
-	bool hd; /* absent from the small header */
-	bool eom;
-	bool som;
-	uint16_t message_id;	 /* standard header */
-	uint16_t pid_on_fep;	 /* 12 bits */
-	uint16_t resource_index; /* 12 bits */
-	uint16_t payload_length; /* 14 bits; standard header without som */
-	uint32_t message_offset; /* standard header without som */
-	uint32_t request_length; /* 14 bits in small and medium headers */
-	uint32_t job_id;	 /* 24 bits */
-	uint32_t initiator;	 /* absent from the small header */
-	uint64_t buffer_offset;	 /* absent from a medium header with hd */
-	uint64_t match_bits;	 /* absent from the small header */
-	uint64_t header_data;	 /* standard with som; medium with hd */
+	uint8_t opcode; /* enum uet_ses_opcode */
+	uint8_t ver;	/* the version of SES, which is 0 */
+	bool dc;	/* asks for delivery-complete semantics */
+	bool ie;	/* the initiator met an error, so the data is void */
+	bool rel; /* relative addressing: pid_on_fep counts within job_id */
+	bool hd;  /* header_data is valid; absent from the small header */
+	bool eom; /* the last packet of its message */
+	bool som; /* the first packet of its message */
+	/* Shared by a message's packets; standard header. */
+	uint16_t message_id;
+	uint16_t pid_on_fep;	 /* selects the target process; 12 bits */
+	uint16_t resource_index; /* selects its endpoint; 12 bits */
+	/* This packet's data; 14 bits; standard header without som. */
+	uint16_t payload_length;
+	/* Where this packet's data belongs; standard header without som. */
+	uint32_t message_offset;
+	/* The whole message's length; 14 bits in small and medium headers. */
+	uint32_t request_length;
+	uint32_t job_id;    /* what access is checked against; 24 bits */
+	uint32_t initiator; /* names the sender; absent from the small header */
+	/* Where in the target's region; absent from a medium header with hd. */
+	uint64_t buffer_offset;
+	/* The tag or memory key; absent from the small header. */
+	uint64_t match_bits;
+	/* For the target's completion; standard with som, medium with hd. */
+	uint64_t header_data;
 	/*
 	 * In a standard header these replace buffer_offset (deferrable sends)
 	 * or match_bits (ready to restart).
 	 */
 	uint32_t initiator_restart_token;
 	uint32_t target_restart_token;
-	uint8_t ri_generation;
+	uint8_t ri_generation; /* the generation of resource_index */
 
 	/* If uet_ses_op_has_amo(). */
 	struct uet_ses_amo amo;
@@ -209,20 +221,30 @@ struct uet_ses_req {
 	struct uet_ses_rndv rndv;
 };
 
+/*
+ * A response in any of its three forms. A name in capitals is the only form
+ * that has the field.
+ */
 struct uet_ses_rsp {
-	uint8_t list;
-	uint8_t opcode;
-	uint8_t ver;
-	uint8_t return_code;
-	uint32_t job_id;		  /* 24 bits */
-	uint32_t modified_length;	  /* RESPONSE, RESPONSE_DATA */
-	uint32_t message_offset;	  /* RESPONSE_DATA */
-	uint32_t original_request_psn;	  /* RESPONSE_DATA_SMALL */
-	uint16_t message_id;		  /* RESPONSE */
-	uint16_t response_message_id;	  /* RESPONSE_DATA */
-	uint16_t read_request_message_id; /* RESPONSE_DATA */
-	uint16_t payload_length;	  /* 14 bits; both forms with data */
-	uint8_t ri_generation;		  /* RESPONSE */
+	uint8_t list;	/* enum uet_ses_list: whether a receive was posted */
+	uint8_t opcode; /* enum uet_ses_rsp_opcode */
+	uint8_t ver;	/* the version of SES, which is 0 */
+	uint8_t return_code; /* enum uet_return_code */
+	uint32_t job_id;     /* the request's; 24 bits */
+	/*
+	 * Bytes of the message that the target takes or gives; RESPONSE and
+	 * RESPONSE_DATA.
+	 */
+	uint32_t modified_length;
+	uint32_t message_offset; /* of this packet's data; RESPONSE_DATA */
+	/* The request's PSN; RESPONSE_DATA_SMALL. */
+	uint32_t original_request_psn;
+	uint16_t message_id;		  /* the request's; RESPONSE */
+	uint16_t response_message_id;	  /* its own; RESPONSE_DATA */
+	uint16_t read_request_message_id; /* the request's; RESPONSE_DATA */
+	/* This packet's data; 14 bits; both forms with data. */
+	uint16_t payload_length;
+	uint8_t ri_generation; /* the target's current one; RESPONSE */
 };
 
 static inline bool uet_next_hdr_is_req(unsigned int next_hdr)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Parses and builds the header of the transport security sublayer. */
 #include "wire/tss_hdr.h"
 
 #include "wire/bytes.h"

@@ -11,13 +11,14 @@ enum {
 	UET_TSS_HDR_MAX_LEN = UET_TSS_HDR_SSI_LEN,
 };
 
+/* In host order. It is plain data, which no lock guards. */
 struct uet_tss_hdr {
-	bool sp; /* the SSI is present */
-	bool an;
-	uint16_t epoch;
-	uint32_t sdi; /* 24 bits */
-	uint32_t ssi;
-	uint64_t counter; /* 48 bits */
+	bool sp;	/* the SSI is present */
+	bool an;	/* which of the domain's two keys sealed the packet */
+	uint16_t epoch; /* tells runs of the same member apart */
+	uint32_t sdi;	/* names the secure domain; 24 bits */
+	uint32_t ssi;	/* names the member whose packet key is used; with sp */
+	uint64_t counter; /* rises with each packet sealed; 48 bits */
 };
 
 /* Whether a UDP payload opens with a TSS header, not a PDS one. */

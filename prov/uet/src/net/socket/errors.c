@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* ICMP errors, and what to tell the user of packets that cannot leave. */
+/*
+ * Reads the ICMP errors that the senders receive, and tells the user why
+ * packets cannot leave.
+ */
 #include <errno.h>
 #include <sys/epoll.h>
 #include <time.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* One recvmmsg a poll. Each datagram may be a run of packets (UDP_GRO). */
+/*
+ * The socket backend's receive side. A poll is one system call, and each
+ * datagram that it brings may be a run of packets that UDP_GRO has joined.
+ */
 #include <netinet/udp.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -7,7 +10,10 @@
 
 #include "net/socket/state.h"
 
-/* What one call may bring, so that it is still in cache when it is read. */
+/*
+ * The most bytes that one call should bring, so that they are still in cache
+ * when they are read.
+ */
 #define BATCH_BYTES (256 * UET_KIB)
 #define MIN_BATCH 4
 #define POLLS_PER_ERROR_CHECK 256
@@ -116,9 +122,10 @@ static void fit_batch(struct uet_socket *sock, size_t count, size_t bytes)
 }
 
 /*
- * Asking for several datagrams costs a look for one more than there is, so
- * after an empty poll, when the next is likely to be alone, ask for one.
- * Called directly, as a thread must not be cancelled under the FEP's lock.
+ * recvmmsg keeps looking until the queue is empty, which costs an extra look.
+ * So after an empty poll, when the next datagram is likely to be alone, only
+ * one is asked for. The calls are direct, as a thread must not be cancelled
+ * under the engine's lock.
  */
 static int receive(struct uet_socket *sock, unsigned int wanted)
 {

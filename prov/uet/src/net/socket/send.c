@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * One system call a burst, and a stash for what the kernel cannot take yet. The
- * calls are made directly, as libc's are points of cancellation.
+ * The socket backend's send side. A burst takes one system call where the
+ * kernel allows it, and what a full socket cannot take yet is copied to the
+ * stash.
+ *
+ * The system calls are made directly, because libc's are cancellation points,
+ * and a thread must not be cancelled under the engine's lock.
  */
 #include <errno.h>
 #include <netinet/udp.h>
@@ -19,18 +23,22 @@
 /* A send can fail with the ICMP error that an earlier packet drew. */
 #define MAX_ATTEMPTS 4
 
-/* Packets on their way into one socket. */
+/* The packets of a burst that the kernel has not taken yet. */
 struct parcel {
-	struct uet_sender *sender;
-	struct uet_net_addr peer;
-	uint8_t tos;
-	uint32_t len;
-	uint32_t packet_len;
-	/* The bytes: joined, or else the whole of `burst`. */
+	struct uet_sender *sender; /* the socket that they leave by */
+	struct uet_net_addr peer;  /* where they go */
+	uint8_t tos;		   /* DSCP and ECN */
+	uint32_t len;		   /* bytes left */
+	uint32_t packet_len;	   /* bytes in each packet but the last */
+	/*
+	 * The bytes are at `joined`, or if that is NULL they are all of
+	 * `burst`.
+	 */
 	const uint8_t *joined;
 	const struct uet_net_burst *burst;
 };
 
+/* A parcel in the stash, with a copy of its bytes. */
 struct stashed {
 	struct uet_list link;
 	struct parcel parcel;
@@ -38,6 +46,7 @@ struct stashed {
 	uint8_t bytes[];
 };
 
+/* The address and the control messages of one send. */
 struct envelope {
 	struct msghdr message;
 	union uet_sockaddr to;
@@ -152,7 +161,10 @@ static void join(struct uet_socket *sock, struct parcel *parcel)
 	parcel->joined = sock->stage;
 }
 
-/* As one datagram, which the kernel or the NIC cuts. Returns 0 or an errno. */
+/*
+ * Sends the parcel as one datagram, which the kernel or the NIC cuts into
+ * packets. Returns 0 or an errno.
+ */
 static int send_whole(const struct uet_socket *sock, struct parcel *parcel)
 {
 	struct iovec iov[UET_NET_MAX_PIECES];
@@ -184,7 +196,7 @@ static int send_whole(const struct uet_socket *sock, struct parcel *parcel)
 	return 0;
 }
 
-/* Packet by packet; what is not taken stays in the parcel. */
+/* Sends each packet as a datagram. What is not taken stays in the parcel. */
 static int send_apart(struct uet_socket *sock, struct parcel *parcel)
 {
 	struct mmsghdr messages[UET_NET_MAX_BURST_PACKETS];
@@ -215,7 +227,7 @@ static int send_apart(struct uet_socket *sock, struct parcel *parcel)
 	return 0;
 }
 
-/* The first `packets` packets as one datagram. */
+/* Sends only the first `packets` packets, as one datagram. */
 static int send_front(struct uet_socket *sock, struct parcel *parcel,
 		      uint32_t packets)
 {

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The socket backend's state. One socket receives. A source port is an entropy
- * value, so each has a socket of its own that only sends.
+ * value, so each has a socket of its own that only sends, called a sender.
+ *
+ * The engine's lock guards every struct in this file.
  */
 #ifndef UET_NET_SOCKET_STATE_H
 #define UET_NET_SOCKET_STATE_H
@@ -14,22 +16,26 @@
 #define UET_SOCKET_ECHOES 256
 #define UET_SOCKET_REFUSALS 16
 #define UET_SOCKET_BATCH 32
-/* Room for any datagram. The odd lines keep buffers in different cache sets. */
+/*
+ * Room for any datagram, plus an odd number of cache lines so that the buffers
+ * start in different cache sets.
+ */
 #define UET_SOCKET_RX_STRIDE (64 * UET_KIB + 9 * 64)
 #define UET_SOCKET_BUFFERS_LEN ((UET_SOCKET_BATCH + 1) * UET_SOCKET_RX_STRIDE)
 
+/* A socket that sends from one source port. */
 struct uet_sender {
-	int fd; /* -1 while closed */
-	uint16_t port;
+	int fd;			  /* -1 while closed */
+	uint16_t port;		  /* the one that it is bound to */
 	uint8_t tos;		  /* as set on the socket */
-	uint8_t tos_misses;	  /* sends in a row that wanted another */
+	uint8_t tos_misses;	  /* sends in a row that wanted another TOS */
 	bool pinned;		  /* to the interface, by a socket option */
-	uint32_t stashed;	  /* bursts that wait for it */
+	uint32_t stashed;	  /* its bursts in the stash */
 	struct uet_net_addr peer; /* of the last send */
 	uint32_t repeats;	  /* sends in a row to that peer */
-	uint32_t recent_packets;  /* since the last review of watches */
-	uint8_t disconnects;
-	bool connected;
+	uint32_t recent_packets;  /* sent since the last review of watches */
+	uint8_t disconnects; /* each doubles the repeats before a connect() */
+	bool connected;	     /* to `peer` */
 };
 
 /* An address of this host. */
@@ -37,65 +43,73 @@ struct uet_local_ip {
 	uint8_t ip[16];
 };
 
+/* Where the kernel puts one received datagram. */
 struct uet_socket_inbox {
-	struct iovec iov;
-	union uet_sockaddr from;
+	struct iovec iov;	 /* its buffer */
+	union uet_sockaddr from; /* its source */
 	/* Segment size, timestamp, drop count and TOS. */
 	_Alignas(struct cmsghdr)
 		uint8_t control[3 * CMSG_SPACE(sizeof(int)) +
 				CMSG_SPACE(sizeof(struct timespec))];
 };
 
+/* One instance of the socket backend. */
 struct uet_socket {
-	struct uet_net net;
-	struct uet_env *env;
-	struct uet_iface iface;
-	int family;
-	bool strict;
+	struct uet_net net;	/* what the core sees */
+	struct uet_env *env;	/* the FEP's */
+	struct uet_iface iface; /* the interface and address in use */
+	int family;		/* AF_INET or AF_INET6 */
+	bool strict;		/* as in uet_net_config */
 	bool segments; /* the kernel knows UDP_SEGMENT, and we may use it */
 	/* Packets to other hosts must be held to the interface. */
 	bool pins;
 	bool pins_connected; /* a pin holds for a connected socket too */
-	uint32_t warned;     /* a bit for each kind of failure */
+	uint32_t warned;     /* a bit for each kind of failure logged */
 
-	int rx_fd;
-	uint8_t *buffers; /* the inboxes', then `stage` */
-	uint8_t *stage;	  /* where a burst's pieces are joined */
-	uint32_t batch;	  /* how many datagrams to ask for */
-	uint32_t polls;
-	uint32_t kernel_drops;
-	bool armed;
-	bool was_empty; /* the last poll */
+	int rx_fd;	       /* the socket on the slot's port */
+	uint8_t *buffers;      /* the inboxes', then `stage` */
+	uint8_t *stage;	       /* where a burst's pieces are joined */
+	uint32_t batch;	       /* how many datagrams to ask for */
+	uint32_t polls;	       /* calls of recv so far */
+	uint32_t kernel_drops; /* the last count that SO_RXQ_OVFL gave */
+	bool armed;	/* the owner may have slept since the last recv */
+	bool was_empty; /* the last poll brought nothing */
 
-	bool slept;	    /* since the last review of watches */
-	bool watched;	    /* rx_fd is in wait_fd */
-	uint64_t unwatched; /* by place in `block`: senders that are not */
-	uint64_t busy;	    /* those that have sent since that review */
+	bool slept;   /* the owner has, since the last review of watches */
+	bool watched; /* rx_fd is in wait_fd */
+	uint64_t unwatched; /* a bit for each sender not in wait_fd */
+	uint64_t busy;	    /* a bit for each that sent since that review */
 
 	/*
 	 * Opened with the slot, so that a send never lacks a socket. It is not
 	 * pinned, and so also serves the peers on this host.
 	 */
 	struct uet_sender *base;
+	/* The sender for each entropy value; NULL until its first use. */
 	struct uet_sender *by_entropy[UET_BLOCK_PORTS];
+	/* A sender for each of the slot's source ports. */
 	struct uet_sender block[UET_BLOCK_PORTS];
 	/* Strict mode only: sockets on peers' source ports, by port. */
 	struct uet_sender *echoes;
-	uint32_t echo_count;
+	uint32_t echo_count; /* entries of `echoes` */
 	int fd_ceiling; /* higher descriptors are left to the application */
-	struct uet_local_ip *local_ips; /* sorted */
-	size_t local_ip_count;
+	struct uet_local_ip *local_ips; /* this host's addresses, sorted */
+	size_t local_ip_count;		/* entries of local_ips */
 
-	struct uet_list stash;
-	size_t stash_bytes;
+	struct uet_list stash; /* bursts that met a full socket, oldest first */
+	size_t stash_bytes;    /* the memory that they take */
 	struct uet_sender *awaited; /* wait_fd also waits until it has room */
 
-	uint32_t refusal_count;
+	uint32_t refusal_count; /* entries of `refusals` in use */
+	/* Peers whose port is closed, for recv to report. */
 	struct uet_net_addr refusals[UET_SOCKET_REFUSALS];
 
+	/* How much the kernel will segment for each peer. */
 	struct uet_segment_limits segment_limits;
 
+	/* The arguments of recvmmsg, one for each inbox. */
 	struct mmsghdr messages[UET_SOCKET_BATCH];
+	/* What those point to. */
 	struct uet_socket_inbox inboxes[UET_SOCKET_BATCH];
 };
 
@@ -127,7 +141,10 @@ int uet_socket_watch_sender(struct uet_socket *sock, struct uet_sender *sender);
 bool uet_socket_watch_all(struct uet_socket *sock);
 void uet_socket_note_send(struct uet_socket *sock, struct uet_sender *sender,
 			  uint32_t packets);
-/* Now and then, while the FEP is polled. */
+/*
+ * Decides anew which sockets stay out of wait_fd. Called now and then while the
+ * FEP is polled.
+ */
 void uet_socket_review_watches(struct uet_socket *sock);
 /* Makes wait_fd also wake when this sender has room; NULL for none. */
 void uet_socket_await_room(struct uet_socket *sock, struct uet_sender *sender);

@@ -1,16 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Which sockets are in wait_fd. The kernel calls an epoll set for each packet
- * that one of its sockets sends or receives, with a sleeper or not. So while
- * the FEP is polled, the receiver and the busy senders stay out of it; such a
- * sender learns of its errors from its next send.
+ * Decides which sockets are in wait_fd. The kernel does work on an epoll set
+ * for each packet that one of its sockets sends or receives, even if nobody
+ * sleeps on it. So while the FEP is polled, the receiver and the busy senders
+ * stay out of the set. Such a sender learns of its errors from its next send.
  */
 #include <errno.h>
 #include <sys/epoll.h>
 
 #include "net/socket/state.h"
 
-/* Between two reviews; fewer would not repay leaving the set and returning. */
+/*
+ * A sender leaves the set once it has sent this many packets between two
+ * reviews. Fewer would not repay the calls to leave and return.
+ */
 #define BUSY_PACKETS 8
 
 _Static_assert(UET_BLOCK_PORTS <= 64, "a sender needs a bit of a uint64_t");

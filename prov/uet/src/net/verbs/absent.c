@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Stands for the verbs backend in a build without it. */
+/*
+ * Stands in for the verbs backend in a build without it, and says what is
+ * missing.
+ */
 #include <errno.h>
 
 #include "net/verbs/verbs.h"

@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A bounded cache of address handles and next hops, least recently used out. */
+/*
+ * A bounded cache of destinations: address handles and next hops. The least
+ * recently used one is evicted first.
+ */
 #include <errno.h>
 
 #include "net/verbs/state.h"
 #include "wire/bytes.h"
 
-/* Answers are few and small; fewer labels for them mean fewer handles. */
+/*
+ * Replies are few and small, so they share a few flow labels, which saves
+ * address handles.
+ */
 #define REPLY_LABELS 8
 #define HOP_LIMIT 64
 

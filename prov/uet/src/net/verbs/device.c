@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Setting a device up, and taking it down. */
+/* Opens an RDMA device with its buffers and queues, and closes it again. */
 #include "net/verbs/state.h"
 
 #include <errno.h>
@@ -14,7 +14,10 @@
 #include "net/topo.h"
 #include "net/verbs/verbs.h"
 
-/* With the queues, these fit the usual locked-memory limit of 8 MiB. */
+/*
+ * Both pools and the queues together fit the usual locked-memory limit of 8
+ * MiB.
+ */
 #define RX_POOL_BYTES (4 * UET_MIB)
 #define TX_POOL_BYTES (2 * UET_MIB + 64 * UET_KIB)
 #define MIN_RX_BUFFERS (4 * UET_VERBS_BATCH)
@@ -112,7 +115,7 @@ static int register_pool(struct uet_verbs *nic, uint32_t tx_stride)
 	nic->pool = uet_topo_map(&nic->iface, nic->pool_len);
 	if (!nic->pool)
 		return uet_verbs_fail(nic, "map packet buffers", errno);
-	/* Or each fork would copy it. */
+	/* Otherwise each fork would copy these pinned pages. */
 	(void) madvise(nic->pool, nic->pool_len, MADV_DONTFORK);
 	nic->mr = nic->ibv->reg_mr(nic->pd, nic->pool, nic->pool_len,
 				   IBV_ACCESS_LOCAL_WRITE);
@@ -144,7 +147,10 @@ int uet_verbs_watch(const struct uet_verbs *nic, int fd)
 
 static int create_cq(struct uet_verbs *nic)
 {
-	/* Twice, since a restart can leave flushed completions behind. */
+	/*
+	 * Twice the buffers, since a restart can leave flushed completions
+	 * behind.
+	 */
 	int entries = 2 * (int) (nic->rx_count + nic->tx_count);
 	int error;
 
@@ -290,7 +296,10 @@ int uet_verbs_start(struct uet_verbs *nic, uint32_t rx_len)
 	return 0;
 }
 
-/* Destroying a queue pair drops what it has not sent: the last ACKs, say. */
+/*
+ * Waits briefly for posted sends, such as the last ACKs, which destroying their
+ * queue pair would drop.
+ */
 static void linger(struct uet_verbs *nic)
 {
 	for (size_t i = 1; i <= nic->mode->senders; i++)

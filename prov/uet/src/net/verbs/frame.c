@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Writes and parses the Ethernet, IP and UDP headers of `raw` mode. */
 #include "net/verbs/frame.h"
 
 #include <net/ethernet.h>

@@ -8,19 +8,20 @@
 /* Ethernet with a VLAN tag. */
 #define UET_FRAME_MAX_ETH_LEN 18
 
-/* Our end of the link. */
+/* Our end of the link. It does not change once the backend is open. */
 struct uet_frame_end {
-	struct uet_net_addr addr;
-	uint8_t mac[6];
-	uint16_t vlan; /* 0 for none */
+	struct uet_net_addr addr; /* our IP address and slot */
+	uint8_t mac[6];		  /* the source address of our frames */
+	uint16_t vlan;		  /* 0 for none */
 };
 
+/* What varies from one frame's headers to the next. */
 struct uet_frame {
-	uint8_t peer_ip[16];
-	uint16_t source_port;
-	uint16_t destination_port;
-	uint8_t tos;
-	uint32_t payload_len;
+	uint8_t peer_ip[16];	   /* as in struct uet_net_addr */
+	uint16_t source_port;	   /* UDP; carries the entropy */
+	uint16_t destination_port; /* UDP */
+	uint8_t tos;		   /* DSCP and ECN */
+	uint32_t payload_len;	   /* bytes after the UDP header */
 	/* From uet_frame_parse only. */
 	uint32_t payload_offset;
 	bool cut; /* the UDP length says more than there is */

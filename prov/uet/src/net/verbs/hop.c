@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Asks the kernel by netlink for a peer's route and for the MAC address of its
+ * next hop.
+ */
 #include "net/verbs/hop.h"
 
 #include <errno.h>
@@ -86,7 +90,10 @@ static struct nlmsghdr *begin(struct uet_hops *hops, struct exchange *exchange,
 	return message;
 }
 
-/* The kernel answers within the send. The answer replaces the question. */
+/*
+ * Sends a request and overwrites it with the answer. The kernel answers during
+ * the send, so this never waits.
+ */
 static bool ask(struct uet_hops *hops, struct nlmsghdr *message,
 		uint16_t answer)
 {
@@ -188,7 +195,10 @@ bool uet_hops_find(struct uet_hops *hops, const uint8_t ip[16], uint8_t mac[6])
 	if (type != RTN_UNICAST)
 		return type == RTN_LOCAL;
 	state = find_neighbour(hops, &hop, mac);
-	/* The kernel sees none of our traffic, so only this keeps it fresh. */
+	/*
+	 * Our packets bypass the kernel, so only this probe keeps its entry
+	 * fresh.
+	 */
 	if (state == NUD_NONE || state & (NUD_FAILED | NUD_STALE))
 		probe(hops, ip);
 	return state & NUD_HAS_ADDRESS;

@@ -10,11 +10,13 @@
 
 struct mnl_socket;
 
+/* Part of a backend, and guarded by the engine's lock as that is. */
 struct uet_hops {
-	const struct uet_iface *iface;
+	const struct uet_iface *iface; /* the one that packets leave by */
+	/* NULL on InfiniBand, which has no next hops. */
 	struct mnl_socket *netlink;
-	uint32_t sequence;
-	int probe_fd;
+	uint32_t sequence; /* of the last netlink request */
+	int probe_fd; /* a UDP socket, to make the kernel resolve a neighbour */
 };
 
 /* Returns 0 or a negative errno; call uet_hops_close in either case. */

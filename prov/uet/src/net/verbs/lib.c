@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Loads libibverbs once for the process, and finds its functions. */
 #include "net/verbs/lib.h"
 
 #include <dlfcn.h>
@@ -8,7 +9,10 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static struct uet_ibv calls;
 static const char *missing;
 
-/* A definition that the process has already wins, as it would if we linked. */
+/*
+ * Prefers a definition that the process has already loaded, as the dynamic
+ * linker would.
+ */
 static void *find(void *library, const char *symbol)
 {
 	void *call = dlsym(RTLD_DEFAULT, symbol);

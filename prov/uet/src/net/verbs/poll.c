@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Completions, sleeping, and recovery from errors. */
+/*
+ * The verbs backend's receive side: polls completions, prepares for a sleep,
+ * and restarts queue pairs that have failed.
+ */
 #include <sys/timerfd.h>
 
 #include "net/verbs/state.h"
@@ -139,7 +142,7 @@ static bool poll_cq(struct uet_verbs *nic)
 	return count > 0;
 }
 
-/* Whether it filled `rx`. */
+/* Handles one completion. Returns whether it filled `rx` with a packet. */
 static bool complete(struct uet_verbs *nic, const struct ibv_wc *wc,
 		     struct uet_net_rx *rx)
 {
@@ -169,7 +172,11 @@ static bool complete(struct uet_verbs *nic, const struct ibv_wc *wc,
 	return true;
 }
 
-/* What waits for a time. The core is done with the last call's buffers. */
+/*
+ * Does the work that is due by now: restarts and next-hop retries. A restart
+ * reposts every receive buffer, which is safe here because the core is done
+ * with those of the last call.
+ */
 static void tend(struct uet_verbs *nic)
 {
 	uint64_t now_ns = nic->env->now_ns(nic->env);
@@ -246,6 +253,9 @@ bool uet_verbs_arm(struct uet_net *net)
 		nic->notifying = !ibv_req_notify_cq(nic->cq, 0);
 	set_timer(nic);
 	nic->armed = true;
-	/* What came before the request raises no event. */
+	/*
+	 * A completion that came before the request raises no event, so look
+	 * again.
+	 */
 	return !poll_cq(nic);
 }

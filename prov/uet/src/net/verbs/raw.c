@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Whole UET frames through raw-packet queue pairs. A socket backend lies
- * underneath: it holds the slot's port against other processes and carries the
- * traffic within this host, which a NIC need not loop back.
+ * The verbs backend's `raw` mode, which sends whole UET frames through
+ * raw-packet queue pairs. A socket backend lies underneath: it holds the slot's
+ * port against other processes and carries the traffic within this host, which
+ * a NIC need not loop back.
  */
 #include <errno.h>
 #include <stdio.h>
@@ -19,21 +20,28 @@
 /* Slot 0 may send from any port outside the other slots' blocks. */
 #define FREE_FIRST_PORT 49152
 #define FREE_PORTS 16384
-/* The core keeps state for each value and peer, so it gets a sample. */
+/*
+ * The core keeps state for each entropy value and peer, so only this many of
+ * those ports are used.
+ */
 #define FREE_ENTROPY_COUNT 256
 #define FREE_PORT_STEP 61
-/* Polls of the NIC for each of the kernel, while this host is silent. */
+/*
+ * The socket backend is polled once in this many polls of the NIC, and in each
+ * of the EAGER_KERNEL_POLLS after traffic within this host.
+ */
 #define POLLS_PER_KERNEL_POLL 1024
 #define EAGER_KERNEL_POLLS 65536
 
+/* The verbs backend in `raw` mode. The engine's lock guards it. */
 struct raw {
-	struct uet_verbs nic;
-	struct uet_frame_end end;
-	struct ibv_flow *flow;
-	struct uet_net *kernel;
-	uint32_t eager_polls;
-	uint32_t port_offset;
-	bool strict;
+	struct uet_verbs nic;	  /* what both modes have */
+	struct uet_frame_end end; /* our addresses, for the headers */
+	struct ibv_flow *flow;	  /* the rule that steers our packets to us */
+	struct uet_net *kernel;	  /* the socket backend underneath */
+	uint32_t eager_polls;	  /* how many more polls include `kernel` */
+	uint32_t port_offset;	  /* gives each host other source ports */
+	bool strict; /* this and the next two are as in uet_net_config */
 	uint8_t dscp_trimmed;
 	uint8_t dscp_trimmed_lasthop;
 };

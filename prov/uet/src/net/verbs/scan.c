@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * RDMA ports as interfaces. A RoCE port has an entry for each RoCEv2 GID that
- * is a routable address of its network device, so no index is ever assumed.
+ * Lists RDMA ports as interfaces. A RoCE port has an entry for each RoCEv2 GID
+ * that is a routable address of its network device, so no GID index is ever
+ * assumed.
  */
 #include <errno.h>
 #include <limits.h>
@@ -69,7 +70,10 @@ static uint64_t infiniband_bits_per_s(const struct ibv_port_attr *attr)
 	       lane_gbits[__builtin_ctz(attr->active_speed)];
 }
 
-/* The address is the subnet prefix and the LID, which a receiver is told. */
+/*
+ * An InfiniBand port's address is made of its subnet prefix and its LID, since
+ * a completion tells a receiver the sender's LID.
+ */
 static int add_infiniband(struct scan *scan, const struct port *port,
 			  const struct ibv_gid_entry *gid)
 {

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * What the two verbs modes share: a device, one registered pool of packet
- * buffers, one completion queue, a queue pair that only receives and some that
- * only send. A send error thus never flushes receives.
+ * The state that the two verbs modes share: a device, one registered pool of
+ * packet buffers, one completion queue, a queue pair that only receives and
+ * some that only send. A send error thus never flushes receives.
+ *
+ * The engine's lock guards every struct in this file.
  */
 #ifndef UET_NET_VERBS_STATE_H
 #define UET_NET_VERBS_STATE_H
@@ -17,16 +19,17 @@
 #define UET_VERBS_MAX_BURST 32
 #define UET_VERBS_TX_BUFFERS 512
 #define UET_VERBS_MAX_RX_BUFFERS 2048
-/* Completions a poll, and receives a post. */
+/* The most completions in one poll, and the most receives in one post. */
 #define UET_VERBS_BATCH 32
 #define UET_VERBS_WAITERS 64
 #define UET_VERBS_QKEY 0x00554554
 
 struct uet_verbs;
 
+/* What differs between `ud` and `raw` mode. Constant. */
 struct uet_verbs_mode_ops {
-	enum ibv_qp_type qp_type;
-	uint32_t senders;
+	enum ibv_qp_type qp_type; /* UD or raw packet */
+	uint32_t senders; /* how many queue pairs send; a power of two */
 	/* How long a next hop is trusted. */
 	uint64_t dest_life_ns;
 	/* Writes the `header_len` bytes ahead of a packet of `len`. */
@@ -38,53 +41,56 @@ struct uet_verbs_mode_ops {
 		       uint8_t *bytes, struct uet_net_rx *rx);
 };
 
-/* No padding, so it compares as bytes. */
+/* What selects a destination. It has no padding, so it compares as bytes. */
 struct uet_dest_key {
-	uint8_t ip[16];
-	uint16_t flow_label;
-	uint16_t tos;
+	uint8_t ip[16];	     /* the peer's */
+	uint16_t flow_label; /* carries the entropy; RoCE in `ud` mode only */
+	uint16_t tos;	     /* DSCP and ECN; RoCE in `ud` mode only */
 };
 
-/* How to address a peer: an address handle, or in `raw` mode a MAC address. */
+/* A destination: how the NIC addresses a peer. */
 struct uet_dest {
-	struct uet_hash_node node;
-	struct uet_list by_use;
-	struct uet_dest_key key;
+	struct uet_hash_node node; /* in the cache, `dests` */
+	struct uet_list by_use;	   /* in dests_by_use */
+	struct uet_dest_key key;   /* what it was made for */
 	/* The cache holds one, and each send until it completes. */
 	uint32_t references;
-	uint64_t expires_ns;
-	struct ibv_ah *ah;
-	uint8_t mac[6];
+	uint64_t expires_ns; /* when the next hop is looked up again */
+	struct ibv_ah *ah;   /* the address handle, in `ud` mode */
+	uint8_t mac[6];	     /* the next hop's, in `raw` mode */
 };
 
-/* A send buffer. */
+/* A registered buffer for one outgoing packet. */
 struct uet_tx_buffer {
+	/* In free_buffers, a waiter, a backlog or `posted`. */
 	struct uet_list link;
-	uint8_t *bytes;
-	uint32_t len;
-	struct uet_net_route route;
+	uint8_t *bytes;		    /* in the pool */
+	uint32_t len;		    /* of the packet, with the mode's header */
+	struct uet_net_route route; /* as the core gave it */
+	/* Referenced while queued or posted, else NULL. */
 	struct uet_dest *dest;
 };
 
+/* A queue pair and the packets on their way through it. */
 struct uet_qp {
-	struct ibv_qp *qp;
-	uint32_t max_inline;
+	struct ibv_qp *qp;   /* the library's object */
+	uint32_t max_inline; /* the longest packet that is sent inline */
 	/* Counts restarts, which tells older completions apart. */
 	uint32_t generation;
-	bool failed;
-	uint32_t posted_count;
-	uint32_t unsignalled;
-	struct uet_list posted; /* buffers, oldest first */
-	struct uet_list backlog;
+	bool failed; /* it is in the error state, and awaits a restart */
+	uint32_t posted_count;	 /* the length of `posted` */
+	uint32_t unsignalled;	 /* sends since one asked for a completion */
+	struct uet_list posted;	 /* buffers that the NIC has, oldest first */
+	struct uet_list backlog; /* buffers that wait for room in the queue */
 };
 
 /* Packets that wait until their peer's next hop is known. */
 struct uet_waiter {
-	uint8_t ip[16];
-	uint32_t count;
-	uint64_t since_ns;
-	uint64_t retry_ns;
-	struct uet_list buffers;
+	uint8_t ip[16];		 /* the peer's */
+	uint32_t count;		 /* of its buffers; 0 in a free entry */
+	uint64_t since_ns;	 /* when the wait began */
+	uint64_t retry_ns;	 /* when to ask the kernel again */
+	struct uet_list buffers; /* the packets, oldest first */
 };
 
 enum uet_verbs_warning {
@@ -96,56 +102,62 @@ enum uet_verbs_warning {
 	UET_VERBS_WARN_DEVICE,
 };
 
+/* One instance of the verbs backend. */
 struct uet_verbs {
-	struct uet_net net;
-	struct uet_env *env;
-	const struct uet_verbs_mode_ops *mode;
-	struct uet_iface iface;
-	uint32_t header_len;
-	uint32_t warned;
+	struct uet_net net;		       /* what the core sees */
+	struct uet_env *env;		       /* the FEP's */
+	const struct uet_verbs_mode_ops *mode; /* `ud` or `raw` */
+	struct uet_iface iface;		       /* the RDMA port */
+	uint32_t header_len; /* what the mode puts ahead of each packet */
+	uint32_t warned;     /* a bit for each enum uet_verbs_warning logged */
 
-	const struct uet_ibv *ibv;
-	struct ibv_context *context;
-	struct ibv_pd *pd;
-	struct ibv_comp_channel *channel;
-	struct ibv_cq *cq;
-	struct ibv_mr *mr;
-	struct uet_hops hops;
-	int timer_fd; /* wakes a sleeper for a waiter or a restart */
-	bool timer_set;
+	const struct uet_ibv *ibv;   /* the calls of libibverbs */
+	struct ibv_context *context; /* the open device */
+	struct ibv_pd *pd;	     /* the protection domain of all below */
+	struct ibv_comp_channel *channel; /* wakes a sleeper for `cq` */
+	struct ibv_cq *cq;		  /* for sends and receives alike */
+	struct ibv_mr *mr;		  /* registers the pool */
+	struct uet_hops hops;		  /* asks the kernel for next hops */
+	int timer_fd;	/* wakes a sleeper for a waiter or a restart */
+	bool timer_set; /* timer_fd is running */
 
-	uint8_t *pool; /* the receive buffers, then the send buffers */
-	size_t pool_len;
-	uint32_t rx_stride;
-	uint32_t rx_count;
-	uint32_t tx_count;
+	uint8_t *pool;	    /* the receive buffers, then the send buffers */
+	size_t pool_len;    /* in bytes */
+	uint32_t rx_stride; /* bytes from one receive buffer to the next */
+	uint32_t rx_count;  /* receive buffers in the pool */
+	uint32_t tx_count;  /* send buffers in the pool */
 
 	/* The receiver, then the senders. */
 	struct uet_qp qps[1 + UET_VERBS_MAX_SENDERS];
-	uint64_t restart_ns; /* UET_NEVER unless a queue pair has failed */
+	/* When to restart failed queue pairs; UET_NEVER if none has failed. */
+	uint64_t restart_ns;
 
-	struct uet_list free_buffers;
-	uint32_t free_count;
-	uint32_t backlog_count;
+	struct uet_list free_buffers; /* send buffers, last used first */
+	uint32_t free_count;	      /* the length of free_buffers */
+	uint32_t backlog_count;	      /* buffers in all backlogs together */
+	/* The first tx_count of these are in use. */
 	struct uet_tx_buffer tx_buffers[UET_VERBS_TX_BUFFERS];
 
-	/* Receive buffers that the NIC does not have. */
+	/* The numbers of the receive buffers that are not posted to the NIC. */
 	uint32_t idle_count;
 	uint16_t idle[UET_VERBS_MAX_RX_BUFFERS];
 
-	/* Polled and not yet handled. */
+	/*
+	 * Completions wc_next up to wc_count of `wcs` are polled but not
+	 * handled.
+	 */
 	uint32_t wc_next;
 	uint32_t wc_count;
 	struct ibv_wc wcs[UET_VERBS_BATCH];
-	uint32_t polls;
-	bool armed;
+	uint32_t polls; /* calls of recv so far */
+	bool armed;	/* the owner may have slept since the last recv */
 	bool notifying; /* an event is asked for, or waits in the channel */
 
-	struct uet_hash dests;
-	struct uet_list dests_by_use; /* least recent first */
-	uint32_t max_dests;
-	uint32_t waiter_count;
-	uint32_t waiting_packets;
+	struct uet_hash dests;	      /* the cache of destinations, by key */
+	struct uet_list dests_by_use; /* the same, least recently used first */
+	uint32_t max_dests;	      /* the size of that cache */
+	uint32_t waiter_count;	      /* entries of `waiters` in use */
+	uint32_t waiting_packets;     /* in all of them together */
 	struct uet_waiter waiters[UET_VERBS_WAITERS];
 };
 
@@ -161,7 +173,7 @@ static inline uint64_t uet_verbs_wr_id(const struct uet_verbs *nic,
 	       (uint64_t) (qp - nic->qps) << 16 | buffer;
 }
 
-/* True only the first time. */
+/* True only the first time for each kind, so that a warning is logged once. */
 static inline bool uet_verbs_should_warn(struct uet_verbs *nic,
 					 enum uet_verbs_warning kind)
 {
@@ -173,7 +185,9 @@ static inline bool uet_verbs_should_warn(struct uet_verbs *nic,
 
 /* device.c */
 
-/* On zeroed memory. uet_verbs_fini is safe from here on. */
+/*
+ * Takes zeroed memory. Afterwards uet_verbs_fini() may be called at any point.
+ */
 void uet_verbs_init(struct uet_verbs *nic, struct uet_env *env,
 		    const struct uet_net_config *config,
 		    const struct uet_verbs_mode_ops *mode);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Sending. A packet is copied to a registered buffer, which goes from a queue
- * pair's backlog to its posted list and, at a later signalled completion, back
- * to the free list.
+ * The verbs backend's send side. A packet is copied to a registered buffer,
+ * which goes from a queue pair's backlog to its posted list and, at a later
+ * signalled completion, back to the free list.
  */
 #include "net/verbs/state.h"
 
@@ -15,7 +15,10 @@ static void release(struct uet_verbs *nic, struct uet_tx_buffer *buffer)
 	if (buffer->dest)
 		uet_dest_release(nic, buffer->dest);
 	buffer->dest = NULL;
-	/* To the front, so that the warmest is used next. */
+	/*
+	 * To the front, so that the buffer likeliest to be in cache is used
+	 * next.
+	 */
 	uet_list_remove(&buffer->link);
 	uet_list_append(nic->free_buffers.next, &buffer->link);
 	nic->free_count++;
@@ -75,7 +78,7 @@ static void describe(const struct uet_verbs *nic, const struct uet_qp *qp,
 	wr->wr.ud.remote_qkey = UET_VERBS_QKEY;
 }
 
-/* One doorbell. */
+/* Posts the front of the backlog as one chain, which costs one doorbell. */
 static void post_chain(struct uet_verbs *nic, struct uet_qp *qp)
 {
 	struct ibv_send_wr wrs[UET_VERBS_MAX_BURST], *bad;

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * UET packets inside UD sends. A receiver sees neither the UDP source port nor
- * a queue pair that it could answer, so eight bytes go ahead of each packet:
- * entropy (16 bits), version (16) and the sender's receiving QP number (32).
+ * The verbs backend's `ud` mode, which puts UET packets inside UD sends. A
+ * receiver sees neither the UDP source port nor a queue pair that it could
+ * answer, so eight bytes go ahead of each packet: entropy (16 bits), version
+ * (16) and the sender's receiving QP number (32).
  */
 #include <errno.h>
 

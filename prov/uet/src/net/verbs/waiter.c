@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Packets whose next hop the kernel is still looking for. They take a bounded
- * share of the send buffers, so a dead peer holds up nobody else.
+ * Holds the packets whose next hop the kernel is still looking for. They take a
+ * bounded share of the send buffers, so a dead peer holds up nobody else.
  */
 #include "net/verbs/state.h"
 
