@@ -3,7 +3,7 @@
 #ifndef UET_NET_OPEN_H
 #define UET_NET_OPEN_H
 
-#include "net/iface.h"
+#include "net/host/iface.h"
 #include "net/net.h"
 
 #define UET_SLOT_COUNT 512

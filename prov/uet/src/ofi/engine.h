@@ -8,7 +8,7 @@
 #define UET_OFI_ENGINE_H
 
 #include "base/list.h"
-#include "net/iface.h"
+#include "net/host/iface.h"
 #include "ofi/crowd.h"
 #include "ofi/keeper.h"
 #include "ofi/system.h"

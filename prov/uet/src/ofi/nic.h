@@ -5,7 +5,7 @@
 
 #include <rdma/fabric.h>
 
-#include "net/iface.h"
+#include "net/host/iface.h"
 
 /* NULL when memory has run out. Released by fi_close(). */
 struct fid_nic *uet_nic_open(const struct uet_iface *iface);

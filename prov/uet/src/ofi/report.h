@@ -11,7 +11,7 @@
 
 #include <rdma/fi_ext_uet.h>
 
-#include "net/iface.h"
+#include "net/host/iface.h"
 #include "net/net.h"
 
 enum uet_record_kind {

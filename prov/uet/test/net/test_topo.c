@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "net/topo.h"
+#include "net/host/topo.h"
 #include "test/base/unit.h"
 
 #define NICS 8

@@ -9,9 +9,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "net/netdev.h"
+#include "net/host/netdev.h"
+#include "net/host/topo.h"
 #include "net/socket/state.h"
-#include "net/topo.h"
 
 /* The kernel grants twice this, or twice net.core.rmem_max. */
 #define WANTED_RCVBUF (16 * UET_MIB)

@@ -11,7 +11,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "net/topo.h"
+#include "net/host/topo.h"
 #include "net/verbs/verbs.h"
 
 /*

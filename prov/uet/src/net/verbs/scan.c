@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "net/netdev.h"
+#include "net/host/netdev.h"
 #include "net/verbs/lib.h"
 #include "net/verbs/verbs.h"
 #include "wire/bytes.h"

@@ -10,8 +10,8 @@
 #define UET_NET_VERBS_STATE_H
 
 #include "base/hash.h"
+#include "net/host/hop.h"
 #include "net/ip.h"
-#include "net/verbs/hop.h"
 #include "net/verbs/lib.h"
 
 #define UET_VERBS_MAX_SENDERS 16

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "base/list.h"
-#include "net/iface.h"
+#include "net/host/iface.h"
 #include "test/net/double/double.h"
 
 #define REQUIRE(rule)                                                     \

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What the kernel says of its network devices. */
-#ifndef UET_NET_NETDEV_H
-#define UET_NET_NETDEV_H
+#ifndef UET_NET_HOST_NETDEV_H
+#define UET_NET_HOST_NETDEV_H
 
-#include "net/iface.h"
+#include "net/host/iface.h"
 
 /*
  * One entry for each address of each device that is up, in the kernel's

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Which NICs are near this process, and memory near a NIC, by hwloc. */
-#ifndef UET_NET_TOPO_H
-#define UET_NET_TOPO_H
+#ifndef UET_NET_HOST_TOPO_H
+#define UET_NET_HOST_TOPO_H
 
 #include <hwloc.h>
 
-#include "net/iface.h"
+#include "net/host/iface.h"
 
 /* Where a process runs. */
 struct uet_place {

@@ -4,8 +4,8 @@
  * Errors are negative errno values, logged with their cause and cure; of the
  * env, only alloc, free and log are used.
  */
-#ifndef UET_NET_IFACE_H
-#define UET_NET_IFACE_H
+#ifndef UET_NET_HOST_IFACE_H
+#define UET_NET_HOST_IFACE_H
 
 #include <sys/socket.h>
 

@@ -3,17 +3,17 @@
  * Chooses among the interfaces that a backend can use: filters them by
  * FI_UET_IFACE, ranks them, and finds the one for a given address.
  */
-#include "net/iface.h"
+#include "net/host/iface.h"
 
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "net/host/netdev.h"
+#include "net/host/route.h"
+#include "net/host/topo.h"
 #include "net/ip.h"
-#include "net/netdev.h"
-#include "net/topo.h"
 #include "net/verbs/verbs.h"
 
 static bool item_matches(const char *item, const struct uet_iface *iface)
@@ -218,23 +218,6 @@ int uet_iface_by_source(struct uet_env *env,
 	return ret;
 }
 
-/* Connecting a UDP socket picks a source address and sends nothing. */
-static bool route_source(const uint8_t to[16], uint8_t from[16])
-{
-	union uet_sockaddr addr;
-	socklen_t len = uet_sockaddr_set(&addr, to, UET_UDP_PORT);
-	int fd = socket(addr.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	bool routed;
-
-	if (fd < 0)
-		return false;
-	routed = !connect(fd, &addr.any, len) &&
-		 !getsockname(fd, &addr.any, &len);
-	close(fd);
-	uet_sockaddr_get(&addr, from);
-	return routed;
-}
-
 int uet_iface_by_destination(struct uet_env *env,
 			     const struct uet_iface_query *query,
 			     const uint8_t ip[16], struct uet_iface *iface)
@@ -244,7 +227,7 @@ int uet_iface_by_destination(struct uet_env *env,
 	uint8_t source[16];
 	int ret = -ENODATA;
 
-	if (route_source(ip, source))
+	if (uet_route_source(ip, source))
 		ret = find_owner(env, query, source, iface);
 	if (ret != -ENODATA)
 		return ret;

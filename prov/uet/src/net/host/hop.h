@@ -3,10 +3,10 @@
  * The next hop towards a peer, from the kernel's routes and neighbours. Unlike
  * ibv_create_ah, which waits a second for a dead peer, this never blocks.
  */
-#ifndef UET_NET_VERBS_HOP_H
-#define UET_NET_VERBS_HOP_H
+#ifndef UET_NET_HOST_HOP_H
+#define UET_NET_HOST_HOP_H
 
-#include "net/iface.h"
+#include "net/host/iface.h"
 
 struct mnl_socket;
 

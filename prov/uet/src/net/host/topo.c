@@ -3,7 +3,7 @@
  * Uses hwloc to rank NICs by their distance from this process, and to place
  * memory and threads near a NIC.
  */
-#include "net/topo.h"
+#include "net/host/topo.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
  * Asks the kernel by netlink for a peer's route and for the MAC address of its
  * next hop.
  */
-#include "net/verbs/hop.h"
+#include "net/host/hop.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -4,7 +4,7 @@
  * ioctl wherever that is possible, because in a container sysfs may show the
  * devices of another network namespace.
  */
-#include "net/netdev.h"
+#include "net/host/netdev.h"
 
 #include <errno.h>
 #include <fnmatch.h>
