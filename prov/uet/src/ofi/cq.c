@@ -3,12 +3,19 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "ofi/error.h"
+#include "ofi/fep.h"
 #include "ofi/unsupported.h"
 
 /* Small, so that the entries in use stay in the cache. */
 #define FIRST_SIZE 128
+/* An emptied ring shrinks to this, so that ordinary bursts need no growth. */
+#define KEPT_SIZE 4096
+/* Entries that peers may add, unless the queue was opened with a larger size.
+ */
+#define PEER_LIMIT_MIN (1 << 18)
 /*
  * A threshold is only a hint, and one above this is ignored. Some callers pass
  * a pointer to theirs, and would otherwise wait for entries that never come.
@@ -22,10 +29,26 @@ static struct uet_cq *cq_of(const void *fid)
 	return uet_container_of(fid, struct uet_cq, fid);
 }
 
+/* Mapped, because malloc() may keep what is freed. NULL if memory has run out.
+ */
+static struct uet_cq_entry *ring_map(size_t count)
+{
+	struct uet_cq_entry *ring =
+		mmap(NULL, count * sizeof(*ring), PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return ring == MAP_FAILED ? NULL : ring;
+}
+
+static size_t ring_bytes(const struct uet_cq *cq)
+{
+	return (cq->mask + 1) * sizeof(*cq->ring);
+}
+
 bool uet_cq_grow(struct uet_cq *cq)
 {
 	size_t mask = 2 * cq->mask + 1;
-	struct uet_cq_entry *ring = reallocarray(NULL, mask + 1, sizeof(*ring));
+	struct uet_cq_entry *ring = ring_map(mask + 1);
 
 	if (!ring) {
 		cq->overrun = true;
@@ -33,7 +56,7 @@ bool uet_cq_grow(struct uet_cq *cq)
 	}
 	for (size_t i = cq->head; i != cq->tail; i++)
 		ring[i & mask] = cq->ring[i & cq->mask];
-	free(cq->ring);
+	munmap(cq->ring, ring_bytes(cq));
 	cq->ring = ring;
 	cq->mask = mask;
 	return true;
@@ -56,6 +79,27 @@ static void report_overrun(struct uet_cq *cq)
 	cq->overrun = false;
 	entry->event = (struct fi_cq_tagged_entry){0};
 	uet_cq_entry_fail(entry, FI_EOVERRUN, UET_CAUSE_NO_MEMORY, NULL);
+}
+
+static void resume_peers(struct uet_cq *cq)
+{
+	cq->peers_wait = false;
+	uet_list_for_each(at, &cq->engine->feps)
+		uet_ses_resume(uet_fep_of(at)->ses);
+	uet_keeper_notify(&cq->engine->keeper);
+}
+
+/* Puts to use the room that the application has made by reading. */
+static void after_reading(struct uet_cq *cq)
+{
+	if (uet_unlikely(cq->overrun))
+		report_overrun(cq);
+	if (uet_unlikely(cq->peers_wait) && cq->peer_entries < cq->peer_limit)
+		resume_peers(cq);
+	if (uet_unlikely(cq->mask >= KEPT_SIZE) && cq->head == cq->tail &&
+	    mremap(cq->ring, ring_bytes(cq), KEPT_SIZE * sizeof(*cq->ring),
+		   0) != MAP_FAILED)
+		cq->mask = KEPT_SIZE - 1;
 }
 
 static void put_event(enum fi_cq_format format, void *buf, size_t index,
@@ -97,9 +141,10 @@ static ssize_t pop(struct uet_cq *cq, void *buf, size_t count,
 		put_event(cq->format, buf, taken, &entry->event);
 		if (sources)
 			sources[taken] = entry->source;
+		cq->peer_entries -= entry->from_peer;
 	}
-	if (uet_unlikely(cq->overrun) && taken)
-		report_overrun(cq);
+	if (taken)
+		after_reading(cq);
 	return taken;
 }
 
@@ -233,9 +278,9 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *buf,
 	if (uet_domain_api_has(cq->domain, 1, 20))
 		((struct uet_cq_err_tail *) &buf->err_data_size)->src_addr =
 			entry->source;
+	cq->peer_entries -= entry->from_peer;
 	cq->head++;
-	if (cq->overrun)
-		report_overrun(cq);
+	after_reading(cq);
 	uet_engine_unlock(cq->engine);
 	return 1;
 }
@@ -280,7 +325,8 @@ static int cq_close(struct fid *fid)
 		return -FI_EBUSY;
 	uet_wait_fini(&cq->wait);
 	cq->domain->users--;
-	free(cq->ring);
+	if (cq->ring)
+		munmap(cq->ring, ring_bytes(cq));
 	free(cq);
 	return 0;
 }
@@ -331,7 +377,7 @@ int uet_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr,
 	cq->domain = uet_domain_of(domain);
 	cq->domain->users++;
 	cq->engine = cq->domain->engine;
-	cq->ring = malloc(FIRST_SIZE * sizeof(*cq->ring));
+	cq->ring = ring_map(FIRST_SIZE);
 	cq->mask = FIRST_SIZE - 1;
 	error = uet_wait_init(&cq->wait, attr->wait_obj, &cq->engine->lock,
 			      cq->engine);
@@ -342,6 +388,7 @@ int uet_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr,
 	if (attr->format == FI_CQ_FORMAT_UNSPEC)
 		attr->format = FI_CQ_FORMAT_CONTEXT;
 	cq->format = attr->format;
+	cq->peer_limit = UET_MAX(attr->size, PEER_LIMIT_MIN);
 	cq->has_threshold = attr->wait_cond == FI_CQ_COND_THRESHOLD;
 	*fid = &cq->fid;
 	return 0;

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Completion queues: a ring that grows, with errors in their place in it. */
+/*
+ * Completion queues: a ring that grows, with errors in their place in it. The
+ * application's operations always get their entry, as it decides how many it
+ * posts. Peers decide how many they cause, so theirs are limited.
+ */
 #ifndef UET_OFI_CQ_H
 #define UET_OFI_CQ_H
 
@@ -12,6 +16,7 @@ struct uet_cq_entry {
 	struct fi_cq_tagged_entry event;
 	fi_addr_t source;
 	int error;
+	bool from_peer;
 	/* The rest is set for errors only. */
 	int cause;
 	size_t excess;
@@ -25,6 +30,9 @@ struct uet_cq {
 	size_t mask;
 	size_t head;
 	size_t tail;
+	size_t peer_entries; /* how many of the entries are `from_peer` */
+	size_t peer_limit;
+	bool peers_wait; /* one was refused since an entry last left */
 	enum fi_cq_format format;
 	bool signalled; /* by a fi_cq_signal() that has ended no wait yet */
 	bool overrun;	/* the ring could not grow */
@@ -57,7 +65,25 @@ static inline struct uet_cq_entry *uet_cq_push(struct uet_cq *cq)
 	entry = &cq->ring[cq->tail++ & cq->mask];
 	entry->source = FI_ADDR_NOTAVAIL;
 	entry->error = 0;
+	entry->from_peer = false;
 	return entry;
+}
+
+/* Under the lock. After a refusal, the FEPs are told when there is room. */
+static inline bool uet_cq_admits_peer(struct uet_cq *cq)
+{
+	if (uet_likely(cq->peer_entries < cq->peer_limit))
+		return true;
+	cq->peers_wait = true;
+	return false;
+}
+
+/* Counts a pushed entry against the peers' limit. */
+static inline void uet_cq_charge_peer(struct uet_cq *cq,
+				      struct uet_cq_entry *entry)
+{
+	entry->from_peer = true;
+	cq->peer_entries += entry != &cq->lost;
 }
 
 /* Turns a pushed entry into an error. `peer` may be NULL. */

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * What the core reports, as completions and counts. A cookie's flags are those
- * of the entry, plus FI_COMPLETION if it is wanted and FI_INJECT for an inject.
+ * of the entry, plus FI_COMPLETION if it is wanted, FI_INJECT for an inject and
+ * FI_MULTI_RECV for a buffer that takes many messages.
  */
 #include "ofi/atomic_lock.h"
 #include "ofi/av.h"
@@ -12,7 +13,7 @@
 #include "ofi/mr.h"
 #include "wire/ses_hdr.h"
 
-#define OWN_FLAGS (FI_COMPLETION | FI_INJECT)
+#define OWN_FLAGS (FI_COMPLETION | FI_INJECT | FI_MULTI_RECV)
 
 static struct uet_ep *ep_of(struct uet_ses_user *user)
 {
@@ -82,6 +83,8 @@ void uet_ep_report_rx(struct uet_ep *ep, const struct uet_rx_done *done)
 	if (!ep->rx.cq)
 		return;
 	entry = push_from(ep, &done->source);
+	if (done->cookie.flags & FI_MULTI_RECV)
+		uet_cq_charge_peer(ep->rx.cq, entry);
 	entry->event = (struct fi_cq_tagged_entry){
 		.op_context = done->cookie.context,
 		.flags = (done->cookie.flags & ~OWN_FLAGS) |
@@ -139,6 +142,7 @@ static void on_access_done(struct uet_ses_user *user,
 	struct uet_ep *ep = ep_of(user);
 	/* As at the initiator, a fetching atomic counts as a read. */
 	bool reads = access->reads;
+	struct uet_cq_entry *entry;
 
 	uet_cntr_count(ep->counters[reads ? UET_COUNT_REMOTE_READ
 					  : UET_COUNT_REMOTE_WRITE],
@@ -147,7 +151,9 @@ static void on_access_done(struct uet_ses_user *user,
 		uet_mr_count_write(ep->domain, access);
 	if (!done->has_data || !ep->rx.cq)
 		return;
-	push_from(ep, &done->source)->event = (struct fi_cq_tagged_entry){
+	entry = push_from(ep, &done->source);
+	uet_cq_charge_peer(ep->rx.cq, entry);
+	entry->event = (struct fi_cq_tagged_entry){
 		.flags = (access->atomic ? FI_ATOMIC : FI_RMA) |
 			 (access->writes ? FI_REMOTE_WRITE : FI_REMOTE_READ) |
 			 FI_REMOTE_CQ_DATA,
@@ -158,7 +164,9 @@ static void on_access_done(struct uet_ses_user *user,
 
 static bool on_can_report(struct uet_ses_user *user)
 {
-	return true;
+	struct uet_cq *cq = ep_of(user)->rx.cq;
+
+	return !cq || uet_cq_admits_peer(cq);
 }
 
 static bool on_copy_to_device(struct uet_ses_user *user,

@@ -142,6 +142,7 @@ UET_ALWAYS_INLINE ssize_t uet_post_tx(struct uet_ep *ep, enum uet_tx_kind kind,
 int uet_post_describe_rx(const struct uet_ep *ep, uint64_t what,
 			 const struct uet_post *post,
 			 struct uet_rx_request *request);
+/* Here `what` may also have FI_MULTI_RECV, which then stays in the cookie. */
 ssize_t uet_post_rx(struct uet_ep *ep, uint64_t what,
 		    const struct uet_post *post);
 
@@ -150,7 +151,7 @@ UET_ALWAYS_INLINE ssize_t uet_post_receive(struct uet_ep *ep, uint64_t what,
 {
 	if (uet_post_is_unheard(ep, FI_RECV, post->flags))
 		return -FI_ENOCQ;
-	return uet_post_rx(ep, what, post);
+	return uet_post_rx(ep, what | (post->flags & FI_MULTI_RECV), post);
 }
 
 #endif
