@@ -1,32 +1,39 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Opens the backend that a config names, and works out how long its packets can
+ * be.
+ */
 #include "net/open.h"
 
 #include <errno.h>
 
 #include "net/ip.h"
-#include "net/socket/socket.h"
-#include "net/verbs/verbs.h"
 
 /* Room for the longest headers and some data. */
 #define MIN_PACKET_LEN 248
 
-uint32_t uet_net_max_packet_len(const struct uet_net_config *config)
+uint32_t uet_net_room_in_udp(const struct uet_net_config *config,
+			     uint32_t overhead, uint32_t limit)
 {
 	const struct uet_iface *iface = &config->iface;
 	uint32_t mtu = UET_MIN(iface->mtu,
 			       config->max_mtu ? config->max_mtu : UINT32_MAX);
-	uint32_t headers =
-		UET_UDP_HDR_LEN + (uet_ip_family(iface->ip) == AF_INET
-					   ? UET_IPV4_HDR_LEN
-					   : UET_IPV6_HDR_LEN);
-	uint32_t limit = UET_NET_MAX_BURST_BYTES;
+	uint32_t ip_header = uet_ip_family(iface->ip) == AF_INET
+				     ? UET_IPV4_HDR_LEN
+				     : UET_IPV6_HDR_LEN;
+	uint32_t headers = ip_header + UET_UDP_HDR_LEN + overhead;
 
-	if (config->backend == UET_BACKEND_VERBS &&
-	    config->verbs_mode == UET_VERBS_UD) {
-		headers += UET_ROCE_UD_OVERHEAD + UET_UD_HDR_LEN;
-		limit = iface->rdma_mtu - UET_UD_HDR_LEN;
-	}
 	return mtu > headers ? UET_MIN(mtu - headers, limit) : 0;
+}
+
+uint32_t uet_net_max_udp_payload(const struct uet_net_config *config)
+{
+	return uet_net_room_in_udp(config, 0, UET_NET_MAX_BURST_BYTES);
+}
+
+uint32_t uet_net_max_packet_len(const struct uet_net_config *config)
+{
+	return uet_backends[config->backend]->max_packet_len(config);
 }
 
 int uet_net_open(struct uet_env *env, const struct uet_net_config *config,
@@ -40,7 +47,5 @@ int uet_net_open(struct uet_env *env, const struct uet_net_config *config,
 			MIN_PACKET_LEN);
 		return -EINVAL;
 	}
-	if (config->backend == UET_BACKEND_VERBS)
-		return uet_verbs_open(env, config, net);
-	return uet_socket_open(env, config, net);
+	return uet_backends[config->backend]->open(env, config, net);
 }

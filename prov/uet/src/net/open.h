@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Opening a real backend. */
+/*
+ * How the provider and the tools open a backend, and the settings that they
+ * give it.
+ */
 #ifndef UET_NET_OPEN_H
 #define UET_NET_OPEN_H
 
@@ -8,8 +11,9 @@
 
 #define UET_SLOT_COUNT 512
 /*
- * The slots of services other than 4793; automatic endpoints avoid them. They
- * are the last whose source ports lie below Linux's ephemeral range.
+ * The slots for endpoints that are named by a service other than 4793. An
+ * endpoint without a service never takes one. They are the last slots whose
+ * source ports lie below Linux's ephemeral range.
  */
 #define UET_SERVICE_SLOT_FIRST 192
 #define UET_SERVICE_SLOT_COUNT 64
@@ -19,11 +23,14 @@ enum uet_verbs_mode {
 	UET_VERBS_RAW,
 };
 
-/* Zero is the default of every field but `iface`. */
+/*
+ * Read only while a backend opens. Zero is the default of every field but
+ * `iface`.
+ */
 struct uet_net_config {
-	enum uet_backend backend;
-	enum uet_verbs_mode verbs_mode;
-	struct uet_iface iface;
+	enum uet_backend backend;	/* which one to open */
+	enum uet_verbs_mode verbs_mode; /* for the verbs backend */
+	struct uet_iface iface;		/* as that backend listed it */
 	/*
 	 * Take `slot` or fail; otherwise the first that is free. In `ud` mode
 	 * the NIC picks the QP number regardless, so node and service cannot
@@ -36,7 +43,7 @@ struct uet_net_config {
 	uint32_t max_rcvbuf;  /* acts as a lower net.core.rmem_max */
 	bool no_offload;      /* do without UDP_SEGMENT and UDP_GRO */
 	uint8_t dscp_trimmed; /* what switches write; 0 if none trims */
-	uint8_t dscp_trimmed_lasthop;
+	uint8_t dscp_trimmed_lasthop; /* what the last switch writes instead */
 };
 
 /*
@@ -49,5 +56,14 @@ int uet_net_open(struct uet_env *env, const struct uet_net_config *config,
 		 struct uet_net **net);
 /* The max_packet_len that uet_net_open would give. */
 uint32_t uet_net_max_packet_len(const struct uet_net_config *config);
+
+/* For a backend's max_packet_len. */
+
+/* What the MTU leaves after the IP and UDP headers and `overhead`, up to
+ * `limit`. */
+uint32_t uet_net_room_in_udp(const struct uet_net_config *config,
+			     uint32_t overhead, uint32_t limit);
+/* The longest packet that goes directly into UDP. */
+uint32_t uet_net_max_udp_payload(const struct uet_net_config *config);
 
 #endif

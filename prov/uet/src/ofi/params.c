@@ -11,8 +11,6 @@
 #define MAX_TIME_NS (UET_SEC * 3600 * 24 * 365)
 #define MAX_MEMORY (UET_MIB * UET_MIB)
 
-static const char *const backends[] = {
-	[UET_BACKEND_SOCKET] = "socket", [UET_BACKEND_VERBS] = "verbs"};
 static const char *const verbs_modes[] = {
 	[UET_VERBS_UD] = "ud", [UET_VERBS_RAW] = "raw"};
 static const char *const profiles[] = {"all", "ai-base", "ai-full", "hpc"};
@@ -34,7 +32,7 @@ const struct uet_param uet_param_table[] = {
 	       "subnets, separated by commas; those after a ^ are excluded"),
 	 .unset = "the best"},
 	{PARAM(BACKEND, WORD, fep.backend, "What moves the packets"),
-	 WORDS(backends)},
+	 WORDS(uet_backend_names)},
 	{PARAM(VERBS_MODE, WORD, fep.verbs_mode,
 	       "Queue pair type of the verbs backend"),
 	 WORDS(verbs_modes)},

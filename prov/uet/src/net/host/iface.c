@@ -10,11 +10,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "net/host/netdev.h"
 #include "net/host/route.h"
 #include "net/host/topo.h"
 #include "net/ip.h"
-#include "net/verbs/verbs.h"
 
 static bool item_matches(const char *item, const struct uet_iface *iface)
 {
@@ -89,8 +87,7 @@ static void sort(struct uet_iface_list *list)
 static int scan(struct uet_env *env, enum uet_backend backend,
 		struct uet_iface_list *list)
 {
-	int ret = backend == UET_BACKEND_VERBS ? uet_verbs_scan(env, list)
-					       : uet_netdev_scan(env, list);
+	int ret = uet_backends[backend]->scan(env, list);
 
 	if (!ret)
 		sort(list);

@@ -9,12 +9,7 @@
 
 #include <sys/socket.h>
 
-#include "base/env.h"
-
-enum uet_backend {
-	UET_BACKEND_SOCKET,
-	UET_BACKEND_VERBS,
-};
+#include "net/backend.h"
 
 /* In order of preference: the first is the likeliest to reach other hosts. */
 enum uet_iface_kind {

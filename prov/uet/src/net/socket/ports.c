@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The slot, and the sockets on its block of source ports. */
+/*
+ * Claims a slot for the FEP, and opens the sockets on that slot's block of
+ * source ports as they are needed.
+ */
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -8,7 +11,7 @@
 
 #include "net/socket/state.h"
 
-/* Holds a few ICMP errors, and nothing else gets in. */
+/* Enough for a few ICMP errors. A sender receives nothing else. */
 #define SENDER_RCVBUF (8 * 1024)
 
 /* A descriptor, or a negative errno. */
@@ -185,7 +188,10 @@ static struct uet_sender *assign(struct uet_socket *sock, uint32_t entropy)
 					   (int) htonl(sock->iface.ifindex));
 		return sender;
 	}
-	/* Stepping by entropy spreads the homeless over the open sockets. */
+	/*
+	 * This port cannot be had, so the value shares an open socket. The step
+	 * depends on the value, which spreads such values over those sockets.
+	 */
 	for (uint32_t i = 0; i < UET_BLOCK_PORTS; i++) {
 		sender = &sock->block[(entropy + i * (2 * entropy + 1)) %
 				      UET_BLOCK_PORTS];
@@ -195,7 +201,10 @@ static struct uet_sender *assign(struct uet_socket *sock, uint32_t entropy)
 	return sender;
 }
 
-/* NULL if the port cannot be had, which is remembered too. */
+/*
+ * A socket on a peer's source port, or NULL if that port cannot be had. The
+ * failure is remembered, so it is not tried for each packet.
+ */
 static struct uet_sender *echo_sender(struct uet_socket *sock, uint16_t port)
 {
 	struct uet_sender *sender = &sock->echoes[port % sock->echo_count];

@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Opens and closes the socket backend: its buffers, its share of the
+ * descriptors and the options of its receiving socket.
+ */
 #include "net/socket/socket.h"
 
 #include <errno.h>
@@ -15,7 +19,10 @@
 
 /* The kernel grants twice this, or twice net.core.rmem_max. */
 #define WANTED_RCVBUF (16 * UET_MIB)
-/* Descriptors of RLIMIT_NOFILE for each one that spraying may take. */
+/*
+ * Senders may take one in this many of the descriptors that RLIMIT_NOFILE
+ * allows.
+ */
 #define FDS_PER_SENDER 8
 
 static void socket_prefix(struct uet_net *net,
@@ -81,8 +88,9 @@ static int compare_ips(const void *a, const void *b)
 }
 
 /*
- * A pinned socket would send to another interface of this host over the wire,
- * and to its own without the kernel's route cache.
+ * Lists this host's addresses, to which packets must not be pinned. A pinned
+ * socket would reach another interface of this host over the wire, and its own
+ * interface without the kernel's route cache.
  */
 static int list_local_ips(struct uet_socket *sock)
 {
@@ -151,7 +159,10 @@ static void size_receiver(struct uet_socket *sock, uint32_t max_rcvbuf)
 			sock->net.rx_capacity / 1024);
 }
 
-/* Each option that a kernel lacks costs speed or a signal, and no more. */
+/*
+ * Failures are ignored: an option that the kernel lacks only costs speed or a
+ * congestion signal.
+ */
 static int set_up_receiver(struct uet_socket *sock,
 			   const struct uet_net_config *config)
 {
@@ -239,3 +250,9 @@ int uet_socket_open(struct uet_env *env, const struct uet_net_config *config,
 		*net = &sock->net;
 	return ret;
 }
+
+const struct uet_backend_ops uet_socket_backend = {
+	.scan = uet_netdev_scan,
+	.max_packet_len = uet_net_max_udp_payload,
+	.open = uet_socket_open,
+};
