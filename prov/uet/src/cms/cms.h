@@ -45,6 +45,17 @@ void uet_cms_init(struct uet_cms *cms, struct uet_env *env,
 		  const struct uet_cms_config *config,
 		  const struct uet_cms_link *link);
 
+/* The link's figures as uet_cms_init() took them. Each is at least 1. */
+static inline uint32_t uet_cms_entropy_count(const struct uet_cms *cms)
+{
+	return cms->entropy_count;
+}
+
+static inline uint32_t uet_cms_burst_packets(const struct uet_cms *cms)
+{
+	return cms->burst_packets;
+}
+
 /* Cannot fail: what a context allocates, it can do without. */
 void uet_ccc_init(struct uet_ccc *ccc, struct uet_cms *cms, uint64_t now_ns);
 void uet_ccc_fini(struct uet_ccc *ccc);

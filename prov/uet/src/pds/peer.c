@@ -75,7 +75,7 @@ void uet_peer_unref(struct uet_peer *peer)
 
 bool uet_peer_is_streaming(const struct uet_peer *peer)
 {
-	return peer->pds->cms.burst_packets > 1 &&
+	return uet_cms_burst_packets(&peer->pds->cms) > 1 &&
 	       peer->backlog + uet_ccc_in_flight(&peer->ccc) >= STREAM_BYTES;
 }
 

@@ -116,7 +116,8 @@ static bool put_in_flight(struct uet_pdc *pdc, struct uet_sent *sent,
 		pdc->probe_base_ns = pds->now_ns;
 	uet_list_append(&tx->flight, &sent->link);
 	tx->flight_count++;
-	uet_peer_count_send(&peer->counts, entropy, pds->cms.entropy_count);
+	uet_peer_count_send(&peer->counts, entropy,
+			    uet_cms_entropy_count(&pds->cms));
 	UET_PROBE(packet_send, pdc, sent->seq, entropy, wire_len);
 	tx->clear_due = false;
 	return asks_for_ack(
