@@ -106,6 +106,8 @@ AC_DEFUN([UET_OPTIONAL_MODULE], [
 UET_OPTIONAL_MODULE([CMOCKA], [cmocka])
 UET_OPTIONAL_MODULE([PCAP], [libpcap])
 UET_OPTIONAL_MODULE([JANSSON], [jansson])
+AC_CHECK_HEADER([uthash.h], [have_uthash=yes], [have_uthash=no])
+AM_CONDITIONAL([HAVE_UTHASH], [test $have_uthash = yes])
 
 AC_ARG_VAR([MPICC], [MPI C compiler for the MPI tests, or "no"])
 AS_IF([test "x$MPICC" = xno], [MPICC=], [AC_CHECK_PROGS([MPICC], [mpicc])])
@@ -143,6 +145,7 @@ AC_MSG_NOTICE([uet $PACKAGE_VERSION
   libmnl:                 $uet_have_mnl
   USDT probes:            $uet_have_sdt
   libpcap (uet_dump):     $have_libpcap
+  uthash (uet_dump):      $have_uthash
   jansson (tools):        $have_jansson
   cmocka (tests):         $have_cmocka
   mpicc (tests):          ${MPICC:-no}

@@ -36,7 +36,6 @@ AC_DEFUN([FI_UET_CONFIGURE], [
 	uet_LIBS=
 	AS_IF([test "x$enable_uet" != xno], [
 		_FI_UET_REQUIRE([sys/epoll.h], [], [], [Linux])
-		_FI_UET_REQUIRE([uthash.h], [], [], [uthash])
 		_FI_UET_REQUIRE([openssl/core_names.h], [crypto],
 				[EVP_MAC_fetch], [OpenSSL-3])
 		_FI_UET_REQUIRE([hwloc.h], [hwloc],

@@ -27,13 +27,14 @@ class Uet(AutotoolsPackage):
 
     depends_on("c", type="build")
     depends_on("pkgconfig", type="build")
-    depends_on("uthash", type="build")
     depends_on("libfabric@1.17:")
     depends_on("hwloc@2:")
     depends_on("openssl@3:")
     depends_on("jansson")
     depends_on("libmnl")
+    # For uet_dump alone.
     depends_on("libpcap")
+    depends_on("uthash", type="build")
     depends_on("isa-l", when="+isal")
     depends_on("rdma-core", when="+verbs")
 
