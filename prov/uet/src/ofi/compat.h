@@ -97,6 +97,15 @@ struct uet_mr_auth_key {
 	fi_addr_t src_addr;
 };
 
+/* What follows iface and device in struct fi_mr_attr. */
+struct uet_mr_attr_tail {
+	uint64_t device;
+	void *hmem_data;	      /* 1.19 */
+	size_t page_size;	      /* 1.22 */
+	const struct fid_mr *base_mr; /* 2.0 */
+	size_t sub_mr_cnt;
+};
+
 /* What follows err_data in struct fi_cq_err_entry. */
 struct uet_cq_err_tail {
 	size_t err_data_size; /* 1.5 */

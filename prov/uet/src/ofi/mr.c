@@ -213,6 +213,8 @@ static int mr_control(struct fid *fid, int command, void *arg)
 static void mr_free(struct uet_mr *mr)
 {
 	release_av(mr);
+	if (mr->base)
+		mr->base->parts--;
 	uet_job_set_fini(&mr->jobs);
 	free(mr);
 }
@@ -222,6 +224,8 @@ static int mr_close(struct fid *fid)
 	struct uet_mr *mr = mr_of(fid);
 	struct uet_domain *domain = mr->domain;
 
+	if (mr->parts)
+		return -FI_EBUSY;
 	uet_engine_lock(domain->engine);
 	uet_hash_remove(&domain->regions, &mr->node);
 	uet_list_remove(&mr->ep_link);
@@ -246,22 +250,49 @@ static struct fi_ops mr_fid_ops = {
 	.ops_set = uet_no_ops_set,
 };
 
-static int take_memory(struct uet_mr *mr, const struct fi_mr_attr *attr)
+static bool contains(const struct uet_mr *mr, const struct iovec *iov)
+{
+	for (size_t i = 0; i < mr->memory.count; i++) {
+		const struct uet_span *span = &mr->memory.spans[i];
+		uintptr_t offset =
+			(uintptr_t) iov->iov_base - (uintptr_t) span->base;
+
+		if (offset <= span->len && iov->iov_len <= span->len - offset)
+			return true;
+	}
+	return false;
+}
+
+static void take_device(struct uet_mr *mr, const struct fi_mr_attr *attr,
+			uint64_t flags)
+{
+	if (mr->base) {
+		mr->device_kind = mr->base->device_kind;
+		mr->device = mr->base->device;
+		return;
+	}
+	/* Applications leave these unset unless they asked for FI_HMEM. */
+	if (!mr->domain->has_hmem || attr->iface == FI_HMEM_SYSTEM ||
+	    (flags & FI_HMEM_HOST_ALLOC))
+		return;
+	mr->device_kind = attr->iface;
+	mr->device = attr->device.cuda;
+}
+
+static int take_memory(struct uet_mr *mr, const struct fi_mr_attr *attr,
+		       uint64_t flags)
 {
 	if (attr->iov_count > UET_IOV_MAX ||
 	    (attr->iov_count && !attr->mr_iov) || attr->offset)
 		return -FI_EINVAL;
-	/* Applications leave these unset unless they asked for FI_HMEM. */
-	if (mr->domain->has_hmem && attr->iface != FI_HMEM_SYSTEM) {
-		mr->device_kind = attr->iface;
-		mr->device = attr->device.cuda;
-	}
+	take_device(mr, attr, flags);
 	mr->memory.count = attr->iov_count;
 	for (size_t i = 0; i < attr->iov_count; i++) {
 		const struct iovec *iov = &attr->mr_iov[i];
 
 		if (iov->iov_len > UINTPTR_MAX - (uintptr_t) iov->iov_base ||
-		    __builtin_add_overflow(mr->len, iov->iov_len, &mr->len))
+		    __builtin_add_overflow(mr->len, iov->iov_len, &mr->len) ||
+		    (mr->base && !contains(mr->base, iov)))
 			return -FI_EINVAL;
 		mr->memory.spans[i] =
 			(struct uet_span){iov->iov_base, iov->iov_len,
@@ -336,12 +367,12 @@ static int mr_init(struct uet_mr *mr, const struct fi_mr_attr *attr,
 	bool waits_for_enable =
 		(domain->mr_mode & FI_MR_ENDPOINT) ||
 		((domain->mr_mode & FI_MR_RMA_EVENT) && (flags & FI_RMA_EVENT));
-	int error = take_memory(mr, attr);
+	int error = take_memory(mr, attr, flags);
 
 	if (!error && !take_job(mr, attr, flags))
 		error = -FI_EINVAL;
 	if (!error && mr->device_kind)
-		error = uet_hmem_prepare(&domain->hmem, attr->iface,
+		error = uet_hmem_prepare(&domain->hmem, mr->device_kind,
 					 mr->device);
 	if (!error && !waits_for_enable)
 		error = enable_locked(mr);
@@ -354,14 +385,18 @@ static int mr_init(struct uet_mr *mr, const struct fi_mr_attr *attr,
 	return 0;
 }
 
-static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr,
-		      uint64_t flags, struct fid_mr **registered)
+/* `base` is the region that the new one is a part of, or NULL. */
+static int mr_open(struct fid *fid, const struct fi_mr_attr *attr,
+		   const struct fid_mr *base, uint64_t flags,
+		   struct fid_mr **registered)
 {
 	struct uet_domain *domain = uet_domain_of(fid);
 	struct uet_mr *mr;
 	int error;
 
-	if (!attr || fid->fclass != FI_CLASS_DOMAIN)
+	if (fid->fclass != FI_CLASS_DOMAIN ||
+	    (base &&
+	     (base->fid.ops != &mr_fid_ops || mr_of(base)->domain != domain)))
 		return -FI_EINVAL;
 	if (flags & ~(FI_RMA_EVENT | FI_HMEM_DEVICE_ONLY | FI_HMEM_HOST_ALLOC |
 		      UET_FI_AUTH_KEY))
@@ -373,6 +408,10 @@ static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr,
 	mr->fid.mem_desc = mr;
 	mr->domain = domain;
 	mr->access = attr->access;
+	if (base) {
+		mr->base = mr_of(base);
+		mr->base->parts++;
+	}
 	uet_list_init(&mr->node.link);
 	uet_list_init(&mr->ep_link);
 
@@ -383,16 +422,31 @@ static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr,
 		mr_free(mr);
 		return error;
 	}
+	/* First, as another thread may read the event at once. */
+	*registered = &mr->fid;
 	if (domain->reports_regions)
 		error = uet_eq_report(
 			domain->eq, FI_MR_COMPLETE,
 			&(struct fi_eq_entry){&mr->fid.fid, attr->context, 0},
 			0);
-	if (error)
+	if (error) {
+		*registered = NULL;
 		mr_close(&mr->fid.fid);
-	else
-		*registered = &mr->fid;
+	}
 	return error;
+}
+
+static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr,
+		      uint64_t flags, struct fid_mr **registered)
+{
+	const struct fid_mr *base = NULL;
+
+	if (!attr || fid->fclass != FI_CLASS_DOMAIN)
+		return -FI_EINVAL;
+	if (uet_domain_api_has(uet_domain_of(fid), 2, 0))
+		base = ((const struct uet_mr_attr_tail *) &attr->device)
+			       ->base_mr;
+	return mr_open(fid, attr, base, flags, registered);
 }
 
 static int mr_regv(struct fid *fid, const struct iovec *iov, size_t count,
@@ -406,7 +460,7 @@ static int mr_regv(struct fid *fid, const struct iovec *iov, size_t count,
 				  .requested_key = requested_key,
 				  .context = context};
 
-	return mr_regattr(fid, &attr, flags, mr);
+	return mr_open(fid, &attr, NULL, flags, mr);
 }
 
 static int mr_reg(struct fid *fid, const void *buf, size_t len, uint64_t access,

@@ -34,6 +34,8 @@ struct uet_mr {
 	bool enabled;
 	struct uet_ep *ep; /* the only one that serves it, if not NULL */
 	struct uet_cntr *cntr;
+	struct uet_mr *base; /* the region that it is a part of, or NULL */
+	atomic_size_t parts;
 	struct uet_domain *domain;
 	struct uet_list ep_link;
 };
