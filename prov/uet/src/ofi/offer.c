@@ -20,8 +20,6 @@
 	 FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE |  \
 	 FI_RMA_EVENT)
 
-/* More than any address space holds, and safe in signed arithmetic. */
-#define LONG_MESSAGE_MAX ((size_t) UET_MIN(UINT64_C(1) << 48, SIZE_MAX / 2))
 /* Queues and tables grow, so these only bound what hints may ask for. */
 #define QUEUE_SIZE_MAX (1 << 20)
 #define OBJECT_COUNT 4096
@@ -78,7 +76,7 @@ void uet_offer_init(struct uet_offer *offer, enum fi_ep_type type,
 		       UET_ORDER_BITS_MIXED;
 	offer->max_msg_size =
 		!params->fep.strict && (features & UET_FEATURE_RENDEZVOUS)
-			? LONG_MESSAGE_MAX
+			? UET_LONG_MESSAGE_MAX
 			: UET_MESSAGE_MAX;
 	offer->inject_size = UET_INJECT_MAX;
 }

@@ -13,7 +13,7 @@
 static uint64_t unsent_bytes(const struct uet_pds *pds,
 			     const struct uet_pds_msg *msg)
 {
-	uint32_t left = msg->length - msg->next_offset;
+	uint64_t left = msg->length - msg->next_offset;
 	uint64_t packets;
 
 	if (msg->all_sent)
@@ -188,7 +188,7 @@ static void begin_message(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 static struct uet_pds_slice take_slice(struct uet_pdc *pdc,
 				       struct uet_pds_msg *msg)
 {
-	uint32_t left = msg->length - msg->next_offset;
+	uint64_t left = msg->length - msg->next_offset;
 	struct uet_pds_slice slice = {
 		.offset = msg->next_offset,
 		.len = msg->cut_short ? 0 : UET_MIN(left, msg->stride),

@@ -54,7 +54,7 @@ struct uet_pds_lane {
 
 /* The part of a message that one packet stands for. */
 struct uet_pds_slice {
-	uint32_t offset;
+	uint64_t offset;
 	uint16_t len;
 	bool last;
 };
@@ -85,7 +85,7 @@ struct uet_pds_msg_ops {
 struct uet_pds_msg {
 	/* Set by SES. */
 	const struct uet_pds_msg_ops *ops;
-	uint32_t length;
+	uint64_t length;
 	uint16_t stride;  /* bytes that a full packet stands for */
 	bool header_only; /* its packets ask for bytes, and carry none */
 	bool is_read;	  /* data comes back under its id */
@@ -103,8 +103,8 @@ struct uet_pds_msg {
 	/* PDS's own. SES may read `id` and `pdc`, which is NULL when done. */
 	bool all_sent;
 	uint16_t id;
-	uint32_t next_offset;
 	uint32_t unanswered;
+	uint64_t next_offset;
 	struct uet_pdc *pdc;
 	struct uet_list link;
 	struct uet_list read_link;

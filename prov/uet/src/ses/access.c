@@ -7,12 +7,13 @@
 
 #include "ses/amo.h"
 #include "ses/amo_memory.h"
+#include "ses/vendor.h"
 
 struct uet_access uet_access_of(const struct uet_pds_arrival *arrival)
 {
 	const struct uet_ses_req *req = &arrival->req;
 	bool fetch = req->opcode == UET_SES_OP_FETCHING_ATOMIC;
-	bool read = req->opcode == UET_SES_OP_READ;
+	bool read = uet_ses_op_is_read(req->opcode);
 
 	return (struct uet_access){
 		.key = arrival->next_hdr == UET_NEXT_HDR_REQUEST_SMALL
@@ -22,7 +23,7 @@ struct uet_access uet_access_of(const struct uet_pds_arrival *arrival)
 		/* A lone swap's length is that of its two operands. */
 		.len = fetch && req->som && req->eom
 			       ? uet_amo_size(req->amo.datatype)
-			       : req->request_length,
+			       : uet_request_length(req),
 		.job_id = req->job_id,
 		.reads = read || fetch,
 		.writes = !read && !(fetch && req->amo.opcode == UET_AMO_READ),
@@ -111,8 +112,8 @@ uint8_t uet_access_write(struct uet_ses *ses,
 
 	if (req->ie)
 		return UET_RC_INITIATOR_ERROR;
-	if ((uint64_t) req->message_offset + arrival->data.len >
-	    req->request_length)
+	if (uet_request_offset(req) + arrival->data.len >
+	    uet_request_length(req))
 		return UET_RC_UNSUPPORTED_SIZE;
 	if (code == UET_RC_OK)
 		code = look_up(ses, arrival, ep, &memory);
@@ -120,7 +121,7 @@ uint8_t uet_access_write(struct uet_ses *ses,
 		return code;
 	placed = atomic ? apply_packet((*ep)->user, &memory, arrival)
 			: uet_buffer_write(
-				  (*ep)->user, &memory, req->message_offset,
+				  (*ep)->user, &memory, uet_request_offset(req),
 				  arrival->data.base, arrival->data.len);
 	return placed ? UET_RC_OK : UET_RC_HOST_UNSUCCESS_CMPL;
 }

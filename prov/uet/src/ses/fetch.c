@@ -25,7 +25,7 @@ static void aim_pull(struct uet_op *op, struct uet_rx_msg *msg,
 		return;
 	op->vendor = true;
 	op->peer_stride = uet_payload_round_down(hint.stride);
-	msg->len += (size_t) ((uint64_t) hint.high << 32);
+	msg->len += ((uint64_t) hint.high << 32) & UET_LONG_MESSAGE_MAX;
 }
 
 bool uet_fetch_prepare(struct uet_rx_msg *msg,
@@ -55,9 +55,8 @@ static void submit(struct uet_op *op, size_t len)
 	bool bulk = op->kind == UET_OP_PULL;
 
 	/* An RTR for 0 bytes would mean all of them. */
-	op->len = bulk ? len : UET_MAX(len, 1);
+	uet_op_set_len(op, bulk ? len : UET_MAX(len, 1));
 	op->cause = UET_CAUSE_NONE;
-	uet_op_begin_parts(op);
 	uet_op_set_lane(op, bulk ? UET_LANE_READS : UET_LANE_RTRS,
 			UET_MODE_RUD);
 	uet_op_submit(op);

@@ -7,8 +7,6 @@
 #include "ses/amo.h"
 #include "ses/message.h"
 
-/* Of an operation that is too long for one message. */
-#define PART_LEN (UINT32_C(1) << 30)
 #define PARK_NS UET_MS
 #define MAX_PDCS_LOST 4
 #define READS_AHEAD 4
@@ -115,15 +113,6 @@ void uet_op_set_lane(struct uet_op *op, enum uet_lane_class lane_class,
 		!(op->ses->extensions & dest->extensions & UET_EXT_SPRAYED_ROD);
 }
 
-/* The last part goes first: a range too long is refused before any change. */
-void uet_op_begin_parts(struct uet_op *op)
-{
-	op->part_offset = 0;
-	if (op->len > UET_MESSAGE_MAX && op->kind != UET_OP_RENDEZVOUS)
-		op->part_offset = (op->len - 1) / PART_LEN * PART_LEN;
-	op->part_len = (uint32_t) (op->len - op->part_offset);
-}
-
 int uet_op_find_pdc(struct uet_op *op, struct uet_pdc **pdc)
 {
 	struct uet_ses *ses = op->ses;
@@ -143,7 +132,7 @@ int uet_op_find_pdc(struct uet_op *op, struct uet_pdc **pdc)
  * Packets of one size let the next message continue the same burst, which is
  * worth a few more of them.
  */
-static uint16_t even_stride(uint32_t len, uint16_t most)
+static uint16_t even_stride(size_t len, uint16_t most)
 {
 	uint32_t least;
 
@@ -256,18 +245,13 @@ static bool go_on(struct uet_op *op)
 		op->cause = UET_CAUSE_NO_MEMORY;
 		return false;
 	}
-	if (op->restart) {
-		op->restart = false;
-		op->peer_token = op->restart_token;
-		op->part_offset = op->restart_offset;
-		op->part_len = op->restart_len;
-		uet_op_set_lane(op, UET_LANE_RESTARTS, UET_MODE_RUD);
-	} else if (op->part_offset && !uet_op_is_send(op)) {
-		op->part_offset -= PART_LEN;
-		op->part_len = PART_LEN;
-	} else {
+	if (!op->restart)
 		return false;
-	}
+	op->restart = false;
+	op->peer_token = op->restart_token;
+	op->part_offset = op->restart_offset;
+	op->part_len = op->restart_len;
+	uet_op_set_lane(op, UET_LANE_RESTARTS, UET_MODE_RUD);
 	uet_op_submit(op);
 	return true;
 }
@@ -313,8 +297,7 @@ void uet_op_on_done(struct uet_pds_msg *msg, enum uet_cause cause)
 	struct uet_op *op = uet_op_of(msg);
 
 	/* Its sender may be done, so a lost last ACK must not fail it. */
-	if (op->kind == UET_OP_PULL && op->received &&
-	    op->received >= op->part_len && !op->part_offset)
+	if (op->kind == UET_OP_PULL && op->received && op->received >= op->len)
 		cause = UET_CAUSE_NONE;
 	if (!op->cause && outlives_pdc(op, cause))
 		return;

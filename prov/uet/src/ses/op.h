@@ -66,10 +66,10 @@ struct uet_op {
 	struct uet_cookie cookie;
 
 	size_t len;
-	/* The part that the current message stands for. */
+	/* What the current message carries: all, unless it is a restart. */
 	size_t part_offset;
-	uint32_t part_len;
-	uint32_t received; /* bytes read, or of a rendezvous pulled */
+	size_t part_len;
+	size_t received; /* bytes read, or of a rendezvous pulled */
 	uint64_t match_bits;
 	uint64_t remote_offset;
 	uint64_t data;
@@ -97,6 +97,12 @@ static inline bool uet_op_is_read(const struct uet_op *op)
 	return op->kind == UET_OP_READ || op->kind == UET_OP_PULL;
 }
 
+static inline void uet_op_set_len(struct uet_op *op, size_t len)
+{
+	op->len = len;
+	op->part_len = len;
+}
+
 static inline struct uet_op *uet_op_of(struct uet_pds_msg *msg)
 {
 	return uet_container_of(msg, struct uet_op, msg);
@@ -110,8 +116,6 @@ void uet_op_free(struct uet_op *op);
 uint8_t *uet_op_own(struct uet_op *op, size_t len);
 void uet_op_set_lane(struct uet_op *op, enum uet_lane_class lane_class,
 		     enum uet_pds_mode mode);
-/* Sets the range of the first message, or of the only one. */
-void uet_op_begin_parts(struct uet_op *op);
 int uet_op_find_pdc(struct uet_op *op, struct uet_pdc **pdc);
 void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc);
 /* Queues it now, or as soon as there is a PDC. */

@@ -49,7 +49,7 @@ static void init(struct uet_partial *partial, struct uet_ses *ses,
 		.id = req->message_id,
 		.opcode = req->opcode,
 		.return_code = UET_RC_OK,
-		.length = req->request_length,
+		.length = uet_request_length(req),
 	};
 }
 
@@ -131,12 +131,12 @@ static uint8_t check(const struct uet_partial *partial,
 		     const struct uet_pds_arrival *arrival)
 {
 	const struct uet_ses_req *req = &arrival->req;
-	uint64_t end = (uint64_t) req->message_offset + extent(arrival);
+	uint64_t end = uet_request_offset(req) + extent(arrival);
 
 	if (req->ie || req->opcode == UET_SES_OP_MSG_ERROR)
 		return UET_RC_INITIATOR_ERROR;
 	if (req->opcode != partial->opcode ||
-	    req->request_length != partial->length)
+	    uet_request_length(req) != partial->length)
 		return UET_RC_UNSUPPORTED_OP;
 	if (end > partial->length || (req->eom && end < partial->length &&
 				      !uet_ses_op_is_deferrable(req->opcode)))
@@ -182,7 +182,7 @@ static bool count(struct uet_partial *partial,
 	}
 	if (req->eom) {
 		partial->ended = true;
-		partial->expected = req->message_offset + extent(arrival);
+		partial->expected = uet_request_offset(req) + extent(arrival);
 	}
 	return partial->ended && partial->received >= partial->expected;
 }
@@ -217,8 +217,7 @@ static bool take(struct uet_partial *partial,
 		    partial->expected < partial->length && !partial->deferred
 			    ? UET_CAUSE_PEER_ABORTED
 			    : UET_CAUSE_NONE);
-	if (ep && verdict == UET_RC_OK &&
-	    partial->opcode != UET_SES_OP_WRITE_PART)
+	if (ep && verdict == UET_RC_OK)
 		uet_access_report(ep, arrival, partial);
 	return true;
 }

@@ -54,11 +54,10 @@ void uet_op_greet(const struct uet_op *first, struct uet_pdc *pdc)
 	uet_ses_peer_of(pdc)->greeted = true;
 	uet_ses_ep_addr(first->ep, &own);
 	uet_addr_encode(&own, uet_op_own(op, UET_ADDR_LEN));
-	op->len = UET_ADDR_LEN;
+	uet_op_set_len(op, UET_ADDR_LEN);
 	op->job_id = first->job_id;
 	op->lane = first->lane;
 	op->flags = first->dest.payload_mtu ? 0 : UET_TX_DATA;
-	uet_op_begin_parts(op);
 	uet_op_queue(op, pdc);
 }
 

@@ -10,8 +10,6 @@
 #define MAX_OPS_PER_EP 1048576
 #define RENDEZVOUS_KEY_VENDOR (UINT64_C(0x55) << 48)
 #define RENDEZVOUS_KEY_MASK ((UINT64_C(1) << 48) - 1)
-/* What a hint can say of a length. */
-#define MAX_HINTED_LEN ((UINT64_C(1) << 56) - 1)
 
 static uint32_t features_needed(const struct uet_tx_request *request)
 {
@@ -93,7 +91,7 @@ static int take_fetch(struct uet_op *op, const struct uet_tx_request *request,
 	if (!len || len % size || (!reads && op->len != len) ||
 	    (two && uet_buffer_len(&request->compare) != len))
 		return -EINVAL;
-	op->len = len;
+	uet_op_set_len(op, len);
 	bytes = uet_op_own(op, two ? 2 * len : len);
 	if (!bytes)
 		return -ENOMEM;
@@ -139,7 +137,7 @@ static int take_data(struct uet_op *op, const struct uet_tx_request *request)
 	if (op->kind == UET_OP_ATOMIC || op->kind == UET_OP_FETCH)
 		return take_atomic(op, request);
 	if (op->len > UET_MESSAGE_MAX &&
-	    (!op->vendor || op->len > MAX_HINTED_LEN ||
+	    (!op->vendor || op->len > UET_LONG_MESSAGE_MAX ||
 	     (uet_op_is_send(op) && op->kind != UET_OP_RENDEZVOUS)))
 		return -EMSGSIZE;
 	if (!(op->flags & UET_TX_INJECT) || op->kind == UET_OP_READ) {
@@ -164,6 +162,7 @@ static void choose_lane(struct uet_op *op, uint32_t shared)
 	else if (order & (atomic ? UET_ORDER_ATOMICS : UET_ORDER_RMA))
 		uet_op_set_lane(op, UET_LANE_ORDERED, UET_MODE_ROD);
 	else if (!atomic && (shared & UET_FEATURE_RUDI) &&
+		 op->len <= UET_MESSAGE_MAX &&
 		 (op->flags & (UET_TX_KEY_HINTS | UET_TX_DATA)) ==
 			 UET_TX_KEY_HINTS &&
 		 (op->match_bits & UET_KEY_IDEMPOTENT))
@@ -239,7 +238,6 @@ static int send_datagram(struct uet_op *op,
 		return -EAGAIN;
 	if (!uet_ses_gather(ses, user, &request->buffer, 0, op->len, &content))
 		return -EIO;
-	uet_op_begin_parts(op);
 	uet_op_fill_request(op, &req);
 	req.opcode = UET_SES_OP_DATAGRAM_SEND;
 	uet_pds_send_datagram(ses->pds, &op->dest.fep, op->ep->config.dscp,
@@ -255,7 +253,6 @@ static int prepare(struct uet_op *op, const struct uet_tx_request *request,
 
 	if (err)
 		return err;
-	uet_op_begin_parts(op);
 	choose_lane(op, shared);
 	if (op->kind == UET_OP_RENDEZVOUS || op->kind == UET_OP_DEFERRABLE)
 		offer(op);
@@ -289,7 +286,7 @@ int uet_ses_post_tx(struct uet_ses_ep *ep, const struct uet_tx_request *request)
 	op->flags = request->flags;
 	op->job_id = request->job_id;
 	op->cookie = request->cookie;
-	op->len = len;
+	uet_op_set_len(op, len);
 	if (op->tagged || !uet_op_is_send(op))
 		op->match_bits = request->match_bits;
 	if (!uet_op_is_send(op))

@@ -92,11 +92,14 @@ static void build(struct uet_pds_msg *msg, const struct uet_pds_slice *slice,
 {
 	struct uet_service *service =
 		uet_container_of(msg, struct uet_service, msg);
+	uint64_t offset = service->offset + slice->offset;
 	struct uet_ses_rsp rsp = {
 		.opcode = UET_SES_OP_RESPONSE_W_DATA,
 		.job_id = service->access.job_id,
-		.modified_length = service->access.len,
-		.message_offset = service->offset + slice->offset,
+		.modified_length = service->access.len > UET_MESSAGE_MAX
+					   ? offset >> 32
+					   : service->access.len,
+		.message_offset = (uint32_t) offset,
 		.original_request_psn = service->request_psn,
 		.response_message_id = msg->id,
 		.read_request_message_id = service->read_id,
@@ -125,9 +128,6 @@ static void report_send(const struct uet_service *service, enum uet_cause cause)
 		send->received += service->msg.length;
 		if (send->received < service->access.len)
 			return;
-		send->received = 0;
-		if (service->more)
-			return;
 	} else if (!send->cause) {
 		send->cause = cause;
 	}
@@ -147,7 +147,7 @@ static void report(const struct uet_service *service, enum uet_cause cause)
 		return;
 	}
 	ep = find_ep(service);
-	if (ep && !cause && !service->more && !service->access.repeatable &&
+	if (ep && !cause && !service->access.repeatable &&
 	    service->offset + service->msg.length == service->access.len)
 		ep->user->access_done(ep->user, &done);
 }
@@ -174,12 +174,11 @@ static void set_range(struct uet_service *service,
 	const struct uet_ses_req *req = &arrival->req;
 	struct uet_hint hint = uet_hint_unpack(req->hd ? 0 : req->header_data);
 	uint16_t own = service->ses->payload_mtu;
-	uint32_t left = req->request_length - req->message_offset;
+	uint64_t left = uet_request_length(req) - req->message_offset;
 	uint32_t asked = req->som ? hint.stride : req->payload_length;
 
 	if (!asked || (asked < UET_PAYLOAD_MIN && !req->eom))
 		asked = uet_standard_payload(own);
-	service->more = hint.high;
 	service->offset = req->message_offset;
 	service->msg.length =
 		req->som && req->eom ? left : UET_MIN(left, asked);
@@ -192,7 +191,7 @@ static uint8_t open_first(struct uet_service *service,
 {
 	uint8_t code;
 
-	if (arrival->req.message_offset > arrival->req.request_length)
+	if (arrival->req.message_offset > uet_request_length(&arrival->req))
 		return UET_RC_UNSUPPORTED_SIZE;
 	set_range(service, arrival);
 	origin->send = service->access.repeatable ? NULL : find_send(service);
@@ -220,7 +219,7 @@ static uint8_t answer_in_reply(struct uet_service *service,
 			       struct uet_pds_reply *reply)
 {
 	struct uet_ses *ses = service->ses;
-	uint32_t len = service->msg.length;
+	size_t len = service->msg.length;
 
 	if (len > ses->payload_mtu)
 		return UET_RC_UNSUPPORTED_SIZE;
@@ -275,7 +274,7 @@ uint8_t uet_read_on_request(struct uet_ses *ses,
 		/* A send's data must be acknowledged, and ACKs are not. */
 		uint32_t in_ack = origin.send ? 0 : UET_ACK_DATA_MAX;
 
-		if (arrival->pdc && req->request_length > in_ack)
+		if (arrival->pdc && plan.access.len > in_ack)
 			return answer_later(&plan, arrival);
 		code = answer_in_reply(&plan, &origin, arrival, reply);
 	}

@@ -23,8 +23,9 @@ static uint8_t opcode_of(const struct uet_op *op)
 		[UET_OP_GREETING] = {UET_SES_OP_GREETING},
 	};
 
-	if (op->kind == UET_OP_WRITE && op->part_offset)
-		return UET_SES_OP_WRITE_PART;
+	if (uet_unlikely(op->len > UET_MESSAGE_MAX) && !uet_op_is_send(op))
+		return uet_op_is_read(op) ? UET_SES_OP_LONG_READ
+					  : UET_SES_OP_LONG_WRITE;
 	return opcodes[op->kind][op->tagged];
 }
 
@@ -70,8 +71,7 @@ void uet_op_fill_request(const struct uet_op *op, struct uet_ses_req *req)
 		.opcode = opcode_of(op),
 		.dc = op->flags & UET_TX_DELIVERY_COMPLETE,
 		.rel = !op->dest.absolute,
-		.hd = (op->flags & UET_TX_DATA) &&
-		      (uet_op_is_send(op) || !op->part_offset),
+		.hd = op->flags & UET_TX_DATA,
 		.som = true,
 		.eom = true,
 		.message_id = op->msg.id,
@@ -80,7 +80,7 @@ void uet_op_fill_request(const struct uet_op *op, struct uet_ses_req *req)
 		.ri_generation = op->generation,
 		.job_id = op->job_id,
 		.initiator = op->initiator,
-		.request_length = op->part_len,
+		.request_length = (uint32_t) op->part_len,
 		.match_bits = op->match_bits,
 		.header_data = op->data,
 	};
@@ -93,11 +93,13 @@ void uet_op_fill_request(const struct uet_op *op, struct uet_ses_req *req)
 		req->initiator_restart_token = op->peer_token;
 		req->target_restart_token = op->token;
 	} else if (op->kind != UET_OP_EAGER) {
-		req->buffer_offset = op->remote_offset + op->part_offset;
+		req->buffer_offset = op->remote_offset;
 	}
+	if (uet_unlikely(uet_ses_op_is_long(req->opcode)))
+		req->ri_generation = op->len >> 32;
 	if (uet_op_is_read(op))
-		req->header_data = uet_hint_pack((struct uet_hint){
-			op->part_offset != 0, op->msg.stride});
+		req->header_data = uet_hint_pack(
+			(struct uet_hint){.stride = op->msg.stride});
 	else if (op->kind == UET_OP_ATOMIC || op->kind == UET_OP_FETCH)
 		fill_atomic(op, req);
 }
@@ -154,17 +156,23 @@ static void build(struct uet_pds_msg *msg, const struct uet_pds_slice *slice,
 		  struct uet_pds_content *content)
 {
 	struct uet_op *op = uet_op_of(msg);
+	bool ends_early = slice->last && !op->deferred &&
+			  slice->offset + slice->len < msg->length;
 	struct uet_ses_req req;
 
 	uet_op_fill_request(op, &req);
 	req.som = !slice->offset;
 	req.eom = slice->last;
 	req.hd &= req.som;
-	req.message_offset = slice->offset;
+	req.message_offset = (uint32_t) slice->offset;
 	req.payload_length = slice->len;
-	if (slice->last && slice->offset + slice->len < msg->length &&
-	    !op->deferred)
+	if (uet_unlikely(uet_ses_op_is_long(req.opcode))) {
+		req.payload_length = slice->offset >> 32;
+		/* MSG_ERROR could not say where a long message ends. */
+		req.ie = ends_early;
+	} else if (ends_early) {
 		req.opcode = UET_SES_OP_MSG_ERROR;
+	}
 	if (slice->len && !msg->header_only)
 		add_data(op, slice, &req, content);
 	content->next_hdr = choose_header(op, &req);
@@ -189,7 +197,6 @@ static void fail(struct uet_op *op, enum uet_cause cause)
 static bool place(struct uet_op *op, size_t offset,
 		  const struct uet_net_piece *data)
 {
-	offset += op->part_offset;
 	if (op->kind == UET_OP_PULL)
 		return !op->rx_msg ||
 		       uet_message_place(op->rx_msg, offset, data);
@@ -198,18 +205,18 @@ static bool place(struct uet_op *op, size_t offset,
 }
 
 /* The operation may be done, and gone, on return. */
-static void take_read_data(struct uet_op *op, uint32_t offset,
+static void take_read_data(struct uet_op *op, uint64_t offset,
 			   const struct uet_net_piece *data)
 {
 	if (op->cause)
 		return;
-	if (offset > op->part_len || data->len > op->part_len - offset) {
+	if (offset > op->len || data->len > op->len - offset) {
 		fail(op, UET_CAUSE_PROTOCOL);
 	} else if (!place(op, offset, data)) {
 		fail(op, UET_CAUSE_DEVICE_COPY);
 	} else {
 		op->received += data->len;
-		if (op->received >= op->part_len)
+		if (op->received >= op->len)
 			uet_pds_msg_release(&op->msg);
 	}
 }
@@ -291,6 +298,14 @@ const struct uet_pds_msg_ops uet_op_msg_ops = {
 	.done = uet_op_on_done,
 };
 
+static uint64_t offset_of_data(const struct uet_op *op,
+			       const struct uet_ses_rsp *rsp)
+{
+	uint64_t high = op->len > UET_MESSAGE_MAX ? rsp->modified_length : 0;
+
+	return high << 32 | rsp->message_offset;
+}
+
 void uet_ses_on_read_data(struct uet_pds_upper *upper,
 			  const struct uet_pds_arrival *arrival)
 {
@@ -303,7 +318,8 @@ void uet_ses_on_read_data(struct uet_pds_upper *upper,
 	if (!msg)
 		return;
 	if (is_success(rsp->return_code))
-		take_read_data(uet_op_of(msg), rsp->message_offset,
+		take_read_data(uet_op_of(msg),
+			       offset_of_data(uet_op_of(msg), rsp),
 			       &arrival->data);
 	else
 		fail(uet_op_of(msg), cause_of(rsp->return_code));

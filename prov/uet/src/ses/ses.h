@@ -22,6 +22,8 @@
 #define UET_ATOMIC_MAX 65536
 /* Longer ones need UET_EXT_VENDOR_OPS at both ends, and sends rendezvous. */
 #define UET_MESSAGE_MAX UINT32_MAX
+/* Even in the shortest packets, this many bytes use no PSN twice. */
+#define UET_LONG_MESSAGE_MAX ((UINT64_C(1) << 40) - 1)
 #define UET_JOB_ID_MAX 0xffffff
 
 /* Bits of a memory key, heeded only with UET_TX_KEY_HINTS. */
@@ -128,10 +130,7 @@ struct uet_rx_done {
 	size_t excess; /* bytes cut off, with UET_CAUSE_TRUNCATED */
 };
 
-/*
- * A peer's RMA or atomic, always as a whole message. One above UET_MESSAGE_MAX
- * is several, and is reported once, with the range of its first.
- */
+/* A peer's RMA or atomic, always as a whole message. */
 struct uet_access {
 	uint64_t key; /* UET_KEY_OPTIMIZED | index from the optimized header */
 	uint64_t offset;

@@ -100,8 +100,11 @@ static uint32_t features_needed(const struct uet_ses *ses,
 	case UET_SES_OP_DEFERRABLE_RTR:
 		return UET_FEATURE_DEFERRABLE;
 	case UET_SES_OP_GREETING:
-	case UET_SES_OP_WRITE_PART:
+	case UET_SES_OP_LONG_WRITE:
 		return ses->extensions & UET_EXT_VENDOR_OPS ? 0 : NEVER_OFFERED;
+	case UET_SES_OP_LONG_READ:
+		return ses->extensions & UET_EXT_VENDOR_OPS ? UET_FEATURE_READ
+							    : NEVER_OFFERED;
 	default:
 		return NEVER_OFFERED;
 	}
@@ -110,7 +113,7 @@ static uint32_t features_needed(const struct uet_ses *ses,
 /* These have fields that only the standard header holds. */
 static bool needs_standard_header(uint8_t opcode)
 {
-	return uet_ses_op_has_rndv(opcode) ||
+	return uet_ses_op_has_rndv(opcode) || uet_ses_op_is_long(opcode) ||
 	       uet_ses_op_is_deferrable(opcode) ||
 	       opcode == UET_SES_OP_DEFERRABLE_RTR;
 }
@@ -129,8 +132,7 @@ static bool is_offered(const struct uet_ses *ses,
 	}
 	if (arrival->mode == UET_MODE_RUDI) {
 		if (req->hd || (req->opcode != UET_SES_OP_READ &&
-				req->opcode != UET_SES_OP_WRITE &&
-				req->opcode != UET_SES_OP_WRITE_PART))
+				req->opcode != UET_SES_OP_WRITE))
 			return false;
 		needed |= UET_FEATURE_RUDI;
 	}
@@ -187,7 +189,7 @@ uint8_t uet_ses_on_request(struct uet_pds_upper *upper,
 		return 0;
 	}
 	if (is_offered(ses, arrival)) {
-		if (req->opcode == UET_SES_OP_READ)
+		if (uet_ses_op_is_read(req->opcode))
 			return uet_read_on_request(ses, arrival, reply);
 		if (uet_ses_op_has_rndv(req->opcode))
 			return uet_send_on_rendezvous(ses, arrival, reply);
@@ -195,7 +197,7 @@ uint8_t uet_ses_on_request(struct uet_pds_upper *upper,
 			return uet_partial_on_packet(ses, arrival, reply,
 						     UET_RC_OK);
 		code = serve_at_once(ses, arrival, reply);
-	} else if (arrival->pdc && req->opcode != UET_SES_OP_READ &&
+	} else if (arrival->pdc && !uet_ses_op_is_read(req->opcode) &&
 		   arrival->next_hdr == UET_NEXT_HDR_REQUEST_STD) {
 		/* Its early end must find the rest of the message counted. */
 		return uet_partial_on_packet(ses, arrival, reply, code);

@@ -19,9 +19,9 @@ struct uet_partial {
 	bool ended; /* `expected` is known */
 	bool over_limit;
 	bool has_data;
-	uint32_t length;
-	uint32_t received;
-	uint32_t expected;
+	uint64_t length;
+	uint64_t received;
+	uint64_t expected;
 	uint64_t data;
 };
 
@@ -38,7 +38,6 @@ struct uet_service {
 	uint16_t resource_index;
 	uint16_t read_id;
 	uint8_t next_hdr;
-	bool more;	     /* reads of the same operation follow */
 	uint8_t return_code; /* a failure is repeated in every later packet */
 };
 

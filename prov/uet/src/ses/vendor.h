@@ -11,15 +11,49 @@
 
 /* Carries the sender's address. With `hd`, asks for the target's limits. */
 #define UET_SES_OP_GREETING UET_SES_OP_VENDOR_FIRST
-/* A write that is not the last part of its operation. */
-#define UET_SES_OP_WRITE_PART (UET_SES_OP_VENDOR_FIRST + 1)
+/*
+ * A write or read of more than UET_MESSAGE_MAX bytes. The bits above 32 travel
+ * in fields that these have no other use for: those of the length in
+ * ri_generation, and those of a packet's offset in the request's
+ * payload_length or the response's modified_length.
+ */
+#define UET_SES_OP_LONG_WRITE (UET_SES_OP_VENDOR_FIRST + 2)
+#define UET_SES_OP_LONG_READ (UET_SES_OP_VENDOR_FIRST + 3)
+
+static inline bool uet_ses_op_is_long(uint8_t opcode)
+{
+	return opcode == UET_SES_OP_LONG_WRITE ||
+	       opcode == UET_SES_OP_LONG_READ;
+}
+
+static inline bool uet_ses_op_is_read(uint8_t opcode)
+{
+	return opcode == UET_SES_OP_READ || opcode == UET_SES_OP_LONG_READ;
+}
+
+/* The length of a request's whole message. */
+static inline uint64_t uet_request_length(const struct uet_ses_req *req)
+{
+	uint64_t high =
+		uet_ses_op_is_long(req->opcode) ? req->ri_generation : 0;
+
+	return high << 32 | req->request_length;
+}
+
+/* Where in its message the packet starts. */
+static inline uint64_t uet_request_offset(const struct uet_ses_req *req)
+{
+	uint64_t high =
+		uet_ses_op_is_long(req->opcode) ? req->payload_length : 0;
+
+	return high << 32 | req->message_offset;
+}
 
 #define UET_HINT_SIGNATURE UINT64_C(0x756574)
 #define UET_HINT_SIGNATURE_SHIFT 40
 
 /*
- * In a read's header_data: the data bytes of a returned packet, and in `high`
- * whether more reads of the same operation follow.
+ * In a read's header_data: the data bytes of a returned packet.
  * In a rendezvous send's buffer_offset: the sender's payload MTU, and in
  * `high` the length's bits above 32. It takes whole-range reads.
  */
