@@ -9,6 +9,7 @@
 
 #include <linux/filter.h>
 
+#include "net/setup.h"
 #include "net/socket/state.h"
 
 /* Enough for a few ICMP errors. A sender receives nothing else. */
@@ -35,20 +36,24 @@ static int open_bound(const struct uet_socket *sock, uint16_t port)
 static int open_sender(struct uet_socket *sock, struct uet_sender *sender,
 		       uint16_t port, int fd_ceiling)
 {
-	int fd = open_bound(sock, port);
+	int fd = open_bound(sock, port), ret;
 
 	*sender = (struct uet_sender){.fd = -1, .port = port};
 	if (fd < 0)
 		return fd;
-	if (fd >= fd_ceiling) {
+	ret = fd >= fd_ceiling ? -EMFILE : 0;
+	if (!ret)
+		ret = uet_setup_optional(uet_socket_set(
+			fd, SOL_SOCKET, SO_RCVBUF, SENDER_RCVBUF));
+	if (!ret)
+		ret = uet_setup_optional(
+			uet_socket_set_ip(sock, fd, IP_MTU_DISCOVER,
+					  IPV6_MTU_DISCOVER, IP_PMTUDISC_DO));
+	if (ret)
 		close(fd);
-		return -EMFILE;
-	}
-	sender->fd = fd;
-	uet_socket_set(fd, SOL_SOCKET, SO_RCVBUF, SENDER_RCVBUF);
-	uet_socket_set_ip(sock, fd, IP_MTU_DISCOVER, IPV6_MTU_DISCOVER,
-			  IP_PMTUDISC_DO);
-	return 0;
+	else
+		sender->fd = fd;
+	return ret;
 }
 
 /* Requests leave by these sockets, so the ICMP errors come back to them. */
@@ -64,13 +69,17 @@ static int open_in_block(struct uet_socket *sock, uint32_t index,
 
 	if (ret)
 		return ret;
-	ret = uet_socket_watch_sender(sock, sender);
+	ret = uet_setup_optional(uet_socket_set_ip(sock, sender->fd, IP_RECVERR,
+						   IPV6_RECVERR, 1));
+	if (!ret)
+		ret = uet_socket_watch_sender(sock, sender);
 	if (ret) {
 		close(sender->fd);
 		sender->fd = -1;
 		return ret;
 	}
-	uet_socket_set_ip(sock, sender->fd, IP_RECVERR, IPV6_RECVERR, 1);
+	/* It only saves memory, and may fail for good on net.core.optmem_max.
+	 */
 	(void) setsockopt(sender->fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter,
 			  sizeof(filter));
 	return 0;
@@ -106,26 +115,30 @@ static int claim_any_slot(struct uet_socket *sock)
 	return ret;
 }
 
+/* To follow the error's text. uet_setup_explain() knows the limits. */
 static const char *cure(const struct uet_net_config *config, int error)
 {
 	switch (error) {
 	case EADDRINUSE:
 		if (config->strict)
-			return "with FI_UET_STRICT an address serves one "
+			return "; with FI_UET_STRICT an address serves one "
 			       "process, so give each its own";
 		if (config->fixed_slot)
-			return "another process has this service, or one that "
-			       "maps to the same port";
-		return "every slot of this address is taken, so spread the "
+			return "; another process has this service, or one "
+			       "that maps to the same port";
+		return "; every slot of this address is taken, so spread the "
 		       "processes over more addresses";
+	case EADDRNOTAVAIL:
+		return "; the interface has lost this address or is still "
+		       "checking it";
 	case EMFILE:
 	case ENFILE:
-		return "raise `ulimit -n`";
-	case EADDRNOTAVAIL:
-		return "the interface has lost this address or is still "
-		       "checking it";
+	case ENOSPC:
+	case ENOMEM:
+	case ENOBUFS:
+		return "";
 	default:
-		return "check the host's limits and security policy";
+		return "; check the host's limits and security policy";
 	}
 }
 
@@ -134,7 +147,7 @@ int uet_socket_claim(struct uet_socket *sock,
 {
 	uint32_t slot = config->fixed_slot ? config->slot : 0;
 	uint32_t slots = config->strict ? 1 : UET_SLOT_COUNT;
-	char text[UET_NET_ADDR_TEXT_LEN];
+	char text[UET_NET_ADDR_TEXT_LEN], cause[UET_SETUP_TEXT_LEN];
 	int ret;
 
 	if (slot >= slots) {
@@ -148,9 +161,9 @@ int uet_socket_claim(struct uet_socket *sock,
 						   : claim_any_slot(sock);
 	if (ret) {
 		sock->net.addr.slot = slot;
-		uet_log(sock->env, UET_LOG_WARN, "cannot listen on %s: %s; %s",
+		uet_log(sock->env, UET_LOG_WARN, "cannot listen on %s: %s%s",
 			uet_net_addr_text(&sock->net.addr, text),
-			strerror(-ret), cure(config, -ret));
+			uet_setup_explain(ret, cause), cure(config, -ret));
 	}
 	return ret;
 }

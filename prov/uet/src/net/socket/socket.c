@@ -15,6 +15,7 @@
 
 #include "net/host/netdev.h"
 #include "net/host/topo.h"
+#include "net/setup.h"
 #include "net/socket/state.h"
 
 /* The kernel grants twice this, or twice net.core.rmem_max. */
@@ -141,15 +142,18 @@ static int budget_descriptors(struct uet_socket *sock)
 	return 0;
 }
 
-static void size_receiver(struct uet_socket *sock, uint32_t max_rcvbuf)
+static int size_receiver(struct uet_socket *sock, uint32_t max_rcvbuf)
 {
 	int wanted = (int) UET_MIN(WANTED_RCVBUF,
 				   max_rcvbuf ? max_rcvbuf : UINT32_MAX);
 	socklen_t len = sizeof(int);
 	int granted = 0;
+	int ret = uet_setup_optional(
+		uet_socket_set(sock->rx_fd, SOL_SOCKET, SO_RCVBUF, wanted) ||
+		getsockopt(sock->rx_fd, SOL_SOCKET, SO_RCVBUF, &granted, &len));
 
-	uet_socket_set(sock->rx_fd, SOL_SOCKET, SO_RCVBUF, wanted);
-	(void) getsockopt(sock->rx_fd, SOL_SOCKET, SO_RCVBUF, &granted, &len);
+	if (ret)
+		return ret;
 	/* A packet is charged its buffer, which may be over twice its size. */
 	sock->net.rx_capacity = (uint32_t) granted / 16 * 7;
 	if (granted / 2 < (int) UET_MIN(UET_MIB, (size_t) wanted))
@@ -157,28 +161,55 @@ static void size_receiver(struct uet_socket *sock, uint32_t max_rcvbuf)
 			"the receive buffer holds %u KiB, which limits the "
 			"window; raise net.core.rmem_max",
 			sock->net.rx_capacity / 1024);
+	return 0;
+}
+
+static int ask_for_offloads(struct uet_socket *sock)
+{
+	int ret = uet_setup_optional(
+		uet_socket_set(sock->rx_fd, SOL_UDP, UDP_GRO, 1));
+
+	if (ret)
+		return ret;
+	ret = uet_socket_set(sock->rx_fd, SOL_UDP, UDP_SEGMENT, 0);
+	sock->segments = !ret;
+	return uet_setup_optional(ret);
 }
 
 /*
- * Failures are ignored: an option that the kernel lacks only costs speed or a
+ * An option that the kernel lacks is no error: it only costs speed or a
  * congestion signal.
  */
 static int set_up_receiver(struct uet_socket *sock,
 			   const struct uet_net_config *config)
 {
 	int fd = sock->rx_fd;
+	int ret = size_receiver(sock, config->max_rcvbuf);
 
-	size_receiver(sock, config->max_rcvbuf);
-	uet_socket_set_ip(sock, fd, IP_RECVTOS, IPV6_RECVTCLASS, 1);
-	uet_socket_set(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1);
-	uet_socket_set(fd, SOL_SOCKET, SO_RXQ_OVFL, 1);
-	if (sock->family == AF_INET6)
-		uet_socket_set(fd, SOL_UDP, UDP_NO_CHECK6_RX, 1);
-	if (!config->no_offload) {
-		uet_socket_set(fd, SOL_UDP, UDP_GRO, 1);
-		sock->segments = !uet_socket_set(fd, SOL_UDP, UDP_SEGMENT, 0);
-	}
-	return uet_socket_watch_receiver(sock, true);
+	if (!ret)
+		ret = uet_setup_optional(uet_socket_set_ip(sock, fd, IP_RECVTOS,
+							   IPV6_RECVTCLASS, 1));
+	if (!ret)
+		ret = uet_setup_optional(
+			uet_socket_set(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1));
+	if (!ret)
+		ret = uet_setup_optional(
+			uet_socket_set(fd, SOL_SOCKET, SO_RXQ_OVFL, 1));
+	if (!ret && sock->family == AF_INET6)
+		ret = uet_setup_optional(
+			uet_socket_set(fd, SOL_UDP, UDP_NO_CHECK6_RX, 1));
+	if (!ret && !config->no_offload)
+		ret = ask_for_offloads(sock);
+	return ret ? ret : uet_socket_watch_receiver(sock, true);
+}
+
+static int fail(const struct uet_socket *sock, int error, const char *step)
+{
+	char text[UET_SETUP_TEXT_LEN];
+
+	uet_log(sock->env, UET_LOG_WARN, "%s: cannot %s: %s", sock->iface.name,
+		step, uet_setup_explain(error, text));
+	return error;
 }
 
 static int acquire(struct uet_socket *sock, const struct uet_net_config *config)
@@ -191,19 +222,17 @@ static int acquire(struct uet_socket *sock, const struct uet_net_config *config)
 		return ret;
 	sock->buffers = uet_topo_map(&sock->iface, UET_SOCKET_BUFFERS_LEN);
 	if (!sock->buffers)
-		return -ENOMEM;
+		return fail(sock, -ENOMEM, "map the receive buffers");
 	uet_socket_init_inboxes(sock);
 
 	sock->net.wait_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (sock->net.wait_fd < 0) {
-		ret = -errno;
-		uet_log(sock->env, UET_LOG_WARN,
-			"cannot create an epoll set: %s; raise `ulimit -n`",
-			strerror(-ret));
-		return ret;
-	}
+	if (sock->net.wait_fd < 0)
+		return fail(sock, -errno, "create an epoll set");
 	ret = uet_socket_claim(sock, config);
-	return ret ? ret : set_up_receiver(sock, config);
+	if (ret)
+		return ret;
+	ret = set_up_receiver(sock, config);
+	return ret ? fail(sock, ret, "set up the receiving socket") : 0;
 }
 
 /* Before Linux 6.2, connect() may choose a route without IP_UNICAST_IF. */
