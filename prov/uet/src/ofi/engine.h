@@ -11,6 +11,7 @@
 #include "net/host/iface.h"
 #include "ofi/crowd.h"
 #include "ofi/keeper.h"
+#include "ofi/lock.h"
 #include "ofi/system.h"
 
 struct uet_engine {
@@ -19,7 +20,8 @@ struct uet_engine {
 	bool forked;
 	struct uet_keeper keeper;
 	struct uet_crowd crowd;
-	bool naps; /* FI_UET_NAP, as its latest FEP had it */
+	bool naps;		  /* FI_UET_NAP, as its latest FEP had it */
+	uint64_t cancel_check_ns; /* when a poll may next be cancelled */
 	struct uet_list feps;
 	int net_fd; /* an epoll set of the FEPs' backends */
 	struct uet_iface iface;
@@ -27,24 +29,68 @@ struct uet_engine {
 	/* Under the lock of the list of engines, which is taken first. */
 	struct uet_list link;
 	size_t users;
-	bool drained;
+	bool gave_up; /* on its injects, at exit */
+	bool stuck;   /* its lock could not be had, at exit */
 };
+
+/* The process's engines. */
+extern struct uet_engines {
+	/*
+	 * Held while a FEP or a device is opened, which is too slow for an
+	 * engine's lock. fork() and a change of a domain's keys wait for it.
+	 */
+	pthread_mutex_t setup_lock;
+	pthread_mutex_t lock; /* over the list */
+	struct uet_list list;
+} uet_engines;
+
+static inline struct uet_engine *uet_engine_of(struct uet_list *link)
+{
+	return uet_container_of(link, struct uet_engine, link);
+}
 
 int uet_engine_get(const struct uet_iface *iface, struct uet_engine **engine);
 void uet_engine_put(struct uet_engine *engine);
-/* At exit or unloading: drains, and stops the keepers. Frees nothing. */
-void uet_engines_finish(void);
-/* Once OpenSSL is in use: its exit handler must not run under a keeper. */
-void uet_engines_stop_before_crypto(void);
+
+static inline void uet_setup_lock(void)
+{
+	uet_lock(&uet_engines.setup_lock, UET_LOCK_SETUP);
+}
+
+static inline void uet_setup_unlock(void)
+{
+	uet_unlock(&uet_engines.setup_lock, UET_LOCK_SETUP);
+}
 
 static inline void uet_engine_lock(struct uet_engine *engine)
 {
-	pthread_mutex_lock(&engine->lock);
+	uet_lock(&engine->lock, UET_LOCK_ENGINE);
 }
 
 static inline void uet_engine_unlock(struct uet_engine *engine)
 {
-	pthread_mutex_unlock(&engine->lock);
+	uet_unlock(&engine->lock, UET_LOCK_ENGINE);
+}
+
+/* For assertions. The second test tells this engine from another one. */
+static inline bool uet_engine_is_locked(struct uet_engine *engine)
+{
+	return uet_lock_is_held(UET_LOCK_ENGINE) &&
+	       pthread_mutex_trylock(&engine->lock);
+}
+
+/* These two unlock and lock in the middle of a call that cannot be cancelled.
+ */
+static inline void uet_engine_step_out(struct uet_engine *engine)
+{
+	uet_section_enter();
+	uet_engine_unlock(engine);
+}
+
+static inline void uet_engine_step_in(struct uet_engine *engine)
+{
+	uet_engine_lock(engine);
+	uet_section_leave();
 }
 
 /* The rest is called under the lock. */
@@ -58,7 +104,10 @@ void uet_engine_sleep(struct uet_engine *engine, int fd, uint64_t until_ns);
 
 /* A turn taken by the application. */
 void uet_engine_progress(struct uet_engine *engine);
-/* The same for a call that may be part of a spin. It may unlock, for a nap. */
+/*
+ * The same for a call that may be part of a spin. It may unlock, for a nap or
+ * so that the thread can be cancelled.
+ */
 void uet_engine_poll(struct uet_engine *engine);
 
 /*
@@ -68,5 +117,9 @@ void uet_engine_poll(struct uet_engine *engine);
 size_t uet_engine_drain(struct uet_engine *engine,
 			size_t (*left)(const void *arg), const void *arg,
 			uint64_t patience_ns);
+/* The same, but it keeps the lock. */
+size_t uet_engine_drain_alone(struct uet_engine *engine,
+			      size_t (*left)(const void *arg), const void *arg,
+			      uint64_t patience_ns);
 
 #endif

@@ -2,6 +2,7 @@
 /* Where an endpoint lives: its FEP, and its address there. */
 #include <rdma/fi_cm.h>
 
+#include "net/setup.h"
 #include "ofi/ep.h"
 #include "ofi/name.h"
 
@@ -33,8 +34,16 @@ static int occupy(struct uet_ep *ep, const struct uet_addr *place,
 	ep->config.initiator = place->initiator;
 	error = uet_ses_ep_open(fep->ses, &ep->config, &ep->user, &ep->core);
 	if (error) {
+		char text[UET_NAME_TEXT_LEN];
+
 		uet_fep_put(fep);
-		return error;
+		if (error != -FI_EADDRINUSE)
+			return uet_fail_step(&request->failure, error,
+					     "open an endpoint");
+		return uet_fail(&request->failure, error,
+				"another endpoint of this process has the "
+				"address %s; close it or choose another",
+				uet_name_text(place, ep->domain->format, text));
 	}
 	ep->fep = fep;
 	fep->pid_users[ep->config.pid_on_fep]++;
@@ -101,7 +110,13 @@ static int occupy_service(struct uet_ep *ep, struct uet_fep_request *request)
 			request->params);
 		error = occupy(ep, &place, request, place.fep.slot);
 	}
-	return error;
+	if (error != -FI_EADDRINUSE)
+		return error;
+	return uet_fail(&request->failure, error,
+			"all %d UDP ports that endpoints with socket addresses "
+			"can use on %s are taken; spread the processes over "
+			"more addresses",
+			UET_SERVICE_SLOT_COUNT, ep->engine->iface.name);
 }
 
 static int occupy_named(struct uet_ep *ep, const struct uet_addr *place,
@@ -111,7 +126,7 @@ static int occupy_named(struct uet_ep *ep, const struct uet_addr *place,
 	int error = occupy(ep, place, request, place->fep.slot);
 
 	if (error == -FI_EADDRINUSE)
-		UET_WARN(EP_CTRL,
+		UET_INFO(EP_CTRL,
 			 "%s is taken; services that differ by a multiple of "
 			 "%d share a slot",
 			 uet_name_text(place, ep->domain->format, text),
@@ -127,44 +142,77 @@ static int parse_place(const struct uet_ep *ep, const void *name, size_t len,
 		uet_name_decode(place, name, len, &ep->domain->params);
 
 	if (fault) {
-		UET_WARN(EP_CTRL, "the source address is not valid: %s", fault);
+		uet_alert("the source address is not valid: %s", fault);
 		return -FI_EINVAL;
 	}
 	if (!uet_ip_is_any(place->fep.ip) &&
 	    memcmp(place->fep.ip, iface->ip, sizeof(iface->ip)) != 0) {
-		UET_WARN(EP_CTRL, "the source address is not that of domain %s",
-			 iface->name);
+		uet_alert("the source address is not that of domain %s",
+			  iface->name);
 		return -FI_EADDRNOTAVAIL;
 	}
 	return 0;
 }
 
-static int take_place(struct uet_ep *ep, const struct uet_addr *place)
+/* Only the calling thread waits for the file system. */
+static int read_key_file(const char *path, struct uet_keys **keys)
 {
-	const struct uet_domain *domain = ep->domain;
-	struct uet_fep_request request = {&domain->params, domain->keys, 0};
-	struct uet_keys *from_file = NULL;
 	char why[UET_KEYS_WHY_LEN];
+	unsigned int retries = 0;
 	int error;
 
-	if (ep->engine->forked) {
-		UET_WARN(EP_CTRL, "a forked child must open its own domain");
-		return -FI_EOPBADSTATE;
-	}
-	if (!domain->keys && domain->key_file) {
-		error = uet_keys_read_file(domain->key_file, &from_file, why);
-		if (error) {
-			uet_alert("FI_UET_TSS_KEY_FILE: %s", why);
-			return error;
-		}
-		request.keys = from_file;
-	}
+	UET_ASSERT(!uet_lock_is_held(UET_LOCK_ENGINE));
+	do
+		error = uet_keys_read_file(path, keys, why);
+	while (uet_setup_retry(error, &retries));
+	if (error)
+		uet_alert("FI_UET_TSS_KEY_FILE: %s", why);
+	return error;
+}
+
+static int occupy_place(struct uet_ep *ep, const struct uet_addr *place,
+			const struct uet_keys *from_file)
+{
+	const struct uet_domain *domain = ep->domain;
+	struct uet_fep_request request = {
+		.params = &domain->params,
+		.keys = domain->keys ? domain->keys : from_file,
+	};
+	int error;
+
 	if (!uet_name_is_automatic(place))
 		error = occupy_named(ep, place, &request);
 	else if (domain->format == FI_FORMAT_UNSPEC)
 		error = occupy_drawn(ep, &request);
 	else
 		error = occupy_service(ep, &request);
+	if (error)
+		uet_alert("%s", request.failure.text);
+	return error;
+}
+
+static int take_place(struct uet_ep *ep, const struct uet_addr *place)
+{
+	const char *key_file = ep->domain->keys ? NULL : ep->domain->key_file;
+	struct uet_keys *from_file = NULL;
+	int error = 0;
+
+	UET_ASSERT(uet_engine_is_locked(ep->engine));
+	if (ep->engine->forked) {
+		uet_alert("a forked child must open its own domain");
+		return -FI_EOPBADSTATE;
+	}
+	uet_engine_step_out(ep->engine);
+	if (key_file)
+		error = read_key_file(key_file, &from_file);
+	if (error) {
+		uet_engine_step_in(ep->engine);
+		return error;
+	}
+	uet_setup_lock();
+	uet_engine_step_in(ep->engine);
+	error = occupy_place(ep, place, from_file);
+	uet_setup_unlock();
 	uet_keys_free(from_file);
 	return error;
 }
@@ -187,6 +235,7 @@ void uet_ep_detach(struct uet_ep *ep)
 	struct uet_fep *fep = ep->fep;
 	size_t left;
 
+	UET_ASSERT(uet_engine_is_locked(ep->engine));
 	/* A child must not speak for its parent, so it abandons the FEP. */
 	if (!fep || ep->engine->forked)
 		return;

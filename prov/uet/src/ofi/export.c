@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The socket that uet_stat asks, and the answers to it. */
 #include "ofi/export.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "net/setup.h"
 #include "ofi/fep.h"
 #include "ofi/provider.h"
 #include "ofi/report.h"
@@ -33,20 +36,25 @@ static int bind_name(int fd)
 		    offsetof(struct sockaddr_un, sun_path) + 1 + len);
 }
 
-int uet_export_open(void)
+int uet_export_open(int *opened)
 {
 	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	int on = 1;
+	int on = 1, error;
 
+	*opened = fd;
 	if (fd >= 0 &&
 	    !setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)) &&
 	    !bind_name(fd))
-		return fd;
-	UET_INFO(EP_CTRL, "uet_stat will not see this process: %s",
-		 strerror(errno));
+		return 0;
+	error = -errno;
+	*opened = -1;
 	if (fd >= 0)
 		close(fd);
-	return -1;
+	if (uet_setup_may_pass(error))
+		return error;
+	UET_INFO(EP_CTRL, "uet_stat will not see this process: %s",
+		 strerror(-error));
+	return 0;
 }
 
 static bool take_request(int fd, struct asker *asker)
@@ -94,40 +102,49 @@ static bool answer(int fd, struct asker *asker, uint8_t code, int file)
 	return sendmsg(fd, &message, MSG_NOSIGNAL) > 0;
 }
 
-/* Under the engine's lock, which also keeps fork() from copying the file. */
-static bool send_report(struct uet_engine *engine, int fd, struct asker *asker)
+/* Only to memory, since traffic waits meanwhile. The caller frees `bytes`. */
+static bool take_report(struct uet_engine *engine, char **bytes, size_t *len)
 {
-	int file = memfd_create("uet-report", MFD_CLOEXEC);
-	FILE *out = file < 0 ? NULL : fdopen(file, "w");
-	bool sent;
+	FILE *out = open_memstream(bytes, len);
+	bool whole;
 
-	if (!out) {
-		if (file >= 0)
-			close(file);
+	if (!out)
 		return false;
-	}
+	uet_engine_lock(engine);
 	uet_list_for_each(at, &engine->feps)
 		uet_report_write(out, uet_fep_of(at));
-	sent = !fflush(out) && !ferror(out) &&
-	       answer(fd, asker, UET_EXPORT_REPORT, file);
-	fclose(out);
+	uet_engine_unlock(engine);
+	whole = !ferror(out);
+	return !fclose(out) && whole && *bytes;
+}
+
+static bool send_report(struct uet_engine *engine, int fd, struct asker *asker)
+{
+	char *bytes = NULL;
+	size_t len = 0;
+	int file = take_report(engine, &bytes, &len)
+			   ? memfd_create("uet-report", MFD_CLOEXEC)
+			   : -1;
+	bool sent = file >= 0 && write(file, bytes, len) == (ssize_t) len &&
+		    answer(fd, asker, UET_EXPORT_REPORT, file);
+
+	if (file >= 0)
+		close(file);
+	free(bytes);
 	return sent;
 }
 
 void uet_export_serve(struct uet_engine *engine, int fd)
 {
 	struct asker asker;
-	bool sent;
 
+	UET_ASSERT(!uet_lock_is_held(UET_LOCK_ENGINE));
 	if (!take_request(fd, &asker))
 		return;
 	if (asker.uid != geteuid() && asker.uid != 0) {
 		answer(fd, &asker, UET_EXPORT_REFUSED, -1);
 		return;
 	}
-	uet_engine_lock(engine);
-	sent = send_report(engine, fd, &asker);
-	uet_engine_unlock(engine);
-	if (!sent)
+	if (!send_report(engine, fd, &asker))
 		answer(fd, &asker, UET_EXPORT_FAILED, -1);
 }

@@ -21,8 +21,11 @@ enum uet_export_answer {
 
 struct uet_engine;
 
-/* A descriptor to watch and to close, or -1: a job runs without it. */
-int uet_export_open(void);
+/*
+ * Sets `fd` to a descriptor to watch and to close, or to -1: a job runs without
+ * it. Returns an error only for a failure that may pass.
+ */
+int uet_export_open(int *fd);
 /* Answers one request. Without the engine's lock. */
 void uet_export_serve(struct uet_engine *engine, int fd);
 

@@ -86,12 +86,15 @@ static int tss_set_keys(struct fid_domain *fid, const char *text, size_t len)
 		return -FI_EINVAL;
 	error = uet_keys_read_text(text, len, &keys, why);
 	if (!error) {
+		/* An endpoint that is being opened must not miss the change. */
+		uet_setup_lock();
 		uet_engine_lock(domain->engine);
 		error = rotate(domain, keys, why);
 		unused = error ? keys : domain->keys;
 		if (!error)
 			domain->keys = keys;
 		uet_engine_unlock(domain->engine);
+		uet_setup_unlock();
 		uet_keys_free(unused);
 	}
 	if (error)

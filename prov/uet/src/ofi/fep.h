@@ -21,6 +21,8 @@ struct uet_fep {
 	uint64_t linger_ns;
 	struct uet_fep_params params;
 	struct uet_env env;
+	/* While it opens, a backend's warning is the cause of its failure. */
+	struct uet_failure *failure;
 	uint16_t pid_users[UET_PID_COUNT]; /* endpoints, by PIDonFEP */
 };
 
@@ -28,6 +30,7 @@ struct uet_fep_request {
 	const struct uet_params *params;
 	const struct uet_keys *keys; /* NULL: clear text */
 	uint32_t slot;
+	struct uet_failure failure; /* set with any error */
 };
 
 static inline struct uet_fep *uet_fep_of(struct uet_list *link)
@@ -35,9 +38,12 @@ static inline struct uet_fep *uet_fep_of(struct uet_list *link)
 	return uet_container_of(link, struct uet_fep, link);
 }
 
-/* Shares a FEP that fits the request, or opens one. */
-int uet_fep_get(struct uet_engine *engine,
-		const struct uet_fep_request *request, struct uet_fep **fep);
+/*
+ * Shares a FEP that fits the request, or opens one. It needs the set-up lock
+ * too, and unlocks the engine while it opens.
+ */
+int uet_fep_get(struct uet_engine *engine, struct uet_fep_request *request,
+		struct uet_fep **fep);
 /* The last user takes leave of the peers, and unlocks while it waits. */
 void uet_fep_put(struct uet_fep *fep);
 /* Prints the counters, if FI_UET_STATS asks for that. */

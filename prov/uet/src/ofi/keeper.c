@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The keeper's thread, and the timer that keeps it asleep. */
 #include "ofi/keeper.h"
 
-#include <signal.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "ofi/engine.h"
 #include "ofi/export.h"
 #include "ofi/provider.h"
+#include "ofi/thread.h"
 
 /* So the keeper takes over 0.5 to 1.5 ms after the application's last call. */
 #define RENEW_NS UET_MS
@@ -22,10 +23,16 @@
 #define RETRY_MIN_NS (20 * UET_US)
 #define RETRY_MAX_NS (2 * UET_MS)
 
-static void set_timer(const struct uet_keeper *keeper, uint64_t due_ns)
+static struct uet_engine *engine_of(struct uet_keeper *keeper)
+{
+	return uet_container_of(keeper, struct uet_engine, keeper);
+}
+
+static void set_timer(struct uet_keeper *keeper, uint64_t due_ns)
 {
 	struct itimerspec due = {.it_value = uet_timespec(due_ns)};
 
+	UET_ASSERT(uet_engine_is_locked(engine_of(keeper)));
 	timerfd_settime(keeper->timer_fd, TFD_TIMER_ABSTIME, &due, NULL);
 }
 
@@ -98,6 +105,8 @@ static void *keep(void *arg)
 
 	pthread_setname_np(pthread_self(), "uet-keeper");
 	uet_iface_bind_thread(&engine->iface);
+	/* It never leaves this section, so it never waits for the log. */
+	uet_section_enter();
 	for (;;) {
 		uint64_t until_ns = UET_NEVER;
 		int net_fd = -1;
@@ -107,7 +116,7 @@ static void *keep(void *arg)
 			return NULL;
 		if (!has_duty(keeper)) {
 			retry_ns = RETRY_MIN_NS;
-		} else if (pthread_mutex_trylock(&engine->lock)) {
+		} else if (!uet_lock_try(&engine->lock, UET_LOCK_ENGINE)) {
 			/*
 			 * Never queue for it: a polling application would wake
 			 * us at each unlock, and have it again before we ran.
@@ -122,61 +131,79 @@ static void *keep(void *arg)
 			uet_engine_unlock(engine);
 			retry_ns = RETRY_MIN_NS;
 		}
+		uet_log_rescue();
 		rest(engine, net_fd, until_ns);
 	}
 }
 
-void uet_keeper_close_fds(struct uet_keeper *keeper)
+static void close_fds(struct uet_keeper *keeper)
 {
 	close(keeper->timer_fd);
 	if (keeper->export_fd >= 0)
 		close(keeper->export_fd);
 }
 
-int uet_keeper_start(struct uet_engine *engine)
+int uet_keeper_start(struct uet_engine *engine, struct uet_failure *failure)
 {
 	struct uet_keeper *keeper = &engine->keeper;
-	sigset_t all, saved;
+	char text[UET_SETUP_TEXT_LEN];
 	int error;
 
+	UET_ASSERT(uet_engine_is_locked(engine));
 	if (keeper->running || keeper->stopping)
 		return 0;
 	keeper->timer_fd =
 		timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	if (keeper->timer_fd < 0)
-		return -errno;
-	keeper->export_fd = uet_export_open();
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	error = pthread_create(&keeper->thread, NULL, keep, engine);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+		return uet_fail_step(failure, -errno, "create a timer");
+	error = uet_export_open(&keeper->export_fd);
 	if (error) {
-		uet_keeper_close_fds(keeper);
-		return error == EAGAIN ? -FI_ENOMEM : -error;
+		close_fds(keeper);
+		return uet_fail_step(failure, error, "open uet_stat's socket");
 	}
+	error = uet_thread_start(&keeper->thread, keep, engine);
+	if (error) {
+		close_fds(keeper);
+		return uet_fail(failure, error,
+				"cannot start the progress thread: %s",
+				uet_thread_explain(error, text));
+	}
+	keeper->has_thread = true;
 	keeper->running = true;
 	return 0;
 }
 
-void uet_keeper_stop(struct uet_keeper *keeper)
+void uet_keeper_dismiss(struct uet_keeper *keeper)
 {
-	struct uet_engine *engine =
-		uet_container_of(keeper, struct uet_engine, keeper);
-	bool running;
-
-	uet_engine_lock(engine);
-	running = keeper->running;
+	keeper->stopping = true;
+	keeper->takeover_ns = UET_NEVER;
+	if (keeper->running)
+		set_timer(keeper, 1);
+	/* Nobody sets the timer from here on, nor makes the keeper dormant. */
 	keeper->running = false;
 	keeper->dormant = false;
-	keeper->stopping = true;
-	/* Nobody sets the timer from here on, nor makes the keeper dormant. */
-	keeper->takeover_ns = UET_NEVER;
-	if (running)
-		set_timer(keeper, 1);
-	uet_engine_unlock(engine);
-	if (running) {
-		pthread_join(keeper->thread, NULL);
-		uet_keeper_close_fds(keeper);
-	}
+}
+
+void uet_keeper_join(struct uet_keeper *keeper, uint64_t patience_ns)
+{
+	struct timespec until =
+		uet_timespec(uet_system_clock_ns(CLOCK_REALTIME) + patience_ns);
+
+	UET_ASSERT(keeper->stopping && uet_lock_is_held(UET_LOCK_ENGINES));
+	if (!keeper->has_thread ||
+	    (patience_ns == UET_NEVER
+		     ? pthread_join(keeper->thread, NULL)
+		     : pthread_timedjoin_np(keeper->thread, NULL, &until)))
+		return;
+	close_fds(keeper);
+	keeper->has_thread = false;
+}
+
+void uet_keeper_forget(struct uet_keeper *keeper)
+{
+	if (keeper->has_thread)
+		close_fds(keeper);
+	keeper->has_thread = false;
+	keeper->running = false;
+	keeper->dormant = false;
 }

@@ -11,7 +11,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "base/util.h"
+#include "ofi/failure.h"
 
 struct uet_engine;
 
@@ -28,16 +28,20 @@ struct uet_keeper {
 	_Atomic uint64_t takeover_ns;
 	int timer_fd;
 	int export_fd; /* -1 if it could not be had */
+	/* From its start until it is joined; the descriptors are open so long.
+	 */
+	bool has_thread;
 	pthread_t thread;
 };
 
-/* Under the engine's lock. Harmless on a keeper that runs. */
-int uet_keeper_start(struct uet_engine *engine);
-/* Without the engine's lock, when nothing can start it any more. */
-void uet_keeper_stop(struct uet_keeper *keeper);
-
+/* Under the engine's lock. Harmless on a keeper that runs or was dismissed. */
+int uet_keeper_start(struct uet_engine *engine, struct uet_failure *failure);
+/* Under the engine's lock. It takes no further turn, and cannot start again. */
+void uet_keeper_dismiss(struct uet_keeper *keeper);
+/* After that, under the lock of the list of engines alone. Takes UET_NEVER. */
+void uet_keeper_join(struct uet_keeper *keeper, uint64_t patience_ns);
 /* Once its thread is gone, as in a forked child. */
-void uet_keeper_close_fds(struct uet_keeper *keeper);
+void uet_keeper_forget(struct uet_keeper *keeper);
 
 void uet_keeper_renew(struct uet_keeper *keeper, uint64_t now_ns);
 void uet_keeper_remind(struct uet_keeper *keeper);

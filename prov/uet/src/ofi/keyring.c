@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A FEP's secure domain, kept in step with the keys that it came from. */
 #include <errno.h>
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "ofi/keys.h"
+#include "ofi/key_reading.h"
+#include "ofi/lock.h"
 
 #define POLL_NS UET_SEC
 #define URGENT_POLL_NS (100 * UET_MS)
@@ -23,18 +24,20 @@ struct claim {
 };
 
 static pthread_mutex_t claims_lock = PTHREAD_MUTEX_INITIALIZER;
-/* Not on the heap, where unloading the plugin would leak them. */
 static struct claim claims[MAX_CLAIMS];
 static size_t claim_count;
+static atomic_bool openssl_has_ended;
 
 struct uet_keyring {
 	struct uet_env *env;
 	struct uet_tss *tss;
 	struct uet_keys *keys; /* as installed */
 	struct claim *claim;
+	struct uet_key_reading *reading; /* NULL unless one is under way */
 	uint64_t polled_ns;
 	uint64_t polled_drop_auth;
 	bool complained;
+	bool frozen;
 };
 
 static bool identity_is_fixed(const struct uet_tss_config *config)
@@ -64,7 +67,7 @@ static int claim_take(struct uet_keyring *ring, struct uet_tss_config *config)
 	struct claim *claim;
 	int ret = 0;
 
-	pthread_mutex_lock(&claims_lock);
+	uet_lock(&claims_lock, UET_LOCK_CLAIMS);
 	claim = claim_find(config);
 	if (!claim) {
 		ret = -ENOSPC;
@@ -76,19 +79,19 @@ static int claim_take(struct uet_keyring *ring, struct uet_tss_config *config)
 		config->counter = claim->member.counter;
 		ring->claim = claim;
 	}
-	pthread_mutex_unlock(&claims_lock);
+	uet_unlock(&claims_lock, UET_LOCK_CLAIMS);
 	return ret;
 }
 
 static void claim_release(struct uet_keyring *ring)
 {
-	pthread_mutex_lock(&claims_lock);
+	uet_lock(&claims_lock, UET_LOCK_CLAIMS);
 	if (ring->tss) {
 		ring->claim->member.has_counter = true;
 		ring->claim->member.counter = uet_tss_counter(ring->tss);
 	}
 	ring->claim->held = false;
-	pthread_mutex_unlock(&claims_lock);
+	uet_unlock(&claims_lock, UET_LOCK_CLAIMS);
 }
 
 static int open_domain(struct uet_keyring *ring)
@@ -116,12 +119,22 @@ static const char *open_cause(int ret)
 	return uet_tss_open_cause(ret);
 }
 
+static int fail_for_openssl(const struct uet_keys *keys,
+			    char why[UET_KEYS_WHY_LEN])
+{
+	return uet_keys_fail(uet_keys_path(keys), ESHUTDOWN, why,
+			     "OpenSSL has been shut down in this process");
+}
+
 int uet_keyring_open(struct uet_env *env, const struct uet_keys *keys,
 		     struct uet_keyring **opened, char why[UET_KEYS_WHY_LEN])
 {
-	struct uet_keyring *ring = uet_zalloc(env, sizeof(*ring));
+	struct uet_keyring *ring;
 	int ret = -ENOMEM;
 
+	if (openssl_has_ended)
+		return fail_for_openssl(keys, why);
+	ring = uet_zalloc(env, sizeof(*ring));
 	if (ring) {
 		ring->env = env;
 		ring->keys = uet_keys_copy(keys);
@@ -143,7 +156,9 @@ void uet_keyring_close(struct uet_keyring *ring)
 		return;
 	if (ring->claim)
 		claim_release(ring);
-	uet_tss_domain_close(ring->tss);
+	if (!ring->frozen)
+		uet_tss_domain_close(ring->tss);
+	uet_key_reading_drop(ring->reading);
 	uet_keys_free(ring->keys);
 	uet_free(ring->env, ring);
 }
@@ -191,6 +206,8 @@ int uet_keyring_update(struct uet_keyring *ring, const struct uet_keys *keys,
 	unsigned int other = !want->send_slot;
 	struct uet_keys *copy;
 
+	if (ring->frozen)
+		return fail_for_openssl(keys, why);
 	if (!uet_tss_config_same_member(have, want))
 		return uet_keys_fail(uet_keys_path(keys), EINVAL, why,
 				     "only key0, key1 and send may change "
@@ -214,25 +231,44 @@ int uet_keyring_update(struct uet_keyring *ring, const struct uet_keys *keys,
 	return 0;
 }
 
-/*
- * Reads the file whole. Time stamps can miss a change, and on NFS only an
- * open() is sure to ask the server.
- */
-static void follow_file(struct uet_keyring *ring, const char *path)
+static void complain(struct uet_keyring *ring, const char *why)
+{
+	if (!ring->complained)
+		uet_log(ring->env, UET_LOG_WARN, "the keys in use stay: %s",
+			why);
+	ring->complained = true;
+}
+
+static void take_reading(struct uet_keyring *ring)
 {
 	const struct uet_tss_config *have = uet_keys_config(ring->keys);
-	struct uet_keys *keys = NULL;
+	const struct uet_keys *keys;
 	char why[UET_KEYS_WHY_LEN];
-	int ret = uet_keys_read_file(path, &keys, why);
+	int ret = uet_key_reading_result(ring->reading, &keys, why);
 
 	if (!ret && !(uet_tss_config_same_member(have, uet_keys_config(keys)) &&
 		      same_slots(have, uet_keys_config(keys))))
 		ret = uet_keyring_update(ring, keys, why);
-	if (ret && !ring->complained)
-		uet_log(ring->env, UET_LOG_WARN, "the keys in use stay: %s",
-			why);
-	ring->complained = ret;
-	uet_keys_free(keys);
+	if (ret)
+		complain(ring, why);
+	else
+		ring->complained = false;
+	uet_key_reading_drop(ring->reading);
+	ring->reading = NULL;
+}
+
+/*
+ * The file is read whole. Time stamps can miss a change, and on NFS only an
+ * open() is sure to ask the server.
+ */
+static void start_reading(struct uet_keyring *ring)
+{
+	const char *path = uet_keys_path(ring->keys);
+	char why[UET_KEYS_WHY_LEN];
+
+	if (path && !ring->frozen &&
+	    uet_key_reading_start(path, &ring->reading, why))
+		complain(ring, why);
 }
 
 void uet_keyring_poll(struct uet_keyring *ring, uint64_t now_ns)
@@ -240,13 +276,30 @@ void uet_keyring_poll(struct uet_keyring *ring, uint64_t now_ns)
 	uint64_t drop_auth = ring->env->stats.drop_auth;
 	uint64_t period_ns =
 		drop_auth == ring->polled_drop_auth ? POLL_NS : URGENT_POLL_NS;
-	const char *path;
 
+	if (uet_unlikely(ring->reading)) {
+		if (!uet_key_reading_is_done(ring->reading))
+			return;
+		take_reading(ring);
+	}
 	if (uet_likely(now_ns < ring->polled_ns + period_ns))
 		return;
 	ring->polled_ns = now_ns;
 	ring->polled_drop_auth = drop_auth;
-	path = uet_keys_path(ring->keys);
-	if (path)
-		follow_file(ring, path);
+	start_reading(ring);
+}
+
+bool uet_keyring_is_reading(const struct uet_keyring *ring)
+{
+	return ring->reading;
+}
+
+void uet_keyring_freeze(struct uet_keyring *ring)
+{
+	ring->frozen = true;
+}
+
+void uet_keyring_refuse_new(void)
+{
+	openssl_has_ended = true;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Reading keys, and the memory that holds them. */
 #include "ofi/keys.h"
 
 #include <errno.h>
@@ -11,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "net/setup.h"
 #include "tss/keyfile.h"
 
 /* One byte more than a key file may have, to tell when it has more. */
@@ -44,9 +46,11 @@ int uet_keys_fail(const char *path, int error, char why[UET_KEYS_WHY_LEN],
 
 static int fail_errno(const char *path, char why[UET_KEYS_WHY_LEN])
 {
+	char text[UET_SETUP_TEXT_LEN];
 	int error = errno;
 
-	return uet_keys_fail(path, error, why, "%s", strerror(error));
+	return uet_keys_fail(path, error, why, "%s",
+			     uet_setup_explain(-error, text));
 }
 
 /*

@@ -31,7 +31,7 @@ int uet_keys_fail(const char *path, int error, char why[UET_KEYS_WHY_LEN],
 		  const char *format, ...)
 	__attribute__((format(printf, 4, 5)));
 
-/* A FEP's secure domain. Every call is made under the FEP's lock. */
+/* A FEP's secure domain. Once open, it is used under its engine's lock. */
 struct uet_keyring;
 
 /* Copies what it needs of `keys`. */
@@ -48,10 +48,19 @@ int uet_keyring_update(struct uet_keyring *ring, const struct uet_keys *keys,
 		       char why[UET_KEYS_WHY_LEN]);
 /*
  * Follows the key file, if there is one. Call it in each turn of progress: it
- * costs two comparisons, and looks at the file once a second, or ten times a
- * second while the env's drop_auth rises. A file that has turned bad is logged
- * once, and the keys in use stay.
+ * costs a few comparisons. Once a second, or ten times a second while the env's
+ * drop_auth rises, it has another thread read the file, and a later call takes
+ * the result. A file that has turned bad is logged once, and the keys stay.
  */
 void uet_keyring_poll(struct uet_keyring *ring, uint64_t now_ns);
+/* Whether a reading of the file has begun and no poll has taken its result. */
+bool uet_keyring_is_reading(const struct uet_keyring *ring);
+
+/*
+ * For when OpenSSL is about to be torn down. A frozen ring keeps the packet
+ * keys that it has, and neither rotates nor frees them.
+ */
+void uet_keyring_freeze(struct uet_keyring *ring);
+void uet_keyring_refuse_new(void);
 
 #endif

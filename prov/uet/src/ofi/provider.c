@@ -3,18 +3,38 @@
 #include "ofi/provider.h"
 
 #include <ctype.h>
-#include <stdarg.h>
-#include <stdio.h>
 
-#include "ofi/engine.h"
 #include "ofi/info.h"
+#include "ofi/lock.h"
+#include "ofi/process.h"
+
+/* A thread that was cancelled in here could keep the topology's lock. */
+static int getinfo(uint32_t version, const char *node, const char *service,
+		   uint64_t flags, const struct fi_info *hints,
+		   struct fi_info **info)
+{
+	int error;
+
+	uet_section_enter();
+	error = uet_getinfo(version, node, service, flags, hints, info);
+	uet_section_leave();
+	return error;
+}
+
+static void cleanup(void)
+{
+	uet_section_enter();
+	uet_process_finish();
+	uet_log_detach();
+	uet_section_leave();
+}
 
 struct fi_provider uet_provider = {
 	.version = FI_VERSION(0, 1),
 	.name = "uet",
-	.getinfo = uet_getinfo,
+	.getinfo = getinfo,
 	.fabric = uet_fabric_open,
-	.cleanup = uet_engines_finish,
+	.cleanup = cleanup,
 };
 
 static void define_param(const struct uet_param *param,
@@ -41,33 +61,18 @@ struct fi_provider *fi_prov_ini(void)
 {
 	struct uet_params defaults;
 
+	if (uet_lock_support()) {
+		FI_WARN(&uet_provider, FI_LOG_CORE,
+			"the process has no thread-specific key left\n");
+		return NULL;
+	}
+	uet_log_attach();
 	/* The core hides a provider that is older than the caller's request. */
 	uet_provider.fi_version = fi_version();
 	uet_params_default(&defaults);
 	for (size_t i = 0; i < uet_param_count; i++)
 		define_param(&uet_param_table[i], &defaults);
 	return &uet_provider;
-}
-
-void uet_alert(const char *format, ...)
-{
-	static _Atomic uint64_t last_hash;
-	char text[1024];
-	uint64_t hash = 0;
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-	if (fi_log_enabled(&uet_provider, FI_LOG_WARN, FI_LOG_CORE)) {
-		UET_WARN(CORE, "%s", text);
-		return;
-	}
-	/* Applications try one set of hints after another. */
-	for (const char *at = text; *at; at++)
-		hash = uet_mix(hash + *at);
-	if (atomic_exchange(&last_hash, hash) != hash)
-		fprintf(stderr, "uet: %s\n", text);
 }
 
 int uet_params_load(struct uet_params *params)

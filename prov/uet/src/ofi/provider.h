@@ -7,27 +7,16 @@
 
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
-#include <rdma/providers/fi_log.h>
 #include <rdma/providers/fi_prov.h>
 
 #include "ofi/compat.h"
 #include "ofi/instances.h"
+#include "ofi/log.h"
 #include "ofi/params.h"
 
 #define UET_FABRIC_NAME "UET"
 
 extern struct fi_provider uet_provider;
-
-#define UET_WARN(subsystem, format, ...) \
-	FI_WARN(&uet_provider, FI_LOG_##subsystem, format "\n", ##__VA_ARGS__)
-#define UET_INFO(subsystem, format, ...) \
-	FI_INFO(&uet_provider, FI_LOG_##subsystem, format "\n", ##__VA_ARGS__)
-
-/*
- * For a setting that stops the job. libfabric's log is off by default and the
- * application sees a bare error code, so this goes to stderr if need be.
- */
-void uet_alert(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 struct uet_fabric {
 	struct fid_fabric fid;

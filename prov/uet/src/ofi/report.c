@@ -93,6 +93,7 @@ void uet_report_write(FILE *out, const struct uet_fep *fep)
 	struct writer writer = {{put_peer}, out, fep->net, uet_system_now_ns()};
 	struct uet_record record;
 
+	UET_ASSERT(uet_engine_is_locked(fep->engine));
 	memset(&record, 0, sizeof(record));
 	uet_net_addr_text(&fep->net->addr, record.fep.address);
 	snprintf(record.fep.iface, sizeof(record.fep.iface), "%s",

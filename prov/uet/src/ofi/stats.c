@@ -101,7 +101,8 @@ uint64_t uet_stat_value(const struct uet_stats *stats, size_t index)
 				    counters[index].offset);
 }
 
-void uet_stats_print(const struct uet_stats *stats, uint32_t port)
+void uet_stats_print(const struct uet_stats *stats, uint32_t port,
+		     void (*print)(const char *line))
 {
 	char line[64 * (UET_COUNT_OF(counters) + 1)];
 	size_t len =
@@ -112,6 +113,6 @@ void uet_stats_print(const struct uet_stats *stats, uint32_t port)
 		len += snprintf(line + len, sizeof(line) - len,
 				" %.40s=%" PRIu64, counters[i].name,
 				uet_stat_value(stats, i));
-	line[len++] = '\n';
-	fwrite(line, 1, len, stderr);
+	snprintf(line + len, sizeof(line) - len, "\n");
+	print(line);
 }

@@ -13,7 +13,8 @@ const char *uet_stat_help(size_t index);
 /* uet_stat_count() if no counter has that name. */
 size_t uet_stat_find(const char *name);
 uint64_t uet_stat_value(const struct uet_stats *stats, size_t index);
-/* One line on stderr, in one write so that ranks' lines stay apart. */
-void uet_stats_print(const struct uet_stats *stats, uint32_t port);
+/* All counters in one line, which `print` gets whole. */
+void uet_stats_print(const struct uet_stats *stats, uint32_t port,
+		     void (*print)(const char *line));
 
 #endif

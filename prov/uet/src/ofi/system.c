@@ -35,11 +35,11 @@ static bool draw(uint64_t *value)
 	return len == sizeof(*value);
 }
 
-bool uet_system_has_random(void)
+int uet_system_check_random(void)
 {
 	uint64_t value;
 
-	return draw(&value);
+	return draw(&value) ? 0 : -errno;
 }
 
 /* A draw this small cannot fail once one has succeeded. */
@@ -54,21 +54,16 @@ static uint64_t system_random(struct uet_env *env)
 static void system_log(struct uet_env *env, enum uet_log_level level,
 		       const char *text)
 {
-	if (level == UET_LOG_ALERT)
-		uet_alert("%s", text);
-	else if (level == UET_LOG_WARN)
-		UET_WARN(EP_DATA, "%s", text);
-	else
-		UET_INFO(EP_DATA, "%s", text);
+	uet_log_from_core(level, text);
 }
 
 void uet_system_alert_log(struct uet_env *env, enum uet_log_level level,
 			  const char *text)
 {
-	if (level == UET_LOG_WARN)
-		uet_alert("%s", text);
-	else
+	if (level == UET_LOG_INFO)
 		UET_INFO(CORE, "%s", text);
+	else
+		uet_alert("%s", text);
 }
 
 void uet_system_env_init(struct uet_env *env)

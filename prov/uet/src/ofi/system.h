@@ -13,8 +13,8 @@ void uet_system_env_init(struct uet_env *env);
 /* A log for set-up, whose warnings show even when libfabric's log is off. */
 void uet_system_alert_log(struct uet_env *env, enum uet_log_level level,
 			  const char *text);
-/* Whether the kernel gives the random numbers that an env promises. */
-bool uet_system_has_random(void);
+/* 0 if the kernel gives the random numbers that an env promises, or -errno. */
+int uet_system_check_random(void);
 
 static inline uint64_t uet_system_clock_ns(clockid_t clock)
 {

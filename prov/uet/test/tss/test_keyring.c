@@ -45,6 +45,17 @@ static struct uet_keyring *ring_of_file(void)
 	return ring;
 }
 
+/* Until a reading that the poll began has been taken. */
+static void poll_fully(struct uet_keyring *ring, uint64_t now_ns)
+{
+	uet_keyring_poll(ring, now_ns);
+	for (int waited_ms = 0; uet_keyring_is_reading(ring); waited_ms++) {
+		assert_true(waited_ms < 30000);
+		usleep(1000);
+		uet_keyring_poll(ring, now_ns);
+	}
+}
+
 static struct uet_keys *keys_of(const struct uet_tss_config *config)
 {
 	char text[UET_KEYFILE_TEXT_LEN];
@@ -95,13 +106,13 @@ static void a_changed_file_is_followed(void **state)
 	write_keys(&old, 0600);
 	ring = ring_of_file();
 	tss = uet_keyring_tss(ring);
-	uet_keyring_poll(ring, 10 * UET_SEC);
+	poll_fully(ring, 10 * UET_SEC);
 
 	write_keys(&new, 0600);
 	assert_int_equal(chdir("/"), 0);
-	uet_keyring_poll(ring, 10 * UET_SEC + 500 * UET_MS);
+	poll_fully(ring, 10 * UET_SEC + 500 * UET_MS);
 	assert_true(opens(old_peer, sealed_by(tss)));
-	uet_keyring_poll(ring, 11 * UET_SEC);
+	poll_fully(ring, 11 * UET_SEC);
 	assert_true(opens(new_peer, sealed_by(tss)));
 	assert_false(opens(tss, sealed_by(old_peer)));
 	assert_int_equal(chdir(directory), 0);
@@ -109,16 +120,16 @@ static void a_changed_file_is_followed(void **state)
 	/* Sooner when authentication fails. */
 	write_keys(&old, 0600);
 	host.env.stats.drop_auth++;
-	uet_keyring_poll(ring, 11 * UET_SEC + 100 * UET_MS);
+	poll_fully(ring, 11 * UET_SEC + 100 * UET_MS);
 	assert_true(opens(tss, sealed_by(old_peer)));
 	assert_int_equal(host.warnings, 0);
 
 	/* A bad file changes nothing, and is reported once. */
 	new.sdi++;
 	write_keys(&new, 0600);
-	uet_keyring_poll(ring, 20 * UET_SEC);
+	poll_fully(ring, 20 * UET_SEC);
 	unlink(PATH);
-	uet_keyring_poll(ring, 30 * UET_SEC);
+	poll_fully(ring, 30 * UET_SEC);
 	assert_int_equal(host.warnings, 1);
 	assert_non_null(strstr(host.warning, PATH));
 	assert_true(opens(old_peer, sealed_by(tss)));
@@ -262,7 +273,7 @@ static void keys_stay_out_of_core_dumps(void **state)
 	ring = ring_of_file();
 	assert_true(
 		opens(uet_keyring_tss(ring), sealed_by(uet_keyring_tss(ring))));
-	uet_keyring_poll(ring, UET_SEC);
+	poll_fully(ring, UET_SEC);
 	assert_int_not_equal(copies(needles[0], true), 0);
 #ifdef __x86_64__
 	/* AES-NI's expanded key begins with the key. */
