@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Device memory: CUDA's driver, loaded on demand, and the choice of copier. */
 #include "ofi/hmem.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <sys/uio.h>
 
-#include "ofi/provider.h"
+#include "ofi/domain.h"
 
 #define CUDA_LIBRARY "libcuda.so.1"
 #define CUDA_DEVICES 64
@@ -40,7 +41,7 @@ struct uet_cuda {
 #define FIND(field, name) \
 	(cuda->field = (__typeof__(cuda->field)) dlsym(library, name))
 
-static int cuda_load(struct uet_hmem *hmem)
+static int cuda_load(struct uet_cuda **loaded)
 {
 	/* The driver has threads of its own, so it is never unloaded. */
 	void *library = dlopen(CUDA_LIBRARY, RTLD_NOW | RTLD_NODELETE);
@@ -64,7 +65,7 @@ static int cuda_load(struct uet_hmem *hmem)
 		 FIND(copy, "cuMemcpyAsync") && !cuda->init(0);
 	dlclose(library);
 	if (usable) {
-		hmem->cuda = cuda;
+		*loaded = cuda;
 		return 0;
 	}
 	if (!cuda)
@@ -74,29 +75,58 @@ static int cuda_load(struct uet_hmem *hmem)
 	return -FI_ENOSYS;
 }
 
-static bool cuda_device_open(struct uet_cuda *cuda, uint32_t ordinal)
+static bool cuda_has_device(const struct uet_cuda *cuda, uint32_t ordinal)
 {
-	struct cuda_device device = {0};
+	return cuda && ordinal < CUDA_DEVICES && cuda->devices[ordinal].context;
+}
+
+static bool cuda_device_open(const struct uet_cuda *cuda, uint32_t ordinal,
+			     struct cuda_device *device)
+{
 	struct cuda_context *popped;
 	bool opened = false;
 
-	if (ordinal >= CUDA_DEVICES)
+	if (ordinal >= CUDA_DEVICES ||
+	    cuda->device_get(&device->handle, (int) ordinal) ||
+	    cuda->retain(&device->context, device->handle))
 		return false;
-	if (cuda->devices[ordinal].context)
-		return true;
-	if (cuda->device_get(&device.handle, (int) ordinal) ||
-	    cuda->retain(&device.context, device.handle))
-		return false;
-	if (!cuda->push(device.context)) {
-		opened = !cuda->stream_create(&device.stream,
+	if (!cuda->push(device->context)) {
+		opened = !cuda->stream_create(&device->stream,
 					      CUDA_STREAM_NON_BLOCKING);
 		cuda->pop(&popped);
 	}
-	if (opened)
-		cuda->devices[ordinal] = device;
-	else
-		cuda->release(device.handle);
+	if (!opened)
+		cuda->release(device->handle);
 	return opened;
+}
+
+/*
+ * Under the set-up lock alone, since this can take seconds. hmem->cuda and its
+ * devices change under both locks, so either is enough for reading them.
+ */
+static int cuda_prepare(struct uet_hmem *hmem, struct uet_engine *engine,
+			uint32_t ordinal)
+{
+	struct uet_cuda *cuda = hmem->cuda;
+	struct cuda_device device;
+	int error;
+
+	UET_ASSERT(!uet_lock_is_held(UET_LOCK_ENGINE));
+	if (cuda_has_device(cuda, ordinal))
+		return 0;
+	error = cuda ? 0 : cuda_load(&cuda);
+	if (error)
+		return error;
+	if (!cuda_device_open(cuda, ordinal, &device)) {
+		UET_WARN(MR, "cannot open CUDA device %u", ordinal);
+		error = -FI_ENODEV;
+	}
+	uet_engine_lock(engine);
+	hmem->cuda = cuda;
+	if (!error)
+		cuda->devices[ordinal] = device;
+	uet_engine_unlock(engine);
+	return error;
 }
 
 /* Any thread may be the one to copy, so each copy enters the context. */
@@ -146,8 +176,11 @@ int uet_hmem_override(struct uet_hmem *hmem,
 int uet_hmem_prepare(struct uet_hmem *hmem, enum fi_hmem_iface iface,
 		     uint32_t device)
 {
+	struct uet_engine *engine =
+		uet_container_of(hmem, struct uet_domain, hmem)->engine;
 	int error;
 
+	UET_ASSERT(uet_engine_is_locked(engine));
 	if (hmem->override.size)
 		return 0;
 	if (iface != FI_HMEM_CUDA) {
@@ -155,11 +188,13 @@ int uet_hmem_prepare(struct uet_hmem *hmem, enum fi_hmem_iface iface,
 			     "copies: FI_SET_OPS_HMEM_OVERRIDE");
 		return -FI_ENOSYS;
 	}
-	error = hmem->cuda ? 0 : cuda_load(hmem);
-	if (!error && !cuda_device_open(hmem->cuda, device)) {
-		UET_WARN(MR, "cannot open CUDA device %u", device);
-		error = -FI_ENODEV;
-	}
+	if (cuda_has_device(hmem->cuda, device))
+		return 0;
+	uet_engine_step_out(engine);
+	uet_setup_lock();
+	error = cuda_prepare(hmem, engine, device);
+	uet_setup_unlock();
+	uet_engine_step_in(engine);
 	return error;
 }
 

@@ -19,7 +19,10 @@ void uet_hmem_fini(struct uet_hmem *hmem);
 /* Takes NULL, to go back to the provider's own copies. */
 int uet_hmem_override(struct uet_hmem *hmem,
 		      const struct fi_hmem_override_ops *ops);
-/* Makes that device's memory copyable, or says why not: -FI_ENOSYS. */
+/*
+ * Makes that device's memory copyable, or says why not: -FI_ENOSYS. It unlocks
+ * the engine of hmem's domain while it loads the driver and opens the device.
+ */
 int uet_hmem_prepare(struct uet_hmem *hmem, enum fi_hmem_iface iface,
 		     uint32_t device);
 /* A span's device_kind is its enum fi_hmem_iface. */
