@@ -9,6 +9,16 @@
 #define MAX_LEN (100 * UET_KIB)
 #define SUM_KEY 1000
 
+#define KEY_DIGITS \
+	"123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef\n"
+#define KEYS                                                  \
+	"format = 1\nsdi = 3\nsend = %u\nkey0 = a" KEY_DIGITS \
+	"key1 = b" KEY_DIGITS
+
+/* Of a's writes and atomics, and of what the threads count themselves. */
+static struct fid_cntr *written, *added;
+static bool secure;
+
 /* Any thread may read another's completion. */
 struct ticket {
 	atomic_int result; /* 0 while pending, else 1 + the error number */
@@ -16,7 +26,7 @@ struct ticket {
 
 struct worker {
 	pthread_t thread;
-	uint64_t id, additions;
+	uint64_t id, additions, counts;
 	struct uet_rng rng;
 	struct node *from, *to;
 	uint8_t out[MAX_LEN], in[MAX_LEN], exposed[MAX_LEN];
@@ -149,6 +159,110 @@ static void visit(struct worker *self)
 	MUST(fi_av_remove(b->av, &addr, 1, 0));
 }
 
+/* A domain comes and goes on our engine, with a FEP if the pair is secure. */
+static void open_a_domain(struct worker *self)
+{
+	struct fi_info *info = fi_dupinfo(a->info);
+	struct fid_domain *domain;
+	struct fid_ep *ep;
+
+	MUST(fi_domain(a->fabric, info, &domain, NULL));
+	MUST(fi_endpoint(domain, info, &ep, NULL));
+	MUST(fi_close(&ep->fid));
+	MUST(fi_close(&domain->fid));
+	fi_freeinfo(info);
+}
+
+/* A queue and a counter that live for one wait. */
+static void wait_briefly(struct worker *self)
+{
+	struct fi_cntr_attr cntr_attr = {.wait_obj = FI_WAIT_UNSPEC};
+	struct fi_cq_attr cq_attr = {.wait_obj = FI_WAIT_FD};
+	struct fi_cq_entry entry;
+	struct fid_cntr *cntr;
+	struct fid_cq *cq;
+	struct fid *fid;
+
+	MUST(fi_cq_open(self->to->domain, &cq_attr, &cq, NULL));
+	MUST(fi_cntr_open(self->to->domain, &cntr_attr, &cntr, NULL));
+	fid = &cq->fid;
+	MUST(fi_trywait(self->to->fabric, &fid, 1));
+	CHECK_EQ(fi_cq_sread(cq, &entry, 1, NULL, 0), -FI_EAGAIN);
+	CHECK_EQ(fi_cntr_wait(cntr, 1, 1), -FI_ETIMEDOUT);
+	MUST(fi_close(&cntr->fid));
+	MUST(fi_close(&cq->fid));
+}
+
+static void count(struct worker *self)
+{
+	uint64_t before = fi_cntr_read(written);
+
+	MUST(fi_cntr_add(added, 1));
+	MUST(fi_cntr_wait(added, ++self->counts, -1));
+	self->from = a;
+	add(self);
+	MUST(fi_cntr_wait(written, before + 1, -1));
+}
+
+/* The table grows and shrinks under the lookups of others. */
+static void insert_and_remove(struct worker *self)
+{
+	struct fid_ep *eps[8];
+	fi_addr_t addrs[UET_COUNT_OF(eps)];
+
+	for (size_t i = 0; i < UET_COUNT_OF(eps); i++) {
+		struct name name;
+		size_t len = sizeof(name);
+
+		MUST(fi_endpoint(a->domain, a->info, &eps[i], NULL));
+		MUST(fi_getname(&eps[i]->fid, &name, &len));
+		addrs[i] = node_insert(b, &name);
+	}
+	MUST(fi_av_remove(b->av, addrs, UET_COUNT_OF(addrs), 0));
+	for (size_t i = 0; i < UET_COUNT_OF(eps); i++)
+		MUST(fi_close(&eps[i]->fid));
+}
+
+static int set_keys(struct fid_domain *domain, unsigned int send_slot)
+{
+	struct fi_uet_tss_ops *ops;
+	char text[256];
+
+	MUST(fi_open_ops(&domain->fid, FI_UET_TSS_OPS, 0, (void **) &ops,
+			 NULL));
+	return ops->set_keys(domain, text,
+			     snprintf(text, sizeof(text), KEYS, send_slot));
+}
+
+/* Both ends hold both keys, so either may seal. */
+static void rotate_keys(struct worker *self)
+{
+	if (secure)
+		MUST(set_keys(self->from->domain,
+			      uet_rng_below(&self->rng, 2)));
+}
+
+static int count_peer(const struct fi_uet_peer_stats *peer,
+		      const struct fi_uet_path_stats *path, void *peers)
+{
+	*(size_t *) peers += !path;
+	return 0;
+}
+
+static void read_stats(struct worker *self)
+{
+	struct fi_uet_stats_ops *ops;
+	size_t peers = 0;
+
+	send_message(self);
+	if (!provider_is_uet())
+		return;
+	MUST(fi_open_ops(&self->from->ep->fid, FI_UET_STATS_OPS, 0,
+			 (void **) &ops, NULL));
+	MUST(ops->walk(self->from->ep, count_peer, &peers));
+	CHECK(peers && node_stat(self->from, "tx_packets"));
+}
+
 static void ask(struct worker *self)
 {
 	struct fi_info *info;
@@ -172,6 +286,12 @@ static void *work(void *argument)
 		add,
 		cancel,
 		visit,
+		open_a_domain,
+		wait_briefly,
+		count,
+		insert_and_remove,
+		rotate_keys,
+		read_stats,
 		ask,
 	};
 	struct worker *self = argument;
@@ -186,12 +306,29 @@ static void *work(void *argument)
 	return NULL;
 }
 
-static void random_calls_from_many_threads(void **state)
+static void prepare(struct node *node)
+{
+	if (secure) {
+		/* Keys must come before the domain's first endpoint. */
+		MUST(fi_close(&node->ep->fid));
+		MUST(set_keys(node->domain, 0));
+		MUST(fi_endpoint(node->domain, node->info, &node->ep, NULL));
+		MUST(fi_ep_bind(node->ep, &node->av->fid, 0));
+		MUST(fi_ep_bind(node->ep, &node->tx_cq->fid, FI_TRANSMIT));
+		MUST(fi_ep_bind(node->ep, &node->rx_cq->fid, FI_RECV));
+	}
+	if (!written)
+		written = node_counter(node, FI_WRITE);
+}
+
+static void run_workers(void)
 {
 	struct worker *workers = scratch(THREADS * sizeof(*workers));
-	uint64_t *sums = scratch(2 * sizeof(*sums)), additions = 0;
+	uint64_t *sums = scratch(2 * sizeof(*sums)), additions = 0, counts = 0;
 
-	PAIR(.wait = FI_WAIT_UNSPEC, .raw = true);
+	written = NULL;
+	PAIR(.wait = FI_WAIT_UNSPEC, .raw = true, .before_enable = prepare);
+	added = node_counter(b, 0);
 	node_expose(a, &sums[0], 8, ACCESS_REMOTE, SUM_KEY);
 	node_expose(b, &sums[1], 8, ACCESS_REMOTE, SUM_KEY);
 	for (size_t i = 0; i < THREADS; i++) {
@@ -202,8 +339,27 @@ static void random_calls_from_many_threads(void **state)
 	for (size_t i = 0; i < THREADS; i++) {
 		pthread_join(workers[i].thread, NULL);
 		additions += workers[i].additions;
+		counts += workers[i].counts;
 	}
 	CHECK_EQ(sums[0] + sums[1], additions);
+	CHECK_EQ(fi_cntr_read(added), counts);
 }
 
-SUITE(threads, SUITE_PAIR, TEST(random_calls_from_many_threads))
+static void random_calls_from_many_threads(void **state)
+{
+	secure = false;
+	run_workers();
+}
+
+static void the_same_while_keys_rotate(void **state)
+{
+	if (!provider_is_uet())
+		skip_because("only uet has these keys");
+	if (getenv("FI_UET_STRICT"))
+		skip_because("it opens a second FEP on one address");
+	secure = true;
+	run_workers();
+}
+
+SUITE(threads, SUITE_PAIR, TEST(random_calls_from_many_threads),
+      TEST(the_same_while_keys_rotate))
