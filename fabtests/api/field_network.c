@@ -100,42 +100,64 @@ static void the_real_link_is_chosen(void **state)
 	job_run(2, choose_by_variable);
 }
 
-static bool may_fail;
-
-static void small_then_large(int rank)
+static struct node *connect_and_swap_small(int rank)
 {
 	struct node *node;
-	struct op *op;
 
 	job_enter_host(rank);
 	setenv("FI_UET_PEER_TIMEOUT", "2", 1);
 	node = CONNECT(1 - rank);
 	op_ok(swap(node, 64));
-	op = swap(node, UET_MIB);
-	if (may_fail && op->entry.err)
-		CHECK_TEXT(op->error_text, "FI_UET_MTU");
-	else
-		op_ok(op);
-	job_barrier(1);
+	return node;
+}
+
+static void finish_without_fragments(void)
+{
+	job_barrier(2);
 	shell("nstat -asz IpFragCreates | grep -q 'IpFragCreates  *0 '");
 }
 
-static void run_with_mtus(int first, int second)
+static void large_arrives(int rank)
+{
+	op_ok(swap(connect_and_swap_small(rank), UET_MIB));
+	finish_without_fragments();
+}
+
+/* One way only, so that it is certain which operation must fail. */
+static void large_fails_and_names_the_cure(int rank)
+{
+	struct node *node = connect_and_swap_small(rank);
+	uint8_t *in = scratch(EAGER_LEN);
+	struct op *op =
+		rank ? post_recv(node, in, EAGER_LEN)
+		     : post_send(node, pattern(EAGER_LEN, 1), EAGER_LEN);
+
+	if (rank == 0) {
+		CHECK_EQ(op_wait(op), FI_ETIMEDOUT);
+		CHECK_TEXT(op->error_text, "FI_UET_MTU");
+		job_reach(1);
+	} else {
+		job_await(0, 1);
+		CHECK(!op->done || op->entry.err);
+	}
+	finish_without_fragments();
+}
+
+static void run_with_mtus(int first, int second, void (*body)(int rank))
 {
 	note_case("MTUs %d and %d", first, second);
 	shell("ip -n netlab-h0 link set eth0 mtu %d;"
 	      "ip -n netlab-h1 link set eth0 mtu %d",
 	      first, second);
-	job_run(2, small_then_large);
+	job_run(2, body);
 }
 
 static void unequal_mtus_work(void **state)
 {
 	need_hosts();
-	may_fail = false;
-	run_with_mtus(1500, 1500);
-	run_with_mtus(9000, 1500);
-	run_with_mtus(1280, 4200);
+	run_with_mtus(1500, 1500, large_arrives);
+	run_with_mtus(9000, 1500, large_arrives);
+	run_with_mtus(1280, 4200, large_arrives);
 }
 
 static void a_narrow_path_is_named_and_curable(void **state)
@@ -143,16 +165,11 @@ static void a_narrow_path_is_named_and_curable(void **state)
 	need_hosts();
 	host_drop(0, "ip length gt 1500");
 	host_drop(1, "ip length gt 1500");
-	may_fail = true;
-	run_with_mtus(9000, 9000);
-	may_fail = false;
+	run_with_mtus(9000, 9000, large_fails_and_names_the_cure);
 	setenv("FI_UET_MTU", "1500", 1);
-	run_with_mtus(9000, 9000);
+	run_with_mtus(9000, 9000, large_arrives);
 	unsetenv("FI_UET_MTU");
-	/* One end may stall before it gets to send anything large. */
-	shell("for h in netlab-h0 netlab-h1; do "
-	      "ip netns exec $h nft list ruleset;"
-	      "done | grep -q 'counter packets [1-9]'");
+	host_heal(1, true);
 }
 
 SUITE(field_network, SUITE_OTHER, TEST(the_real_link_is_chosen),
