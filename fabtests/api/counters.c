@@ -75,6 +75,22 @@ static void each_operation_counts_once_where_it_should(void **state)
 	}
 }
 
+static void a_counted_inject_has_the_default_level(void **state)
+{
+	uint64_t flags = FI_TRANSMIT | FI_MATCH_COMPLETE;
+	uint8_t *in = scratch(8);
+
+	open_pair();
+	MUST(fi_control(&a->ep->fid, FI_SETOPSFLAG, &flags));
+	POST(fi_tinject(a->ep, pattern(8, 1), 8, a->peer, 1));
+	await_arrival(b, 1, 0);
+	settle_ms(10);
+	CHECK_EQ(fi_cntr_read(counters[SENT]), 0);
+	op_ok(post_trecv(b, in, 8, 1));
+	CHECK_PATTERN(in, 8, 1);
+	MUST(fi_cntr_wait(counters[SENT], 1, WAIT_MS));
+}
+
 static void *fail_later(void *op)
 {
 	sleep_ms(200);
@@ -170,5 +186,6 @@ static void bytes_can_be_counted(void **state)
 }
 
 SUITE(counters, SUITE_PAIR, TEST(each_operation_counts_once_where_it_should),
-      TEST(an_error_ends_a_wait), TEST(the_user_can_set_add_and_wait),
-      TEST(a_region_counts_its_own_writes), TEST(bytes_can_be_counted))
+      TEST(a_counted_inject_has_the_default_level), TEST(an_error_ends_a_wait),
+      TEST(the_user_can_set_add_and_wait), TEST(a_region_counts_its_own_writes),
+      TEST(bytes_can_be_counted))

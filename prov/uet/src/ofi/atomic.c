@@ -254,11 +254,12 @@ static ssize_t atomic_inject(struct fid_ep *fid, const void *buf, size_t count,
 			     fi_addr_t peer, uint64_t addr, uint64_t key,
 			     enum fi_datatype datatype, enum fi_op op)
 {
+	struct uet_ep *ep = uet_ep_of(fid);
 	struct fi_ioc iov = {(void *) buf, count};
 	struct atomic_call call = {.msg = MESSAGE(&iov, NULL, 1, NULL),
-				   .flags = FI_INJECT};
+				   .flags = uet_inject_flags(ep, FI_WRITE)};
 
-	return post_atomic(uet_ep_of(fid), &call);
+	return post_atomic(ep, &call);
 }
 
 static ssize_t atomic_readwritev(struct fid_ep *fid, const struct fi_ioc *iov,

@@ -99,20 +99,23 @@ static ssize_t msg_senddata(struct fid_ep *fid, const void *buf, size_t len,
 static ssize_t msg_inject(struct fid_ep *fid, const void *buf, size_t len,
 			  fi_addr_t addr)
 {
+	struct uet_ep *ep = uet_ep_of(fid);
 	struct uet_post post = {UET_ONE_BUFFER(buf, len, NULL), .addr = addr,
-				.flags = FI_INJECT};
+				.flags = uet_inject_flags(ep, FI_SEND)};
 
-	return post_send(uet_ep_of(fid), &post);
+	return post_send(ep, &post);
 }
 
 static ssize_t msg_injectdata(struct fid_ep *fid, const void *buf, size_t len,
 			      uint64_t data, fi_addr_t addr)
 {
+	struct uet_ep *ep = uet_ep_of(fid);
 	struct uet_post post = {UET_ONE_BUFFER(buf, len, NULL), .addr = addr,
-				.flags = FI_INJECT | FI_REMOTE_CQ_DATA,
+				.flags = uet_inject_flags(ep, FI_SEND) |
+					 FI_REMOTE_CQ_DATA,
 				.data = data};
 
-	return post_send(uet_ep_of(fid), &post);
+	return post_send(ep, &post);
 }
 
 struct fi_ops_msg uet_msg_ops = {

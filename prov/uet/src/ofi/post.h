@@ -54,6 +54,19 @@ static inline uint64_t uet_given_flags(const struct uet_ep_side *side,
 	return flags | side->implied_flags;
 }
 
+/*
+ * Of an inject call. It has no entry, so the default level of completion
+ * matters only if a counter follows it. `what` is FI_SEND or FI_WRITE.
+ */
+static inline uint64_t uet_inject_flags(const struct uet_ep *ep, uint64_t what)
+{
+	uint64_t heeded = FI_FENCE;
+
+	if (ep->counters[uet_ep_counter_of(what)])
+		heeded |= FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE;
+	return FI_INJECT | (ep->tx.op_flags & heeded);
+}
+
 /* Their total length, or SIZE_MAX if it has none. Under the lock. */
 UET_ALWAYS_INLINE size_t uet_post_buffer(const struct uet_ep *ep,
 					 const struct uet_post *post,

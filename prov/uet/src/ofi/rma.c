@@ -125,25 +125,28 @@ static ssize_t rma_writedata(struct fid_ep *fid, const void *buf, size_t len,
 static ssize_t rma_inject(struct fid_ep *fid, const void *buf, size_t len,
 			  fi_addr_t peer, uint64_t addr, uint64_t key)
 {
+	struct uet_ep *ep = uet_ep_of(fid);
 	struct uet_post post = {UET_ONE_BUFFER(buf, len, NULL), .addr = peer,
-				.flags = FI_INJECT, .match_bits = key,
-				.remote_offset = addr};
+				.flags = uet_inject_flags(ep, FI_WRITE),
+				.match_bits = key, .remote_offset = addr};
 
-	return post_write(uet_ep_of(fid), &post);
+	return post_write(ep, &post);
 }
 
 static ssize_t rma_injectdata(struct fid_ep *fid, const void *buf, size_t len,
 			      uint64_t data, fi_addr_t peer, uint64_t addr,
 			      uint64_t key)
 {
+	struct uet_ep *ep = uet_ep_of(fid);
 	struct uet_post post = {UET_ONE_BUFFER(buf, len, NULL),
 				.addr = peer,
-				.flags = FI_INJECT | FI_REMOTE_CQ_DATA,
+				.flags = uet_inject_flags(ep, FI_WRITE) |
+					 FI_REMOTE_CQ_DATA,
 				.match_bits = key,
 				.remote_offset = addr,
 				.data = data};
 
-	return post_write(uet_ep_of(fid), &post);
+	return post_write(ep, &post);
 }
 
 struct fi_ops_rma uet_rma_ops = {

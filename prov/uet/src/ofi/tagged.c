@@ -211,21 +211,25 @@ static ssize_t tagged_senddata(struct fid_ep *fid, const void *buf, size_t len,
 static ssize_t tagged_inject(struct fid_ep *fid, const void *buf, size_t len,
 			     fi_addr_t addr, uint64_t tag)
 {
+	struct uet_ep *ep = uet_ep_of(fid);
 	struct uet_post post = {UET_ONE_BUFFER(buf, len, NULL), .addr = addr,
-				.flags = FI_INJECT, .match_bits = tag};
+				.flags = uet_inject_flags(ep, FI_SEND),
+				.match_bits = tag};
 
-	return post_send(uet_ep_of(fid), &post);
+	return post_send(ep, &post);
 }
 
 static ssize_t tagged_injectdata(struct fid_ep *fid, const void *buf,
 				 size_t len, uint64_t data, fi_addr_t addr,
 				 uint64_t tag)
 {
+	struct uet_ep *ep = uet_ep_of(fid);
 	struct uet_post post = {UET_ONE_BUFFER(buf, len, NULL), .addr = addr,
-				.flags = FI_INJECT | FI_REMOTE_CQ_DATA,
+				.flags = uet_inject_flags(ep, FI_SEND) |
+					 FI_REMOTE_CQ_DATA,
 				.match_bits = tag, .data = data};
 
-	return post_send(uet_ep_of(fid), &post);
+	return post_send(ep, &post);
 }
 
 struct fi_ops_tagged uet_tagged_ops = {
