@@ -331,14 +331,13 @@ static void read_fabric(struct uet_fabric_config *fabric,
 
 static void read_job(struct uet_job_config *job, const struct given *all)
 {
-	static const char *const ccs[] = {"nscc", "rccc", "both"};
+	static const char *const ccs[] = {UET_CC_TABLE(UET_CC_NAME)};
 	static const char *const paths[] = {"single", "oblivious", "reps",
 					    "auto"};
 
 	uet_job_config_default(job);
-	job->cc = UET_CC_NSCC + get_word(given(all, OPT_CC), ccs,
-					 UET_COUNT_OF(ccs),
-					 job->cc - UET_CC_NSCC);
+	job->cc_row = get_word(given(all, OPT_CC), ccs, UET_COUNT_OF(ccs),
+			       job->cc_row);
 	job->paths = get_word(given(all, OPT_PATHS), paths, UET_COUNT_OF(paths),
 			      job->paths);
 	job->entropy_count = get_number(given(all, OPT_ENTROPIES), 1, 4096,
@@ -396,6 +395,7 @@ void uet_sim_options_parse(struct uet_sim_options *options, int argc,
 	read_fabric(&options->fabric, &all);
 	read_job(&options->job, &all);
 	read_run(options, &all);
-	/* Where credit looks after the last hop, marks there would meddle. */
-	options->fabric.marks_last_hop = !(options->job.cc & UET_CC_RCCC);
+	/* Credit controls the last hop, so marks there must not cut windows. */
+	options->fabric.marks_last_hop =
+		!uet_job_config_uses_credit(&options->job);
 }

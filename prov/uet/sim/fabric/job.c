@@ -21,11 +21,18 @@ void uet_job_config_default(struct uet_job_config *config)
 
 	uet_cms_config_default(&cms);
 	*config = (struct uet_job_config){
-		.cc = cms.cc,
 		.paths = cms.paths,
 		.entropy_count = 256,
 		.burst_packets = 1,
 	};
+}
+
+bool uet_job_config_uses_credit(const struct uet_job_config *config)
+{
+	struct uet_cms_config cms;
+
+	uet_cms_config_choose(&cms, config->cc_row);
+	return cms.cc & UET_CC_RCCC;
 }
 
 static struct uet_job_host *host_of(struct uet_ses_user *user)
@@ -168,13 +175,12 @@ static void configure_core(struct uet_ses_config *ses,
 	pds->min_probe_ns = UET_MIN(pds->min_probe_ns, rtt_ns);
 	pds->first_probe_ns = 8 * rtt_ns;
 	pds->ack_hold_ns = 0;
-	pds->cms.cc = config->cc;
+	uet_cms_config_choose(&pds->cms, config->cc_row);
 	pds->cms.paths = config->go_back_n ? UET_PATHS_SINGLE : config->paths;
 	pds->cms.host_jitter_ns = UET_MIN(pds->cms.host_jitter_ns, rtt_ns);
-	if (config->as_specified) {
-		pds->cms.base_rtt_ns = rtt_ns;
-		pds->cms.oversubscription = oversubscription(&fabric->config);
-	}
+	if (config->as_specified)
+		uet_cms_config_as_specified(&pds->cms, rtt_ns,
+					    oversubscription(&fabric->config));
 }
 
 static void open_host(struct uet_job *job, struct uet_job_host *host,

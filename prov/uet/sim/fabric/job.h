@@ -7,7 +7,7 @@
 #include "sim/fabric/traffic.h"
 
 struct uet_job_config {
-	enum uet_cc cc;
+	size_t cc_row; /* of UET_CC_TABLE */
 	enum uet_paths paths;
 	uint32_t entropy_count;
 	uint32_t burst_packets;
@@ -57,6 +57,7 @@ struct uet_job_result {
 
 /* The product's algorithms, with 256 entropy values and single packets. */
 void uet_job_config_default(struct uet_job_config *config);
+bool uet_job_config_uses_credit(const struct uet_job_config *config);
 /* The fabric and the traffic must outlive the job. */
 void uet_job_init(struct uet_job *job, struct uet_fabric *fabric,
 		  const struct uet_traffic *traffic,

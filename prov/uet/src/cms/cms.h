@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Congestion management as PDS sees it. PDS reports each packet once when it
- * leaves and once when it is delivered or written off, so the bytes in flight
- * cannot drift. All sizes are nominal: UDP length + 40.
+ * The congestion management sublayer (CMS) as PDS sees it. It says how much may
+ * be sent to a peer now, and with which entropy value. cms.c joins three parts:
+ * a controller that keeps the window (controller.h), credit from the receiver
+ * (rccc.h) and path selection (paths.h).
+ *
+ * PDS reports each packet once when it leaves and once when it is delivered or
+ * written off, so the bytes in flight cannot drift. All sizes are nominal, as
+ * the specification counts them: the UDP length plus 40.
  */
 #ifndef UET_CMS_CMS_H
 #define UET_CMS_CMS_H
@@ -12,33 +17,38 @@
 /* struct uet_cms (a FEP), uet_ccc (sending to a peer), uet_credit_rx. */
 #include "cms/state.h"
 
+/* The most that a receiver may leave unacknowledged unless it is asked. */
+#define UET_ACK_TRIGGER_BYTES 16384
+
 /* What the backend and the headers make of this FEP's link. */
 struct uet_cms_link {
-	uint64_t bits_per_s; /* 0 if not known */
-	uint32_t packet_bytes;
-	uint32_t burst_packets;
-	uint32_t entropy_count;
-	uint32_t rx_capacity;
-	bool sees_trims;
+	uint64_t bits_per_s;	/* 0 if unknown */
+	uint32_t packet_bytes;	/* of a full packet */
+	uint32_t burst_packets; /* the most that one send can carry */
+	uint32_t entropy_count; /* the values that the backend can send with */
+	uint32_t rx_capacity;	/* the receive buffer in bytes; 0 if unknown */
+	bool sees_trims;	/* trimmed packets reach the FEP */
 };
 
+/* What one ACK tells the sender. */
 struct uet_cms_ack {
 	uint32_t bytes; /* delivered since the last ACK; may be 0 */
-	/* Less the service time; 0 if this ACK gives no valid sample. */
+	/* Less the time that the peer held the ACK; 0 if there is no sample. */
 	uint64_t rtt_ns;
 	bool has_entropy; /* the packet that the ACK names was in flight */
-	uint16_t entropy;
-	bool marked;
-	uint8_t penalty;
-	bool restore;
+	uint16_t entropy; /* that packet's value */
+	bool marked;	  /* that packet arrived with an ECN mark */
+	uint8_t penalty;  /* the receiver asks us to slow down: 0 to 127 */
+	bool restore;	  /* it asks for the window from before its penalties */
 };
 
+/* Why PDS writes a packet off. */
 enum uet_cms_loss {
-	UET_CMS_LOSS_INFERRED, /* later packets arrived */
-	UET_CMS_LOSS_PROBED,   /* silence; the peer may be merely slow */
-	UET_CMS_LOSS_TRIMMED,
-	UET_CMS_LOSS_TRIMMED_LASTHOP,
-	UET_CMS_LOSS_REFUSED, /* any other NACK, or the PDC ended */
+	UET_CMS_LOSS_INFERRED,	      /* later packets arrived */
+	UET_CMS_LOSS_PROBED,	      /* silence; the peer may be merely slow */
+	UET_CMS_LOSS_TRIMMED,	      /* by a switch before the last */
+	UET_CMS_LOSS_TRIMMED_LASTHOP, /* by the switch next to the peer */
+	UET_CMS_LOSS_REFUSED,	      /* any other NACK, or the PDC ended */
 };
 
 void uet_cms_init(struct uet_cms *cms, struct uet_env *env,
@@ -56,7 +66,7 @@ static inline uint32_t uet_cms_burst_packets(const struct uet_cms *cms)
 	return cms->burst_packets;
 }
 
-/* Cannot fail: what a context allocates, it can do without. */
+/* Cannot fail: a context allocates later, and works on if that fails. */
 void uet_ccc_init(struct uet_ccc *ccc, struct uet_cms *cms, uint64_t now_ns);
 void uet_ccc_fini(struct uet_ccc *ccc);
 /* The size of a full packet to this peer, and its rx_capacity (0: unknown). */
@@ -70,9 +80,10 @@ void uet_ccc_set_peer(struct uet_ccc *ccc, uint32_t packet_bytes,
  */
 uint32_t uet_ccc_quota(struct uet_ccc *ccc, uint64_t backlog, uint64_t now_ns);
 uint64_t uet_ccc_deadline(const struct uet_ccc *ccc);
+
 static inline uint32_t uet_ccc_window(const struct uet_ccc *ccc)
 {
-	return (uint32_t) ccc->nscc.window;
+	return (uint32_t) ccc->window.bytes;
 }
 
 static inline uint32_t uet_ccc_in_flight(const struct uet_ccc *ccc)
@@ -85,7 +96,7 @@ uint16_t uet_ccc_pick_path(struct uet_ccc *ccc, uint64_t now_ns);
 /* True if the packet must ask for an ACK, as the sender is about to stop. */
 bool uet_ccc_on_send(struct uet_ccc *ccc, uint32_t bytes, uint64_t now_ns);
 
-/* Each packet that an ACK reports, then the ACK itself. */
+/* PDS reports each packet that an ACK covers, and then the ACK itself. */
 void uet_ccc_on_delivered(struct uet_ccc *ccc, uint16_t entropy, uint32_t bytes,
 			  uint64_t sent_ns, uint64_t now_ns);
 void uet_ccc_on_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
@@ -98,9 +109,9 @@ void uet_ccc_on_spurious(struct uet_ccc *ccc, uint32_t bytes);
 /* A context's state, for tools and tests. */
 struct uet_ccc_view {
 	enum uet_cc cc;
-	uint64_t window_bytes;
+	uint64_t window_bytes; /* holds nothing back without UET_CC_NSCC */
 	uint64_t in_flight_bytes;
-	int64_t credit_bytes;
+	int64_t credit_bytes; /* means nothing without UET_CC_RCCC */
 	uint64_t base_rtt_ns; /* 0 until known */
 	uint64_t delay_ns;    /* of queues, on average */
 };
@@ -108,6 +119,8 @@ struct uet_ccc_view {
 void uet_ccc_view(const struct uet_ccc *ccc, struct uet_ccc_view *view);
 
 /* RCCC at the sender. Counters are as on the wire: 24 bits of 256 bytes. */
+
+/* Returns the demand that the next request carries. */
 uint32_t uet_ccc_credit_target(struct uet_ccc *ccc, uint64_t backlog);
 void uet_ccc_on_credit(struct uet_ccc *ccc, uint32_t credit);
 /* Asked after a quota of 0. True: PDS sends a Credit Request now. */
@@ -126,6 +139,7 @@ void uet_cms_on_arrival(struct uet_cms *cms, bool marked, bool trimmed,
 /* A sender that is owed a Credit packet now, and its value; else NULL. */
 struct uet_credit_rx *uet_cms_next_grant(struct uet_cms *cms, uint64_t now_ns,
 					 uint32_t *credit);
+/* When uet_cms_next_grant() next has something to return. */
 uint64_t uet_cms_deadline(const struct uet_cms *cms);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the path selectors share. */
+/* What the path selectors share: a walk through all values, and a ring. */
 #include "cms/paths.h"
 
 static bool coprime(uint32_t a, uint32_t b)
@@ -13,48 +13,51 @@ static bool coprime(uint32_t a, uint32_t b)
 	return a == 1;
 }
 
-uint16_t uet_paths_walk(struct uet_ccc *ccc)
+uint16_t uet_entropy_walk(struct uet_ccc *ccc)
 {
-	struct uet_paths_state *paths = &ccc->paths;
+	struct uet_selector_state *state = &ccc->selector;
 	uint32_t count = ccc->cms->entropy_count;
 	uint32_t next;
 
-	if (!paths->walked) {
+	/* A stride that shares no factor with the count visits every value. */
+	if (!state->steps) {
 		do
-			paths->stride =
+			state->stride =
 				1 + uet_rng_below(&ccc->cms->rng, count);
-		while (!coprime(paths->stride, count));
+		while (!coprime(state->stride, count));
 	}
-	if (++paths->walked == count)
-		paths->walked = 0;
-	next = (uint32_t) paths->current + paths->stride;
-	paths->current = next < count ? next : next - count;
-	return paths->current;
+	if (++state->steps == count)
+		state->steps = 0;
+	next = (uint32_t) state->current + state->stride;
+	state->current = next < count ? next : next - count;
+	return state->current;
 }
 
-struct uet_path_table *uet_paths_table(struct uet_ccc *ccc, uint32_t paths)
+struct uet_entropy_table *uet_entropy_table_get(struct uet_ccc *ccc,
+						uint32_t records)
 {
-	if (!ccc->paths.table)
-		ccc->paths.table = uet_zalloc(
-			ccc->cms->env, sizeof(struct uet_path_table) +
-					       paths * sizeof(struct uet_path));
-	return ccc->paths.table;
+	if (!ccc->selector.table)
+		ccc->selector.table = uet_zalloc(
+			ccc->cms->env,
+			sizeof(struct uet_entropy_table) +
+				records * sizeof(struct uet_entropy_record));
+	return ccc->selector.table;
 }
 
-void uet_paths_recycle(struct uet_path_table *table, uint16_t entropy,
-		       uint8_t size)
+void uet_entropy_ring_push(struct uet_entropy_table *table, uint16_t entropy,
+			   uint8_t size)
 {
-	table->recycled[table->head] = entropy;
+	table->ring[table->head] = entropy;
 	table->head = (table->head + 1) & (size - 1);
 	table->count += table->count < size;
 	table->filled += table->filled < size;
 }
 
-bool uet_paths_reuse(struct uet_path_table *table, uint16_t *entropy,
-		     uint8_t size)
+bool uet_entropy_ring_pop(struct uet_entropy_table *table, uint16_t *entropy,
+			  uint8_t size)
 {
 	if (!table->count)
 		return false;
-	*entropy = table->recycled[(table->head - table->count--) & (size - 1)];
+	*entropy = table->ring[(table->head - table->count--) & (size - 1)];
 	return true;
 }

@@ -1,17 +1,26 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Credit alone protects only the last hop. Without NSCC, the receiver also
- * slows its credit when packets come marked or trimmed from further away.
+ * RCCC's brake. Credit alone protects only the last hop, so without NSCC the
+ * receiver also slows its credit when packets come marked or trimmed from the
+ * core. The rule and its constants are those of htsim, the consortium's
+ * simulator, except for LEAST_RATE_SHARE.
  */
 #include "cms/rccc.h"
 
 /* Fewer marks come from single bad paths, which the sender can avoid. */
 #define TOLERATED_SHARE 0.3F
-#define LEAST_RATE_SHARE 0.2F
-/* Of the core's share for one host, where that is known. */
+/* The brake stops a little below each host's share of the core. */
 #define LEAST_CORE_SHARE 0.9F
+/* Where that share is unknown, this suits a core oversubscribed up to 4:1. */
+#define LEAST_RATE_SHARE 0.2F
+/* The rate recovers by this share, doubled for each calm round in a row. */
 #define RATE_STEP 0.01F
+/* After so many doublings, one step restores the whole rate. */
 #define MOST_CALM_ROUNDS 7
+/* Rounds vary from 0.75 to 1.25, so that receivers do not brake in step. */
+#define ROUND_PARTS 128
+#define LEAST_ROUND_PARTS 96
+#define RANDOM_ROUND_PARTS 64
 
 static float least_rate_share(const struct uet_cms_config *config)
 {
@@ -33,7 +42,7 @@ static void end_round(struct uet_cms *cms)
 		share = (share - trims) *
 			(1 - (brake->mark_share - TOLERATED_SHARE) / 2);
 		brake->calm_rounds = 0;
-	} else if (brake->trimmed && !uet_cms_adapts(cms)) {
+	} else if (brake->trimmed && cms->credit.brakes_on_trims_alone) {
 		share -= trims;
 		brake->calm_rounds = 0;
 	} else {
@@ -50,9 +59,7 @@ void uet_cms_on_arrival(struct uet_cms *cms, bool marked, bool trimmed,
 			uint64_t now_ns)
 {
 	struct uet_credit_brake *brake = &cms->brake;
-	uint64_t round_ns = uet_cms_adapts(cms)
-				    ? 2 * cms->config.host_jitter_ns
-				    : cms->config.base_rtt_ns * 3 / 2;
+	uint32_t parts;
 
 	if (cms->config.cc != UET_CC_RCCC || cms->config.oversubscription == 1)
 		return;
@@ -63,7 +70,8 @@ void uet_cms_on_arrival(struct uet_cms *cms, bool marked, bool trimmed,
 		return;
 	if (brake->due_ns)
 		end_round(cms);
-	/* Uneven, so that receivers do not brake in step. */
+	parts = LEAST_ROUND_PARTS +
+		uet_rng_below(&cms->rng, RANDOM_ROUND_PARTS);
 	brake->due_ns =
-		now_ns + round_ns * (96 + uet_rng_below(&cms->rng, 64)) / 128;
+		now_ns + cms->credit.brake_round_ns * parts / ROUND_PARTS;
 }

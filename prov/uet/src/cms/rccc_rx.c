@@ -1,24 +1,46 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * RCCC at the receiver: senders take turns at a quantum of credit, paced by
- * the link's speed. When adapting, that speed is only a hint: credit also
- * flows as fast as bytes drain, and never beyond what the buffer holds.
+ * the link's speed. For a software host that speed is only a hint, so credit
+ * also flows as fast as bytes arrive, and never beyond what the buffer holds.
  */
 #include "cms/rccc.h"
 
-#define QUANTUM_PACKETS 4
+/* With this much credit in hand, a small message waits for no grant. */
+#define RESERVE_PACKETS 8
+/* Credit flows just below the link's speed, so that a queue can drain. */
 #define LINK_SHARE 0.99
-/* With no more than this on its way, the link is idle whatever its speed. */
-#define DRAIN_QUANTA 3
+/* With less than this on its way, the link is idle whatever its speed. */
+#define IDLE_LINK_QUANTA 3
+/* Credit that brings nothing for so long is not merely late, but unused. */
 #define WRITE_OFF_JITTERS 4
+/* A step of the brake shows its effect once both hosts have had their turn. */
+#define BRAKE_ROUND_JITTERS 2
+/* Two ends that count together never differ by more units than this. */
+#define MOST_UNITS_APART (2 * UET_CREDIT_REACH)
+
+void uet_rccc_init_scheduler(struct uet_cms *cms)
+{
+	uint64_t jitter_ns = cms->config.host_jitter_ns;
+
+	cms->credit = (struct uet_credit_params){
+		.reserve_packets = RESERVE_PACKETS,
+		/* A smaller grant would split the sender's system calls. */
+		.quantum_packets =
+			UET_MAX(UET_CREDIT_QUANTUM_PACKETS, cms->burst_packets),
+		.catch_up_ns = (double) jitter_ns,
+		.brake_round_ns = BRAKE_ROUND_JITTERS * jitter_ns,
+		.follows_arrivals = true,
+	};
+	cms->brake.rate_share = 1;
+	uet_list_init(&cms->active);
+	uet_list_init(&cms->idle);
+}
 
 static uint32_t quantum_units(const struct uet_cms *cms)
 {
-	uint32_t packets = QUANTUM_PACKETS;
-
-	if (uet_cms_adapts(cms))
-		packets = UET_MAX(packets, cms->burst_packets);
-	return (uint32_t) uet_div_up((uint64_t) packets * cms->packet_bytes,
+	return (uint32_t) uet_div_up((uint64_t) cms->credit.quantum_packets *
+					     cms->packet_bytes,
 				     UET_CREDIT_UNIT);
 }
 
@@ -39,10 +61,10 @@ void uet_cms_on_demand(struct uet_cms *cms, struct uet_credit_rx *rx,
 {
 	cms->promised -= UET_MIN(cms->promised, bytes);
 	if (bytes)
-		cms->moved_ns = now_ns;
-	/* One end has started afresh, and the sender's count prevails. */
-	if (((target - rx->granted + 2 * UET_CREDIT_REACH) & UET_CREDIT_MASK) >
-	    4 * UET_CREDIT_REACH) {
+		cms->promised_ns = now_ns;
+	/* Counters this far apart mean a restart: adopt the sender's. */
+	if (((target - rx->granted + MOST_UNITS_APART) & UET_CREDIT_MASK) >
+	    2 * MOST_UNITS_APART) {
 		rx->target = (target - 1) & UET_CREDIT_MASK;
 		rx->granted = rx->target;
 	}
@@ -53,7 +75,7 @@ void uet_cms_on_demand(struct uet_cms *cms, struct uet_credit_rx *rx,
 	/* A Credit Request is always answered: a grant may have been lost. */
 	if (bytes && !uet_credit_ahead(rx->target, rx->granted))
 		return;
-	/* An idle link has saved nothing up. */
+	/* The time for which the link was idle earns no grants. */
 	if (uet_list_empty(&cms->active))
 		cms->grant_ns = UET_MAX(cms->grant_ns, (double) now_ns);
 	rx->active = true;
@@ -63,7 +85,8 @@ void uet_cms_on_demand(struct uet_cms *cms, struct uet_credit_rx *rx,
 /* Credit that was lost or never used must not count against us for ever. */
 static uint64_t write_off_ns(const struct uet_cms *cms)
 {
-	return cms->moved_ns + WRITE_OFF_JITTERS * cms->config.host_jitter_ns;
+	return cms->promised_ns +
+	       WRITE_OFF_JITTERS * cms->config.host_jitter_ns;
 }
 
 uint64_t uet_cms_deadline(const struct uet_cms *cms)
@@ -71,25 +94,28 @@ uint64_t uet_cms_deadline(const struct uet_cms *cms)
 	if (uet_likely(uet_list_empty(&cms->active) &&
 		       uet_list_empty(&cms->idle)))
 		return UET_NEVER;
-	if (!uet_cms_adapts(cms))
+	if (!cms->credit.follows_arrivals)
 		return (uint64_t) cms->grant_ns;
 	if (cms->rx_capacity && cms->promised >= cms->rx_capacity)
 		return write_off_ns(cms);
-	/* A trimmed packet arrives without having used the link. */
+	/*
+	 * Arrivals may speed credit up only without trimming, since a trimmed
+	 * packet counts as arrived but took no time on the link.
+	 */
 	if (!cms->sees_trims && cms->brake.rate_share == 1 &&
-	    cms->promised < (uint64_t) DRAIN_QUANTA * quantum_units(cms) *
+	    cms->promised < (uint64_t) IDLE_LINK_QUANTA * quantum_units(cms) *
 				    UET_CREDIT_UNIT)
 		return 0;
 	return (uint64_t) cms->grant_ns;
 }
 
-/* Chooses the next sender and says how many units it gets. */
-static struct uet_credit_rx *take_turn(struct uet_cms *cms, uint32_t *units)
+/* Active senders go first. Returns the sender, and the units that it got. */
+static struct uet_credit_rx *grant_next_sender(struct uet_cms *cms,
+					       uint32_t *units)
 {
 	struct uet_credit_rx *rx =
 		uet_list_first(&cms->active, struct uet_credit_rx, link);
-	double spare_units = 1.5 * cms->bytes_per_ns *
-			     (double) cms->config.base_rtt_ns / UET_CREDIT_UNIT;
+	double unasked_units = cms->credit.unasked_bytes / UET_CREDIT_UNIT;
 
 	*units = quantum_units(cms);
 	if (rx)
@@ -103,7 +129,7 @@ static struct uet_credit_rx *take_turn(struct uet_cms *cms, uint32_t *units)
 	uet_list_remove(&rx->link);
 	if (rx->active)
 		uet_list_append(&cms->active, &rx->link);
-	else if (uet_credit_ahead(rx->granted, rx->target) < spare_units)
+	else if (uet_credit_ahead(rx->granted, rx->target) < unasked_units)
 		uet_list_append(&cms->idle, &rx->link);
 	return rx;
 }
@@ -114,20 +140,17 @@ struct uet_credit_rx *uet_cms_next_grant(struct uet_cms *cms, uint64_t now_ns,
 	double now = (double) now_ns;
 	struct uet_credit_rx *rx;
 	uint32_t units;
-	double slack_ns;
 
 	if (uet_cms_deadline(cms) > now_ns)
 		return NULL;
 	if (now_ns >= write_off_ns(cms))
 		cms->promised = 0;
-	rx = take_turn(cms, &units);
-	cms->moved_ns = now_ns;
+	rx = grant_next_sender(cms, &units);
+	cms->promised_ns = now_ns;
 	cms->promised += (uint64_t) units * UET_CREDIT_UNIT;
-	/* A late caller catches up, but only by the hosts' usual jitter. */
-	slack_ns =
-		uet_cms_adapts(cms) ? (double) cms->config.host_jitter_ns : 1;
-	cms->grant_ns =
-		UET_MIN(UET_MAX(cms->grant_ns, now - slack_ns), now + 1);
+	/* A late call catches up, within bounds. An early one owes nothing. */
+	cms->grant_ns = UET_MIN(
+		UET_MAX(cms->grant_ns, now - cms->credit.catch_up_ns), now + 1);
 	cms->grant_ns +=
 		(double) units * UET_CREDIT_UNIT /
 		(LINK_SHARE * cms->brake.rate_share * cms->bytes_per_ns);

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The state of congestion management. Only this directory reads its fields. */
+/*
+ * The state of congestion management. It is in a header so that PDS can embed
+ * it, but only this directory and its tests touch the fields. Whoever drives
+ * the FEP's core guards all of it; there is no lock here.
+ */
 #ifndef UET_CMS_STATE_H
 #define UET_CMS_STATE_H
 
@@ -8,131 +12,122 @@
 #include "base/rng.h"
 #include "cms/config.h"
 
-/* NSCC's parameters: fixed by the configuration, or revised each round trip. */
-struct uet_nscc_params {
-	float min_window;
-	float max_window;
-	float target_ns;
-	float calm_ns;	   /* a delay below this counts as none */
-	float period_ns;   /* between two decreases, and two fixed increases */
-	float step_bytes;  /* the unit of all additive increases: M * a */
-	float delay_scale; /* b */
-	float fast_gain;   /* sigma */
-};
+/* What the largest controller needs. Every peer pays for it. */
+#define UET_CONTROLLER_STATE_BYTES 144
 
-struct uet_nscc {
-	struct uet_nscc_params params;
-	double window;
-	double increase; /* bytes squared, not yet applied */
-	float saved_window;
-	float base_rtt_ns; /* 0 until known */
-	float avg_delay_ns;
-	uint32_t unadjusted_bytes;
-	uint32_t calm_bytes;
-	uint32_t achieved_bytes;
-	uint32_t ignore_bytes; /* feedback that predates a quick adapt */
-	uint64_t adjusted_ns;
-	uint64_t decreased_ns;
-	uint64_t quick_adapt_ns;
-	bool quick_adapt_armed;
-	bool fast;
-};
-
-/* What a context learns of a network that nobody has described to it. */
-struct uet_adapt {
-	uint64_t round_ns; /* when this round trip began */
-	uint64_t epoch_ns; /* when the search for next_base_rtt_ns began */
-	uint64_t floor_cut_ns;
-	uint64_t paced_ns; /* nothing leaves before this */
-	float next_base_rtt_ns;
-	float rtt_ns;
-	float bytes_per_ns;
-	float loss_share;
-	float mark_share;
-	uint32_t round_bytes;
-	uint8_t limited_rounds; /* above 0 while the window is what limits */
-	uint8_t starved;	/* late samples in a row, at a tiny window */
-	bool starting;
-	bool sees_ecn;
+/* What a controller keeps up to date for credit and path selection to read. */
+struct uet_window {
+	double bytes;	   /* may be in flight */
+	float max_bytes;   /* the most that `bytes` may grow to */
+	float base_rtt_ns; /* the round trip with empty queues; 0 until known */
+	float target_ns;   /* the queueing delay that the controller aims at */
+	float avg_delay_ns; /* the queueing delay of about a round trip */
 };
 
 /* RCCC at the sender. Counters are in units of 256 bytes, modulo 2^24. */
 struct uet_credit_tx {
-	int64_t bytes;
-	uint32_t granted;
-	uint32_t target;
+	int64_t bytes;	     /* unspent; the last packet may overdraw it */
+	uint32_t granted;    /* counter: all that the receiver has granted */
+	uint32_t target;     /* counter: all that we have asked for */
 	uint64_t request_ns; /* of the next Credit Request; UET_NEVER if none */
-	uint8_t requests;    /* in a row, unanswered */
+	uint8_t requests;    /* Credit Requests repeated without a grant */
+	/* The first window needs no grant, until the receiver first answers. */
 	bool speculating;
 };
 
-struct uet_path_table;
-
-struct uet_paths_state {
-	struct uet_path_table *table; /* NULL until there is real traffic */
-	uint16_t current;
-	uint16_t walked; /* steps of this round through all entropy values */
-	uint16_t stride;
-	bool draining; /* less than a window is left to send */
+/* RCCC at the receiver, for one sender. Counters are as in uet_credit_tx. */
+struct uet_credit_rx {
+	struct uet_list link; /* in cms->active, cms->idle or neither */
+	uint32_t target;      /* counter: all that the sender has asked for */
+	uint32_t granted;     /* counter: all that we have granted */
+	bool active;	      /* `link` is in cms->active */
 };
 
-/* RCCC alone: what the receiver sees of congestion before the last hop. */
+/* How a FEP asks for credit and grants it. They are fixed when it starts. */
+struct uet_credit_params {
+	/* A sender keeps credit for this many packets beyond its backlog. */
+	uint32_t reserve_packets;
+	/* A sender gets credit for this many packets in one turn. */
+	uint32_t quantum_packets;
+	/* An idle sender gets turns until it holds this much unasked. */
+	double unasked_bytes;
+	/* A scheduler that is called late makes up for this much at most. */
+	double catch_up_ns;
+	/* The mean time between two steps of the brake. */
+	uint64_t brake_round_ns;
+	/* Trims slow the credit even while few packets are marked. */
+	bool brakes_on_trims_alone;
+	/*
+	 * Credit flows faster than the link's stated speed if bytes arrive
+	 * faster, and stops when it would overfill the receive buffer.
+	 */
+	bool follows_arrivals;
+};
+
+/* RCCC without NSCC: what the receiver sees of congestion in the core. */
 struct uet_credit_brake {
-	uint64_t due_ns;
-	uint32_t whole;
-	uint32_t marked;
-	uint32_t trimmed;
-	float mark_share;
-	float rate_share; /* of the link's speed, at which credit flows */
-	uint8_t calm_rounds;
+	uint64_t due_ns;     /* the end of this round; 0 before the first */
+	uint32_t whole;	     /* packets of this round that arrived untrimmed */
+	uint32_t marked;     /* those of them with an ECN mark */
+	uint32_t trimmed;    /* packets of this round trimmed in the core */
+	float mark_share;    /* marked over whole, averaged over rounds */
+	float rate_share;    /* of the link's speed, at which credit flows */
+	uint8_t calm_rounds; /* in a row in which the rate was not lowered */
 };
 
-struct uet_path_ops;
+struct uet_entropy_table;
 
+/* Path selection towards one peer. */
+struct uet_selector_state {
+	struct uet_entropy_table *table; /* NULL until there is real traffic */
+	uint16_t current; /* the entropy value at which the walk stands */
+	/* Steps of this walk through all values; for REPS, of its ring. */
+	uint16_t steps;
+	uint16_t stride; /* between two values of this walk */
+	bool draining;	 /* less than a window is left to send */
+};
+
+struct uet_selector_ops;
+
+/* Congestion management of one FEP. */
 struct uet_cms {
-	struct uet_env *env;
+	struct uet_env *env; /* memory and counters */
 	struct uet_cms_config config;
-	const struct uet_path_ops *path_ops;
-	struct uet_rng rng;
-	float bytes_per_ns;
-	uint32_t packet_bytes;
-	uint32_t burst_packets;
-	uint32_t entropy_count;
-	uint32_t rx_capacity;
-	bool sees_trims;
+	const struct uet_selector_ops *selector; /* for config.paths */
+	struct uet_rng rng;			 /* shared by all contexts */
 
-	/* The credit scheduler: senders that wait for credit, and the rest. */
-	struct uet_list active;
-	struct uet_list idle;
-	double grant_ns;   /* when the link has room for another grant */
-	uint64_t promised; /* bytes granted that have not arrived */
-	uint64_t moved_ns; /* when `promised` last changed */
+	/* From struct uet_cms_link. */
+	float bytes_per_ns;	/* the link's speed, stated or assumed */
+	uint32_t packet_bytes;	/* of a full packet on this link */
+	uint32_t burst_packets; /* the most under one entropy value */
+	uint32_t entropy_count; /* values count from 0 */
+	uint32_t rx_capacity;	/* our receive buffer in bytes; 0 if unknown */
+	bool sees_trims;	/* trimmed packets reach us */
+
+	/* The credit scheduler. Its lists hold struct uet_credit_rx. */
+	struct uet_credit_params credit;
+	struct uet_list active; /* senders that wait for credit, in turn */
+	struct uet_list idle;	/* senders that may get some unasked */
+	double grant_ns;	/* when the link has room for another grant */
+	uint64_t promised;	/* bytes granted that have not arrived */
+	uint64_t promised_ns;	/* when a grant left or a request came last */
 	struct uet_credit_brake brake;
 };
 
+/* A congestion control context (CCC): the state of sending to one peer. */
 struct uet_ccc {
 	struct uet_cms *cms;
-	uint32_t in_flight;
-	uint32_t packet_bytes;
-	uint32_t peer_capacity;
-	uint32_t burst_bytes;
-	struct uet_nscc nscc;
-	struct uet_adapt adapt;
+	uint32_t in_flight;	 /* bytes neither delivered nor written off */
+	uint32_t packet_bytes;	 /* of a full packet to this peer */
+	uint32_t peer_capacity;	 /* its receive buffer in bytes; 0 if unknown */
+	uint32_t burst_bytes;	 /* the most to send under one entropy value */
+	uint64_t paced_until_ns; /* nothing leaves before this; 0 if unpaced */
+	struct uet_window window;
 	struct uet_credit_tx credit;
-	struct uet_paths_state paths;
+	struct uet_selector_state selector;
+	/* Private to the controller: see UET_CONTROLLER_STATE. */
+	_Alignas(uint64_t) unsigned char controller_state
+		[UET_CONTROLLER_STATE_BYTES];
 };
-
-/* RCCC at the receiver, for one sender. */
-struct uet_credit_rx {
-	struct uet_list link;
-	uint32_t target;
-	uint32_t granted;
-	bool active;
-};
-
-static inline bool uet_cms_adapts(const struct uet_cms *cms)
-{
-	return !cms->config.base_rtt_ns;
-}
 
 #endif

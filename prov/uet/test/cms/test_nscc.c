@@ -1,18 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* NSCC as specified, against values worked out by hand from its rules. */
+#include "cms/nscc.h"
 #include "test/cms/rig.h"
 
 #define ACKED (4 * PACKET)
 #define assert_window(rig, bytes) \
 	assert_in_range(rig_window(rig), (bytes) -1, (bytes) + 1)
 
+UET_CONTROLLER_STATE(nscc_of, struct uet_nscc)
+
 static struct rig *start(void **state, double window, uint32_t in_flight)
 {
 	struct rig *rig = *state;
 
-	rig->config.base_rtt_ns = BASE_RTT_NS;
+	uet_cms_config_as_specified(&rig->config, BASE_RTT_NS, 0);
 	rig_start(rig);
-	rig->ccc.nscc.window = window;
+	rig->ccc.window.bytes = window;
 	uet_ccc_on_send(&rig->ccc, in_flight, rig->now_ns);
 	return rig;
 }
@@ -31,7 +34,7 @@ static void test_starts_at_full_window(void **state)
 {
 	struct rig *rig = *state;
 
-	rig->config.base_rtt_ns = BASE_RTT_NS;
+	uet_cms_config_as_specified(&rig->config, BASE_RTT_NS, 0);
 	rig_start(rig);
 	assert_window(rig, 225000);
 	assert_int_equal(rig_fill(rig), 225000 / PACKET * PACKET);
@@ -76,8 +79,8 @@ static void test_fixed_increase_each_period(void **state)
 
 static void decrease(struct rig *rig, uint64_t delay_us)
 {
-	rig->ccc.nscc.avg_delay_ns = (float) (delay_us * UET_US);
-	rig->ccc.nscc.decreased_ns -= 2 * BASE_RTT_NS;
+	rig->ccc.window.avg_delay_ns = (float) (delay_us * UET_US);
+	nscc_of(&rig->ccc)->decreased_ns -= 2 * BASE_RTT_NS;
 	ack(rig, delay_us, true);
 }
 
@@ -103,7 +106,7 @@ static void test_fast_increase(void **state)
 {
 	struct rig *rig = start(state, 100000, 100000);
 
-	rig->ccc.nscc.fast = true;
+	nscc_of(&rig->ccc)->fast = true;
 	ack(rig, 0, false);
 	assert_window(rig, 104200);
 }
@@ -113,10 +116,10 @@ static void test_quick_adapt(void **state)
 	struct rig *rig = start(state, 225000, 212600);
 	uint64_t rtt_ns = BASE_RTT_NS + 50 * UET_US;
 
-	rig->ccc.nscc.quick_adapt_ns = rig->now_ns;
+	nscc_of(&rig->ccc)->quick_adapt_ns = rig->now_ns;
 	rig_ack(rig, 12600, rtt_ns, true);
 	assert_window(rig, 12600);
-	assert_int_equal(rig->ccc.nscc.ignore_bytes, 200000);
+	assert_int_equal(nscc_of(&rig->ccc)->ignore_bytes, 200000);
 	/* Marks on what was already in flight cut it no further. */
 	rig->now_ns += 10 * BASE_RTT_NS;
 	decrease(rig, 50);

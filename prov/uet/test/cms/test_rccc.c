@@ -6,12 +6,15 @@
 #define QUANTUM 66 /* four packets, in units of credit */
 #define PLENTY 500000
 
+/* A base RTT of 0 keeps the default controller. */
 static struct rig *start(void **state, uint64_t base_rtt_ns)
 {
 	struct rig *rig = *state;
 
 	rig->config.cc = UET_CC_RCCC;
-	rig->config.base_rtt_ns = base_rtt_ns;
+	if (base_rtt_ns)
+		uet_cms_config_as_specified(&rig->config, base_rtt_ns,
+					    rig->config.oversubscription);
 	rig_start(rig);
 	return rig;
 }
