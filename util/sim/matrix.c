@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Reads a traffic matrix, and names the line of any fault in it. */
 #include "matrix.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -42,7 +42,7 @@ fail(const struct reader *reader, const char *format, ...)
 }
 
 /* The whole file, with room for a terminator; NULL with errno set. */
-static char *slurp(const char *path, size_t *len)
+static char *read_file(const char *path, size_t *len)
 {
 	bool piped = !strcmp(path, "-");
 	FILE *file = piped ? stdin : fopen(path, "rb");
@@ -65,31 +65,6 @@ static char *slurp(const char *path, size_t *len)
 	free(text);
 	errno = error;
 	return NULL;
-}
-
-/* Windows' "Unicode" text becomes UTF-8. Anything else stays as it is. */
-static char *decode(char *text, size_t *len)
-{
-	size_t room = 2 * *len;
-	size_t left = room;
-	char *from = text;
-	char *decoded, *to;
-	iconv_t utf16;
-
-	if (*len < 2 || (memcmp(text, "\xff\xfe", 2) != 0 &&
-			 memcmp(text, "\xfe\xff", 2) != 0))
-		return text;
-	utf16 = iconv_open("UTF-8", "UTF-16");
-	if (utf16 == (iconv_t) -1)
-		return text;
-	to = decoded = uet_sim_realloc(NULL, room + 1);
-	/* Bad input leaves a NUL, for which the file is refused. */
-	if (iconv(utf16, &from, len, &to, &left) == (size_t) -1)
-		decoded[room - left--] = '\0';
-	iconv_close(utf16);
-	free(text);
-	*len = room - left;
-	return decoded;
 }
 
 /* Blanks what editors add unseen: byte order marks, odd spaces, Ctrl-Z. */
@@ -243,15 +218,17 @@ bool uet_matrix_read(struct uet_traffic *traffic, const char *path,
 		.connections = UNDECLARED,
 	};
 	size_t len;
-	char *text = slurp(path, &len);
+	char *text = read_file(path, &len);
 	bool ok;
 
 	if (!text)
 		return fail(&reader, "%s", strerror(errno));
-	text = decode(text, &len);
 	text[len] = '\0';
-	ok = strlen(text) == len ? read_lines(&reader, text)
-				 : fail(&reader, "it is not a text file");
+	if (strlen(text) == len)
+		ok = read_lines(&reader, text);
+	else
+		ok = fail(&reader, "it holds NUL bytes, as UTF-16 (\"Unicode\") "
+				   "text does: save it as UTF-8");
 	free(text);
 	return ok;
 }
