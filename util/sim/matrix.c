@@ -227,8 +227,9 @@ bool uet_matrix_read(struct uet_traffic *traffic, const char *path,
 	if (strlen(text) == len)
 		ok = read_lines(&reader, text);
 	else
-		ok = fail(&reader, "it holds NUL bytes, as UTF-16 (\"Unicode\") "
-				   "text does: save it as UTF-8");
+		ok = fail(&reader,
+			  "it holds NUL bytes, as UTF-16 (\"Unicode\") "
+			  "text does: save it as UTF-8");
 	free(text);
 	return ok;
 }

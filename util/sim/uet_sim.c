@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* uet_sim: the provider's transport on a simulated fabric. */
 #include <errno.h>
+#include <float.h>
 #include <inttypes.h>
+#include <jansson.h>
+#include <stdlib.h>
 
 #include "matrix.h"
 #include "options.h"
 #include "series.h"
 
+/* The defaults of --limit and --interval, from the ideal completion time. */
 #define LIMIT_IDEALS 100
 #define SAMPLES_PER_IDEAL 200
 
@@ -15,16 +19,56 @@ static double to_us(double ps)
 	return ps / UET_SIM_US;
 }
 
+/* One figure of the result. */
+struct figure {
+	const char *name;
+	int decimals; /* 0 for a count */
+	double value;
+};
+
+/* The value as print_text() shows it, so that both forms agree. */
+static double rounded(const struct figure *figure)
+{
+	char text[64];
+
+	snprintf(text, sizeof(text), "%.*f", figure->decimals, figure->value);
+	return strtod(text, NULL);
+}
+
+static void print_text(const struct figure *figures, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		printf("%-16s%.*f\n", figures[i].name, figures[i].decimals,
+		       figures[i].value);
+}
+
+static void print_json(const struct figure *figures, size_t count)
+{
+	json_t *object;
+
+	/* The allocator ends the run on failure, so no figure can be left out.
+	 */
+	json_set_alloc_funcs(uet_sim_zalloc, free);
+	object = json_object();
+	for (size_t i = 0; i < count; i++) {
+		double value = rounded(&figures[i]);
+
+		json_object_set_new(object, figures[i].name,
+				    figures[i].decimals
+					    ? json_real(value)
+					    : json_integer((json_int_t) value));
+	}
+	json_dumpf(object, stdout, JSON_REAL_PRECISION(DBL_DIG));
+	putchar('\n');
+	json_decref(object);
+}
+
 static void print_result(const struct uet_job *job,
 			 const struct uet_job_result *result, uint64_t ideal_ps,
 			 bool json)
 {
 	const struct uet_fabric *fabric = job->fabric;
-	const struct {
-		const char *name;
-		int decimals;
-		double value;
-	} rows[] = {
+	const struct figure figures[] = {
 		{"hosts", 0, fabric->count[UET_TIER_HOST]},
 		{"flows", 0, job->traffic->count},
 		{"completed", 0, result->completed},
@@ -46,16 +90,10 @@ static void print_result(const struct uet_job *job,
 		{"lost", 0, (double) fabric->lost},
 	};
 
-	for (size_t i = 0; i < UET_COUNT_OF(rows); i++) {
-		if (json)
-			printf("%s\"%s\": %.*f", i ? ", " : "{", rows[i].name,
-			       rows[i].decimals, rows[i].value);
-		else
-			printf("%-16s%.*f\n", rows[i].name, rows[i].decimals,
-			       rows[i].value);
-	}
 	if (json)
-		puts("}");
+		print_json(figures, UET_COUNT_OF(figures));
+	else
+		print_text(figures, UET_COUNT_OF(figures));
 }
 
 static bool run_sampled(struct uet_job *job, const char *path,
