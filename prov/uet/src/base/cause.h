@@ -19,6 +19,8 @@ enum uet_cause {
 	UET_CAUSE_NO_MEMORY,
 	UET_CAUSE_DEVICE_COPY,
 	UET_CAUSE_PROTOCOL, /* the peer's answer made no sense */
+	/* The peer has lost the PDC, and provably saw none of the message. */
+	UET_CAUSE_UNSEEN,
 };
 
 #endif

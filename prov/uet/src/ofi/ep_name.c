@@ -17,6 +17,18 @@ static uint16_t unused_pid(const struct uet_fep *fep, uint16_t pid)
 	return pid;
 }
 
+/* Plain UET has no way to ask a peer to open its PDC with a NOOP. */
+static enum uet_naming naming_of(const struct uet_addr *place,
+				 const struct uet_fep_request *request)
+{
+	if (request->slot == UET_SLOT_ANY)
+		return UET_NAME_DRAWN;
+	return place->initiator < UET_SERVICE_INITIATORS ||
+			       request->params->fep.strict
+		       ? UET_NAME_SERVICE
+		       : UET_NAME_ADOPTED;
+}
+
 static int occupy(struct uet_ep *ep, const struct uet_addr *place,
 		  struct uet_fep_request *request, uint32_t slot)
 {
@@ -32,6 +44,7 @@ static int occupy(struct uet_ep *ep, const struct uet_addr *place,
 					: place->pid_on_fep;
 	ep->config.resource_index = place->resource_index;
 	ep->config.initiator = place->initiator;
+	ep->config.naming = naming_of(place, request);
 	error = uet_ses_ep_open(fep->ses, &ep->config, &ep->user, &ep->core);
 	if (error) {
 		char text[UET_NAME_TEXT_LEN];

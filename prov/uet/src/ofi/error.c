@@ -15,9 +15,11 @@ struct explanation {
 	const char *advice;
 };
 
+#define FATE_UNKNOWN "; an operation under way may have taken effect"
+
 static const char no_endpoint[] =
 	"no such endpoint there: it has closed, or the address is from an "
-	"earlier run";
+	"earlier run" FATE_UNKNOWN;
 static const char no_operation[] =
 	"it does not support the operation; check its FI_UET_PROFILE and "
 	"endpoint type";
@@ -26,19 +28,21 @@ static const struct explanation explanations[] = {
 	{UET_CAUSE_NONE, 0, "the provider has no further detail"},
 	{UET_CAUSE_PEER_SILENT, FI_ETIMEDOUT,
 	 "no answer within FI_UET_PEER_TIMEOUT; check that it runs, that "
-	 "firewalls pass UDP 4793-5304, and that FI_UET_TSS_KEY_FILE and "
-	 "FI_UET_CRC agree"},
+	 "firewalls pass UDP 4793-5304, and that the key files "
+	 "agree" FATE_UNKNOWN},
 	{UET_CAUSE_PATH_DROPS, FI_ETIMEDOUT,
 	 "it answers, but some packets never arrive; the path's MTU is likely "
-	 "below the link's, so lower FI_UET_MTU"},
+	 "below the link's, so lower FI_UET_MTU" FATE_UNKNOWN},
 	{UET_CAUSE_PORT_CLOSED, FI_ECONNREFUSED,
 	 "nothing listens on that port; check that the process has started and "
-	 "has not exited"},
+	 "has not exited" FATE_UNKNOWN},
 	{UET_CAUSE_PEER_ABORTED, FI_ECONNRESET,
-	 "it closed or restarted in mid-operation"},
+	 "it closed or restarted in mid-operation" FATE_UNKNOWN},
 	{UET_CAUSE_NACK + UET_NACK_INV_DPDCID, FI_ECONNRESET,
 	 "it has restarted, or has given up on us; see its log, and lower "
-	 "FI_UET_MTU if only large messages fail"},
+	 "FI_UET_MTU if only large messages fail" FATE_UNKNOWN},
+	{UET_CAUSE_NACK + UET_NACK_CLOSING, FI_EIO,
+	 "it is closing, or has given up on us" FATE_UNKNOWN},
 	{UET_CAUSE_TRUNCATED, FI_ETRUNC,
 	 "the message is longer than the receive buffer"},
 	{UET_CAUSE_CANCELLED, FI_ECANCELED, "the operation was cancelled"},
@@ -78,7 +82,7 @@ static const struct explanation *explain(int cause)
 {
 	static const struct explanation other = {
 		.error = FI_EIO,
-		.advice = "it refused the operation; see its log"};
+		.advice = "it refused the operation; see its log" FATE_UNKNOWN};
 
 	for (size_t i = 0; i < UET_COUNT_OF(explanations); i++) {
 		if (explanations[i].cause == cause)

@@ -58,6 +58,7 @@ void uet_name_from_service(struct uet_addr *addr, const uint8_t ip[16],
 		.extensions = params->fep.strict ? 0 : UET_EXT_ALL,
 		.carrier = uet_params_carrier(&params->fep),
 		.absolute = params->absolute,
+		.chosen = true,
 	};
 	memcpy(addr->fep.ip, ip, sizeof(addr->fep.ip));
 	if (params->fep.strict || service == UET_UDP_PORT) {

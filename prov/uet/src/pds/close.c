@@ -82,7 +82,8 @@ bool uet_pdc_can_try_close(const struct uet_pdc *pdc)
 	if (pdc->role != UET_INITIATOR || !pdc->close_wanted)
 		return false;
 	return uet_pdc_idle(pdc) ||
-	       (uet_list_linked(&pdc->name_node.link) && between_messages(pdc));
+	       (uet_list_linked(&pdc->name_node.link) &&
+		uet_pdc_has_carried(pdc) && between_messages(pdc));
 }
 
 /* Without a new PDC to be had, the old one carries on. */
@@ -103,7 +104,7 @@ static void hand_over(struct uet_pdc *pdc)
 			uet_container_of(at, struct uet_pds_msg, link)->pdc =
 				heir;
 		uet_list_splice(&heir->tx.queue, &pdc->tx.queue);
-		heir->tx.depth = pdc->tx.depth;
+		heir->tx.depth += pdc->tx.depth;
 		pdc->tx.depth = 0;
 		uet_pdc_wake(heir);
 		uet_pdc_watch(heir);
@@ -127,6 +128,9 @@ void uet_pdc_end(struct uet_pdc *pdc, enum uet_cause cause)
 	UET_PROBE(pdc_end, pdc, &pdc->peer->addr, pdc->role, cause);
 	drop_contents(pdc, cause);
 	if (remember) {
+		/* Unless it sent the close, the initiator may go on sending. */
+		if (cause && cause != UET_CAUSE_PEER_ABORTED)
+			pdc->pds->intact_since_ns = pdc->pds->now_ns;
 		uet_pdc_set_state(pdc, UET_PDC_CLOSED);
 		if (!pdc->confirmed)
 			uet_pdc_remember(pdc);
@@ -134,6 +138,13 @@ void uet_pdc_end(struct uet_pdc *pdc, enum uet_cause cause)
 	} else {
 		uet_pdc_destroy(pdc);
 	}
+}
+
+void uet_pdc_end_unseen(struct uet_pdc *pdc, enum uet_cause cause,
+			uint64_t since_ns)
+{
+	pdc->unseen_since_ns = since_ns;
+	uet_pdc_end(pdc, cause);
 }
 
 /* All PDCs go, so that the peer too learns of it from whichever it waits on. */

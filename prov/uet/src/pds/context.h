@@ -34,6 +34,11 @@ struct uet_pds {
 	uint64_t now_ns;
 	/* When this process last came back from being stopped. */
 	uint64_t woke_ns;
+	/*
+	 * When this FEP opened, or last gave up a PDC as its target. A packet
+	 * that left after that, and finds no PDC here, has never run.
+	 */
+	uint64_t intact_since_ns;
 	uint64_t next_warning_ns;
 	struct uet_timers timers;
 
@@ -104,5 +109,7 @@ void uet_pds_receive_rudi(struct uet_pds *pds, struct uet_pds_input *in);
 /* `spdcid` is 0 without a PDC. */
 void uet_pds_send_nack(struct uet_pds *pds, const struct uet_pds_input *in,
 		       uint16_t spdcid, uint8_t code, uint32_t payload);
+void uet_pds_refuse_unknown_pdc(struct uet_pds *pds,
+				const struct uet_pds_input *in);
 
 #endif

@@ -271,7 +271,7 @@ static struct uet_pdc *find_for_request(struct uet_pds *pds,
 	/* Whoever waits for an answer must learn that none will come. */
 	if (!pdc &&
 	    (is_request(hdr) || hdr->ar || hdr->ctl_type == UET_CTL_CREDIT_REQ))
-		uet_pds_send_nack(pds, in, 0, UET_NACK_INV_DPDCID, 0);
+		uet_pds_refuse_unknown_pdc(pds, in);
 	return NULL;
 }
 

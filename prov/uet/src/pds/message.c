@@ -45,6 +45,7 @@ void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 	msg->pdc = pdc;
 	msg->all_sent = false;
 	msg->next_offset = 0;
+	msg->first_sent_ns = UET_NEVER;
 	msg->unanswered = 0;
 	uet_list_init(&msg->read_link);
 	uet_list_append(&pdc->tx.queue, &msg->link);
@@ -161,9 +162,11 @@ bool uet_pdc_has_next_packet(const struct uet_pdc *pdc)
 		return false;
 	if (msg->next_offset)
 		return true;
-	/* A PDC that has carried nothing yet is its own best heir. */
+	if (pdc->state == UET_PDC_SYN && pdc->lane.opens_with_noop)
+		return msg == &pdc->noop;
+	/* Each PDC takes one message, or closes could starve its lane. */
 	if (pdc->close_wanted && pdc->role == UET_INITIATOR &&
-	    tx->next != tx->syn_seq)
+	    uet_pdc_has_carried(pdc))
 		return false;
 	if (msg->after_reads)
 		return !tx->read_count;
@@ -174,6 +177,7 @@ static void begin_message(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 {
 	struct uet_pdc_tx *tx = &pdc->tx;
 
+	msg->first_sent_ns = pdc->pds->now_ns;
 	if (!msg->is_read) {
 		msg->id = tx->next_msg_id++ % READ_ID_BIT;
 		return;
@@ -262,7 +266,16 @@ static void drop_packets(struct uet_pdc *pdc)
 	tx->paused_until_ns = 0;
 }
 
-/* With no cause, the peer closed in order, and so has all that was sent. */
+static enum uet_cause fate_of(const struct uet_pdc *pdc,
+			      const struct uet_pds_msg *msg,
+			      enum uet_cause cause)
+{
+	if (pdc->unseen_since_ns && msg->first_sent_ns > pdc->unseen_since_ns)
+		return UET_CAUSE_UNSEEN;
+	/* With no cause the peer closed in order, so it has all that left. */
+	return cause || msg->all_sent ? cause : UET_CAUSE_PEER_ABORTED;
+}
+
 void uet_pdc_drop_messages(struct uet_pdc *pdc, enum uet_cause cause)
 {
 	struct uet_pdc_tx *tx = &pdc->tx;
@@ -272,8 +285,7 @@ void uet_pdc_drop_messages(struct uet_pdc *pdc, enum uet_cause cause)
 	uet_list_splice(&tx->sent, &tx->queue);
 	while ((msg = uet_list_first(&tx->sent, struct uet_pds_msg, link))) {
 		pdc->peer->backlog -= unsent_bytes(pdc->pds, msg);
-		finish(pdc, msg,
-		       cause || msg->all_sent ? cause : UET_CAUSE_PEER_ABORTED);
+		finish(pdc, msg, fate_of(pdc, msg, cause));
 	}
 	tx->depth = 0;
 }

@@ -3,6 +3,8 @@
 #include "pds/pdc.h"
 
 #define MAX_PAUSE_DOUBLINGS 9
+/* A peer's clock may run faster than ours by one part in this many. */
+#define CLOCK_RATE_TOLERANCE 8
 
 /* The peer lives and will want the packet later: this never times out. */
 static void back_off(struct uet_pdc *pdc, struct uet_sent *sent)
@@ -74,23 +76,20 @@ static bool nothing_arrived(const struct uet_pdc *pdc)
 }
 
 /*
- * The peer has restarted. If it refused the first copy of the oldest packet,
- * its predecessor saw none of them, and they can go again without running
- * twice. False if that cannot be known.
+ * The peer knows no such PDC, mostly because it has restarted. What first left
+ * within the age that it gives can have reached no earlier process, nor a PDC
+ * that it has lost. That goes again; the fate of the rest is unknown.
  */
-static bool outlive_restart(struct uet_pdc *pdc, const struct uet_sent *sent,
-			    const struct uet_pds_hdr *hdr)
+static void end_unknown_pdc(struct uet_pdc *pdc, const struct uet_pds_hdr *hdr)
 {
-	/* PSN 0 is also what the NACK of a probe names. */
-	if (pdc->role != UET_INITIATOR || !sent || hdr->retx ||
-	    !hdr->nack_psn || !nothing_arrived(pdc))
-		return false;
-	if (sent->seq == pdc->tx.oldest) {
-		uet_pdc_renew_id(pdc);
-		uet_pdc_restart(
-			pdc, (uint32_t) pdc->pds->env->random(pdc->pds->env));
-	}
-	return true;
+	uint64_t age_ns = hdr->vendor_code == UET_NACK_TELLS_AGE
+				  ? hdr->payload * UET_US
+				  : 0;
+	uint64_t now_ns = pdc->pds->now_ns;
+
+	age_ns -= age_ns / CLOCK_RATE_TOLERANCE;
+	uet_pdc_end_unseen(pdc, UET_CAUSE_NACK + UET_NACK_INV_DPDCID,
+			   now_ns - UET_MIN(age_ns, now_ns - 1));
 }
 
 static bool is_fatal(uint8_t code)
@@ -165,13 +164,15 @@ void uet_pdc_on_nack(struct uet_pdc *pdc, const struct uet_pds_input *in)
 		/* A probe has no PSN; anything else must be outstanding. */
 		if (!sent && (hdr->nack_psn || pdc->state == UET_PDC_SYN))
 			return;
-		if (hdr->nack_code != UET_NACK_INV_DPDCID ||
-		    !outlive_restart(pdc, sent, hdr)) {
+		if (hdr->nack_code == UET_NACK_INV_DPDCID &&
+		    pdc->role == UET_INITIATOR)
+			end_unknown_pdc(pdc, hdr);
+		else
 			uet_pdc_end(pdc, UET_CAUSE_NACK + hdr->nack_code);
-			return;
-		}
-	} else if (sent && (hdr->retx == (sent->transmissions > 1) ||
-			    hdr->nack_code == UET_NACK_NEW_START_PSN)) {
+		return;
+	}
+	if (sent && (hdr->retx == (sent->transmissions > 1) ||
+		     hdr->nack_code == UET_NACK_NEW_START_PSN)) {
 		if (pdc->state == UET_PDC_SYN && hdr->spdcid &&
 		    hdr->nack_code != UET_NACK_NEW_START_PSN)
 			uet_pdc_establish(pdc, hdr->spdcid);

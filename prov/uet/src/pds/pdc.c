@@ -55,12 +55,11 @@ struct uet_pdc *uet_pds_find_lane(struct uet_pds *pds,
 	return uet_pdc_next_named(pds, peer, UET_INITIATOR, key, NULL);
 }
 
-void uet_pdc_renew_id(struct uet_pdc *pdc)
+static void draw_id(struct uet_pdc *pdc)
 {
 	struct uet_pds *pds = pdc->pds;
 	struct uet_peer *peer = pdc->peer;
 
-	uet_hash_remove(&pds->pdcs_by_id, &pdc->id_node);
 	do {
 		pdc->id = peer->next_pdc_id++;
 	} while (!pdc->id || uet_pdc_find(pds, &peer->addr, pdc->id));
@@ -105,11 +104,10 @@ static void attach(struct uet_pdc *pdc)
 {
 	struct uet_pds *pds = pdc->pds;
 
-	uet_list_init(&pdc->id_node.link);
 	uet_list_init(&pdc->ready_link);
 	uet_list_init(&pdc->owing_link);
 	uet_timer_init(&pdc->timer, uet_pdc_on_timer);
-	uet_pdc_renew_id(pdc);
+	draw_id(pdc);
 	uet_hash_insert(&pds->pdcs_by_name, &pdc->name_node,
 			hash_of(pds, &pdc->peer->addr, pdc->lane.key));
 	uet_list_append(&pds->pdcs[pdc->role], &pdc->link);

@@ -24,6 +24,11 @@
 #define UET_SERVICE_TIME_OVERFLOW 0xffff
 /* In a Close Command's payload: unfinished messages were abandoned. */
 #define UET_CLOSE_ABORTED 1
+/*
+ * The vendor_code of an INV_DPDCID NACK whose payload says for how many
+ * microseconds its sender has existed and has lost no PDC.
+ */
+#define UET_NACK_TELLS_AGE 0x75
 
 enum uet_pdc_state {
 	UET_PDC_HALF_OPEN, /* secure target: awaits a SYN with its start PSN */
@@ -152,8 +157,11 @@ struct uet_pdc {
 	uint64_t progress_ns;
 	uint64_t probe_base_ns; /* from which the wait for a probe counts */
 	uint64_t used_ns;
+	/* Messages that first left after this go again if it ends; or 0. */
+	uint64_t unseen_since_ns;
 	uint8_t probes;
 
+	struct uet_pds_msg noop; /* queued first, if lane.opens_with_noop */
 	struct uet_pdc_tx tx;
 	struct uet_pdc_rx rx;
 	max_align_t upper_state[];
@@ -182,6 +190,12 @@ static inline bool uet_pdc_idle(const struct uet_pdc *pdc)
 	       pdc->rx.next == pdc->rx.high;
 }
 
+/* Whether it has sent a packet of SES's. */
+static inline bool uet_pdc_has_carried(const struct uet_pdc *pdc)
+{
+	return pdc->tx.next - pdc->tx.syn_seq > pdc->lane.opens_with_noop;
+}
+
 static inline bool uet_pdc_live(const struct uet_pdc *pdc)
 {
 	return pdc->state == UET_PDC_SYN || pdc->state == UET_PDC_OPEN;
@@ -198,7 +212,6 @@ int uet_pdc_create(struct uet_pds *pds, const struct uet_net_addr *addr,
 		   enum uet_role role, const struct uet_pds_lane *lane,
 		   struct uet_pdc **pdc);
 void uet_pdc_set_state(struct uet_pdc *pdc, enum uet_pdc_state state);
-void uet_pdc_renew_id(struct uet_pdc *pdc);
 /* For a closed target whose initiator may go on sending SYNs. */
 void uet_pdc_remember(struct uet_pdc *pdc);
 void uet_pds_forget_excess(struct uet_pds *pds);
@@ -220,6 +233,9 @@ bool uet_pdc_can_try_close(const struct uet_pdc *pdc);
 void uet_pdc_send_close(struct uet_pdc *pdc);
 /* Fails what is unfinished and frees the PDC, now or after its timer. */
 void uet_pdc_end(struct uet_pdc *pdc, enum uet_cause cause);
+/* The same, when the peer cannot have seen what first left after `since_ns`. */
+void uet_pdc_end_unseen(struct uet_pdc *pdc, enum uet_cause cause,
+			uint64_t since_ns);
 void uet_peer_fail(struct uet_peer *peer, enum uet_cause cause);
 void uet_pds_relieve(struct uet_pds *pds, enum uet_role role);
 

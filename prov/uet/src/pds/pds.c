@@ -115,7 +115,7 @@ int uet_pds_open(const struct uet_pds_config *config, struct uet_env *env,
 		goto fail;
 	init_tables(made);
 	init_cms(made);
-	uet_pds_read_clock(made);
+	made->intact_since_ns = uet_pds_read_clock(made);
 	*pds = made;
 	return 0;
 fail:

@@ -49,6 +49,12 @@ struct uet_pds_lane {
 	enum uet_pds_mode mode;
 	uint8_t reserve; /* enum uet_pds_reserve */
 	uint8_t dscp;
+	/*
+	 * Another process may succeed the peer at its address, and would run a
+	 * resent SYN again. So the PDC opens with a NOOP, and messages wait for
+	 * its answer.
+	 */
+	bool opens_with_noop;
 	bool one_path; /* ROD to a peer that drops what is out of order */
 };
 
@@ -105,6 +111,7 @@ struct uet_pds_msg {
 	uint16_t id;
 	uint32_t unanswered;
 	uint64_t next_offset;
+	uint64_t first_sent_ns; /* UET_NEVER until its first packet leaves */
 	struct uet_pdc *pdc;
 	struct uet_list link;
 	struct uet_list read_link;
@@ -140,6 +147,10 @@ struct uet_pds_upper {
 			   struct uet_pds_reply *reply);
 	void (*read_data)(struct uet_pds_upper *upper,
 			  const struct uet_pds_arrival *arrival);
+	/* Whether this request, which came as a SYN, may open a PDC. */
+	bool (*accepts_syn)(struct uet_pds_upper *upper,
+			    const struct uet_net_addr *from,
+			    const struct uet_ses_req *req);
 	/* For a target PDC that was held: nothing more will come on it. */
 	void (*pdc_ended)(struct uet_pds_upper *upper, struct uet_pdc *pdc,
 			  enum uet_cause cause);

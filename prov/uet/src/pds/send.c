@@ -168,6 +168,12 @@ static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 	uint8_t *copy = get_content(sent, &content);
 	struct uet_output_packet packet;
 
+	if (uet_unlikely(sent->msg == &pdc->noop)) {
+		hdr.type = UET_PDS_CONTROL;
+		hdr.ctl_type = UET_CTL_NOOP;
+		hdr.isrod = pdc->lane.mode == UET_MODE_ROD;
+		head_len = UET_PDS_CONTROL_LEN;
+	}
 	head_len += content.header_len;
 	hdr.next_hdr = content.next_hdr;
 	hdr.ar = put_in_flight(pdc, sent, route->entropy,

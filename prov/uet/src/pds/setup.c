@@ -47,6 +47,20 @@ static bool draw_rudi_start(struct uet_pds *pds,
 	return false;
 }
 
+static void build_noop(struct uet_pds_msg *msg,
+		       const struct uet_pds_slice *slice,
+		       struct uet_pds_content *content)
+{
+	content->next_hdr = UET_NEXT_HDR_NONE;
+}
+
+static void on_noop_done(struct uet_pds_msg *msg, enum uet_cause cause)
+{
+}
+
+static const struct uet_pds_msg_ops noop_ops = {.build = build_noop,
+						.done = on_noop_done};
+
 int uet_pds_open_lane(struct uet_pds *pds, const struct uet_net_addr *peer,
 		      const struct uet_pds_lane *lane, struct uet_pdc **pdc)
 {
@@ -68,6 +82,10 @@ int uet_pds_open_lane(struct uet_pds *pds, const struct uet_net_addr *peer,
 	made->close_wanted = pds->shutting_down;
 	uet_pdc_set_state(made, lane->mode == UET_MODE_RUDI ? UET_PDC_OPEN
 							    : UET_PDC_SYN);
+	if (lane->opens_with_noop) {
+		made->noop.ops = &noop_ops;
+		uet_pdc_queue(made, &made->noop);
+	}
 	uet_pdc_watch(made);
 	*pdc = made;
 	return 0;
@@ -139,6 +157,13 @@ static struct uet_pdc *create_target(struct uet_pds *pds,
 	if (pds->shutting_down) {
 		pds->env->stats.drop_no_pdc++;
 		uet_pds_send_nack(pds, in, 0, UET_NACK_CLOSING, 0);
+		return NULL;
+	}
+	if (uet_next_hdr_is_req(in->arrival.next_hdr) &&
+	    !pds->upper->accepts_syn(pds->upper, &in->rx->peer,
+				     &in->arrival.req)) {
+		pds->env->stats.drop_no_pdc++;
+		uet_pds_refuse_unknown_pdc(pds, in);
 		return NULL;
 	}
 	if ((secure && pds->half_open >= pds->config.max_half_open) ||

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Packets for which the receiver needs no PDC: UUD, RUDI and NACKs. */
-#include "pds/context.h"
+#include "pds/pdc.h"
 
 static void send_reply(struct uet_pds *pds, const struct uet_pds_input *in,
 		       struct uet_output_packet *packet)
@@ -27,6 +27,8 @@ void uet_pds_send_nack(struct uet_pds *pds, const struct uet_pds_input *in,
 		.retx = in->hdr.retx,
 		.nt = rudi,
 		.nack_code = code,
+		.vendor_code =
+			code == UET_NACK_INV_DPDCID ? UET_NACK_TELLS_AGE : 0,
 		.nack_psn = rudi ? in->hdr.pkt_id : in->hdr.psn,
 		.spdcid = spdcid,
 		.dpdcid = in->hdr.spdcid,
@@ -38,6 +40,15 @@ void uet_pds_send_nack(struct uet_pds *pds, const struct uet_pds_input *in,
 
 	pds->env->stats.tx_nacks++;
 	send_reply(pds, in, &packet);
+}
+
+void uet_pds_refuse_unknown_pdc(struct uet_pds *pds,
+				const struct uet_pds_input *in)
+{
+	uint64_t age_us = (pds->now_ns - pds->intact_since_ns) / UET_US;
+
+	uet_pds_send_nack(pds, in, 0, UET_NACK_INV_DPDCID,
+			  UET_MIN(age_us, UINT32_MAX));
 }
 
 static uint8_t deliver(struct uet_pds *pds, struct uet_pds_input *in,

@@ -4,8 +4,8 @@
  *   0 version   2 flags   4 capabilities   6 PIDonFEP   8 IP address
  *   24 first resource index   26 number of indices   28 initiator
  * Ours follow, and are all zero in another implementation's address:
- *   32 version   33 carrier   34 extensions   36 slot   40 payload MTU
- *   42 receive capacity in KiB
+ *   32 version   33 carrier   34 extensions   35 flags   36 slot
+ *   40 payload MTU   42 receive capacity in KiB
  */
 #include "ses/addr.h"
 
@@ -26,6 +26,9 @@ enum {
 	FLAGS_NEEDED = FLAG_FABRIC_ADDRESS | FLAG_PID | FLAG_INDEX,
 	CAPABILITY_OPTIMIZED_HEADER = 0x80,
 };
+
+/* In byte 35. */
+#define OUR_FLAG_CHOSEN 0x01
 
 void uet_addr_encode(const struct uet_addr *addr, uint8_t bytes[UET_ADDR_LEN])
 {
@@ -50,6 +53,7 @@ void uet_addr_encode(const struct uet_addr *addr, uint8_t bytes[UET_ADDR_LEN])
 	bytes[32] = OUR_VERSION;
 	bytes[33] = addr->carrier;
 	bytes[34] = addr->extensions;
+	bytes[35] = addr->chosen ? OUR_FLAG_CHOSEN : 0;
 	uet_put_be32(bytes + 36, addr->fep.slot);
 	uet_put_be16(bytes + 40, addr->payload_mtu);
 	uet_put_be16(bytes + 42, addr->rx_capacity_kib);
@@ -83,6 +87,7 @@ const char *uet_addr_decode(struct uet_addr *addr,
 	if (bytes[32]) {
 		read.carrier = bytes[33];
 		read.extensions = bytes[34] & UET_EXT_ALL;
+		read.chosen = bytes[35] & OUR_FLAG_CHOSEN;
 		read.fep.slot = uet_get_be32(bytes + 36);
 		read.payload_mtu = uet_get_be16(bytes + 40);
 		read.rx_capacity_kib = uet_get_be16(bytes + 42);

@@ -37,7 +37,9 @@ struct uet_addr {
 	uint8_t profiles;
 	uint8_t extensions;
 	uint8_t carrier;
-	bool absolute;
+	bool absolute : 1;
+	/* It was chosen, not drawn at random, so a successor may take it. */
+	bool chosen : 1;
 };
 
 /* Who sent a message. No padding, so it compares as bytes. */

@@ -106,7 +106,11 @@ static inline uint64_t uet_ses_new_token(struct uet_ses *ses)
 	return ses->last_token;
 }
 
-/* endpoint.c. A resource_index of -1 stands for any. */
+/* endpoint.c */
+/* The endpoint with this PIDonFEP that follows `after` (NULL: the first). */
+struct uet_ses_ep *uet_ses_next_ep(struct uet_ses *ses, uint16_t pid_on_fep,
+				   const struct uet_ses_ep *after);
+/* A resource_index of -1 stands for any. */
 struct uet_ses_ep *uet_ses_find_ep(struct uet_ses *ses, uint16_t pid_on_fep,
 				   int resource_index);
 

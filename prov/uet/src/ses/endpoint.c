@@ -6,20 +6,25 @@
 
 #include "ses/op.h"
 
+struct uet_ses_ep *uet_ses_next_ep(struct uet_ses *ses, uint16_t pid_on_fep,
+				   const struct uet_ses_ep *after)
+{
+	struct uet_hash_node *node = uet_hash_next(&ses->endpoints, pid_on_fep,
+						   after ? &after->node : NULL);
+
+	return node ? uet_container_of(node, struct uet_ses_ep, node) : NULL;
+}
+
 struct uet_ses_ep *uet_ses_find_ep(struct uet_ses *ses, uint16_t pid_on_fep,
 				   int resource_index)
 {
-	struct uet_hash_node *node = NULL;
+	struct uet_ses_ep *ep = NULL;
 
-	while ((node = uet_hash_next(&ses->endpoints, pid_on_fep, node))) {
-		struct uet_ses_ep *ep =
-			uet_container_of(node, struct uet_ses_ep, node);
-
-		if (resource_index < 0 ||
-		    ep->config.resource_index == resource_index)
-			return ep;
-	}
-	return NULL;
+	while ((ep = uet_ses_next_ep(ses, pid_on_fep, ep)) &&
+	       resource_index >= 0 &&
+	       ep->config.resource_index != resource_index)
+		;
+	return ep;
 }
 
 int uet_ses_ep_open(struct uet_ses *ses, const struct uet_ses_ep_config *config,
@@ -66,6 +71,7 @@ void uet_ses_ep_addr(const struct uet_ses_ep *ep, struct uet_addr *addr)
 		.extensions = ses->extensions,
 		.carrier = ses->config.carrier,
 		.absolute = ep->config.absolute,
+		.chosen = ep->config.naming != UET_NAME_DRAWN,
 	};
 }
 

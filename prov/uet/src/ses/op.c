@@ -108,6 +108,9 @@ void uet_op_set_lane(struct uet_op *op, enum uet_lane_class lane_class,
 	op->lane.mode = mode;
 	op->lane.reserve = reserve_of(lane_class);
 	op->lane.dscp = op->ep ? op->ep->config.dscp : 0;
+	/* The lanes with a reserve carry only what may come twice. */
+	op->lane.opens_with_noop = dest->chosen && mode != UET_MODE_RUDI &&
+				   op->lane.reserve == UET_RESERVE_NONE;
 	op->lane.one_path =
 		mode == UET_MODE_ROD &&
 		!(op->ses->extensions & dest->extensions & UET_EXT_SPRAYED_ROD);
@@ -292,10 +295,30 @@ static bool outlives_pdc(struct uet_op *op, enum uet_cause cause)
 	return true;
 }
 
+/* None of it has run, so it goes again, to whoever now has the address. */
+static bool send_unseen_again(struct uet_op *op)
+{
+	const struct uet_retry *retry = uet_retry_find(op);
+
+	if (op->pdcs_lost == MAX_PDCS_LOST)
+		return false;
+	op->pdcs_lost++;
+	op->lane.opens_with_noop = op->lane.mode != UET_MODE_RUDI;
+	if (retry && uet_retry_backlog(retry))
+		return uet_retry_add(op);
+	uet_op_submit(op);
+	return true;
+}
+
 void uet_op_on_done(struct uet_pds_msg *msg, enum uet_cause cause)
 {
 	struct uet_op *op = uet_op_of(msg);
 
+	if (cause == UET_CAUSE_UNSEEN) {
+		if (!op->cause && send_unseen_again(op))
+			return;
+		cause = UET_CAUSE_NACK + UET_NACK_INV_DPDCID;
+	}
 	/* Its sender may be done, so a lost last ACK must not fail it. */
 	if (op->kind == UET_OP_PULL && op->received && op->received >= op->len)
 		cause = UET_CAUSE_NONE;

@@ -61,6 +61,7 @@ int uet_ses_open(const struct uet_ses_config *config, struct uet_env *env,
 	made->upper = (struct uet_pds_upper){
 		.request = uet_ses_on_request,
 		.read_data = uet_ses_on_read_data,
+		.accepts_syn = uet_ses_accepts_syn,
 		.pdc_ended = uet_ses_on_pdc_ended,
 		.peer_state_size = sizeof(struct uet_ses_peer),
 		.pdc_state_size = sizeof(struct uet_ses_pdc),

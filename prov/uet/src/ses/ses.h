@@ -208,7 +208,21 @@ enum uet_order {
 	UET_ORDER_AFTER_READS = 1 << 4,
 };
 
+/*
+ * Where an endpoint's address comes from. A request in a PDC's first packet is
+ * resent until it is answered, so it could run again in a successor.
+ */
+enum uet_naming {
+	/* At random: it has no successor, and requests need no round trip. */
+	UET_NAME_DRAWN,
+	/* From a service: peers know, and first wait for an answer. */
+	UET_NAME_SERVICE,
+	/* An earlier endpoint drew it: peers that do not wait are told to. */
+	UET_NAME_ADOPTED,
+};
+
 struct uet_ses_ep_config {
+	enum uet_naming naming;
 	uint16_t pid_on_fep;
 	uint16_t resource_index;
 	uint32_t initiator;

@@ -3,6 +3,7 @@
 #include "ses/target.h"
 
 #include "ses/message.h"
+#include "ses/op.h"
 #include "ses/vendor.h"
 
 void uet_reply_error(struct uet_ses *ses, struct uet_pds_reply *reply,
@@ -67,6 +68,33 @@ uint8_t uet_target_find(struct uet_ses *ses,
 		return UET_RC_BAD_JOB_ID;
 	*ep = found;
 	return UET_RC_OK;
+}
+
+/* Its token is good for one send of this process, and so for no other. */
+static bool holds_token(struct uet_ses *ses, const struct uet_net_addr *from,
+			const struct uet_ses_req *req)
+{
+	if (uet_ses_op_is_deferrable(req->opcode))
+		return req->target_restart_token;
+	return req->opcode == UET_SES_OP_DEFERRABLE_RTR ||
+	       (uet_ses_op_is_read(req->opcode) &&
+		uet_ses_find_offer(ses, UET_OP_RENDEZVOUS, req->match_bits,
+				   from));
+}
+
+bool uet_ses_accepts_syn(struct uet_pds_upper *upper,
+			 const struct uet_net_addr *from,
+			 const struct uet_ses_req *req)
+{
+	struct uet_ses *ses = uet_container_of(upper, struct uet_ses, upper);
+	const struct uet_ses_ep *ep = NULL;
+
+	/* The optimized header names no index, so any endpoint may be meant. */
+	while ((ep = uet_ses_next_ep(ses, req->pid_on_fep, ep))) {
+		if (ep->config.naming == UET_NAME_ADOPTED)
+			return holds_token(ses, from, req);
+	}
+	return true;
 }
 
 #define NEVER_OFFERED UINT32_MAX

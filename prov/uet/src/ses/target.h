@@ -45,6 +45,9 @@ struct uet_service {
 uint8_t uet_ses_on_request(struct uet_pds_upper *upper,
 			   const struct uet_pds_arrival *arrival,
 			   struct uet_pds_reply *reply);
+bool uet_ses_accepts_syn(struct uet_pds_upper *upper,
+			 const struct uet_net_addr *from,
+			 const struct uet_ses_req *req);
 void uet_reply_error(struct uet_ses *ses, struct uet_pds_reply *reply,
 		     uint8_t code);
 void uet_reply_with_data(const struct uet_pds_arrival *arrival,

@@ -113,8 +113,7 @@ void oracle_take(struct scenario *scenario, const struct op *receive,
 		      !record->due,
 	      "receive %u must not take message %u", receive->id, message->id);
 	/* Only the network's own copies of a datagram can arrive twice. */
-	CHECK(!record->taken_by || tx->kind == UET_TX_DATAGRAM ||
-		      record->target_restarted,
+	CHECK(!record->taken_by || tx->kind == UET_TX_DATAGRAM,
 	      "message %u went to receives %u and %u", message->id,
 	      record->taken_by->id, receive->id);
 	CHECK(got->len + got->excess == message->len &&
@@ -200,31 +199,42 @@ static uint64_t word_at(const uint8_t *bytes, size_t offset)
 	return word;
 }
 
-/* Applied once: a second sum would show, and so would a second fetch. */
-static bool atomic_happened(const struct op *op, const struct region *region)
+/* Applied once: a second sum would show. */
+static bool element_changed_once(const struct op *op,
+				 const struct region *region, size_t at)
 {
-	const uint8_t *before = pattern(region->id) + op->tx.remote_offset;
+	uint64_t before =
+		word_at(pattern(region->id), op->tx.remote_offset + at);
+	uint64_t after = word_at(pattern(op->id), at);
 
-	for (size_t at = 0; at < op->len; at += sizeof(uint64_t)) {
-		uint64_t after = word_at(pattern(op->id), at);
-
-		if (op->tx.amo_opcode == UET_AMO_SUM)
-			after += word_at(before, at);
-		/* The mask is the old value, as is the value to compare. */
-		if (op->tx.amo_opcode == UET_AMO_MSWAP)
-			after &= word_at(before, at);
-		if (!memory_holds(&region->memory, op->tx.remote_offset + at,
-				  (const uint8_t *) &after, sizeof(after)))
-			return false;
-	}
-	return op->tx.kind == UET_TX_ATOMIC ||
-	       !memcmp(op->result, before, op->len);
+	if (op->tx.amo_opcode == UET_AMO_SUM)
+		after += before;
+	/* The mask is the old value, as is the value to compare. */
+	if (op->tx.amo_opcode == UET_AMO_MSWAP)
+		after &= before;
+	return memory_holds(&region->memory, op->tx.remote_offset + at,
+			    (const uint8_t *) &after, sizeof(after));
 }
 
 static bool untouched(const struct region *region, size_t from, size_t to)
 {
 	return memory_holds(&region->memory, from, pattern(region->id) + from,
 			    to - from);
+}
+
+/* One that failed may have reached any of its elements, but none twice. */
+static bool atomic_is_right(const struct op *op, const struct region *region)
+{
+	size_t offset = op->tx.remote_offset;
+
+	for (size_t at = 0; at < op->len; at += sizeof(uint64_t)) {
+		if (!element_changed_once(op, region, at) &&
+		    !(op->cause && untouched(region, offset + at,
+					     offset + at + sizeof(uint64_t))))
+			return false;
+	}
+	return op->cause || op->tx.kind == UET_TX_ATOMIC ||
+	       !memcmp(op->result, pattern(region->id) + offset, op->len);
 }
 
 static void check_region(struct scenario *scenario, const struct op *op,
@@ -241,12 +251,10 @@ static void check_region(struct scenario *scenario, const struct op *op,
 	CHECK(untouched(region, 0, offset) &&
 		      untouched(region, offset + op->len, end),
 	      "operation %u wrote outside its range", op->id);
-	if (op->cause)
-		return;
 	CHECK(op->tx.kind == UET_TX_WRITE
-		      ? memory_holds(&region->memory, offset, pattern(op->id),
-				     op->len)
-		      : atomic_happened(op, region),
+		      ? op->cause || memory_holds(&region->memory, offset,
+						  pattern(op->id), op->len)
+		      : atomic_is_right(op, region),
 	      "operation %u left the wrong bytes", op->id);
 }
 
@@ -292,7 +300,10 @@ static void on_access(struct rig *rig, struct region *region, bool done)
 		check_predecessors(scenario, op);
 		return;
 	}
-	CHECK(region->accesses == 1, "access %u was reported twice", id);
+	/* A read changes nothing, so a successor may serve it again. */
+	CHECK(region->accesses == 1 || (op->tx.kind == UET_TX_READ &&
+					scenario->records[id].doomed),
+	      "access %u was reported twice", id);
 	CHECK(last->access.len == op->len &&
 		      last->access.offset == op->tx.remote_offset &&
 		      last->has_data == !!(op->tx.flags & UET_TX_DATA) &&

@@ -147,10 +147,24 @@ static void abandon(struct endpoint *endpoint)
 	}
 }
 
+/* Prepares the endpoint's place in the host's next process. */
+static void pass_on(struct endpoint *endpoint)
+{
+	struct uet_ses_ep_config *config = &endpoint->config;
+
+	abandon(endpoint);
+	if (config->naming != UET_NAME_DRAWN)
+		return;
+	if (endpoint->host->setup.adopts)
+		config->naming = UET_NAME_ADOPTED;
+	else
+		config->pid_on_fep++;
+}
+
 void host_kill(struct host *host)
 {
 	for (uint32_t i = 0; i < host->endpoint_count; i++)
-		abandon(&host->endpoints[i]);
+		pass_on(&host->endpoints[i]);
 	close_domain(host);
 	uet_sim_node_kill(&host->node);
 }
@@ -174,9 +188,13 @@ int endpoint_open(struct endpoint *endpoint)
 	int error = uet_ses_ep_open(endpoint->host->node.ses, &endpoint->config,
 				    &endpoint->user, &endpoint->ep);
 
-	if (!error)
-		uet_ses_ep_addr(endpoint->ep, &endpoint->addr);
-	return error;
+	if (error)
+		return error;
+	uet_ses_ep_addr(endpoint->ep, &endpoint->addr);
+	/* Its peers still hold the address that its predecessor gave out. */
+	if (endpoint->config.naming == UET_NAME_ADOPTED)
+		endpoint->addr.chosen = false;
+	return 0;
 }
 
 void endpoint_close(struct endpoint *endpoint)

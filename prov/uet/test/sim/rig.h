@@ -36,6 +36,8 @@ struct setup {
 	/* Endpoint n has this resource index plus n; so for the initiator. */
 	struct uet_ses_ep_config ep;
 	bool secure;
+	/* After a restart, drawn addresses are taken again, not drawn anew. */
+	bool adopts;
 };
 
 struct endpoint {

@@ -95,6 +95,9 @@ static void draw_host(struct scenario *scenario, struct setup *setup)
 	setup->ep.order =
 		one_in(scenario, 2) ? UET_ORDER_SENDS : roll(scenario, 16);
 	setup->ep.tx_depth = PICK(scenario, 2, 16, 1024, 1024);
+	setup->ep.naming =
+		one_in(scenario, 3) ? UET_NAME_SERVICE : UET_NAME_DRAWN;
+	setup->adopts = one_in(scenario, 2);
 	draw_limits(scenario, &setup->ses);
 }
 
@@ -144,7 +147,7 @@ static void draw_hosts(struct scenario *scenario)
 	}
 }
 
-/* What the endpoint knew is gone, and its successor knows none of it. */
+/* What the endpoint knew is gone. Its successor serves the same memory. */
 static void doom(struct scenario *scenario, const struct endpoint *endpoint)
 {
 	for (uint32_t id = 0; id < scenario->rig.op_count; id++) {
@@ -154,12 +157,7 @@ static void doom(struct scenario *scenario, const struct endpoint *endpoint)
 			record->doomed = true;
 			record->claimed = NULL;
 		}
-		if (record->to != endpoint)
-			continue;
-		record->doomed = true;
-		record->target_restarted |= !endpoint->host->node.ses;
-		if (record->region)
-			record->region->refusal = UET_RC_BAD_MKEY;
+		record->doomed |= record->to == endpoint;
 	}
 }
 

@@ -29,8 +29,6 @@ struct record {
 	enum uet_cause due; /* the failure that it was built to meet */
 	/* Either end died or closed after the post, so nothing is promised. */
 	bool doomed;
-	/* A late copy of a SYN may run it once more, in the new process. */
-	bool target_restarted;
 	const struct op *taken_by;
 
 	/* Of a receive. */

@@ -71,8 +71,9 @@ static void a_closed_port_ends_the_wait_sooner(void **state)
 
 static void a_peer_may_start_late_and_restart(void **state)
 {
-	struct op *send;
+	struct op *send, *second;
 
+	setup.ep.naming = UET_NAME_SERVICE;
 	start_three();
 	host_kill(b->host);
 	send = post_send(a, &b->addr, 1, 100);
@@ -83,11 +84,62 @@ static void a_peer_may_start_late_and_restart(void **state)
 
 	host_kill(b->host);
 	assert_int_equal(host_start(b->host), 0);
-	exchange(b, a, 100);
-	/* This one finds that the old PDC is gone; it may be its casualty. */
-	(void) rig_wait(post_send(a, &b->addr, 2, 100));
+	rig_run(&rig, UET_SIM_MS);
+	/* These meet a PDC that is gone, and go again in their order. */
+	send = post_send(a, &b->addr, 2, 100);
+	second = post_send(a, &b->addr, 2, 10000);
+	expect_delivery(send, post_receive(b, 2, 100));
+	expect_delivery(second, post_receive(b, 2, 10000));
 	exchange(a, b, LARGE);
 	assert_true(uet_sim_now_ps(&rig.sim) < 5 * UET_SIM_SEC);
+}
+
+struct succession {
+	enum uet_naming naming;
+	bool adopts;
+	bool secure;
+};
+
+static const struct region *counter;
+
+static bool drop_answers_once_counted(struct uet_sim_lossy *lossy,
+				      struct uet_sim_packet *packet)
+{
+	return packet->to != a->host->node.id || !counter->accesses;
+}
+
+static void an_atomic_does_not_run_again_in_a_successor(void **state)
+{
+	const struct succession *how = *state;
+	struct op *op;
+
+	setup.ep.naming = how->naming;
+	setup.adopts = how->adopts;
+	setup.secure = how->secure;
+	start_three();
+	counter = region_add(b, (struct shape){.len = 8}, true);
+	rig.net.inspect = drop_answers_once_counted;
+	op = op_post(op_tx(a, &b->addr, UET_TX_ATOMIC, counter->id,
+			   (struct shape){.len = 8}));
+	rig_run(&rig, UET_SIM_MS);
+	assert_int_equal(counter->accesses, 1);
+	host_kill(b->host);
+	assert_int_equal(host_start(b->host), 0);
+	rig.net.inspect = NULL;
+	assert_int_not_equal(rig_wait(op), 0);
+	assert_int_equal(counter->accesses, 1);
+	exchange(a, b, 100);
+}
+
+static void a_drawn_address_needs_no_round_trip(void **state)
+{
+	struct op *receive;
+
+	start_three();
+	receive = post_receive(b, 1, 8);
+	(void) post_send(a, &b->addr, 1, 8);
+	rig_run(&rig, rig.net.delay_ps * 3 / 2);
+	assert_false(receive->pending);
 }
 
 static void a_stopped_peer_is_not_a_dead_one(void **state)
@@ -272,11 +324,29 @@ int main(void)
 	static uint8_t hpc = UET_PROFILE_ALL;
 	static uint8_t ai_full = PROFILE_AI_FULL;
 	static bool strict = true;
+	static struct succession successions[] = {
+		{UET_NAME_DRAWN, false, false},
+		{UET_NAME_DRAWN, true, false},
+		{UET_NAME_DRAWN, true, true},
+		{UET_NAME_SERVICE, false, false},
+		{UET_NAME_SERVICE, false, true},
+	};
 	const struct CMUnitTest tests[] = {
 		TEST(a_stream_is_whole_and_in_order_at_20_percent_loss),
 		TEST(a_dead_peer_fails_its_operations_and_no_others),
 		TEST(a_closed_port_ends_the_wait_sooner),
 		TEST(a_peer_may_start_late_and_restart),
+		TEST_WITH(an_atomic_does_not_run_again_in_a_successor,
+			  &successions[0]),
+		TEST_WITH(an_atomic_does_not_run_again_in_a_successor,
+			  &successions[1]),
+		TEST_WITH(an_atomic_does_not_run_again_in_a_successor,
+			  &successions[2]),
+		TEST_WITH(an_atomic_does_not_run_again_in_a_successor,
+			  &successions[3]),
+		TEST_WITH(an_atomic_does_not_run_again_in_a_successor,
+			  &successions[4]),
+		TEST(a_drawn_address_needs_no_round_trip),
 		TEST(a_stopped_peer_is_not_a_dead_one),
 		TEST_WITH(a_long_send_waits_for_its_receive_without_limit,
 			  &hpc),
