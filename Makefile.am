@@ -93,6 +93,16 @@ include man/Makefile.include
 .PHONY: check-programs
 check-programs: $(check_LTLIBRARIES) $(check_PROGRAMS) $(check_SCRIPTS)
 
+# The tests that use threads, and only what they need: for --enable-tsan. By
+# default it sleeps for a second in each exit(), and the tests exit often.
+.PHONY: check-threads
+check-threads: $(BUILT_SOURCES) libuet-fi.la fabtests/api/api_test \
+		fabtests/api/process_test
+	@$(AM_TESTS_ENVIRONMENT) \
+	export TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=50:$$TSAN_OPTIONS; \
+	fabtests/api/api_test threads waiting queues counters endpoint && \
+	fabtests/api/process_test
+
 # The flags with which clang-tidy must read the sources.
 .PHONY: print-lint-flags
 print-lint-flags:
