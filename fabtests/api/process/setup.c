@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A system call fails during set-up: it is tried again, or its cause is named.
- */
+/* A call fails during set-up: it is tried again, or its cause is named. */
 #include <errno.h>
 
 #include "common.h"
@@ -163,6 +162,32 @@ static void a_skipped_port_prints_nothing(void **state)
 	run_bounded(1, find_ports_taken);
 }
 
+static bool stderr_has_text(void)
+{
+	char byte;
+
+	return pread(STDERR_FILENO, &byte, 1, 0) == 1;
+}
+
+/* The line is raised under the lock, and no thread can start to write it. */
+static void run_out_of_threads_later(int rank)
+{
+	use_key_file();
+	NODE();
+	log_capture();
+	TRAP("pthread_create", .any_thread = true, .error = EAGAIN);
+	WAIT_UNTIL(stderr_has_text());
+	trap_clear();
+	check_one_line(log_release(), "limit on threads");
+}
+
+static void keys_that_cannot_be_followed_are_reported(void **state)
+{
+	unsetenv("FI_LOG_LEVEL");
+	run_bounded(1, run_out_of_threads_later);
+}
+
 SUITE(setup, SUITE_PAIR, TEST(a_limit_is_named_in_one_line),
       TEST(a_passing_failure_is_tried_again_in_silence),
-      TEST(a_domain_does_the_same), TEST(a_skipped_port_prints_nothing))
+      TEST(a_domain_does_the_same), TEST(a_skipped_port_prints_nothing),
+      TEST(keys_that_cannot_be_followed_are_reported))

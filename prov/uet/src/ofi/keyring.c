@@ -231,11 +231,11 @@ int uet_keyring_update(struct uet_keyring *ring, const struct uet_keys *keys,
 	return 0;
 }
 
-static void complain(struct uet_keyring *ring, const char *why)
+static void complain(struct uet_keyring *ring, enum uet_log_level level,
+		     const char *why)
 {
 	if (!ring->complained)
-		uet_log(ring->env, UET_LOG_WARN, "the keys in use stay: %s",
-			why);
+		uet_log(ring->env, level, "the keys in use stay: %s", why);
 	ring->complained = true;
 }
 
@@ -250,7 +250,7 @@ static void take_reading(struct uet_keyring *ring)
 		      same_slots(have, uet_keys_config(keys))))
 		ret = uet_keyring_update(ring, keys, why);
 	if (ret)
-		complain(ring, why);
+		complain(ring, UET_LOG_WARN, why);
 	else
 		ring->complained = false;
 	uet_key_reading_drop(ring->reading);
@@ -268,7 +268,7 @@ static void start_reading(struct uet_keyring *ring)
 
 	if (path && !ring->frozen &&
 	    uet_key_reading_start(path, &ring->reading, why))
-		complain(ring, why);
+		complain(ring, UET_LOG_ALERT, why);
 }
 
 void uet_keyring_poll(struct uet_keyring *ring, uint64_t now_ns)
