@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A file system, a library or stderr hangs, and traffic, close and exit do not.
- */
+/* A file, a library or stderr hangs, and traffic, close and exit do not. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>

@@ -79,8 +79,7 @@ static inline bool uet_engine_is_locked(struct uet_engine *engine)
 	       pthread_mutex_trylock(&engine->lock);
 }
 
-/* These two unlock and lock in the middle of a call that cannot be cancelled.
- */
+/* To unlock in the middle of a call that must not be cancelled. */
 static inline void uet_engine_step_out(struct uet_engine *engine)
 {
 	uet_section_enter();

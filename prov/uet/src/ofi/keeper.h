@@ -28,8 +28,7 @@ struct uet_keeper {
 	_Atomic uint64_t takeover_ns;
 	int timer_fd;
 	int export_fd; /* -1 if it could not be had */
-	/* From its start until it is joined; the descriptors are open so long.
-	 */
+	/* Until it is joined, and its descriptors are closed. */
 	bool has_thread;
 	pthread_t thread;
 };

@@ -82,8 +82,7 @@ static void write_line(const struct line *line, int timeout_ms)
 		write_stderr(line->text, timeout_ms);
 		return;
 	}
-	/* libfabric does use stdio, so wait for room before it takes that lock.
-	 */
+	/* libfabric does take stdio's lock, so wait for room first. */
 	if (stderr_has_room(timeout_ms) || timeout_ms < 0)
 		fi_log(&uet_provider, source->level, source->subsystem,
 		       source->function, source->line, "%s\n", line->text);

@@ -43,8 +43,7 @@ void uet_log_verbatim(const char *text);
 void uet_log_to_libfabric(const struct uet_log_source *source,
 			  const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
-/* A line of the core or a backend. Traffic raises it, so nobody waits for it.
- */
+/* For the core and the backends. Traffic never waits for these lines. */
 void uet_log_from_core(enum uet_log_level level, const char *text);
 
 /* Waits for the queued lines: a second at most, and not on a stuck stderr. */

@@ -103,8 +103,7 @@ static size_t injects_left(const void *arg)
 	return count;
 }
 
-/* It keeps the lock, or a thread that goes on posting would never let it end.
- */
+/* It keeps the lock, or another thread could post injects without end. */
 static void drain(struct uet_engine *engine)
 {
 	uint64_t linger_ns = 0;

@@ -78,8 +78,7 @@ static int open_in_block(struct uet_socket *sock, uint32_t index,
 		sender->fd = -1;
 		return ret;
 	}
-	/* It only saves memory, and may fail for good on net.core.optmem_max.
-	 */
+	/* Not tried again: net.core.optmem_max can refuse it for good. */
 	(void) setsockopt(sender->fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter,
 			  sizeof(filter));
 	return 0;
