@@ -41,6 +41,7 @@ static const char help[] =
 "  --paths NAME        single, oblivious, reps or auto (the default)\n"
 "  --entropies N       entropy values (256)\n"
 "  --burst N           most packets in a row under one of them (1)\n"
+"  --real-timers       the provider's timer floors, not scaled to the fabric\n"
 "  --spec              congestion control exactly as specified\n"
 "  --roce              a baseline: one path, go-back-N, no trimming\n"
 "Run:\n"
@@ -60,8 +61,9 @@ enum {
 	OPT_FAT_TREE = 256, OPT_OVERSUBSCRIBE, OPT_LEAF_SPINE, OPT_RATE,
 	OPT_DELAY, OPT_TOP_DELAY, OPT_QUEUE, OPT_NO_TRIM, OPT_NO_ECN, OPT_LOSS,
 	OPT_SLOW, OPT_DEAD, OPT_MATRIX, OPT_PATTERN, OPT_RANKS, OPT_SIZE,
-	OPT_CC, OPT_PATHS, OPT_ENTROPIES, OPT_BURST, OPT_SPEC, OPT_ROCE,
-	OPT_SEED, OPT_LIMIT, OPT_SERIES, OPT_INTERVAL, OPT_JSON, OPT_END,
+	OPT_CC, OPT_PATHS, OPT_ENTROPIES, OPT_BURST, OPT_REAL_TIMERS, OPT_SPEC,
+	OPT_ROCE, OPT_SEED, OPT_LIMIT, OPT_SERIES, OPT_INTERVAL, OPT_JSON,
+	OPT_END,
 };
 /* clang-format on */
 
@@ -87,6 +89,7 @@ static const struct option longs[] = {
 	{"paths", required_argument, NULL, OPT_PATHS},
 	{"entropies", required_argument, NULL, OPT_ENTROPIES},
 	{"burst", required_argument, NULL, OPT_BURST},
+	{"real-timers", no_argument, NULL, OPT_REAL_TIMERS},
 	{"spec", no_argument, NULL, OPT_SPEC},
 	{"roce", no_argument, NULL, OPT_ROCE},
 	{"seed", required_argument, NULL, OPT_SEED},
@@ -345,6 +348,7 @@ static void read_job(struct uet_job_config *job, const struct given *all)
 	job->burst_packets =
 		get_number(given(all, OPT_BURST), 1, UET_NET_MAX_BURST_PACKETS,
 			   job->burst_packets);
+	job->real_timers = given(all, OPT_REAL_TIMERS).text;
 	job->as_specified = given(all, OPT_SPEC).text;
 	job->go_back_n = given(all, OPT_ROCE).text;
 }

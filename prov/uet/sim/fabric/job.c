@@ -14,6 +14,8 @@
 #define WRITES_AHEAD 2
 /* The targets' memory is a device that counts bytes and keeps none. */
 #define COUNTING_DEVICE 1
+/* A first packet may meet a full queue, which holds up to five round trips. */
+#define FIRST_PROBE_RTTS 8
 
 void uet_job_config_default(struct uet_job_config *config)
 {
@@ -159,7 +161,18 @@ static float oversubscription(const struct uet_fabric_config *shape)
 	return UET_MAX(leaves, 1) * UET_MAX(pods, 1);
 }
 
-/* These hosts never pause, so the floors of the timers follow the fabric. */
+/*
+ * The provider's timer floors allow for hosts that pause. These hosts never do,
+ * so the floors follow the fabric's round trip, as a NIC's would.
+ */
+static void scale_timers(struct uet_pds_config *pds, uint64_t rtt_ns)
+{
+	pds->min_probe_ns = UET_MIN(pds->min_probe_ns, rtt_ns);
+	pds->first_probe_ns = FIRST_PROBE_RTTS * rtt_ns;
+	pds->ack_hold_ns = 0;
+	pds->cms.host_jitter_ns = UET_MIN(pds->cms.host_jitter_ns, rtt_ns);
+}
+
 static void configure_core(struct uet_ses_config *ses,
 			   const struct uet_fabric *fabric,
 			   const struct uet_job_config *config)
@@ -172,12 +185,10 @@ static void configure_core(struct uet_ses_config *ses,
 	pds->strict = config->go_back_n;
 	pds->max_payload = UET_FABRIC_PAYLOAD;
 	pds->max_burst = config->burst_packets;
-	pds->min_probe_ns = UET_MIN(pds->min_probe_ns, rtt_ns);
-	pds->first_probe_ns = 8 * rtt_ns;
-	pds->ack_hold_ns = 0;
 	uet_cms_config_choose(&pds->cms, config->cc_row);
 	pds->cms.paths = config->go_back_n ? UET_PATHS_SINGLE : config->paths;
-	pds->cms.host_jitter_ns = UET_MIN(pds->cms.host_jitter_ns, rtt_ns);
+	if (!config->real_timers)
+		scale_timers(pds, rtt_ns);
 	if (config->as_specified)
 		uet_cms_config_as_specified(&pds->cms, rtt_ns,
 					    oversubscription(&fabric->config));

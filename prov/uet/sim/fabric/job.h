@@ -12,6 +12,7 @@ struct uet_job_config {
 	uint32_t entropy_count;
 	uint32_t burst_packets;
 	bool as_specified; /* NSCC and RCCC are told the fabric's base RTT */
+	bool real_timers;  /* the provider's timer floors, not the fabric's */
 	bool go_back_n;	   /* plain ordered delivery, on one path */
 };
 
