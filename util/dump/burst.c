@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Finds where the packets of a burst begin, if it was captured whole. */
 #include "dump/burst.h"
 
 #include "wire/bytes.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Decrypts captured TSS packets with the keys of their secure domain. */
 #include "dump/decrypt.h"
 
 #include <errno.h>

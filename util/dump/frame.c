@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Skips the link, IP and UDP headers of a captured frame. */
 #include "dump/frame.h"
 
 #include <arpa/inet.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* uet_dump: parses the command line, and decodes a capture or lines of hex. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>

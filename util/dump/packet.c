@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Parses the PDS and SES headers of one UET packet. */
 #include "dump/packet.h"
 
 const char *uet_dump_packet_parse(struct uet_dump_packet *packet,

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Counts the packets of each direction of each PDC, and prints the totals. */
 #include "dump/summary.h"
 
 #include <inttypes.h>

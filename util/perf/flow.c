@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Sends or receives one flow of tagged messages through a sliding window. */
 #include "perf/flow.h"
 
 #include <inttypes.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Opens the libfabric endpoint of a run, and waits for its completions. */
 #include "perf/link.h"
 
 #include <netdb.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Turns the events of a run into rates, time series and percentiles. */
 #include "perf/meter.h"
 
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The TCP connection over which client and server set up a run. */
 #include "perf/oob.h"
 
 #include <errno.h>

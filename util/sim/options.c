@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Parses and checks the command line of uet_sim. */
 #include "options.h"
 
 #include <ctype.h>

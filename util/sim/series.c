@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Samples flows, queues and uplinks during a run, and writes them as CSV. */
 #include "series.h"
 
 #include <stdlib.h>

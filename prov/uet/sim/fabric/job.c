@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Runs a core on each host of a fabric, and posts each flow as RMA writes. */
 #include "sim/fabric/job.h"
 
 #include <errno.h>

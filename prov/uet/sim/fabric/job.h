@@ -9,8 +9,8 @@
 struct uet_job_config {
 	size_t cc_row; /* of UET_CC_TABLE */
 	enum uet_paths paths;
-	uint32_t entropy_count;
-	uint32_t burst_packets;
+	uint32_t entropy_count; /* the values that a host can send with */
+	uint32_t burst_packets; /* the most in a row under one of them */
 	bool as_specified; /* NSCC and RCCC are told the fabric's base RTT */
 	bool real_timers;  /* the provider's timer floors, not the fabric's */
 	bool go_back_n;	   /* plain ordered delivery, on one path */
@@ -28,13 +28,13 @@ struct uet_job_host {
 struct uet_job_flow {
 	struct uet_job *job;
 	struct uet_sim_event start;
-	struct uet_list link;
-	uint64_t posted_bytes;
-	uint64_t arrived_bytes;
-	uint64_t started_ps; /* these two are UET_NEVER until then */
-	uint64_t done_ps;    /* the sender holds the last ACK */
-	uint32_t writes;     /* in progress */
-	bool failed;
+	struct uet_list link;	/* in its sender's `ready` */
+	uint64_t posted_bytes;	/* given to the sender's core */
+	uint64_t arrived_bytes; /* placed at the target */
+	uint64_t started_ps;	/* these two are UET_NEVER until then */
+	uint64_t done_ps;	/* the sender holds the last ACK */
+	uint32_t writes;	/* in progress */
+	bool failed;		/* a write ended with an error */
 };
 
 struct uet_job {
@@ -42,8 +42,8 @@ struct uet_job {
 	const struct uet_traffic *traffic;
 	struct uet_job_host *hosts;
 	struct uet_job_flow *flows;
-	uint32_t unfinished;
-	uint8_t *source; /* of every write; its bytes mean nothing */
+	uint32_t unfinished; /* flows */
+	uint8_t *source;     /* of every write; its bytes mean nothing */
 };
 
 struct uet_job_result {
@@ -56,7 +56,7 @@ struct uet_job_result {
 	uint64_t spurious; /* packets taken for lost that were only late */
 };
 
-/* The product's algorithms, with 256 entropy values and single packets. */
+/* The default algorithms, 256 entropy values, single packets, scaled timers. */
 void uet_job_config_default(struct uet_job_config *config);
 bool uet_job_config_uses_credit(const struct uet_job_config *config);
 /* The fabric and the traffic must outlive the job. */

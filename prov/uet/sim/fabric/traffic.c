@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Generates traffic patterns, and works out the ideal time for any traffic. */
 #include "sim/fabric/traffic.h"
 
 #include <math.h>
