@@ -206,6 +206,15 @@ static void a_child_of_busy_threads_closes_and_exits(void **state)
 	run_bounded(2, fork_among_threads);
 }
 
+static void run_cancelling(void (*body)(int rank))
+{
+#ifdef HAVE_ASAN
+	skip_because("AddressSanitizer trips over the frames that it poisoned "
+		     "on a cancelled thread's stack");
+#endif
+	run_bounded(1, body);
+}
+
 static void cancel_self(void)
 {
 	MUST(pthread_cancel(pthread_self()));
@@ -237,7 +246,7 @@ static void cancel_pollers(int rank)
 
 static void a_polling_thread_can_be_cancelled(void **state)
 {
-	run_bounded(1, cancel_pollers);
+	run_cancelling(cancel_pollers);
 }
 
 static void *open_and_close(void *endpoints)
@@ -266,7 +275,7 @@ static void cancel_an_opener(int rank)
 
 static void cancellation_waits_for_open_and_close(void **state)
 {
-	run_bounded(1, cancel_an_opener);
+	run_cancelling(cancel_an_opener);
 }
 
 SUITE(exits, SUITE_PAIR, TEST(exit_while_threads_poll_sleep_and_post),
