@@ -167,16 +167,30 @@ static void fail_to_talk(int rank)
 	CHECK(error);
 	CHECK(!rx->done && all_zero(in, 8));
 	CHECK_TEXT(log, "authentication failed");
-	CHECK(node_stat(node, !key_files[rank]	  ? "drop_sealed"
-			      : !key_files[!rank] ? "drop_clear"
-						  : "drop_auth"));
+	CHECK(node_stat(node, "drop_auth"));
+}
+
+static void refuse_to_talk(int rank)
+{
+	struct node *node;
+	const char *log;
+	ssize_t error;
+
+	log_capture();
+	node = connect_with_key(rank);
+	error = fi_inject(node->ep, MARK, 8, node->peer);
+	log = log_release();
+	job_barrier(1);
+	CHECK_TEXT(log, "set FI_UET_TSS_KEY_FILE for every rank");
+	CHECK_EQ(error, -FI_EACCES);
+	CHECK_EQ(node_stat(node, "tx_packets"), 0);
 }
 
 static void mismatched_ranks_fail_and_say_why(void **state)
 {
 	shell("uet_keygen -f --sdi 1 one.key && uet_keygen -f --sdi 1 two.key");
 	run_pair("one.key", "two.key", 2, fail_to_talk);
-	run_pair("one.key", NULL, 2, fail_to_talk);
+	run_pair("one.key", NULL, 2, refuse_to_talk);
 }
 
 static void fail_to_open(int rank)

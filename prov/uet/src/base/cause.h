@@ -21,6 +21,8 @@ enum uet_cause {
 	UET_CAUSE_PROTOCOL, /* the peer's answer made no sense */
 	/* The peer has lost the PDC, and provably saw none of the message. */
 	UET_CAUSE_UNSEEN,
+	/* Its target closed before a receive took the message. */
+	UET_CAUSE_UNRECEIVED,
 };
 
 #endif

@@ -43,6 +43,8 @@ static const struct explanation explanations[] = {
 	 "FI_UET_MTU if only large messages fail" FATE_UNKNOWN},
 	{UET_CAUSE_NACK + UET_NACK_CLOSING, FI_EIO,
 	 "it is closing, or has given up on us" FATE_UNKNOWN},
+	{UET_CAUSE_UNRECEIVED, FI_ECONNRESET,
+	 "its endpoint closed before a receive took the message"},
 	{UET_CAUSE_TRUNCATED, FI_ETRUNC,
 	 "the message is longer than the receive buffer"},
 	{UET_CAUSE_CANCELLED, FI_ECANCELED, "the operation was cancelled"},

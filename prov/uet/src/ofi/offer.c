@@ -105,6 +105,12 @@ static const char *tx_refusal(const struct uet_offer *offer,
 {
 	REFUSE_IF(tx->caps & ~offer->caps, "tx_attr->caps");
 	REFUSE_IF(tx->op_flags & ~UET_TX_OP_FLAGS, "tx_attr->op_flags");
+	/* Only a send that can wait for its receive learns of the match. */
+	REFUSE_IF((tx->op_flags & FI_MATCH_COMPLETE) &&
+			  (offer->type == FI_EP_DGRAM ||
+			   !(offer->features & (UET_FEATURE_RENDEZVOUS |
+						UET_FEATURE_DEFERRABLE))),
+		  "tx_attr->op_flags FI_MATCH_COMPLETE");
 	REFUSE_IF(tx->msg_order & ~offer->order, "tx_attr->msg_order");
 	REFUSE_IF(tx->comp_order, "tx_attr->comp_order");
 	REFUSE_IF(tx->inject_size > offer->inject_size, "tx_attr->inject_size");

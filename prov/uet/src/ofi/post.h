@@ -119,6 +119,9 @@ UET_ALWAYS_INLINE ssize_t uet_post_end(struct uet_ep *ep, int result)
 		uet_engine_progress(ep->engine);
 	uet_keeper_notify(&ep->engine->keeper);
 	uet_engine_unlock(ep->engine);
+	/* A caller that is refused may abort before the cause is written. */
+	if (uet_unlikely(result && result != -FI_EAGAIN))
+		uet_log_flush();
 	return result;
 }
 

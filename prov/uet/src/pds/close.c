@@ -132,6 +132,7 @@ void uet_pdc_end(struct uet_pdc *pdc, enum uet_cause cause)
 		if (cause && cause != UET_CAUSE_PEER_ABORTED)
 			pdc->pds->intact_since_ns = pdc->pds->now_ns;
 		uet_pdc_set_state(pdc, UET_PDC_CLOSED);
+		uet_pdc_release_id(pdc);
 		if (!pdc->confirmed)
 			uet_pdc_remember(pdc);
 		uet_pdc_watch(pdc);
@@ -159,8 +160,7 @@ void uet_peer_fail(struct uet_peer *peer, enum uet_cause cause)
 	uet_list_splice(&doomed, &peer->pdcs);
 	while ((pdc = uet_list_first(&doomed, struct uet_pdc, peer_link))) {
 		uet_list_move_to_tail(&peer->pdcs, &pdc->peer_link);
-		if (pdc->state != UET_PDC_CLOSED)
-			uet_pdc_end(pdc, cause);
+		uet_pdc_end(pdc, cause);
 	}
 	uet_peer_unref(peer);
 }
@@ -201,27 +201,20 @@ static bool is_unproven(const struct uet_pdc *pdc)
 	return pdc->role == UET_TARGET && !pdc->confirmed;
 }
 
-/*
- * Starts before the limit is reached, since a close takes a round trip.
- * Unproven PDCs go first, so that a flood of SYNs does not cost the others
- * theirs.
- */
-void uet_pds_relieve(struct uet_pds *pds, enum uet_role role)
+/* Relief starts before the limit is reached, as a close takes a round trip. */
+static bool is_near(uint32_t count, uint32_t limit)
 {
-	uint32_t count = UET_MIN(pds->pdc_count[role], RELIEF_SCAN);
-	struct uet_pdc *seen[RELIEF_SCAN];
+	return count >= limit - limit / 8;
+}
+
+/* Unproven PDCs go first, so that a flood of SYNs costs the others nothing. */
+static void close_spare(struct uet_pdc *const *seen, uint32_t count)
+{
 	unsigned int closes = 0;
 	bool unproven = false;
 
-	if (pds->pdc_count[role] <
-	    pds->config.max_pdcs - pds->config.max_pdcs / 8)
-		return;
-	for (uint32_t i = 0; i < count; i++) {
-		seen[i] = uet_container_of(pds->pdcs[role].next, struct uet_pdc,
-					   link);
-		uet_list_move_to_tail(&pds->pdcs[role], &seen[i]->link);
+	for (uint32_t i = 0; i < count; i++)
 		unproven |= is_unproven(seen[i]);
-	}
 	for (uint32_t i = 0; i < count && closes < RELIEF_CLOSES; i++) {
 		struct uet_pdc *pdc = seen[i];
 
@@ -231,6 +224,39 @@ void uet_pds_relieve(struct uet_pds *pds, enum uet_role role)
 			closes++;
 		}
 	}
+}
+
+void uet_pds_relieve(struct uet_pds *pds, enum uet_role role)
+{
+	uint32_t count = UET_MIN(pds->pdc_count[role], RELIEF_SCAN);
+	struct uet_pdc *seen[RELIEF_SCAN];
+
+	if (!is_near(pds->pdc_count[role], pds->config.max_pdcs))
+		return;
+	for (uint32_t i = 0; i < count; i++) {
+		seen[i] = uet_container_of(pds->pdcs[role].next, struct uet_pdc,
+					   link);
+		uet_list_move_to_tail(&pds->pdcs[role], &seen[i]->link);
+	}
+	close_spare(seen, count);
+}
+
+void uet_peer_relieve(struct uet_peer *peer, enum uet_role role)
+{
+	struct uet_pdc *seen[RELIEF_SCAN];
+	uint32_t count = 0;
+
+	if (!is_near(peer->pdc_count[role], UET_MAX_PDCS_PER_PEER))
+		return;
+	for (uint32_t i = 0; i < RELIEF_SCAN; i++) {
+		struct uet_pdc *pdc = uet_container_of(
+			peer->pdcs.next, struct uet_pdc, peer_link);
+
+		uet_list_move_to_tail(&peer->pdcs, &pdc->peer_link);
+		if (pdc->role == role)
+			seen[count++] = pdc;
+	}
+	close_spare(seen, count);
 }
 
 void uet_pds_shutdown(struct uet_pds *pds)

@@ -17,6 +17,14 @@ static inline uint32_t uet_payload_round_down(uint32_t bytes)
 	return bytes - bytes % UET_PAYLOAD_ALIGN;
 }
 
+/* What guards a FEP's packets. Two FEPs can talk only if theirs are equal. */
+enum uet_protection {
+	UET_PROTECTION_UNKNOWN, /* in an address that does not say */
+	UET_PROTECTION_NONE,
+	UET_PROTECTION_CRC,
+	UET_PROTECTION_TSS,
+};
+
 struct uet_pds_config {
 	struct uet_cms_config cms;
 	bool strict; /* plain UET: no extension is used or offered */

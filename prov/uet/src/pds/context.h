@@ -7,6 +7,7 @@
 #include "base/pool.h"
 #include "base/probe.h"
 #include "cms/cms.h"
+#include "pds/alert.h"
 #include "pds/output.h"
 #include "pds/pds.h"
 
@@ -39,7 +40,7 @@ struct uet_pds {
 	 * that left after that, and finds no PDC here, has never run.
 	 */
 	uint64_t intact_since_ns;
-	uint64_t next_warning_ns;
+	struct uet_alerts alerts;
 	struct uet_timers timers;
 
 	struct uet_hash peers;

@@ -5,20 +5,6 @@
 #include "wire/crc32c.h"
 #include "wire/tss_hdr.h"
 
-#define WARNING_GAP_NS (5 * UET_SEC)
-
-static void warn_about(struct uet_pds *pds, const struct uet_net_rx *rx,
-		       const char *problem)
-{
-	char name[UET_NET_ADDR_TEXT_LEN];
-
-	if (pds->now_ns < pds->next_warning_ns)
-		return;
-	pds->next_warning_ns = pds->now_ns + WARNING_GAP_NS;
-	uet_log(pds->env, UET_LOG_WARN, "packet from %s: %s",
-		uet_net_addr_text(&rx->peer, name), problem);
-}
-
 static bool unseal(struct uet_pds *pds, struct uet_pds_input *in,
 		   const struct uet_net_prefix *prefix, uint8_t *packet)
 {
@@ -26,18 +12,16 @@ static bool unseal(struct uet_pds *pds, struct uet_pds_input *in,
 
 	if (!uet_tss_hdr_present(packet, in->wire_len)) {
 		pds->env->stats.drop_clear++;
-		warn_about(pds, in->rx,
-			   "authentication failed: it is clear text; set "
-			   "FI_UET_TSS_KEY_FILE for every rank");
+		uet_pds_note_bad_packet(pds, &in->rx->peer,
+					UET_ALERT_PEER_HAS_NO_KEY);
 		return false;
 	}
 	if (in->wire_len <= pds->output.overhead ||
 	    !uet_tss_open(tss, prefix, packet, in->wire_len,
 			  &in->tss_peer_id)) {
 		pds->env->stats.drop_auth++;
-		warn_about(pds, in->rx,
-			   "authentication failed; check that every rank has "
-			   "the same key file");
+		uet_pds_note_bad_packet(pds, &in->rx->peer,
+					UET_ALERT_OTHER_KEY);
 		return false;
 	}
 	in->body.base = packet + uet_tss_header_len(tss);
@@ -53,10 +37,8 @@ static bool check_clear(struct uet_pds *pds, struct uet_pds_input *in,
 
 	if (uet_tss_hdr_present(packet, in->wire_len)) {
 		pds->env->stats.drop_sealed++;
-		warn_about(pds, in->rx,
-			   "authentication failed: it is encrypted and this "
-			   "rank has no key; set FI_UET_TSS_KEY_FILE for every "
-			   "rank");
+		uet_pds_note_bad_packet(pds, &in->rx->peer,
+					UET_ALERT_WE_HAVE_NO_KEY);
 		return false;
 	}
 	if (in->wire_len <= pds->output.overhead) {
@@ -70,6 +52,7 @@ static bool check_clear(struct uet_pds *pds, struct uet_pds_input *in,
 	if (~uet_crc32c(crc, packet, covered) == uet_get_be32(packet + covered))
 		return true;
 	pds->env->stats.drop_crc++;
+	uet_pds_note_bad_packet(pds, &in->rx->peer, UET_ALERT_OTHER_CRC);
 	return false;
 }
 

@@ -54,7 +54,8 @@ static void visit_peer(const struct uet_peer *peer,
 		.counts = &peer->counts,
 		.path_count =
 			peer->counts.paths ? peer->pds->net->entropy_count : 0,
-		.pdc_count = peer->pdc_count,
+		.pdc_count = peer->pdc_count[UET_TARGET] +
+			     peer->pdc_count[UET_INITIATOR],
 		.backlog_bytes = peer->backlog,
 		.rtt_ns = peer->rtt.smoothed_ns,
 		.least_rtt_ns = peer->rtt.smoothed_ns ? peer->rtt.least_ns : 0,

@@ -4,8 +4,6 @@
 
 #include <errno.h>
 
-/* Ids are unique for each peer, so their width never limits the peers. */
-#define MAX_PDCS_PER_PEER 32768
 #define MIN_REMEMBERED 64
 
 static uint64_t hash_of(const struct uet_pds *pds,
@@ -113,7 +111,13 @@ static void attach(struct uet_pdc *pdc)
 	uet_list_append(&pds->pdcs[pdc->role], &pdc->link);
 	uet_list_append(&pdc->peer->pdcs, &pdc->peer_link);
 	pds->pdc_count[pdc->role]++;
-	pdc->peer->pdc_count++;
+	pdc->peer->pdc_count[pdc->role]++;
+}
+
+static bool is_full(uint32_t count, uint32_t limit,
+		    const struct uet_pds_lane *lane)
+{
+	return count >= limit + lane->reserve * uet_div_up(limit, 16);
 }
 
 /* In state CLOSED, for the caller to change. */
@@ -121,18 +125,17 @@ int uet_pdc_create(struct uet_pds *pds, const struct uet_net_addr *addr,
 		   enum uet_role role, const struct uet_pds_lane *lane,
 		   struct uet_pdc **pdc)
 {
-	uint64_t reserve =
-		(uint64_t) lane->reserve * uet_div_up(pds->config.max_pdcs, 16);
 	struct uet_peer *peer;
 	struct uet_pdc *made;
 
 	uet_pds_relieve(pds, role);
-	if (pds->pdc_count[role] >= pds->config.max_pdcs + reserve)
+	if (is_full(pds->pdc_count[role], pds->config.max_pdcs, lane))
 		return -EAGAIN;
 	peer = uet_peer_get(pds, addr);
 	if (!peer)
 		return -ENOMEM;
-	if (peer->pdc_count >= MAX_PDCS_PER_PEER) {
+	uet_peer_relieve(peer, role);
+	if (is_full(peer->pdc_count[role], UET_MAX_PDCS_PER_PEER, lane)) {
 		uet_peer_unref(peer);
 		return -EAGAIN;
 	}
@@ -156,22 +159,29 @@ int uet_pdc_create(struct uet_pds *pds, const struct uet_net_addr *addr,
 	return 0;
 }
 
+void uet_pdc_release_id(struct uet_pdc *pdc)
+{
+	if (!uet_list_linked(&pdc->peer_link))
+		return;
+	uet_hash_remove(&pdc->pds->pdcs_by_id, &pdc->id_node);
+	uet_list_remove(&pdc->peer_link);
+	pdc->peer->pdc_count[pdc->role]--;
+}
+
 /* It holds no message and no slot. */
 void uet_pdc_destroy(struct uet_pdc *pdc)
 {
 	struct uet_pds *pds = pdc->pds;
 
 	count_state(pdc, -1U);
-	uet_hash_remove(&pds->pdcs_by_id, &pdc->id_node);
+	uet_pdc_release_id(pdc);
 	uet_hash_remove(&pds->pdcs_by_name, &pdc->name_node);
 	uet_list_remove(&pdc->link);
-	uet_list_remove(&pdc->peer_link);
 	uet_list_remove(&pdc->ready_link);
 	uet_list_remove(&pdc->owing_link);
 	uet_timer_cancel(&pds->timers, &pdc->timer);
 	uet_ring_shrink(&pdc->tx.ring, pds->env);
 	pds->pdc_count[pdc->group]--;
-	pdc->peer->pdc_count--;
 	uet_peer_unref(pdc->peer);
 	pds->env->stats.pdc_closed++;
 	uet_free(pds->env, pdc);

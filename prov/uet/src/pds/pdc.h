@@ -19,6 +19,11 @@
 #define UET_ACK_TRIGGER_BYTES 16384
 /* The psn_limit of RUDI. */
 #define UET_RUDI_PACKET_LIMIT (UINT32_C(1) << 22)
+/*
+ * In each role. With an eighth more in reserve, both roles fit the 16 bits of
+ * an id. Ids are unique for each peer, so their width never limits the peers.
+ */
+#define UET_MAX_PDCS_PER_PEER 28672
 #define UET_SACK_BITS 64
 #define UET_SERVICE_TIME_UNIT_NS 128
 #define UET_SERVICE_TIME_OVERFLOW 0xffff
@@ -160,6 +165,7 @@ struct uet_pdc {
 	/* Messages that first left after this go again if it ends; or 0. */
 	uint64_t unseen_since_ns;
 	uint8_t probes;
+	uint8_t probe_answers; /* since the first of those probes */
 
 	struct uet_pds_msg noop; /* queued first, if lane.opens_with_noop */
 	struct uet_pdc_tx tx;
@@ -212,6 +218,8 @@ int uet_pdc_create(struct uet_pds *pds, const struct uet_net_addr *addr,
 		   enum uet_role role, const struct uet_pds_lane *lane,
 		   struct uet_pdc **pdc);
 void uet_pdc_set_state(struct uet_pdc *pdc, enum uet_pdc_state state);
+/* A closed PDC is found only by its initiator's id. Harmless a second time. */
+void uet_pdc_release_id(struct uet_pdc *pdc);
 /* For a closed target whose initiator may go on sending SYNs. */
 void uet_pdc_remember(struct uet_pdc *pdc);
 void uet_pds_forget_excess(struct uet_pds *pds);
@@ -237,7 +245,9 @@ void uet_pdc_end(struct uet_pdc *pdc, enum uet_cause cause);
 void uet_pdc_end_unseen(struct uet_pdc *pdc, enum uet_cause cause,
 			uint64_t since_ns);
 void uet_peer_fail(struct uet_peer *peer, enum uet_cause cause);
+/* Each closes a few idle PDCs of that role, if its limit is near. */
 void uet_pds_relieve(struct uet_pds *pds, enum uet_role role);
+void uet_peer_relieve(struct uet_peer *peer, enum uet_role role);
 
 /* watch.c: the timer */
 void uet_pdc_on_timer(struct uet_timer *timer);

@@ -282,6 +282,13 @@ uint32_t uet_pds_payload_mtu(const struct uet_pds *pds)
 	return pds->payload_mtu;
 }
 
+enum uet_protection uet_pds_protection(const struct uet_pds *pds)
+{
+	if (pds->output.tss)
+		return UET_PROTECTION_TSS;
+	return pds->output.crc ? UET_PROTECTION_CRC : UET_PROTECTION_NONE;
+}
+
 void uet_pds_expect_reply(struct uet_pds *pds)
 {
 	pds->reply_expected = true;

@@ -175,6 +175,7 @@ uint64_t uet_pds_deadline(const struct uet_pds *pds);
 struct uet_timers *uet_pds_timers(struct uet_pds *pds);
 /* The most data that a packet with a standard header can carry. */
 uint32_t uet_pds_payload_mtu(const struct uet_pds *pds);
+enum uet_protection uet_pds_protection(const struct uet_pds *pds);
 /* The application is likely to send next: this pass's output goes after it. */
 void uet_pds_expect_reply(struct uet_pds *pds);
 /* What SES refused on ROD may be taken now. */
@@ -213,6 +214,26 @@ void *uet_pdc_state(struct uet_pdc *pdc);
 void uet_pds_send_datagram(struct uet_pds *pds, const struct uet_net_addr *peer,
 			   uint8_t dscp, const struct uet_ses_req *req,
 			   const struct uet_net_piece *data);
+
+/* What a user must be told about a peer, each with its likely cure. */
+enum uet_alert {
+	UET_ALERT_NEVER_ANSWERED,
+	UET_ALERT_PORT_CLOSED,
+	UET_ALERT_WENT_SILENT,
+	UET_ALERT_PATH_DROPS,
+	UET_ALERT_NO_ROOM,
+	UET_ALERT_OTHER_RELEASE,
+	UET_ALERT_PEER_HAS_NO_KEY,
+	UET_ALERT_WE_HAVE_NO_KEY,
+	UET_ALERT_OTHER_KEY,
+	UET_ALERT_OTHER_CRC,
+};
+
+/* Logs one line, unless that was said of late or too much else was. */
+void uet_pds_alert(struct uet_pds *pds, const struct uet_net_addr *peer,
+		   enum uet_alert alert);
+/* The same, at most once while the peer has state. */
+void uet_peer_alert(struct uet_peer *peer, enum uet_alert alert);
 
 /* A peer lives while it has a PDC or a reference. */
 void uet_peer_ref(struct uet_peer *peer);

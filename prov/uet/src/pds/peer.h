@@ -25,7 +25,8 @@ struct uet_peer {
 	uint32_t refs;
 	uint32_t tss_id;
 	uint16_t next_pdc_id;
-	uint16_t pdc_count;
+	uint16_t pdc_count[2]; /* by role; closed ones have no id, and are left
+				  out */
 	struct uet_list pdcs;
 
 	struct uet_list ready_link;
@@ -40,6 +41,7 @@ struct uet_peer {
 
 	uint64_t heard_ns;   /* 0: never */
 	uint64_t refused_ns; /* its port has been closed since; or 0 */
+	uint16_t alerted;    /* a bit for each enum uet_alert that was logged */
 	struct uet_peer_counts counts;
 	max_align_t upper_state[];
 };

@@ -17,6 +17,14 @@
 #define SHRINK_NS (100 * UET_MS)
 #define PROBES_PER_PATH 3
 #define PROBES_BEFORE_DOUBT 2
+/* Probes are at most a second apart, so the user hears within ten seconds. */
+#define ALERT_NS (7 * UET_SEC)
+/* A peer that has answered before may only have paused. */
+#define SILENCE_ALERT_NS (60 * UET_SEC)
+/* Every IP network carries a packet of this nominal size. */
+#define SURE_PACKET_BYTES 576
+/* Short probes that got through, each beside a long packet that did not. */
+#define ANSWERS_BEFORE_ALERT 12
 #define PERSIST_NS (250 * UET_MS)
 
 static uint64_t probe_delay(const struct uet_pdc *pdc)
@@ -167,6 +175,8 @@ void uet_pdc_watch_arrivals(struct uet_pdc *pdc)
 
 static void count_probe(struct uet_pdc *pdc)
 {
+	if (!pdc->probes)
+		pdc->probe_answers = 0;
 	if (pdc->probes < UINT8_MAX)
 		pdc->probes++;
 	pdc->probe_base_ns = pdc->pds->now_ns;
@@ -185,14 +195,40 @@ static bool suspects_path(const struct uet_pdc *pdc)
 /* Backing off from a queue that others keep full would lock us out of it. */
 void uet_pdc_on_probe_answer(struct uet_pdc *pdc)
 {
+	if (pdc->probes && pdc->probe_answers < UINT8_MAX)
+		pdc->probe_answers++;
 	if (pdc->probes >= PROBES_BEFORE_DOUBT && uet_pdc_outstanding(pdc) &&
 	    pdc->pds->now_ns - pdc->progress_ns < PERSIST_NS &&
 	    probe_delay(pdc) > pdc->pds->config.first_probe_ns)
 		pdc->probes--;
 }
 
+/* Says why a PDC gets nowhere, long before it fails. */
+static void diagnose(struct uet_pdc *pdc)
+{
+	struct uet_peer *peer = pdc->peer;
+	const struct uet_pds *pds = pdc->pds;
+	const struct uet_sent *oldest = uet_pdc_sent(pdc, pdc->tx.oldest);
+	uint64_t stuck_ns =
+		pds->now_ns - UET_MAX(pdc->progress_ns, pds->woke_ns);
+	uint64_t silent_ns = pds->now_ns - peer->heard_ns;
+
+	if (stuck_ns < ALERT_NS || uet_pdc_idle(pdc))
+		return;
+	if (!peer->heard_ns)
+		uet_peer_alert(peer, peer->refused_ns
+					     ? UET_ALERT_PORT_CLOSED
+					     : UET_ALERT_NEVER_ANSWERED);
+	else if (UET_MIN(stuck_ns, silent_ns) >= SILENCE_ALERT_NS)
+		uet_peer_alert(peer, UET_ALERT_WENT_SILENT);
+	else if (pdc->probe_answers >= ANSWERS_BEFORE_ALERT && oldest &&
+		 oldest->size > SURE_PACKET_BYTES)
+		uet_peer_alert(peer, UET_ALERT_PATH_DROPS);
+}
+
 static void probe(struct uet_pdc *pdc)
 {
+	diagnose(pdc);
 	count_probe(pdc);
 	if (uet_pdc_outstanding(pdc)) {
 		if (pdc->lane.one_path && pdc->probes >= PROBES_PER_PATH)

@@ -11,7 +11,8 @@
 
 #include "wire/bytes.h"
 
-#define OUR_VERSION 1
+/* Raised whenever a release cannot talk to the one before it. */
+#define OUR_VERSION 2
 #define FIELD_MAX 0xfff
 #define IPV4_AT 12
 
@@ -29,6 +30,8 @@ enum {
 
 /* In byte 35. */
 #define OUR_FLAG_CHOSEN 0x01
+#define PROTECTION_SHIFT 1
+#define PROTECTION_MASK 3
 
 void uet_addr_encode(const struct uet_addr *addr, uint8_t bytes[UET_ADDR_LEN])
 {
@@ -53,10 +56,16 @@ void uet_addr_encode(const struct uet_addr *addr, uint8_t bytes[UET_ADDR_LEN])
 	bytes[32] = OUR_VERSION;
 	bytes[33] = addr->carrier;
 	bytes[34] = addr->extensions;
-	bytes[35] = addr->chosen ? OUR_FLAG_CHOSEN : 0;
+	bytes[35] = (addr->chosen ? OUR_FLAG_CHOSEN : 0) |
+		    addr->protection << PROTECTION_SHIFT;
 	uet_put_be32(bytes + 36, addr->fep.slot);
 	uet_put_be16(bytes + 40, addr->payload_mtu);
 	uet_put_be16(bytes + 42, addr->rx_capacity_kib);
+}
+
+bool uet_addr_is_of_other_release(const uint8_t bytes[UET_ADDR_LEN])
+{
+	return bytes[32] && bytes[32] != OUR_VERSION;
 }
 
 const char *uet_addr_decode(struct uet_addr *addr,
@@ -72,8 +81,11 @@ const char *uet_addr_decode(struct uet_addr *addr,
 		.absolute = flags & FLAG_ABSOLUTE,
 	};
 
-	if (bytes[0] || bytes[32] > OUR_VERSION)
+	if (bytes[0])
 		return "its version is unknown";
+	if (uet_addr_is_of_other_release(bytes))
+		return "it is from another release of the provider; install "
+		       "the same one for every rank";
 	if ((flags & FLAGS_NEEDED) != FLAGS_NEEDED)
 		return "it lacks the IP address, PIDonFEP or resource index";
 	if (read.pid_on_fep > FIELD_MAX || read.resource_index > FIELD_MAX)
@@ -88,6 +100,8 @@ const char *uet_addr_decode(struct uet_addr *addr,
 		read.carrier = bytes[33];
 		read.extensions = bytes[34] & UET_EXT_ALL;
 		read.chosen = bytes[35] & OUR_FLAG_CHOSEN;
+		read.protection =
+			bytes[35] >> PROTECTION_SHIFT & PROTECTION_MASK;
 		read.fep.slot = uet_get_be32(bytes + 36);
 		read.payload_mtu = uet_get_be16(bytes + 40);
 		read.rx_capacity_kib = uet_get_be16(bytes + 42);

@@ -4,6 +4,7 @@
 #define UET_SES_ADDR_H
 
 #include "net/net.h"
+#include "pds/config.h"
 
 /* The 32 standard bytes and ours. */
 #define UET_ADDR_LEN 48
@@ -37,6 +38,7 @@ struct uet_addr {
 	uint8_t profiles;
 	uint8_t extensions;
 	uint8_t carrier;
+	uint8_t protection : 2; /* enum uet_protection */
 	bool absolute : 1;
 	/* It was chosen, not drawn at random, so a successor may take it. */
 	bool chosen : 1;
@@ -49,9 +51,16 @@ struct uet_source {
 };
 
 void uet_addr_encode(const struct uet_addr *addr, uint8_t bytes[UET_ADDR_LEN]);
+bool uet_addr_is_of_other_release(const uint8_t bytes[UET_ADDR_LEN]);
 /* NULL on success, else what is wrong with the bytes, as a phrase. */
 const char *uet_addr_decode(struct uet_addr *addr,
 			    const uint8_t bytes[UET_ADDR_LEN]);
+
+/* Another implementation's address has none of our fields. */
+static inline bool uet_addr_is_ours(const struct uet_addr *addr)
+{
+	return addr->protection != UET_PROTECTION_UNKNOWN || addr->chosen;
+}
 
 static inline struct uet_source uet_addr_source(const struct uet_addr *addr)
 {

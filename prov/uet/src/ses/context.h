@@ -17,6 +17,12 @@ struct uet_run {
 	uint32_t waiting;
 };
 
+/* Bytes that unexpected messages take. */
+struct uet_charges {
+	size_t all;
+	size_t buffered; /* of `all`: messages whose data has its own memory */
+};
+
 struct uet_ses {
 	struct uet_pds_upper upper;
 	struct uet_env *env;
@@ -25,6 +31,7 @@ struct uet_ses {
 	struct uet_ses_config config;
 	uint32_t features;
 	uint8_t extensions;
+	uint8_t protection; /* enum uet_protection */
 	uint16_t payload_mtu;
 	uint64_t hash_salt;
 
@@ -36,10 +43,12 @@ struct uet_ses {
 	struct uet_hash retries;
 	/* Operations that found no PDC and have no caller to tell. */
 	struct uet_list parked;
+	/* Matched messages whose request for their data found no memory. */
+	struct uet_list starved;
 	struct uet_timer park_timer;
 	struct uet_run run;
 
-	size_t unexpected_bytes;
+	struct uet_charges charges;
 	uint32_t partial_count;
 	uint32_t service_count;
 
@@ -65,6 +74,7 @@ struct uet_ses_ep {
 	struct uet_list ops; /* the application's, in posting order */
 	struct uet_list own_ops;
 	uint32_t op_count;
+	uint32_t patient_count; /* of those, sends posted to await a receive */
 	uint64_t next_op_serial;
 	struct uet_list fenced;
 	uint32_t fenced_count;
@@ -78,7 +88,11 @@ struct uet_ses_peer {
 	uint16_t payload_mtu; /* 0 until its address or greeting says */
 	bool greeted;
 	bool has_greeted;
-	size_t unexpected_bytes;
+	struct uet_charges charges;
+	/* When a receive last freed buffered data of a peer near its share. */
+	uint64_t drained_ns;
+	/* Since when its messages find no room for their headers; or 0. */
+	uint64_t full_since_ns;
 };
 
 struct uet_ses_pdc {
@@ -113,6 +127,9 @@ struct uet_ses_ep *uet_ses_next_ep(struct uet_ses *ses, uint16_t pid_on_fep,
 /* A resource_index of -1 stands for any. */
 struct uet_ses_ep *uet_ses_find_ep(struct uet_ses *ses, uint16_t pid_on_fep,
 				   int resource_index);
+
+/* ses.c. Tries what is parked or starved again, after a pause. */
+void uet_ses_retry_later(struct uet_ses *ses);
 
 /* run.c. After a post; with `wait`, it need not leave at once. */
 void uet_run_add(struct uet_ses *ses, const struct uet_net_addr *peer,

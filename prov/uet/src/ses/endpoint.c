@@ -70,6 +70,7 @@ void uet_ses_ep_addr(const struct uet_ses_ep *ep, struct uet_addr *addr)
 		.profiles = ses->config.profiles,
 		.extensions = ses->extensions,
 		.carrier = ses->config.carrier,
+		.protection = ses->protection,
 		.absolute = ep->config.absolute,
 		.chosen = ep->config.naming != UET_NAME_DRAWN,
 	};
@@ -77,14 +78,17 @@ void uet_ses_ep_addr(const struct uet_ses_ep *ep, struct uet_addr *addr)
 
 static bool awaits_receive(const struct uet_op *op)
 {
-	return uet_op_is_send(op) && op->msg.pdc && op->msg.held &&
-	       op->msg.all_sent && !op->msg.unanswered && !op->being_read;
+	return op->patient && op->msg.pdc && op->msg.held && op->msg.all_sent &&
+	       !op->msg.unanswered && !op->being_read;
 }
 
 size_t uet_ses_ep_unfinished(const struct uet_ses_ep *ep)
 {
 	size_t count = 0;
 
+	/* With millions of sends, a drain cannot look at each in each turn. */
+	if (ep->op_count > ep->patient_count)
+		return ep->op_count;
 	uet_list_for_each(at, &ep->ops)
 		count += !awaits_receive(
 			uet_container_of(at, struct uet_op, link));

@@ -5,8 +5,6 @@
 #include "ses/op.h"
 #include "ses/target.h"
 
-#define PEER_SHARE 4
-
 static bool is_tagged(uint8_t opcode)
 {
 	return opcode == UET_SES_OP_TAGGED_SEND ||
@@ -14,52 +12,11 @@ static bool is_tagged(uint8_t opcode)
 	       opcode == UET_SES_OP_DEFERRABLE_TSEND;
 }
 
-static size_t cost_of(const struct uet_rx_msg *msg)
-{
-	return msg->size +
-	       (msg->kind == UET_MESSAGE_EAGER ? 0 : sizeof(struct uet_op));
-}
-
-static bool can_keep(const struct uet_ses *ses, const struct uet_pdc *pdc,
-		     size_t cost)
-{
-	size_t limit = ses->config.unexpected_limit;
-
-	return pdc && ses->unexpected_bytes + cost <= limit &&
-	       uet_ses_peer_of(pdc)->unexpected_bytes + cost <=
-		       limit / PEER_SHARE;
-}
-
-static void charge(struct uet_rx_msg *msg, struct uet_peer *peer)
-{
-	struct uet_ses_peer *state = uet_peer_state(peer);
-
-	uet_peer_ref(peer);
-	msg->charged = peer;
-	state->unexpected_bytes += cost_of(msg);
-	msg->ep->ses->unexpected_bytes += cost_of(msg);
-}
-
-static void discharge(struct uet_rx_msg *msg)
-{
-	struct uet_ses *ses = msg->ep->ses;
-	struct uet_ses_peer *state;
-
-	if (!msg->charged)
-		return;
-	state = uet_peer_state(msg->charged);
-	state->unexpected_bytes -= cost_of(msg);
-	ses->unexpected_bytes -= cost_of(msg);
-	uet_peer_unref(msg->charged);
-	msg->charged = NULL;
-	uet_pds_resume(ses->pds);
-}
-
 static void free_message(struct uet_rx_msg *msg)
 {
 	struct uet_ses *ses = msg->ep->ses;
 
-	discharge(msg);
+	uet_budget_discharge(msg);
 	uet_list_remove(&msg->entry.link);
 	if (msg->size == ses->messages.item_size)
 		uet_pool_put(&ses->messages, msg);
@@ -78,31 +35,43 @@ static enum uet_message_kind kind_of(const struct uet_ses *ses, uint8_t opcode,
 	return UET_MESSAGE_EAGER;
 }
 
-/* A copy of `head` with room for its data if it is buffered, or NULL. */
-static struct uet_rx_msg *make_message(struct uet_rx_msg *head,
-				       const struct uet_pds_arrival *arrival,
-				       bool expected)
+/* Decides what to keep of an unexpected message. False if nothing fits. */
+static bool plan_keeping(struct uet_rx_msg *head,
+			 const struct uet_pds_arrival *arrival)
+{
+	bool eager = head->kind == UET_MESSAGE_EAGER;
+	size_t size = eager ? UET_MAX(head->size, sizeof(*head) + head->len)
+			    : head->size;
+	enum uet_room room;
+
+	if (!arrival->pdc)
+		return false;
+	room = uet_budget_room(head->ep, uet_pdc_peer(arrival->pdc), size);
+	if (room == UET_ROOM_ALL) {
+		head->buffered = eager;
+		head->size = size;
+		return true;
+	}
+	head->kind = UET_MESSAGE_LEFT;
+	return room == UET_ROOM_HEADER &&
+	       uet_fetch_is_offered(head->ep->ses, &arrival->req);
+}
+
+/* A copy of `head`, with room for its data or its ticket; or NULL. */
+static struct uet_rx_msg *make_message(const struct uet_rx_msg *head,
+				       const struct uet_pds_arrival *arrival)
 {
 	struct uet_ses *ses = head->ep->ses;
-	struct uet_rx_msg *msg;
+	struct uet_rx_msg *msg =
+		head->size == ses->messages.item_size
+			? uet_pool_get(&ses->messages)
+			: ses->env->alloc(ses->env, head->size);
 
-	head->size = ses->messages.item_size;
-	if (head->buffered && head->len > UET_MESSAGE_POOLED_BYTES)
-		head->size = sizeof(*head) + head->len;
-	if (!expected && !can_keep(ses, arrival->pdc, cost_of(head)))
-		return NULL;
-	msg = head->size == ses->messages.item_size
-		      ? uet_pool_get(&ses->messages)
-		      : ses->env->alloc(ses->env, head->size);
 	if (!msg)
 		return NULL;
 	*msg = *head;
-	uet_list_init(&msg->entry.link);
-	if (msg->kind != UET_MESSAGE_EAGER &&
-	    !uet_fetch_prepare(msg, arrival)) {
-		free_message(msg);
-		return NULL;
-	}
+	if (msg->kind != UET_MESSAGE_EAGER)
+		uet_fetch_prepare(msg, arrival);
 	return msg;
 }
 
@@ -117,6 +86,7 @@ struct uet_rx_msg *uet_message_begin(struct uet_ses_ep *ep,
 		.ep = ep,
 		.tagged = tagged,
 		.len = req->request_length,
+		.size = ep->ses->messages.item_size,
 	};
 	struct uet_posted *posted = uet_match_find_posted(
 		&ep->match[tagged], head.entry.tag, &head.entry.source);
@@ -127,8 +97,9 @@ struct uet_rx_msg *uet_message_begin(struct uet_ses_ep *ep,
 	    !ep->user->can_report(ep->user))
 		return NULL;
 	head.kind = kind_of(ep->ses, req->opcode, posted);
-	head.buffered = !posted && head.kind == UET_MESSAGE_EAGER;
-	msg = make_message(&head, arrival, posted);
+	if (!posted && !plan_keeping(&head, arrival))
+		return NULL;
+	msg = make_message(&head, arrival);
 	if (!msg)
 		return NULL;
 	if (posted) {
@@ -137,12 +108,12 @@ struct uet_rx_msg *uet_message_begin(struct uet_ses_ep *ep,
 		uet_receive_take(
 			uet_container_of(posted, struct uet_receive, posted),
 			msg);
-		if (msg->fetch)
+		if (msg->at_sender)
 			uet_fetch_start(msg);
 	} else {
 		ep->ses->env->stats.msg_unexpected++;
 		msg->unexpected = true;
-		charge(msg, uet_pdc_peer(arrival->pdc));
+		uet_budget_charge(msg, uet_pdc_peer(arrival->pdc));
 		uet_match_add_unexpected(&ep->match[tagged], &msg->entry);
 	}
 	return msg;
@@ -195,7 +166,7 @@ void uet_message_end(struct uet_rx_msg *msg, enum uet_cause cause)
 	msg->partial = NULL;
 	if (!msg->cause)
 		msg->cause = cause;
-	if (msg->taken && !msg->fetch)
+	if (msg->taken && !msg->at_sender)
 		uet_message_finish(msg);
 }
 
@@ -204,8 +175,8 @@ void uet_message_give(struct uet_rx_msg *msg, struct uet_receive *receive)
 	msg->taken = true;
 	if (receive)
 		uet_receive_take(receive, msg);
-	if (msg->fetch) {
-		discharge(msg);
+	if (msg->at_sender) {
+		uet_budget_discharge(msg);
 		uet_fetch_start(msg);
 	} else if (!msg->partial) {
 		uet_message_finish(msg);
@@ -221,11 +192,16 @@ void uet_message_drop_all(struct uet_ses_ep *ep)
 					     struct uet_rx_msg, entry.link)))
 			uet_message_unlist(msg);
 	}
+	uet_list_for_each_safe(at, &ep->ses->starved) {
+		if (uet_container_of(at, struct uet_rx_msg, entry.link)->ep ==
+		    ep)
+			uet_list_move_to_tail(&ep->messages, at);
+	}
 	while ((msg = uet_list_first(&ep->messages, struct uet_rx_msg,
 				     entry.link))) {
 		if (msg->partial)
 			uet_partial_detach(msg->partial);
-		if (msg->fetch)
+		if (msg->at_sender)
 			uet_fetch_abandon(msg);
 		msg->cause = UET_CAUSE_CANCELLED;
 		uet_message_finish(msg);

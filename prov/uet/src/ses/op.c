@@ -6,8 +6,8 @@
 
 #include "ses/amo.h"
 #include "ses/message.h"
+#include "ses/vendor.h"
 
-#define PARK_NS UET_MS
 #define MAX_PDCS_LOST 4
 #define READS_AHEAD 4
 /* Beyond a few bursts, one short packet no longer matters. */
@@ -66,14 +66,36 @@ void uet_op_free(struct uet_op *op)
 		uet_pds_reset_target(ses->pds, &op->dest.fep, op->rtr_pdc_id);
 	if (op->kind < UET_OP_PULL)
 		op->ep->op_count--;
+	if (op->patient)
+		op->ep->patient_count--;
 	uet_hash_remove(&ses->offers, &op->offer_node);
 	uet_list_remove(&op->link);
 	uet_list_remove(&op->wait_link);
 	uet_pool_put(&ses->ops, op);
 }
 
-struct uet_op *uet_ses_find_offer(struct uet_ses *ses, enum uet_op_kind kind,
-				  uint64_t token,
+/* The token is good for this one send, and for its target alone. */
+void uet_op_offer(struct uet_op *op)
+{
+	uint64_t token = uet_ses_new_token(op->ses);
+
+	op->token = op->kind == UET_OP_DEFERRABLE ? (uint32_t) token
+						  : uet_key_of_token(token);
+	uet_hash_insert(&op->ses->offers, &op->offer_node, uet_mix(op->token));
+}
+
+void uet_op_defer(struct uet_op *op)
+{
+	if (op->deferred || op->cause || op->refusal)
+		return;
+	op->ses->env->stats.msg_deferred++;
+	op->deferred = true;
+	op->msg.cut_short = true;
+	/* The RTR may have overtaken the response that says so. */
+	op->msg.held = !op->restart;
+}
+
+struct uet_op *uet_ses_find_offer(struct uet_ses *ses, uint64_t token,
 				  const struct uet_net_addr *peer)
 {
 	struct uet_hash_node *node = NULL;
@@ -82,7 +104,7 @@ struct uet_op *uet_ses_find_offer(struct uet_ses *ses, enum uet_op_kind kind,
 		struct uet_op *op =
 			uet_container_of(node, struct uet_op, offer_node);
 
-		if (op->kind == kind && op->token == token && op->msg.pdc &&
+		if (op->token == token && op->msg.pdc &&
 		    uet_net_addr_equal(&op->dest.fep, peer))
 			return op;
 	}
@@ -205,11 +227,8 @@ void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc)
 
 static void park(struct uet_op *op)
 {
-	struct uet_ses *ses = op->ses;
-
-	uet_list_append(&ses->parked, &op->wait_link);
-	uet_timer_arm_by(uet_pds_timers(ses->pds), &ses->park_timer,
-			 uet_ses_now(ses) + PARK_NS);
+	uet_list_append(&op->ses->parked, &op->wait_link);
+	uet_ses_retry_later(op->ses);
 }
 
 void uet_op_submit(struct uet_op *op)
@@ -224,10 +243,8 @@ void uet_op_submit(struct uet_op *op)
 		uet_op_queue(op, pdc);
 }
 
-void uet_ses_on_park_timer(struct uet_timer *timer)
+void uet_op_submit_parked(struct uet_ses *ses)
 {
-	struct uet_ses *ses =
-		uet_container_of(timer, struct uet_ses, park_timer);
 	struct uet_list waiting;
 	struct uet_op *op;
 

@@ -49,8 +49,10 @@ struct uet_op {
 	uint32_t job_id;
 	uint32_t initiator;
 	bool tagged;
-	bool vendor;	/* both ends have UET_EXT_VENDOR_OPS */
-	bool streaming; /* long, and posted behind much data for its peer */
+	bool vendor;	 /* both ends have UET_EXT_VENDOR_OPS */
+	bool streaming;	 /* long, and posted behind much data for its peer */
+	bool patient;	 /* a send that was posted to wait for its receive */
+	bool unreceived; /* a pull that tells of UET_HINT_UNRECEIVED */
 	bool deferred;
 	bool restart;	 /* the target has asked for it */
 	bool being_read; /* a rendezvous */
@@ -97,6 +99,15 @@ static inline bool uet_op_is_read(const struct uet_op *op)
 	return op->kind == UET_OP_READ || op->kind == UET_OP_PULL;
 }
 
+/* How a send waits for its receive, given both profiles; eager if it cannot. */
+static inline enum uet_op_kind uet_op_patient_kind(uint32_t features)
+{
+	if (features & UET_FEATURE_RENDEZVOUS)
+		return UET_OP_RENDEZVOUS;
+	return features & UET_FEATURE_DEFERRABLE ? UET_OP_DEFERRABLE
+						 : UET_OP_EAGER;
+}
+
 static inline void uet_op_set_len(struct uet_op *op, size_t len)
 {
 	op->len = len;
@@ -121,9 +132,13 @@ void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc);
 /* Queues it now, or as soon as there is a PDC. */
 void uet_op_submit(struct uet_op *op);
 void uet_op_on_done(struct uet_pds_msg *msg, enum uet_cause cause);
-void uet_ses_on_park_timer(struct uet_timer *timer);
-struct uet_op *uet_ses_find_offer(struct uet_ses *ses, enum uet_op_kind kind,
-				  uint64_t token,
+void uet_op_submit_parked(struct uet_ses *ses);
+/* Lets the target of this send ask for its data. */
+void uet_op_offer(struct uet_op *op);
+/* The target keeps the header, and will ask for the data. */
+void uet_op_defer(struct uet_op *op);
+/* A deferrable send's token has 32 bits, and a memory key has more. */
+struct uet_op *uet_ses_find_offer(struct uet_ses *ses, uint64_t token,
 				  const struct uet_net_addr *peer);
 
 /* request.c: packets and their answers */

@@ -87,6 +87,7 @@ static void release(struct uet_partial *partial, struct uet_pdc *pdc)
 
 void uet_partial_detach(struct uet_partial *partial)
 {
+	partial->orphaned = !partial->deferred;
 	partial->msg->partial = NULL;
 	partial->msg = NULL;
 }
@@ -111,7 +112,7 @@ static uint8_t begin_send(struct uet_partial *partial,
 	partial->generation = reply->rsp.ri_generation;
 	if (partial->msg) {
 		partial->msg->partial = partial;
-		partial->deferred = partial->msg->fetch;
+		partial->deferred = partial->msg->at_sender;
 	}
 	return nack;
 }
@@ -135,11 +136,14 @@ static uint8_t check(const struct uet_partial *partial,
 
 	if (req->ie || req->opcode == UET_SES_OP_MSG_ERROR)
 		return UET_RC_INITIATOR_ERROR;
+	if (partial->orphaned)
+		return UET_RC_BAD_INDEX;
 	if (req->opcode != partial->opcode ||
 	    uet_request_length(req) != partial->length)
 		return UET_RC_UNSUPPORTED_OP;
-	if (end > partial->length || (req->eom && end < partial->length &&
-				      !uet_ses_op_is_deferrable(req->opcode)))
+	if (end > partial->length ||
+	    (req->eom && end < partial->length && !partial->deferred &&
+	     !uet_ses_op_is_deferrable(req->opcode)))
 		return UET_RC_UNSUPPORTED_SIZE;
 	return UET_RC_OK;
 }

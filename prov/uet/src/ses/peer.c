@@ -84,6 +84,10 @@ void uet_ses_on_greeting(struct uet_ses *ses,
 	    !uet_addr_decode(&sender, arrival->data.base))
 		uet_ses_learn(ses, arrival->pdc, sender.payload_mtu,
 			      sender.rx_capacity_kib);
+	if (arrival->data.len >= UET_ADDR_LEN &&
+	    uet_addr_is_of_other_release(arrival->data.base))
+		uet_peer_alert(uet_pdc_peer(arrival->pdc),
+			       UET_ALERT_OTHER_RELEASE);
 	if (!arrival->req.hd)
 		return;
 	uet_put_be16(ses->scratch, ses->payload_mtu);

@@ -5,11 +5,10 @@
 #include <errno.h>
 
 #include "ses/amo.h"
+#include "ses/message.h"
 
 /* In all; a send that waits for its receive counts here alone. */
-#define MAX_OPS_PER_EP 1048576
-#define RENDEZVOUS_KEY_VENDOR (UINT64_C(0x55) << 48)
-#define RENDEZVOUS_KEY_MASK ((UINT64_C(1) << 48) - 1)
+#define MAX_OPS_PER_EP (1 << 22)
 
 static uint32_t features_needed(const struct uet_tx_request *request)
 {
@@ -50,10 +49,7 @@ static enum uet_op_kind choose_kind(const struct uet_ses *ses,
 	    (len <= ses->config.eager_limit ||
 	     (request->flags & UET_TX_INJECT)))
 		return UET_OP_EAGER;
-	if (shared & UET_FEATURE_RENDEZVOUS)
-		return UET_OP_RENDEZVOUS;
-	return len && (shared & UET_FEATURE_DEFERRABLE) ? UET_OP_DEFERRABLE
-							: UET_OP_EAGER;
+	return uet_op_patient_kind(shared);
 }
 
 static int copy_in(struct uet_op *op, const struct uet_buffer *from)
@@ -174,17 +170,19 @@ static void choose_lane(struct uet_op *op, uint32_t shared)
 				UET_MODE_RUD);
 }
 
-/* The key is good for this one send, and for its target alone. */
-static void offer(struct uet_op *op)
+/* A short one costs its target no more to keep than its header would. */
+static bool may_be_pulled(const struct uet_op *op, uint32_t shared)
 {
-	struct uet_ses *ses = op->ses;
-	uint64_t token = uet_ses_new_token(ses);
+	return op->kind == UET_OP_EAGER && op->len > UET_MESSAGE_POOLED_BYTES &&
+	       op->vendor && (shared & UET_FEATURE_READ);
+}
 
-	op->token =
-		op->kind == UET_OP_RENDEZVOUS
-			? RENDEZVOUS_KEY_VENDOR | (token & RENDEZVOUS_KEY_MASK)
-			: (uint32_t) token;
-	uet_hash_insert(&ses->offers, &op->offer_node, uet_mix(op->token));
+/* Only a send that waits for its receive can tell that it has one. */
+static bool can_tell_match(const struct uet_tx_request *request,
+			   uint32_t shared)
+{
+	return request->kind != UET_TX_DATAGRAM &&
+	       uet_op_patient_kind(shared) != UET_OP_EAGER;
 }
 
 static int start(struct uet_op *op)
@@ -254,12 +252,29 @@ static int prepare(struct uet_op *op, const struct uet_tx_request *request,
 	if (err)
 		return err;
 	choose_lane(op, shared);
-	if (op->kind == UET_OP_RENDEZVOUS || op->kind == UET_OP_DEFERRABLE)
-		offer(op);
+	op->patient =
+		op->kind == UET_OP_RENDEZVOUS || op->kind == UET_OP_DEFERRABLE;
+	op->ep->patient_count += op->patient;
+	if (op->patient || may_be_pulled(op, shared))
+		uet_op_offer(op);
 	err = start(op);
 	if (!err && op->kind == UET_OP_RENDEZVOUS)
 		op->ses->env->stats.msg_rendezvous++;
 	return err;
+}
+
+/* The peer would drop every packet, and we would drop its answers. */
+static int refuse_other_protection(struct uet_ses *ses,
+				   const struct uet_addr *dest)
+{
+	enum uet_alert alert = UET_ALERT_OTHER_CRC;
+
+	if (ses->protection == UET_PROTECTION_TSS)
+		alert = UET_ALERT_PEER_HAS_NO_KEY;
+	else if (dest->protection == UET_PROTECTION_TSS)
+		alert = UET_ALERT_WE_HAVE_NO_KEY;
+	uet_pds_alert(ses->pds, &dest->fep, alert);
+	return alert == UET_ALERT_OTHER_CRC ? -EINVAL : -EACCES;
 }
 
 int uet_ses_post_tx(struct uet_ses_ep *ep, const struct uet_tx_request *request)
@@ -274,8 +289,13 @@ int uet_ses_post_tx(struct uet_ses_ep *ep, const struct uet_tx_request *request)
 	int err;
 
 	if ((features_needed(request) & ~shared) ||
-	    datagram != ep->config.datagram)
+	    datagram != ep->config.datagram ||
+	    ((request->flags & UET_TX_MATCH_COMPLETE) &&
+	     !can_tell_match(request, shared)))
 		return -EOPNOTSUPP;
+	if (uet_unlikely(request->dest->protection != ses->protection) &&
+	    request->dest->protection != UET_PROTECTION_UNKNOWN)
+		return refuse_other_protection(ses, request->dest);
 	if (ep->op_count >= MAX_OPS_PER_EP)
 		return -EAGAIN;
 	op = uet_op_alloc(ep, choose_kind(ses, request, shared, len),

@@ -19,8 +19,10 @@ struct origin {
 
 static struct uet_op *find_send(const struct uet_service *service)
 {
-	return uet_ses_find_offer(service->ses, UET_OP_RENDEZVOUS,
-				  service->access.key, &service->source.fep);
+	struct uet_op *send = uet_ses_find_offer(
+		service->ses, service->access.key, &service->source.fep);
+
+	return send && send->kind != UET_OP_DEFERRABLE ? send : NULL;
 }
 
 static uint8_t open_send(const struct uet_service *service,
@@ -185,6 +187,20 @@ static void set_range(struct uet_service *service,
 	service->msg.stride = UET_MIN(UET_MAX(asked, UET_PAYLOAD_MIN), own);
 }
 
+static void begin_pull(struct uet_op *send, const struct uet_ses_req *req)
+{
+	const uint32_t must_arrive =
+		UET_TX_MATCH_COMPLETE | UET_TX_DELIVERY_COMPLETE;
+
+	send->being_read = true;
+	/* The read may have overtaken the response that announces it. */
+	if (send->kind == UET_OP_EAGER)
+		uet_op_defer(send);
+	if (uet_hint_unpack(req->header_data).high == UET_HINT_UNRECEIVED &&
+	    (send->flags & must_arrive) && !send->cause)
+		send->cause = UET_CAUSE_UNRECEIVED;
+}
+
 static uint8_t open_first(struct uet_service *service,
 			  const struct uet_pds_arrival *arrival,
 			  struct origin *origin)
@@ -196,7 +212,7 @@ static uint8_t open_first(struct uet_service *service,
 	set_range(service, arrival);
 	origin->send = service->access.repeatable ? NULL : find_send(service);
 	if (origin->send) {
-		origin->send->being_read = true;
+		begin_pull(origin->send, &arrival->req);
 		return open_send(service, origin);
 	}
 	code = uet_target_find(service->ses, arrival, false, &origin->ep);

@@ -94,12 +94,15 @@ void uet_op_fill_request(const struct uet_op *op, struct uet_ses_req *req)
 		req->target_restart_token = op->token;
 	} else if (op->kind != UET_OP_EAGER) {
 		req->buffer_offset = op->remote_offset;
+	} else if (op->token) {
+		req->buffer_offset = uet_key_pack(op->token);
 	}
 	if (uet_unlikely(uet_ses_op_is_long(req->opcode)))
 		req->ri_generation = op->len >> 32;
 	if (uet_op_is_read(op))
-		req->header_data = uet_hint_pack(
-			(struct uet_hint){.stride = op->msg.stride});
+		req->header_data = uet_hint_pack((struct uet_hint){
+			op->unreceived ? UET_HINT_UNRECEIVED : 0,
+			op->msg.stride});
 	else if (op->kind == UET_OP_ATOMIC || op->kind == UET_OP_FETCH)
 		fill_atomic(op, req);
 }
@@ -111,7 +114,8 @@ static uint8_t choose_header(const struct uet_op *op, struct uet_ses_req *req)
 
 	if (!req->som || !req->eom || !(shared & UET_FEATURE_SMALL_HEADERS))
 		return UET_NEXT_HDR_REQUEST_STD;
-	if (op->kind == UET_OP_EAGER)
+	/* The medium header has room for CQ data or a token, not for both. */
+	if (op->kind == UET_OP_EAGER && !(req->hd && op->token))
 		return UET_NEXT_HDR_REQUEST_MEDIUM;
 	if ((op->kind != UET_OP_WRITE && op->kind != UET_OP_ATOMIC) || req->hd)
 		return UET_NEXT_HDR_REQUEST_STD;
@@ -266,6 +270,18 @@ static void on_refusal(struct uet_op *op, const struct uet_ses_rsp *rsp)
 	stop(op);
 }
 
+/* For a send whose target may keep the header alone. */
+static void on_send_response(struct uet_op *op, const struct uet_ses_rsp *rsp)
+{
+	bool unexpected = rsp->list == UET_SES_LIST_OVERFLOW;
+
+	if (!rsp->modified_length && (op->len || unexpected))
+		uet_op_defer(op);
+	else if (unexpected && (op->flags & UET_TX_MATCH_COMPLETE))
+		/* Another implementation buffered it, and tells of no match. */
+		fail(op, (enum uet_cause) UET_RC_UNSUPPORTED_OP);
+}
+
 static void on_response(struct uet_pds_msg *msg,
 			const struct uet_pds_slice *slice,
 			const struct uet_ses_rsp *rsp,
@@ -282,13 +298,9 @@ static void on_response(struct uet_pds_msg *msg,
 			take_fetched(op, slice, data);
 		else if (op->kind == UET_OP_GREETING)
 			uet_op_on_greeted(op, data);
-	} else if (op->kind == UET_OP_DEFERRABLE && !rsp->modified_length &&
-		   !op->deferred && !op->cause && !op->refusal) {
-		op->ses->env->stats.msg_deferred++;
-		op->deferred = true;
-		msg->cut_short = true;
-		/* The RTR may have overtaken this response. */
-		msg->held = !op->restart;
+	} else if (op->kind == UET_OP_DEFERRABLE ||
+		   (op->kind == UET_OP_EAGER && op->token)) {
+		on_send_response(op, rsp);
 	}
 }
 

@@ -6,7 +6,11 @@
  */
 #include "ses/op.h"
 
+#include "ses/message.h"
+
 #define MAX_DOUBLINGS 7
+/* After this many refusals for want of room, only the header goes again. */
+#define REFUSALS_BEFORE_ANNOUNCING 2
 
 struct uet_retry {
 	struct uet_hash_node node;
@@ -18,6 +22,7 @@ struct uet_retry {
 	uint32_t backlog_count;
 	uint8_t generation;
 	uint8_t next_generation;
+	bool announces; /* the backlog goes again without its data */
 	struct uet_timer timer;
 };
 
@@ -73,6 +78,22 @@ static void wait_for(struct uet_retry *retry, unsigned int doublings)
 			 uet_ses_now(ses) + pause_ns);
 }
 
+/*
+ * Plain UET cannot take back an eager send's data, so the send goes again as
+ * one that waits for its receive, and later sends can match meanwhile. Our
+ * targets keep room for such headers; of others that is not known.
+ */
+static void make_patient(struct uet_op *op)
+{
+	if (op->kind != UET_OP_EAGER || op->token ||
+	    !uet_addr_is_ours(&op->dest) || op->len <= UET_MESSAGE_POOLED_BYTES)
+		return;
+	op->kind = uet_op_patient_kind(op->ses->features &
+				       uet_profile_features(op->dest.profiles));
+	if (op->kind != UET_OP_EAGER)
+		uet_op_offer(op);
+}
+
 static void on_timer(struct uet_timer *timer)
 {
 	struct uet_retry *retry =
@@ -91,8 +112,11 @@ static void on_timer(struct uet_timer *timer)
 				    wait_link))) {
 		uet_list_remove(&op->wait_link);
 		op->generation = retry->generation;
+		if (retry->announces)
+			make_patient(op);
 		uet_op_submit(op);
 	}
+	retry->announces = false;
 	if (!retry->generation)
 		free_retry(retry);
 }
@@ -137,6 +161,7 @@ bool uet_retry_add(struct uet_op *op)
 		retry->next_generation = op->generation;
 	else if (op->retries < MAX_DOUBLINGS)
 		op->retries++;
+	retry->announces |= op->retries >= REFUSALS_BEFORE_ANNOUNCING;
 	if (retry->timer.due_ns == UET_NEVER)
 		wait_for(retry, op->refusal == UET_RC_BAD_GENERATION
 					? 0

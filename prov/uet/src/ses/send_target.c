@@ -48,13 +48,14 @@ static void answer_accepted(const struct uet_rx_msg *msg,
 
 	/* Our senders need not know that a message was buffered. */
 	if (!uet_ses_op_is_deferrable(req->opcode) && !req->rndv.eager_length &&
+	    msg->kind != UET_MESSAGE_LEFT &&
 	    !(msg->unexpected && msg->ep->ses->config.pds.strict))
 		return;
 	reply->guaranteed = true;
 	reply->rsp.opcode = UET_SES_OP_RESPONSE;
 	if (msg->unexpected)
 		reply->rsp.list = UET_SES_LIST_OVERFLOW;
-	if (msg->fetch)
+	if (msg->at_sender)
 		reply->rsp.modified_length = 0;
 }
 

@@ -9,6 +9,7 @@
 #include "ses/target.h"
 
 #define POOL_CACHE_BYTES UET_MIB
+#define PARK_NS UET_MS
 
 void uet_ses_config_default(struct uet_ses_config *config)
 {
@@ -16,10 +17,25 @@ void uet_ses_config_default(struct uet_ses_config *config)
 		.profiles = UET_PROFILE_ALL,
 		.carrier = UET_CARRIER_UDP,
 		.eager_limit = 64 * UET_KIB,
-		.unexpected_limit = 256 * UET_MIB,
+		.unexpected_limit = 1024 * UET_MIB,
 		.max_partial = 65536,
 	};
 	uet_pds_config_default(&config->pds);
+}
+
+void uet_ses_retry_later(struct uet_ses *ses)
+{
+	uet_timer_arm_by(uet_pds_timers(ses->pds), &ses->park_timer,
+			 uet_ses_now(ses) + PARK_NS);
+}
+
+static void on_park_timer(struct uet_timer *timer)
+{
+	struct uet_ses *ses =
+		uet_container_of(timer, struct uet_ses, park_timer);
+
+	uet_op_submit_parked(ses);
+	uet_fetch_start_starved(ses);
 }
 
 static void init_tables(struct uet_ses *ses)
@@ -33,7 +49,8 @@ static void init_tables(struct uet_ses *ses)
 	uet_hash_init(&ses->restarts, env);
 	uet_hash_init(&ses->retries, env);
 	uet_list_init(&ses->parked);
-	uet_timer_init(&ses->park_timer, uet_ses_on_park_timer);
+	uet_list_init(&ses->starved);
+	uet_timer_init(&ses->park_timer, on_park_timer);
 	uet_pool_init(&ses->ops, env, sizeof(struct uet_op), POOL_CACHE_BYTES);
 	uet_pool_init(&ses->inject_buffers, env, UET_INJECT_MAX,
 		      POOL_CACHE_BYTES);
@@ -78,6 +95,7 @@ int uet_ses_open(const struct uet_ses_config *config, struct uet_env *env,
 	made->config.profiles |= UET_PROFILE_AI_BASE;
 	made->features = uet_profile_features(config->profiles);
 	made->extensions = config->pds.strict ? 0 : UET_EXT_ALL;
+	made->protection = uet_pds_protection(made->pds);
 	payload_mtu = uet_pds_payload_mtu(made->pds);
 	made->payload_mtu = config->pds.strict
 				    ? uet_standard_payload(payload_mtu)

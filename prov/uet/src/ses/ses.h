@@ -71,7 +71,7 @@ enum uet_tx_flag {
 	UET_TX_MORE = 1 << 2,	/* may wait for the next post or progress */
 	UET_TX_FENCE = 1 << 3,
 	UET_TX_DELIVERY_COMPLETE = 1 << 4,
-	UET_TX_MATCH_COMPLETE = 1 << 5, /* where the profiles allow it */
+	UET_TX_MATCH_COMPLETE = 1 << 5, /* -EOPNOTSUPP in AI Base */
 	UET_TX_KEY_HINTS = 1 << 6,	/* RUDI, or the optimized header */
 	/* MSWAP's mask selects the bits to take from `buffer`. */
 	UET_TX_MASK_SELECTS = 1 << 7,
@@ -193,7 +193,7 @@ struct uet_ses_config {
 	enum uet_carrier carrier;
 	/* Longer sends wait for their receive, where the profiles allow it. */
 	size_t eager_limit;
-	/* Unexpected messages and their headers; a peer may take a quarter. */
+	/* Memory for unexpected messages; ses/budget.c shares it out. */
 	size_t unexpected_limit;
 	/* Messages of which only some packets have come; reads being served. */
 	uint32_t max_partial;
@@ -264,14 +264,18 @@ uint64_t uet_ses_deadline(const struct uet_ses *ses);
 int uet_ses_ep_open(struct uet_ses *ses, const struct uet_ses_ep_config *config,
 		    struct uet_ses_user *user, struct uet_ses_ep **ep);
 void uet_ses_ep_addr(const struct uet_ses_ep *ep, struct uet_addr *addr);
-/* Operations worth draining: those that do not wait for a peer's receive. */
+/*
+ * Falls as operations finish. 0 when none is worth draining: those that are
+ * left were posted to wait for a peer's receive, and do.
+ */
 size_t uet_ses_ep_unfinished(const struct uet_ses_ep *ep);
 /* Drops what is left without completions. No callback follows. */
 void uet_ses_ep_close(struct uet_ses_ep *ep);
 
 /*
  * -EAGAIN: the queue to that peer is full. -EMSGSIZE. -EOPNOTSUPP: a profile
- * lacks the operation. -EINVAL, -ENOMEM, -EIO (a device copy).
+ * lacks the operation. -EACCES: one end alone has a key. -EINVAL, -ENOMEM, -EIO
+ * (a device copy).
  */
 int uet_ses_post_tx(struct uet_ses_ep *ep,
 		    const struct uet_tx_request *request);

@@ -78,8 +78,7 @@ static bool holds_token(struct uet_ses *ses, const struct uet_net_addr *from,
 		return req->target_restart_token;
 	return req->opcode == UET_SES_OP_DEFERRABLE_RTR ||
 	       (uet_ses_op_is_read(req->opcode) &&
-		uet_ses_find_offer(ses, UET_OP_RENDEZVOUS, req->match_bits,
-				   from));
+		uet_ses_find_offer(ses, req->match_bits, from));
 }
 
 bool uet_ses_accepts_syn(struct uet_pds_upper *upper,

@@ -16,7 +16,8 @@ struct uet_partial {
 	uint8_t return_code;
 	uint8_t generation;
 	bool deferred;
-	bool ended; /* `expected` is known */
+	bool orphaned; /* its endpoint closed before all of its data came */
+	bool ended;    /* `expected` is known */
 	bool over_limit;
 	bool has_data;
 	uint64_t length;
@@ -63,7 +64,7 @@ uint8_t uet_target_find(struct uet_ses *ses,
 uint8_t uet_partial_on_packet(struct uet_ses *ses,
 			      const struct uet_pds_arrival *arrival,
 			      struct uet_pds_reply *reply, uint8_t verdict);
-/* The rest of the message is acknowledged and dropped. */
+/* The rest of the message is dropped: in silence if deferred, else refused. */
 void uet_partial_detach(struct uet_partial *partial);
 void uet_ses_on_pdc_ended(struct uet_pds_upper *upper, struct uet_pdc *pdc,
 			  enum uet_cause cause);

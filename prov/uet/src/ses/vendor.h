@@ -53,7 +53,8 @@ static inline uint64_t uet_request_offset(const struct uet_ses_req *req)
 #define UET_HINT_SIGNATURE_SHIFT 40
 
 /*
- * In a read's header_data: the data bytes of a returned packet.
+ * In a read's header_data: the data bytes of a returned packet, and in `high`
+ * UET_HINT_UNRECEIVED or 0.
  * In a rendezvous send's buffer_offset: the sender's payload MTU, and in
  * `high` the length's bits above 32. It takes whole-range reads.
  */
@@ -61,6 +62,9 @@ struct uet_hint {
 	uint32_t high; /* 24 bits */
 	uint16_t stride;
 };
+
+/* The read of a rendezvous ends it, as no receive will ever take the data. */
+#define UET_HINT_UNRECEIVED 2
 
 static inline uint64_t uet_hint_pack(struct uet_hint hint)
 {
@@ -74,6 +78,32 @@ static inline struct uet_hint uet_hint_unpack(uint64_t field)
 	if (field >> UET_HINT_SIGNATURE_SHIFT != UET_HINT_SIGNATURE)
 		return (struct uet_hint){0};
 	return (struct uet_hint){(field >> 16) & 0xffffff, (uint16_t) field};
+}
+
+/*
+ * The memory key under which a send's target may read its data. An eager send
+ * carries the token in buffer_offset, behind the signature, for a target that
+ * has room for its header alone.
+ */
+#define UET_TOKEN_MASK ((UINT64_C(1) << UET_HINT_SIGNATURE_SHIFT) - 1)
+
+static inline uint64_t uet_key_of_token(uint64_t token)
+{
+	return UINT64_C(0x55) << 48 | (token & UET_TOKEN_MASK);
+}
+
+static inline uint64_t uet_key_pack(uint64_t key)
+{
+	return UET_HINT_SIGNATURE << UET_HINT_SIGNATURE_SHIFT |
+	       (key & UET_TOKEN_MASK);
+}
+
+/* 0 if the field holds none. */
+static inline uint64_t uet_key_unpack(uint64_t field)
+{
+	return field >> UET_HINT_SIGNATURE_SHIFT == UET_HINT_SIGNATURE
+		       ? uet_key_of_token(field)
+		       : 0;
 }
 
 #endif

@@ -160,6 +160,14 @@ void endpoint_bind(struct endpoint *endpoint)
 	};
 }
 
+void endpoint_fill_queue(struct endpoint *endpoint, bool full)
+{
+	endpoint->queue_full = full;
+	if (!full && endpoint->ep)
+		uet_ses_resume(endpoint->host->node.ses);
+	uet_sim_node_poke(&endpoint->host->node);
+}
+
 struct region *region_add(struct endpoint *owner, struct shape shape,
 			  bool filled)
 {

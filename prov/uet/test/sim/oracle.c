@@ -61,6 +61,17 @@ static bool is_ordered_before(const struct op *access, const struct op *op)
 	return (op->owner->config.order & needs) == needs;
 }
 
+/* Whether `op` may reach the target only once that read has its data. */
+static bool follows_read(const struct op *read, const struct op *op)
+{
+	uint32_t needs = UET_ORDER_AFTER_READS | UET_ORDER_RMA | order_of(op);
+
+	if (is_message(op))
+		needs |= UET_ORDER_MIXED;
+	return read->tx.kind == UET_TX_READ && op->tx.kind != UET_TX_READ &&
+	       (op->owner->config.order & needs) == needs;
+}
+
 /* The target has seen `op`: all that had to come first must have. */
 static void check_predecessors(struct scenario *scenario, const struct op *op)
 {
@@ -72,6 +83,9 @@ static void check_predecessors(struct scenario *scenario, const struct op *op)
 			continue;
 		CHECK(!(op->tx.flags & UET_TX_FENCE) || !earlier->pending,
 		      "fenced operation %u overtook %u", op->id, id);
+		CHECK(!follows_read(earlier, op) || !earlier->pending ||
+			      may_fail(scenario, op),
+		      "operation %u overtook the data of read %u", op->id, id);
 		CHECK(!is_ordered_before(earlier, op) || record->due ||
 			      may_fail(scenario, op) ||
 			      record->region->accesses,
@@ -258,6 +272,37 @@ static void check_region(struct scenario *scenario, const struct op *op,
 	      "operation %u left the wrong bytes", op->id);
 }
 
+/* Whether a receive has taken the message, or may hold it or have held it. */
+static bool may_have_matched(const struct scenario *scenario,
+			     const struct op *message)
+{
+	for (uint32_t id = 0; id < scenario->rig.op_count; id++) {
+		const struct op *receive = scenario->rig.ops[id];
+		bool failed =
+			receive->cause && receive->cause != UET_CAUSE_TRUNCATED;
+
+		if (receive->is_receive && !receive->error &&
+		    (receive->pending || failed || receive->rx.multi) &&
+		    accepts(scenario, receive, message))
+			return true;
+	}
+	return scenario->records[message->id].taken_by;
+}
+
+/* A long message is not buffered, so only a receive can take delivery. */
+static bool promises_match(const struct scenario *scenario, const struct op *op)
+{
+	const struct uet_ses_config *ours = &op->owner->host->setup.ses;
+	uint8_t shared =
+		ours->profiles & scenario->records[op->id].to->addr.profiles;
+
+	return (op->tx.flags & UET_TX_MATCH_COMPLETE) ||
+	       (is_message(op) && op->len > ours->eager_limit &&
+		(shared & UET_PROFILE_HPC) &&
+		(op->tx.flags & (UET_TX_DELIVERY_COMPLETE | UET_TX_INJECT)) ==
+			UET_TX_DELIVERY_COMPLETE);
+}
+
 static void on_tx_done(struct rig *rig, struct op *op)
 {
 	struct scenario *scenario = scenario_of(rig);
@@ -267,6 +312,9 @@ static void on_tx_done(struct rig *rig, struct op *op)
 		      (op->cause && may_fail(scenario, op)),
 	      "operation %u (kind %d, %zu bytes) ended with %#x, not %#x",
 	      op->id, op->tx.kind, op->len, op->cause, record->due);
+	CHECK(op->cause || !promises_match(scenario, op) ||
+		      may_have_matched(scenario, op),
+	      "message %u succeeded, and no receive has it", op->id);
 	if (!record->region)
 		return;
 	check_region(scenario, op, record->region);
@@ -297,6 +345,10 @@ static void on_access(struct rig *rig, struct region *region, bool done)
 		      op->tx.match_bits & UET_KEY_IDEMPOTENT,
 	      "operation %u reached its target after its completion", id);
 	if (!done) {
+		CHECK(!(op->tx.flags & UET_TX_DATA) ||
+			      op->len > UET_PAYLOAD_MIN ||
+			      !region->owner->queue_full,
+		      "write %u was taken with no room to report it", id);
 		check_predecessors(scenario, op);
 		return;
 	}

@@ -145,6 +145,8 @@ void trace_op(const struct op *op, const char *event, int code);
 /* The rest is ops.c. */
 
 void endpoint_bind(struct endpoint *endpoint);
+/* Sets `queue_full`, and tells the core when there is room again. */
+void endpoint_fill_queue(struct endpoint *endpoint, bool full);
 /* Blank, or filled with pattern(region->id). */
 struct region *region_add(struct endpoint *owner, struct shape shape,
 			  bool filled);

@@ -4,11 +4,16 @@
 
 #include <errno.h>
 
+#include "ses/profile.h"
+
 #define PICK(scenario, ...)                    \
 	((const uint64_t[]){__VA_ARGS__}[roll( \
 		scenario, UET_COUNT_OF(((const uint64_t[]){__VA_ARGS__})))])
 
 #define MAX_RECOVERY_WAIT_S 300
+/* Enough for the header of every message in a run, and for little data. */
+#define ROOM_FOR_ALL_HEADERS (128 * UET_KIB)
+#define LAST_TAG 0x1a57
 
 static struct scenario the_scenario;
 
@@ -51,8 +56,10 @@ static void draw_limits(struct scenario *scenario, struct uet_ses_config *ses)
 {
 	if (one_in(scenario, 3))
 		ses->eager_limit = PICK(scenario, 0, 100, 4096, 20000);
-	if (one_in(scenario, 3))
-		ses->unexpected_limit = PICK(scenario, 0, 4096, 65536);
+	if (one_in(scenario, 2))
+		ses->unexpected_limit =
+			PICK(scenario, 0, 4096, 65536, ROOM_FOR_ALL_HEADERS,
+			     ROOM_FOR_ALL_HEADERS);
 	if (one_in(scenario, 4))
 		ses->max_partial = PICK(scenario, 1, 2, 8);
 	if (one_in(scenario, 4))
@@ -93,7 +100,7 @@ static void draw_host(struct scenario *scenario, struct setup *setup)
 					   PROFILE_AI_FULL, PROFILE_HPC);
 	setup->ses.pds.cms.paths = roll(scenario, UET_PATHS_AUTO + 1);
 	setup->ep.order =
-		one_in(scenario, 2) ? UET_ORDER_SENDS : roll(scenario, 16);
+		one_in(scenario, 2) ? UET_ORDER_SENDS : roll(scenario, 32);
 	setup->ep.tx_depth = PICK(scenario, 2, 16, 1024, 1024);
 	setup->ep.naming =
 		one_in(scenario, 3) ? UET_NAME_SERVICE : UET_NAME_DRAWN;
@@ -202,6 +209,7 @@ static void hiccup(struct scenario *scenario)
 	uet_sim_lossy_partition(&rig->net,
 				one_in(scenario, 2) ? 0 : roll(scenario, 16));
 	uet_sim_node_pause(&host->node, one_in(scenario, 3));
+	endpoint_fill_queue(&host->endpoints[0], one_in(scenario, 2));
 }
 
 static void calm(struct scenario *scenario)
@@ -213,6 +221,7 @@ static void calm(struct scenario *scenario)
 		rig->hosts[i].node.memory.fail_one_in = 0;
 		uet_sim_node_pause(&rig->hosts[i].node, false);
 		start(scenario, &rig->hosts[i]);
+		endpoint_fill_queue(&rig->hosts[i].endpoints[0], false);
 	}
 }
 
@@ -239,6 +248,58 @@ static bool any_pending(const struct rig *rig)
 			return true;
 	}
 	return false;
+}
+
+/* Whether a limit, a profile or a fence may hold a new operation back. */
+static bool may_be_held(const struct scenario *scenario,
+			const struct endpoint *from, const struct endpoint *to)
+{
+	const struct uet_ses_config *ours = &from->host->setup.ses;
+	const struct uet_ses_config *theirs = &to->host->setup.ses;
+	uint32_t shared = uet_profile_features(ours->profiles) &
+			  uet_profile_features(theirs->profiles);
+
+	for (uint32_t id = 0; id < scenario->rig.op_count; id++) {
+		const struct op *op = scenario->rig.ops[id];
+
+		if (op->owner == from && op->pending &&
+		    (op->tx.flags & UET_TX_FENCE))
+			return true;
+	}
+	return !(shared & (UET_FEATURE_RENDEZVOUS | UET_FEATURE_DEFERRABLE)) ||
+	       theirs->unexpected_limit < ROOM_FOR_ALL_HEADERS ||
+	       UET_MIN(ours->pds.max_pdcs, theirs->pds.max_pdcs) < RIG_MAX_OPS;
+}
+
+/* Messages that no receive takes hold up no later message, read or write. */
+static void check_nothing_is_held(struct scenario *scenario,
+				  struct endpoint *from, struct endpoint *to)
+{
+	static const enum uet_tx_kind kinds[] = {UET_TX_READ, UET_TX_WRITE,
+						 UET_TX_TAGGED};
+	struct rig *rig = &scenario->rig;
+	uint64_t since_ps = uet_sim_now_ps(&rig->sim);
+
+	if (scenario->victim || may_be_held(scenario, from, to))
+		return;
+	(void) post_receive(to, LAST_TAG, ID_LEN);
+	for (size_t i = 0; i < UET_COUNT_OF(kinds); i++) {
+		struct op *op;
+
+		while ((op = workload_post_short(scenario, from, to, kinds[i],
+						 LAST_TAG))
+			       ->error) {
+			rig_check(rig,
+				  uet_sim_now_ps(&rig->sim) - since_ps <
+					  RIG_PATIENCE_PS,
+				  "posts stay refused behind unexpected "
+				  "messages");
+			rig_run(rig, UET_SIM_SEC);
+		}
+		while (op->pending)
+			rig_step(rig, since_ps,
+				 "what follows unexpected messages");
+	}
 }
 
 static void settle(struct scenario *scenario)
@@ -324,6 +385,8 @@ void scenario_run(uint64_t seed, enum weather weather, struct tally *tally)
 			PICK(scenario, 2, 10, 50);
 	play(scenario, weather);
 	calm(scenario);
+	check_nothing_is_held(scenario, rig->hosts[0].endpoints,
+			      rig->hosts[1].endpoints);
 	settle(scenario);
 	rig->observer = NULL;
 	if (scenario->victim) {

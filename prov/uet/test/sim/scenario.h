@@ -79,6 +79,10 @@ static inline bool is_message(const struct op *op)
 /* workload.c */
 
 void workload_act(struct scenario *scenario);
+/* ID_LEN bytes, with no flag. */
+struct op *workload_post_short(struct scenario *scenario, struct endpoint *from,
+			       struct endpoint *to, enum uet_tx_kind kind,
+			       uint64_t tag);
 /* Posts a receive for every message that has none yet. */
 void workload_drain(struct scenario *scenario);
 void workload_cancel(struct scenario *scenario, struct op *receive);

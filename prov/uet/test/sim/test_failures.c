@@ -255,6 +255,47 @@ static void a_send_to_a_closed_endpoint_fails(void **state)
 	assert_int_equal(rig_wait(waiting), 0);
 }
 
+static struct op *post_flagged(size_t len, uint32_t flags)
+{
+	struct op *op = op_tx(a, &b->addr, UET_TX_TAGGED, 1,
+			      (struct shape){.len = len});
+
+	op->tx.flags = flags;
+	return op_post(op);
+}
+
+static void a_message_that_no_receive_took_keeps_no_promise(void **state)
+{
+	struct op *sends[4];
+
+	setup.ses.profiles = *(const uint8_t *) *state;
+	start_three();
+	sends[0] = post_flagged(0, UET_TX_MATCH_COMPLETE);
+	sends[1] = post_flagged(8, UET_TX_MATCH_COMPLETE);
+	sends[2] = post_flagged(LARGE, UET_TX_MATCH_COMPLETE);
+	sends[3] = post_flagged(LARGE, UET_TX_DELIVERY_COMPLETE);
+	rig_run(&rig, UET_SIM_MS);
+	for (size_t i = 0; i < UET_COUNT_OF(sends); i++)
+		assert_true(sends[i]->pending);
+	endpoint_close(b);
+	for (size_t i = 0; i < UET_COUNT_OF(sends); i++)
+		assert_int_not_equal(rig_wait(sends[i]), 0);
+}
+
+static void a_message_cut_off_by_a_close_fails(void **state)
+{
+	struct op *send;
+
+	setup.ses.eager_limit = LARGE;
+	start_three();
+	exchange(a, b, 8);
+	(void) post_receive(b, 1, LARGE);
+	send = post_flagged(LARGE, UET_TX_DELIVERY_COMPLETE);
+	rig_run(&rig, 2 * rig.net.delay_ps);
+	endpoint_close(b);
+	assert_int_equal(rig_wait(send), UET_RC_BAD_INDEX);
+}
+
 static void a_target_that_gave_up_runs_no_syn_again(void **state)
 {
 	struct region *region;
@@ -359,6 +400,11 @@ int main(void)
 		TEST(peers_with_unlike_links_use_the_smaller_packets),
 		TEST(traffic_gets_round_dead_paths),
 		TEST(a_send_to_a_closed_endpoint_fails),
+		TEST_WITH(a_message_that_no_receive_took_keeps_no_promise,
+			  &hpc),
+		TEST_WITH(a_message_that_no_receive_took_keeps_no_promise,
+			  &ai_full),
+		TEST(a_message_cut_off_by_a_close_fails),
 		TEST(a_target_that_gave_up_runs_no_syn_again),
 		TEST_WITH(waiting_sends_cannot_hold_every_pdc, &hpc),
 		TEST_WITH(waiting_sends_cannot_hold_every_pdc, &ai_full),

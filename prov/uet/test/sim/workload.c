@@ -67,7 +67,10 @@ static uint32_t needs_of(const struct op *op)
 
 static void post(struct scenario *scenario, struct op *op, uint32_t features)
 {
-	bool offered = !(needs_of(op) & ~features);
+	bool can_wait =
+		features & (UET_FEATURE_RENDEZVOUS | UET_FEATURE_DEFERRABLE);
+	bool offered = !(needs_of(op) & ~features) &&
+		       (can_wait || !(op->tx.flags & UET_TX_MATCH_COMPLETE));
 	int error = op_post(op)->error;
 
 	if (error == -EAGAIN && !op->is_receive)
@@ -78,8 +81,8 @@ static void post(struct scenario *scenario, struct op *op, uint32_t features)
 		  "the post of operation %u gave %d", op->id, error);
 }
 
-static void post_tx(struct scenario *scenario, struct op *op,
-		    struct endpoint *to)
+static void record_tx(struct scenario *scenario, struct op *op,
+		      struct endpoint *to)
 {
 	struct record *record = &scenario->records[op->id];
 
@@ -87,6 +90,28 @@ static void post_tx(struct scenario *scenario, struct op *op,
 	record->source = uet_addr_source(&op->owner->addr);
 	record->doomed = !to->ep;
 	op->tx.data = ~(uint64_t) op->id;
+}
+
+struct op *workload_post_short(struct scenario *scenario, struct endpoint *from,
+			       struct endpoint *to, enum uet_tx_kind kind,
+			       uint64_t tag)
+{
+	const struct shape shape = {.len = ID_LEN};
+	struct op *op = op_tx(from, &to->addr, kind, tag, shape);
+
+	record_tx(scenario, op, to);
+	if (!is_message(op)) {
+		scenario->records[op->id].region = region_add(to, shape, true);
+		op->tx.match_bits = scenario->records[op->id].region->id;
+	}
+	post(scenario, op, features_of(from) & features_of(to));
+	return op;
+}
+
+static void post_tx(struct scenario *scenario, struct op *op,
+		    struct endpoint *to)
+{
+	record_tx(scenario, op, to);
 	if (op->len <= UET_INJECT_MAX && op->tx.kind <= UET_TX_WRITE &&
 	    one_in(scenario, 3))
 		op->tx.flags |= UET_TX_INJECT;

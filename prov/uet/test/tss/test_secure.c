@@ -289,6 +289,8 @@ static void shut_out(const struct uet_tss_config *config)
 	begin_secure(3);
 	converse();
 	stranger = add_host(config, false);
+	/* As if it had only a service, which does not tell it to stay away. */
+	b->addr.protection = UET_PROTECTION_UNKNOWN;
 	start_ps = uet_sim_now_ps(&rig.sim);
 	assert_int_not_equal(rig_wait(post_addition(stranger)), UET_CAUSE_NONE);
 	assert_true(uet_sim_now_ps(&rig.sim) - start_ps <=
@@ -297,7 +299,7 @@ static void shut_out(const struct uet_tss_config *config)
 	assert_int_equal(config ? stats_of(b)->drop_auth
 				: stats_of(b)->drop_clear,
 			 stats_of(stranger)->tx_packets);
-	assert_int_not_equal(b->host->node.warnings, 0);
+	assert_int_equal(b->host->node.alerts, 1);
 	converse();
 	end();
 }

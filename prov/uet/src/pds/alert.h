@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The state that limits what a FEP tells the user. Private to PDS. */
+#ifndef UET_PDS_ALERT_H
+#define UET_PDS_ALERT_H
+
+#include "pds/pds.h"
+
+#define UET_SUSPECTS 16
+
+/* An address that has been reported, or whose packets fail their check. */
+struct uet_suspect {
+	struct uet_net_addr addr;
+	enum uet_alert alert;
+	uint32_t failures; /* packets, since first_ns */
+	uint64_t first_ns; /* 0: the entry is free */
+	uint64_t last_ns;
+	bool reported;
+};
+
+struct uet_alerts {
+	/* Each line moves this on; a line waits while it is too far ahead. */
+	uint64_t spent_until_ns;
+	struct uet_suspect suspects[UET_SUSPECTS]; /* by hash of the address */
+};
+
+/* A packet has failed its check. It is reported if that is no accident. */
+void uet_pds_note_bad_packet(struct uet_pds *pds,
+			     const struct uet_net_addr *from,
+			     enum uet_alert alert);
+
+#endif
