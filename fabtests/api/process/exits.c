@@ -249,6 +249,34 @@ static void a_polling_thread_can_be_cancelled(void **state)
 	run_cancelling(cancel_pollers);
 }
 
+static void *be_cancelled_asleep(void *arg)
+{
+	struct fi_cq_tagged_entry entry;
+
+	cancel_self();
+	fi_cq_sread(b->rx_cq, &entry, 1, NULL, -1);
+	return NULL;
+}
+
+static void cancel_sleepers(int rank)
+{
+	size_t descriptors = 0;
+
+	PAIR(.wait = FI_WAIT_UNSPEC);
+	for (size_t i = 0; i < ROUNDS; i++) {
+		check_cancelled(thread_start(be_cancelled_asleep, NULL));
+		/* The first sleeper leaves its descriptor to the next. */
+		descriptors = i ? descriptors : count_descriptors();
+		CHECK_EQ(count_descriptors(), descriptors);
+	}
+	exchange(a, b, LARGE_LEN);
+}
+
+static void a_sleeping_thread_can_be_cancelled(void **state)
+{
+	run_cancelling(cancel_sleepers);
+}
+
 static void *open_and_close(void *endpoints)
 {
 	struct fid_ep *ep;
@@ -284,4 +312,5 @@ SUITE(exits, SUITE_PAIR, TEST(exit_while_threads_poll_sleep_and_post),
       TEST(exit_does_not_wait_for_a_held_lock),
       TEST(a_child_of_busy_threads_closes_and_exits),
       TEST(a_polling_thread_can_be_cancelled),
+      TEST(a_sleeping_thread_can_be_cancelled),
       TEST(cancellation_waits_for_open_and_close))

@@ -44,10 +44,10 @@ static int push(struct uet_eq *eq, uint32_t type, const void *bytes, size_t len,
 	event->len = len;
 	if (len)
 		memcpy(event->bytes, bytes, len);
-	pthread_mutex_lock(&eq->lock);
+	uet_lock(&eq->lock, UET_LOCK_EQ);
 	uet_list_append(&eq->events, &event->link);
 	uet_wait_wake(&eq->wait);
-	pthread_mutex_unlock(&eq->lock);
+	uet_unlock(&eq->lock, UET_LOCK_EQ);
 	return 0;
 }
 
@@ -95,10 +95,10 @@ static ssize_t eq_sread(struct fid_eq *fid, uint32_t *type, void *buf,
 	struct uet_eq *eq = eq_of(fid);
 	ssize_t result;
 
-	pthread_mutex_lock(&eq->lock);
+	uet_lock(&eq->lock, UET_LOCK_EQ);
 	uet_wait_until(&eq->wait, has_event, eq, timeout);
 	result = pop(eq, type, buf, len, flags);
-	pthread_mutex_unlock(&eq->lock);
+	uet_unlock(&eq->lock, UET_LOCK_EQ);
 	return result;
 }
 
@@ -116,7 +116,7 @@ static ssize_t eq_readerr(struct fid_eq *fid, struct fi_eq_err_entry *buf,
 	struct fi_eq_entry entry;
 	struct event *event;
 
-	pthread_mutex_lock(&eq->lock);
+	uet_lock(&eq->lock, UET_LOCK_EQ);
 	event = first_event(eq);
 	if (event && event->error) {
 		memcpy(&entry, event->bytes, sizeof(entry));
@@ -134,7 +134,7 @@ static ssize_t eq_readerr(struct fid_eq *fid, struct fi_eq_err_entry *buf,
 			drop_event(event);
 		result = sizeof(*buf);
 	}
-	pthread_mutex_unlock(&eq->lock);
+	uet_unlock(&eq->lock, UET_LOCK_EQ);
 	return result;
 }
 
@@ -152,9 +152,9 @@ int uet_eq_trywait(struct fid *fid)
 	struct uet_eq *eq = eq_of(fid);
 	int result;
 
-	pthread_mutex_lock(&eq->lock);
+	uet_lock(&eq->lock, UET_LOCK_EQ);
 	result = has_event(eq) ? -FI_EAGAIN : uet_wait_arm(&eq->wait);
-	pthread_mutex_unlock(&eq->lock);
+	uet_unlock(&eq->lock, UET_LOCK_EQ);
 	return result;
 }
 

@@ -17,6 +17,7 @@ enum uet_lock_rank {
 	UET_LOCK_SETUP,	  /* over the slow opening of devices and libraries */
 	UET_LOCK_ENGINES, /* over the list of engines */
 	UET_LOCK_ENGINE,  /* traffic waits for it, so never block under it */
+	UET_LOCK_EQ,	  /* over an event queue */
 	UET_LOCK_CLAIMS,  /* over the fixed TSS identities */
 	UET_LOCK_LOG,	  /* over the queue of log lines */
 };

@@ -12,6 +12,7 @@
 /* Each has its own eventfd, so that none can consume another's wake-up. */
 struct sleeper {
 	struct uet_list link;
+	struct uet_wait *wait;
 	int fd;
 	bool woken;
 };
@@ -21,7 +22,7 @@ static void lock(struct uet_wait *wait)
 	if (wait->engine)
 		uet_engine_lock(wait->engine);
 	else
-		pthread_mutex_lock(wait->lock);
+		uet_lock(wait->lock, UET_LOCK_EQ);
 }
 
 static void unlock(struct uet_wait *wait)
@@ -29,7 +30,7 @@ static void unlock(struct uet_wait *wait)
 	if (wait->engine)
 		uet_engine_unlock(wait->engine);
 	else
-		pthread_mutex_unlock(wait->lock);
+		uet_unlock(wait->lock, UET_LOCK_EQ);
 }
 
 static int open_eventfd(void)
@@ -169,11 +170,37 @@ static bool sleep_on(struct uet_wait *wait, int fd, uint64_t until_ns,
 	return interrupted;
 }
 
+static void remove_sleeper(struct sleeper *sleeper)
+{
+	struct uet_wait *wait = sleeper->wait;
+
+	uet_list_remove(&sleeper->link);
+	wait->watched = wait->armed || !uet_list_empty(&wait->sleepers);
+	if (wait->spare_fd >= 0) {
+		close(sleeper->fd);
+		return;
+	}
+	if (sleeper->woken)
+		uet_system_drain(sleeper->fd);
+	wait->spare_fd = sleeper->fd;
+}
+
+/* The thread was cancelled in its sleep, and its stack is about to go. */
+static void remove_cancelled(void *arg)
+{
+	struct sleeper *sleeper = arg;
+
+	lock(sleeper->wait);
+	remove_sleeper(sleeper);
+	unlock(sleeper->wait);
+}
+
 /* True if a signal handler ran. */
 static bool sleep_once(struct uet_wait *wait, uint64_t until_ns,
 		       const sigset_t *callers_mask)
 {
-	struct sleeper self = {.fd = wait->spare_fd >= 0 ? wait->spare_fd
+	struct sleeper self = {.wait = wait,
+			       .fd = wait->spare_fd >= 0 ? wait->spare_fd
 							 : open_eventfd()};
 	bool interrupted;
 
@@ -187,17 +214,10 @@ static bool sleep_once(struct uet_wait *wait, uint64_t until_ns,
 	wait->spare_fd = -1;
 	wait->watched = true;
 	uet_list_append(&wait->sleepers, &self.link);
+	pthread_cleanup_push(remove_cancelled, &self);
 	interrupted = sleep_on(wait, self.fd, until_ns, callers_mask);
-	uet_list_remove(&self.link);
-	wait->watched = wait->armed || !uet_list_empty(&wait->sleepers);
-
-	if (wait->spare_fd >= 0) {
-		close(self.fd);
-		return interrupted;
-	}
-	if (self.woken)
-		uet_system_drain(self.fd);
-	wait->spare_fd = self.fd;
+	pthread_cleanup_pop(false);
+	remove_sleeper(&self);
 	return interrupted;
 }
 
