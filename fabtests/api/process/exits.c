@@ -140,6 +140,34 @@ static void a_handler_that_runs_after_openssls_can_finish(void **state)
 	run_bounded(2, exit_with_late_handler);
 }
 
+static void meet_a_stranger_late(void)
+{
+	job_reach(1);
+	WAIT_UNTIL(node_stat(node, "drop_auth"));
+	_exit(EXIT_SUCCESS);
+}
+
+/* Its packet would need a key that OpenSSL can no longer derive. */
+static void send_to_an_exiting_rank(int rank)
+{
+	if (rank == 0)
+		MUST(atexit(meet_a_stranger_late));
+	start_openssl();
+	use_key_file();
+	node = CONNECT(1 - rank);
+	if (rank == 0)
+		exit(EXIT_FAILURE);
+	job_await(0, 1);
+	post_send(node, "x", 1);
+	job_await_exit(0);
+	_exit(EXIT_SUCCESS);
+}
+
+static void a_new_peer_is_dropped_once_openssl_has_ended(void **state)
+{
+	run_bounded(2, send_to_an_exiting_rank);
+}
+
 /* Every few polls look for errors with epoll_wait(), under the lock. */
 static void *hang_in_poll(void *arg)
 {
@@ -309,6 +337,7 @@ static void cancellation_waits_for_open_and_close(void **state)
 SUITE(exits, SUITE_PAIR, TEST(exit_while_threads_poll_sleep_and_post),
       TEST(the_same_with_the_applications_openssl),
       TEST(a_handler_that_runs_after_openssls_can_finish),
+      TEST(a_new_peer_is_dropped_once_openssl_has_ended),
       TEST(exit_does_not_wait_for_a_held_lock),
       TEST(a_child_of_busy_threads_closes_and_exits),
       TEST(a_polling_thread_can_be_cancelled),

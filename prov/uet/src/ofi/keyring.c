@@ -297,6 +297,7 @@ bool uet_keyring_is_reading(const struct uet_keyring *ring)
 void uet_keyring_freeze(struct uet_keyring *ring)
 {
 	ring->frozen = true;
+	uet_tss_domain_freeze(ring->tss);
 }
 
 void uet_keyring_refuse_new(void)

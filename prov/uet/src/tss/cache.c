@@ -119,7 +119,7 @@ uet_tss_cache_get(struct uet_tss_cache *cache,
 		if (uet_likely(name_equal(&key->name, name)))
 			return key;
 	}
-	if (!cache->config->has_key[name->key_index])
+	if (cache->frozen || !cache->config->has_key[name->key_index])
 		return NULL;
 	key = cache->spare;
 	key->name = *name;

@@ -41,6 +41,7 @@ struct uet_tss_cache {
 	struct uet_hash table;		      /* the keys, by name */
 	struct uet_list by_use; /* the same keys, most recently used last */
 	struct uet_tss_packet_key *spare; /* where a new key is derived */
+	bool frozen;			  /* it derives no more keys */
 	uint64_t salt; /* keeps the hash of names unpredictable */
 };
 

@@ -98,6 +98,11 @@ int uet_tss_domain_open(struct uet_env *env,
 			struct uet_tss **tss);
 /* The cause, in words, of an error of uet_tss_domain_open(). */
 const char *uet_tss_open_cause(int error);
+/*
+ * For when OpenSSL is about to be torn down: only the packet keys derived so
+ * far seal and open from here on. The domain must not be rotated or closed.
+ */
+void uet_tss_domain_freeze(struct uet_tss *tss);
 /* Wipes every key. Takes NULL. */
 void uet_tss_domain_close(struct uet_tss *tss);
 

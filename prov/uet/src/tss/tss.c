@@ -101,6 +101,11 @@ const char *uet_tss_open_cause(int error)
 	return strerror(-error);
 }
 
+void uet_tss_domain_freeze(struct uet_tss *tss)
+{
+	tss->cache.frozen = true;
+}
+
 void uet_tss_domain_close(struct uet_tss *tss)
 {
 	struct uet_env *env;
