@@ -145,6 +145,30 @@ static void a_domain_does_the_same(void **state)
 	run_bounded(1, open_domain_under_traps);
 }
 
+static void open_everything_under_traps(int rank)
+{
+	static const char *const calls[] = {"socket", "eventfd"};
+	struct node_options options = {.wait = FI_WAIT_FD};
+
+	for (size_t i = 0; i < UET_COUNT_OF(calls); i++) {
+		note_case("%s", calls[i]);
+		log_capture();
+		TRAP(calls[i], .error = ENOMEM, .times = 2);
+		node_close(node_open(&options));
+		CHECK_EQ(trap_catches(), 2);
+		TRAP(calls[i], .error = EMFILE);
+		CHECK(node_try_open(scratch(sizeof(struct node)), &options));
+		trap_clear();
+		check_one_line(log_release(), "ulimit -n");
+	}
+}
+
+static void getinfo_and_queues_do_the_same(void **state)
+{
+	unsetenv("FI_LOG_LEVEL");
+	run_bounded(1, open_everything_under_traps);
+}
+
 static void find_ports_taken(int rank)
 {
 	struct trap some = {"bind", .error = EADDRINUSE, .times = 10};
@@ -189,5 +213,6 @@ static void keys_that_cannot_be_followed_are_reported(void **state)
 
 SUITE(setup, SUITE_PAIR, TEST(a_limit_is_named_in_one_line),
       TEST(a_passing_failure_is_tried_again_in_silence),
-      TEST(a_domain_does_the_same), TEST(a_skipped_port_prints_nothing),
+      TEST(a_domain_does_the_same), TEST(getinfo_and_queues_do_the_same),
+      TEST(a_skipped_port_prints_nothing),
       TEST(keys_that_cannot_be_followed_are_reported))

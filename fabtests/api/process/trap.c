@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -92,6 +93,7 @@ REPLACE(int, epoll_wait,
 REPLACE(int, epoll_create1, (int flags), flags)
 REPLACE(int, epoll_ctl, (int epfd, int op, int fd, struct epoll_event *event),
 	epfd, op, fd, event)
+REPLACE(int, eventfd, (unsigned int count, int flags), count, flags)
 REPLACE(int, timerfd_create, (int clock_id, int flags), clock_id, flags)
 REPLACE(int, memfd_create, (const char *name, unsigned int flags), name, flags)
 REPLACE(ssize_t, getrandom, (void *buffer, size_t length, unsigned int flags),

@@ -3,8 +3,10 @@
 
 #include <stdlib.h>
 
+#include "net/setup.h"
 #include "ofi/domain.h"
 #include "ofi/locator.h"
+#include "ofi/lock.h"
 #include "ofi/name.h"
 #include "ofi/nic.h"
 #include "ofi/offer.h"
@@ -162,7 +164,8 @@ static int take_objects(struct query *query)
 }
 
 /* Release the list with free(). */
-static int find_ifaces(const struct query *query, struct uet_iface_list *list)
+static int try_find_ifaces(const struct query *query,
+			   struct uet_iface_list *list)
 {
 	struct uet_iface_query which = {
 		.backend = (enum uet_backend) query->params->fep.backend,
@@ -193,6 +196,24 @@ static int find_ifaces(const struct query *query, struct uet_iface_list *list)
 						     list->ifaces);
 	if (error)
 		free(list->ifaces);
+	return error;
+}
+
+/* libfabric turns any error into -FI_ENODATA, so a limit is named here. */
+static int find_ifaces(const struct query *query, struct uet_iface_list *list)
+{
+	char text[UET_SETUP_TEXT_LEN];
+	unsigned int retries = 0;
+	int error;
+
+	uet_section_enter();
+	do
+		error = try_find_ifaces(query, list);
+	while (uet_setup_retry(error, &retries));
+	if (uet_setup_may_pass(error) || error == -EMFILE || error == -ENFILE)
+		uet_alert("cannot list the network interfaces: %s",
+			  uet_setup_explain(error, text));
+	uet_section_leave();
 	return error;
 }
 

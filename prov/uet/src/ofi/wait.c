@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "net/setup.h"
 #include "ofi/provider.h"
 
 /* Each has its own eventfd, so that none can consume another's wake-up. */
@@ -47,6 +48,21 @@ static int need_descriptor(struct uet_wait *wait)
 	return wait->fd < 0 ? -errno : 0;
 }
 
+static int open_descriptor(struct uet_wait *wait)
+{
+	char text[UET_SETUP_TEXT_LEN];
+	unsigned int retries = 0;
+	int error;
+
+	do
+		error = need_descriptor(wait);
+	while (uet_setup_retry(error, &retries));
+	if (error)
+		uet_alert("cannot create a wait descriptor: %s",
+			  uet_setup_explain(error, text));
+	return error;
+}
+
 int uet_wait_init(struct uet_wait *wait, enum fi_wait_obj kind,
 		  pthread_mutex_t *mutex, struct uet_engine *engine)
 {
@@ -58,7 +74,7 @@ int uet_wait_init(struct uet_wait *wait, enum fi_wait_obj kind,
 	uet_list_init(&wait->sleepers);
 	switch (kind) {
 	case FI_WAIT_FD:
-		return need_descriptor(wait);
+		return open_descriptor(wait);
 	case FI_WAIT_NONE:
 	case FI_WAIT_UNSPEC:
 	case FI_WAIT_YIELD:

@@ -23,6 +23,7 @@
 #include <linux/sockios.h>
 
 #include "net/ip.h"
+#include "net/setup.h"
 
 #define MAX_BRIDGE_PORTS 256
 
@@ -226,6 +227,7 @@ static int describe_all(struct uet_env *env, const struct ifaddrs *entries,
 
 int uet_netdev_scan(struct uet_env *env, struct uet_iface_list *list)
 {
+	char text[UET_SETUP_TEXT_LEN];
 	struct ifaddrs *entries;
 	int ret;
 
@@ -236,10 +238,10 @@ int uet_netdev_scan(struct uet_env *env, struct uet_iface_list *list)
 		ret = describe_all(env, entries, list);
 		freeifaddrs(entries);
 	}
-	if (ret)
+	/* The caller tries again after a failure that may pass. */
+	if (ret && !uet_setup_may_pass(ret))
 		uet_log(env, UET_LOG_WARN,
-			"cannot list the network interfaces: %s%s",
-			strerror(-ret),
-			ret == -EMFILE ? "; raise `ulimit -n`" : "");
+			"cannot list the network interfaces: %s",
+			uet_setup_explain(ret, text));
 	return ret;
 }
