@@ -14,8 +14,7 @@
 static const char *const verbs_modes[] = {
 	[UET_VERBS_UD] = "ud", [UET_VERBS_RAW] = "raw"};
 static const char *const profiles[] = {"all", "ai-base", "ai-full", "hpc"};
-/* From UET_CC_NSCC up. */
-static const char *const algorithms[] = {"nscc", "rccc", "both"};
+static const char *const algorithms[] = {UET_CC_TABLE(UET_CC_NAME)};
 static const char *const selectors[] = {[UET_PATHS_SINGLE] = "single",
 					[UET_PATHS_OBLIVIOUS] = "oblivious",
 					[UET_PATHS_REPS] = "reps",
@@ -105,7 +104,7 @@ void uet_params_default(struct uet_params *params)
 
 	uet_ses_config_default(&ses);
 	*params = (struct uet_params){
-		.fep.cc = ses.pds.cms.cc - UET_CC_NSCC,
+		.fep.cc = 0, /* the first row of UET_CC_TABLE */
 		.fep.paths = ses.pds.cms.paths,
 		.fep.burst = ses.pds.max_burst,
 		.fep.offload = true,
@@ -308,7 +307,7 @@ void uet_params_ses_config(const struct uet_fep_params *params,
 			   struct uet_ses_config *config)
 {
 	uet_ses_config_default(config);
-	config->pds.cms.cc = (enum uet_cc)(params->cc + UET_CC_NSCC);
+	uet_cms_config_choose(&config->pds.cms, params->cc);
 	config->pds.cms.paths = (enum uet_paths) params->paths;
 	config->pds.strict = params->strict;
 	config->pds.crc = params->crc;

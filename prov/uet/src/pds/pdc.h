@@ -16,7 +16,6 @@
 #define UET_MPR_DEFAULT 8
 #define UET_MPR_OURS 255
 #define UET_RX_WINDOW (UET_MPR_OURS * UET_MPR_UNIT)
-#define UET_ACK_TRIGGER_BYTES 16384
 /* The psn_limit of RUDI. */
 #define UET_RUDI_PACKET_LIMIT (UINT32_C(1) << 22)
 /*
