@@ -49,7 +49,7 @@
 	X(pdc_failed, "PDCs ended by a time-out or a fatal NACK")           \
 	X(msg_unexpected, "messages that came before their receive")        \
 	X(msg_rendezvous, "messages sent by rendezvous")                    \
-	X(msg_deferred, "deferrable sends that the target deferred")        \
+	X(msg_deferred, "sends whose data the target left with the sender") \
 	X(msg_retried, "messages sent again after the target refused them") \
 	X(msg_rejected, "requests answered with an error")
 

@@ -3,6 +3,7 @@
 #ifndef UET_PDS_CONTEXT_H
 #define UET_PDS_CONTEXT_H
 
+#include "base/assert.h"
 #include "base/hash.h"
 #include "base/pool.h"
 #include "base/probe.h"

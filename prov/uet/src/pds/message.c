@@ -38,6 +38,7 @@ static void plan_gathering(struct uet_pdc *pdc, const struct uet_pds_msg *msg)
 
 void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 {
+	UET_ASSERT(uet_pdc_live(pdc) && !msg->pdc);
 	/* The pass that sends it, or fails to, arms the timer. */
 	if (uet_list_empty(&pdc->tx.queue) && !uet_pdc_outstanding(pdc))
 		pdc->progress_ns = uet_pds_read_clock(pdc->pds);
@@ -142,6 +143,7 @@ void uet_pdc_answer(struct uet_pdc *pdc, struct uet_sent *sent)
 {
 	struct uet_pds_msg *msg = sent->msg;
 
+	UET_ASSERT(msg->pdc == pdc && msg->unanswered);
 	*uet_ring_slot(&pdc->tx.ring, sent->seq) = NULL;
 	free_packet(pdc->pds, sent);
 	if (--msg->unanswered || !msg->all_sent)

@@ -134,6 +134,8 @@ void uet_pds_close(struct uet_pds *pds)
 					     link)))
 			uet_pdc_end(pdc, UET_CAUSE_CANCELLED);
 	}
+	UET_ASSERT(!pds->live_pdcs && !pds->half_open && !pds->peers.count);
+	UET_ASSERT(!pds->reorder_bytes && !pds->kept_responses);
 	uet_hash_fini(&pds->peers);
 	uet_hash_fini(&pds->pdcs_by_id);
 	uet_hash_fini(&pds->pdcs_by_name);

@@ -62,8 +62,11 @@ void uet_peer_unref(struct uet_peer *peer)
 {
 	struct uet_pds *pds = peer->pds;
 
+	UET_ASSERT(peer->refs);
 	if (--peer->refs)
 		return;
+	UET_ASSERT(uet_list_empty(&peer->pdcs));
+	UET_ASSERT(!peer->backlog && !peer->reorder_bytes);
 	uet_hash_remove(&pds->peers, &peer->node);
 	uet_list_remove(&peer->ready_link);
 	uet_timer_cancel(&pds->timers, &peer->timer);

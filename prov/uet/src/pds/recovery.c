@@ -94,6 +94,7 @@ static void arrive(struct report *report, struct uet_sent *sent)
 		pdc->peer->backlog -= sent->size;
 		note_spurious(pdc, sent);
 	} else {
+		UET_ASSERT(tx->flight_count);
 		tx->flight_count--;
 		report->cms.bytes += sent->size;
 		uet_ccc_on_delivered(&pdc->peer->ccc, sent->entropy, sent->size,

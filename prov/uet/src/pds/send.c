@@ -174,6 +174,8 @@ static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 		hdr.isrod = pdc->lane.mode == UET_MODE_ROD;
 		head_len = UET_PDS_CONTROL_LEN;
 	}
+	UET_ASSERT(!hdr.syn || !pdc->lane.opens_with_noop ||
+		   sent->msg == &pdc->noop);
 	head_len += content.header_len;
 	hdr.next_hdr = content.next_hdr;
 	hdr.ar = put_in_flight(pdc, sent, route->entropy,

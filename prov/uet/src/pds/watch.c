@@ -379,5 +379,6 @@ void uet_pdc_hold(struct uet_pdc *pdc)
 
 void uet_pdc_release(struct uet_pdc *pdc)
 {
+	UET_ASSERT(pdc->holds);
 	pdc->holds--;
 }

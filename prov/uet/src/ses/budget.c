@@ -4,7 +4,6 @@
  * The rest is for headers, whose data waits with its sender, so that a message
  * far behind many unexpected ones can still reach its receive.
  */
-#include "base/assert.h"
 #include "ses/message.h"
 
 /* One peer may take half of the memory. */

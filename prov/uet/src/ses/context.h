@@ -3,6 +3,7 @@
 #ifndef UET_SES_CONTEXT_H
 #define UET_SES_CONTEXT_H
 
+#include "base/assert.h"
 #include "base/pool.h"
 #include "pds/pds.h"
 #include "ses/buffer.h"

@@ -109,6 +109,7 @@ void uet_ses_ep_close(struct uet_ses_ep *ep)
 			    UINT64_MAX << UET_LANE_SERIAL_SHIFT);
 	while ((op = uet_list_first(&ep->ops, struct uet_op, link)))
 		uet_op_free(op);
+	UET_ASSERT(!ep->op_count && !ep->patient_count);
 	uet_retry_drop_all(ep);
 	uet_receive_drop_all(ep);
 	uet_message_drop_all(ep);

@@ -16,6 +16,7 @@ static void free_message(struct uet_rx_msg *msg)
 {
 	struct uet_ses *ses = msg->ep->ses;
 
+	UET_ASSERT(!msg->partial && !msg->fetch && !msg->unexpected);
 	uet_budget_discharge(msg);
 	uet_list_remove(&msg->entry.link);
 	if (msg->size == ses->messages.item_size)
@@ -135,6 +136,7 @@ bool uet_message_place(struct uet_rx_msg *msg, size_t offset,
 {
 	if (!msg->buffered)
 		return write_out(msg, offset, data->base, data->len);
+	UET_ASSERT(offset + data->len <= msg->len);
 	if (data->len)
 		memcpy(msg->bytes + offset, data->base, data->len);
 	return true;

@@ -57,6 +57,7 @@ void uet_op_free(struct uet_op *op)
 {
 	struct uet_ses *ses = op->ses;
 
+	UET_ASSERT(!op->msg.pdc);
 	if (op->owned_len > UET_INJECT_MAX)
 		uet_free(ses->env, op->owned);
 	else if (op->owned_len > sizeof(op->inline_data))

@@ -126,6 +126,9 @@ void uet_ses_close(struct uet_ses *ses)
 	uet_pds_close(ses->pds);
 	while ((op = uet_list_first(&ses->parked, struct uet_op, wait_link)))
 		uet_op_free(op);
+	UET_ASSERT(!ses->endpoints.count && !ses->charges.all);
+	UET_ASSERT(!ses->offers.count && !ses->restarts.count);
+	UET_ASSERT(!ses->partial_count && !ses->service_count);
 	for (size_t i = 0; i < UET_COUNT_OF(pools); i++)
 		uet_pool_fini(pools[i]);
 	uet_hash_fini(&ses->endpoints);
