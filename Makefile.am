@@ -20,7 +20,7 @@ dist_noinst_SCRIPTS =
 dist_check_SCRIPTS =
 check_SCRIPTS =
 noinst_HEADERS =
-dist_doc_DATA = README.md prov/uet/docs/architecture.md \
+dist_doc_DATA = README.md NEWS.md prov/uet/docs/architecture.md \
 	prov/uet/docs/performance.md prov/uet/docs/protocol.md \
 	prov/uet/docs/sizes.svg
 dist_pkgdata_DATA =
