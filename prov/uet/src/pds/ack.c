@@ -6,7 +6,6 @@
  */
 #include "pds/pdc.h"
 
-#define SHARED_ACK_TRIGGER_BYTES (512 * UET_KIB)
 #define ACK_MIN_PACKET_BYTES 1024
 #define RCVD_BYTES_UNIT 256
 #define SACK_ALIGN 8
@@ -202,18 +201,6 @@ static bool can_share_ack(const struct uet_pdc *pdc, uint32_t seq,
 			      later(low, pdc->rx.cack) + SACK_REACH + 1);
 }
 
-/* A little before the timer would, so that the ACK follows a reply. */
-static bool has_waited(const struct uet_pdc *pdc)
-{
-	const struct uet_pdc_ack *ack = &pdc->rx.ack;
-	const struct uet_pds *pds = pdc->pds;
-
-	if (!pds->shares_acks || pdc->rx.cack != pdc->rx.high)
-		return ack->bytes >= UET_ACK_TRIGGER_BYTES;
-	return ack->bytes >= SHARED_ACK_TRIGGER_BYTES ||
-	       pds->now_ns - ack->first_ns >= pds->config.min_probe_ns * 3 / 8;
-}
-
 /* `reply` is NULL for a packet that SES has yet to see. */
 void uet_pdc_note_arrival(struct uet_pdc *pdc, const struct uet_pds_input *in,
 			  const struct uet_pds_reply *reply)
@@ -248,7 +235,7 @@ void uet_pdc_note_arrival(struct uet_pdc *pdc, const struct uet_pds_input *in,
 	if (hdr->ar)
 		rx->ack_wanted = later(rx->ack_wanted, seq + 1);
 	if (uet_seq_before(seq, rx->ack_wanted) || hdr->retx || ack->marked ||
-	    !seq || has_waited(pdc))
+	    !seq || uet_batch_ack_is_due(pdc))
 		uet_pdc_owe_ack(pdc);
 }
 

@@ -53,6 +53,18 @@ struct uet_pds_config {
 	uint32_t psn_limit;
 };
 
+/* A receiver sends an ACK within this, so that no probe is sent for it. */
+static inline uint64_t uet_max_ack_delay_ns(const struct uet_pds_config *config)
+{
+	return config->min_probe_ns / 2;
+}
+
+/* The first pause after a peer had no room. It doubles with each refusal. */
+static inline uint64_t uet_refusal_pause_ns(const struct uet_pds_config *config)
+{
+	return config->min_probe_ns;
+}
+
 void uet_pds_config_default(struct uet_pds_config *config);
 
 #endif

@@ -9,6 +9,7 @@
 #include "base/probe.h"
 #include "cms/cms.h"
 #include "pds/alert.h"
+#include "pds/batch.h"
 #include "pds/output.h"
 #include "pds/pds.h"
 
@@ -59,12 +60,7 @@ struct uet_pds {
 	struct uet_list stalled_pdcs; /* SES refused their next packet */
 	bool resume;
 
-	/* Each ACK costs a system call at both ends, so make fewer. */
-	bool shares_acks;
-	bool reply_expected;
-	uint64_t delivered_ns; /* when a reply was last expected */
-	uint64_t held_ns; /* since when output waits for that reply; or 0 */
-	uint32_t holds_to_skip;
+	struct uet_batch batch;
 
 	size_t reorder_bytes;
 	uint32_t kept_responses;
@@ -98,6 +94,9 @@ static inline uint64_t uet_input_time(const struct uet_pds *pds,
 	return arrival_ns && arrival_ns < pds->now_ns ? arrival_ns
 						      : pds->now_ns;
 }
+
+/* pds.c. Sends ACKs, and the data of peers that have this much waiting. */
+void uet_pds_send_backlogs(struct uet_pds *pds, uint64_t least_backlog);
 
 /* input.c */
 void uet_pds_input(struct uet_pds *pds, const struct uet_net_rx *rx);

@@ -5,11 +5,6 @@
 /* Reads outlive their packets, so they draw ids from a half of their own. */
 #define READ_ID_BIT 0x8000
 
-/* Faster than any backlog drains, so gathering ends before the data does. */
-#define GATHER_BYTES_PER_NS 16
-#define GATHER_MIN_BACKLOG UET_MIB
-#define GATHER_MAX_NS UET_MS
-
 static uint64_t unsent_bytes(const struct uet_pds *pds,
 			     const struct uet_pds_msg *msg)
 {
@@ -22,27 +17,13 @@ static uint64_t unsent_bytes(const struct uet_pds *pds,
 	return packets * pds->request_overhead + (msg->header_only ? 0 : left);
 }
 
-static void plan_gathering(struct uet_pdc *pdc, const struct uet_pds_msg *msg)
-{
-	uint64_t backlog = pdc->peer->backlog;
-
-	if (!msg->gathers) {
-		pdc->tx.gather_until_ns = 0;
-	} else if (uet_list_empty(&pdc->tx.queue) &&
-		   backlog >= GATHER_MIN_BACKLOG) {
-		pdc->tx.gather_until_ns =
-			pdc->pds->now_ns +
-			UET_MIN(backlog / GATHER_BYTES_PER_NS, GATHER_MAX_NS);
-	}
-}
-
 void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 {
 	UET_ASSERT(uet_pdc_live(pdc) && !msg->pdc);
 	/* The pass that sends it, or fails to, arms the timer. */
 	if (uet_list_empty(&pdc->tx.queue) && !uet_pdc_outstanding(pdc))
 		pdc->progress_ns = uet_pds_read_clock(pdc->pds);
-	plan_gathering(pdc, msg);
+	uet_batch_plan_gathering(pdc, msg);
 	msg->pdc = pdc;
 	msg->all_sent = false;
 	msg->next_offset = 0;
@@ -58,11 +39,6 @@ void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 uint32_t uet_pdc_depth(const struct uet_pdc *pdc)
 {
 	return pdc->tx.depth;
-}
-
-uint32_t uet_pdc_reads(const struct uet_pdc *pdc)
-{
-	return pdc->tx.read_count;
 }
 
 struct uet_pds_msg *uet_pdc_find_read(struct uet_pdc *pdc, uint16_t id)

@@ -222,7 +222,7 @@ struct uet_peer *uet_pdc_peer(const struct uet_pdc *pdc)
 	return pdc->peer;
 }
 
-void *uet_pdc_state(struct uet_pdc *pdc)
+void *uet_pdc_upper_state(struct uet_pdc *pdc)
 {
 	return pdc->upper_state;
 }

@@ -10,7 +10,6 @@
 #define TIMER_GRACE_NS UET_MS
 /* A timer this late means that the process was stopped. */
 #define STOPPED_NS (UET_SEC / 2)
-#define HOLDS_SKIPPED_AFTER_MISS 64
 #define POOL_CACHE_BYTES (512 * UET_KIB)
 
 void uet_pds_config_default(struct uet_pds_config *config)
@@ -107,7 +106,7 @@ int uet_pds_open(const struct uet_pds_config *config, struct uet_env *env,
 	made->net = net;
 	made->upper = upper;
 	made->config = *config;
-	made->shares_acks = !config->strict && net->max_burst_packets > 1;
+	uet_batch_init(made);
 	if (!uet_output_init(&made->output, env, net, tss, config->crc))
 		goto fail;
 	err = -EMSGSIZE;
@@ -167,18 +166,10 @@ static void resume_stalled(struct uet_pds *pds)
 	}
 }
 
-/* An application that stayed away once with output held is likely to again. */
-static void end_hold(struct uet_pds *pds)
+void uet_pds_send_backlogs(struct uet_pds *pds, uint64_t least_backlog)
 {
-	if (uet_pds_read_clock(pds) - pds->held_ns > pds->config.ack_hold_ns)
-		pds->holds_to_skip = HOLDS_SKIPPED_AFTER_MISS;
-	pds->held_ns = 0;
-}
-
-static void flush(struct uet_pds *pds, uint64_t least_backlog)
-{
-	if (pds->held_ns)
-		end_hold(pds);
+	if (pds->batch.held_ns)
+		uet_batch_end_hold(pds);
 	if (pds->resume) {
 		uet_output_flush(&pds->output);
 		resume_stalled(pds);
@@ -190,34 +181,8 @@ static void flush(struct uet_pds *pds, uint64_t least_backlog)
 
 void uet_pds_flush(struct uet_pds *pds)
 {
-	flush(pds, 0);
-}
-
-bool uet_pds_flush_full_bursts(struct uet_pds *pds)
-{
-	if (!uet_pds_next_peer(pds, UET_NET_MAX_BURST_BYTES))
-		return false;
-	flush(pds, UET_NET_MAX_BURST_BYTES);
-	return true;
-}
-
-/*
- * Whether to return to the application before sending. Data that is new in this
- * pass goes at once; a stream was waiting for further calls anyway.
- */
-static bool defers_to_reply(struct uet_pds *pds, bool streaming)
-{
-	if (!pds->reply_expected || !pds->config.ack_hold_ns)
-		return false;
-	if (!streaming && (uet_list_empty(&pds->owing_pdcs) ||
-			   !uet_list_empty(&pds->ready_peers)))
-		return false;
-	if (pds->holds_to_skip) {
-		pds->holds_to_skip--;
-		return false;
-	}
-	pds->held_ns = pds->now_ns;
-	return true;
+	pds->batch.run.waiting = 0;
+	uet_pds_send_backlogs(pds, 0);
 }
 
 static void run_timers(struct uet_pds *pds)
@@ -240,23 +205,20 @@ bool uet_pds_progress(struct uet_pds *pds)
 	bool streaming;
 	size_t count;
 
-	if (pds->held_ns)
-		uet_pds_flush(pds);
+	uet_batch_begin_pass(pds);
 	streaming = !uet_list_empty(&pds->ready_peers);
 	count = pds->net->ops->recv(pds->net, rx, RX_BATCH);
 	uet_pds_read_clock(pds);
-	pds->reply_expected = false;
 	for (size_t i = 0; i < count; i++)
 		uet_pds_input(pds, &rx[i]);
 	run_timers(pds);
 	if (uet_cms_deadline(&pds->cms) <= pds->now_ns)
 		uet_pds_grant_credit(pds);
-	if (defers_to_reply(pds, streaming)) {
+	if (uet_batch_hold_for_reply(pds, streaming)) {
 		uet_output_flush(&pds->output);
 		return true;
 	}
-	/* The peer's window waits for these, so they go ahead of bulk data. */
-	if (count > 1 || (count && rx[0].len > pds->net->max_packet_len))
+	if (uet_batch_acks_go_first(pds, rx, count))
 		uet_pds_send_owed(pds);
 	uet_pds_flush(pds);
 	return count;
@@ -291,10 +253,14 @@ enum uet_protection uet_pds_protection(const struct uet_pds *pds)
 	return pds->output.crc ? UET_PROTECTION_CRC : UET_PROTECTION_NONE;
 }
 
-void uet_pds_expect_reply(struct uet_pds *pds)
+const struct uet_net_addr *uet_pds_addr(const struct uet_pds *pds)
 {
-	pds->reply_expected = true;
-	pds->delivered_ns = pds->now_ns;
+	return &pds->net->addr;
+}
+
+uint32_t uet_pds_rx_capacity(const struct uet_pds *pds)
+{
+	return pds->net->rx_capacity;
 }
 
 void uet_pds_resume(struct uet_pds *pds)

@@ -169,15 +169,14 @@ void uet_pds_close(struct uet_pds *pds);
 
 bool uet_pds_progress(struct uet_pds *pds);
 void uet_pds_flush(struct uet_pds *pds);
-/* Leaves what would not fill a burst. False if that is all there is. */
-bool uet_pds_flush_full_bursts(struct uet_pds *pds);
 uint64_t uet_pds_deadline(const struct uet_pds *pds);
 struct uet_timers *uet_pds_timers(struct uet_pds *pds);
 /* The most data that a packet with a standard header can carry. */
 uint32_t uet_pds_payload_mtu(const struct uet_pds *pds);
 enum uet_protection uet_pds_protection(const struct uet_pds *pds);
-/* The application is likely to send next: this pass's output goes after it. */
-void uet_pds_expect_reply(struct uet_pds *pds);
+const struct uet_net_addr *uet_pds_addr(const struct uet_pds *pds);
+/* Bytes of full packets that can arrive at once without a drop. */
+uint32_t uet_pds_rx_capacity(const struct uet_pds *pds);
 /* What SES refused on ROD may be taken now. */
 void uet_pds_resume(struct uet_pds *pds);
 
@@ -197,8 +196,6 @@ void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg);
 void uet_pds_msg_release(struct uet_pds_msg *msg);
 /* Messages that have packets still to send or to be answered. */
 uint32_t uet_pdc_depth(const struct uet_pdc *pdc);
-/* Reads that have been sent, and await their data. */
-uint32_t uet_pdc_reads(const struct uet_pdc *pdc);
 struct uet_pds_msg *uet_pdc_find_read(struct uet_pdc *pdc, uint16_t id);
 /* While a target PDC is held, its peer must show that it lives. */
 void uet_pdc_hold(struct uet_pdc *pdc);
@@ -208,12 +205,33 @@ uint16_t uet_pdc_id(const struct uet_pdc *pdc);
 void uet_pds_reset_target(struct uet_pds *pds, const struct uet_net_addr *peer,
 			  uint16_t id);
 struct uet_peer *uet_pdc_peer(const struct uet_pdc *pdc);
-void *uet_pdc_state(struct uet_pdc *pdc);
+void *uet_pdc_upper_state(struct uet_pdc *pdc);
 
+/* False while the backend's queue is full. */
+bool uet_pds_can_send_datagram(const struct uet_pds *pds);
 /* Sent by the next flush, whatever the window. The data is copied. */
 void uet_pds_send_datagram(struct uet_pds *pds, const struct uet_net_addr *peer,
 			   uint8_t dscp, const struct uet_ses_req *req,
 			   const struct uet_net_piece *data);
+
+/* The rules of batch.c that SES takes part in. */
+
+/* Ends a post: sends it now, unless it is better sent with the next ones. */
+void uet_pds_end_post(struct uet_pds *pds, const struct uet_net_addr *peer,
+		      size_t data_bytes, bool may_wait);
+/* Several bursts for it are under way or queued, so a long post may wait. */
+bool uet_peer_is_streaming(const struct uet_peer *peer);
+/* The stride, up to `most`, that cuts a message into packets of one size. */
+uint16_t uet_pds_even_stride(size_t len, uint16_t most);
+/*
+ * The value for msg->unhurried. `unwatched`: nobody waits for its completion.
+ * `max_depth`: posts are refused beyond this uet_pdc_depth().
+ */
+bool uet_pdc_can_skip_ack_request(const struct uet_pdc *pdc,
+				  const struct uet_pds_msg *msg, bool unwatched,
+				  uint32_t max_depth);
+/* The application is likely to send next: this pass's output goes after it. */
+void uet_pds_expect_reply(struct uet_pds *pds);
 
 /* What a user must be told about a peer, each with its likely cure. */
 enum uet_alert {
@@ -238,12 +256,10 @@ void uet_peer_alert(struct uet_peer *peer, enum uet_alert alert);
 /* A peer lives while it has a PDC or a reference. */
 void uet_peer_ref(struct uet_peer *peer);
 void uet_peer_unref(struct uet_peer *peer);
-/* Several bursts for it are under way, or waiting. */
-bool uet_peer_is_streaming(const struct uet_peer *peer);
 void uet_peer_set_limits(struct uet_peer *peer, uint32_t payload_mtu,
 			 uint32_t rx_capacity);
 /* It may have restarted: a PDC that it no longer knows will end. */
 void uet_peer_check_pdcs(struct uet_peer *peer);
-void *uet_peer_state(struct uet_peer *peer);
+void *uet_peer_upper_state(struct uet_peer *peer);
 
 #endif

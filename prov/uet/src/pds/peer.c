@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "pds/peer.h"
 
-#define STREAM_BYTES (128 * UET_KIB)
-
 struct uet_peer *uet_peer_find(struct uet_pds *pds,
 			       const struct uet_net_addr *addr)
 {
@@ -76,12 +74,6 @@ void uet_peer_unref(struct uet_peer *peer)
 	uet_free(pds->env, peer);
 }
 
-bool uet_peer_is_streaming(const struct uet_peer *peer)
-{
-	return uet_cms_burst_packets(&peer->pds->cms) > 1 &&
-	       peer->backlog + uet_ccc_in_flight(&peer->ccc) >= STREAM_BYTES;
-}
-
 void uet_peer_set_limits(struct uet_peer *peer, uint32_t payload_mtu,
 			 uint32_t rx_capacity)
 {
@@ -89,7 +81,7 @@ void uet_peer_set_limits(struct uet_peer *peer, uint32_t payload_mtu,
 			 rx_capacity);
 }
 
-void *uet_peer_state(struct uet_peer *peer)
+void *uet_peer_upper_state(struct uet_peer *peer)
 {
 	return peer->upper_state;
 }

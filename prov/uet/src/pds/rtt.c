@@ -50,9 +50,8 @@ uint64_t uet_rtt_probe_delay(const struct uet_rtt *rtt,
 	uint64_t most =
 		UET_MIN(MAX_PROBE_DELAY_NS, config->peer_timeout_ns / 8);
 
-	/* Half the floor is the longest that a receiver delays an ACK. */
 	if (rtt->smoothed_ns)
-		delay = rtt->smoothed_ns + config->min_probe_ns / 2 +
+		delay = rtt->smoothed_ns + uet_max_ack_delay_ns(config) +
 			UET_MAX(4 * rtt->deviation_ns, rtt->smoothed_ns / 2);
 	if (idle && rtt->true_losses && rtt->smoothed_ns && !probes)
 		delay = UET_MIN(delay, rtt->latest_ns + rtt->smoothed_ns / 2);

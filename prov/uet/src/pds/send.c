@@ -5,12 +5,6 @@
  */
 #include "pds/pdc.h"
 
-/* Then back to the caller, who may have ACKs or completions to take. */
-#define BYTES_PER_PASS (240 * UET_KIB)
-/* And sooner for a while after a message came, as the next would wait. */
-#define BYTES_PER_SHORT_PASS (96 * UET_KIB)
-#define SHORT_PASSES_NS (10 * UET_MS)
-#define ACKS_PER_WINDOW 6
 #define NO_MEMORY_PAUSE_NS UET_MS
 
 static bool can_send(const struct uet_pdc *pdc)
@@ -65,38 +59,6 @@ static void count_resend(struct uet_stats *stats, const struct uet_sent *sent)
 		stats->resent_trim++;
 }
 
-/* Another PDC may close the window, and this one's packets would hold it. */
-static bool may_be_cut_off(const struct uet_peer *peer)
-{
-	return peer->ready_pdcs.next != peer->ready_pdcs.prev &&
-	       (!peer->pds->shares_acks ||
-		uet_ccc_in_flight(&peer->ccc) > uet_ccc_window(&peer->ccc) / 2);
-}
-
-/* A receiver that takes bursts shares its ACKs among several unless asked. */
-static bool asks_for_ack(struct uet_pdc *pdc, const struct uet_sent *sent,
-			 bool window_closes)
-{
-	struct uet_pdc_tx *tx = &pdc->tx;
-	const struct uet_peer *peer = pdc->peer;
-	bool asks = window_closes || sent->transmissions > 1 ||
-		    may_be_cut_off(peer);
-
-	tx->hurried |= !sent->msg->unhurried;
-	tx->unasked_bytes += sent->size;
-	if (!can_send(pdc))
-		asks |= tx->hurried || !uet_list_empty(&tx->queue);
-	else if (pdc->pds->shares_acks)
-		asks |= tx->unasked_bytes >= UET_ACK_TRIGGER_BYTES &&
-			tx->unasked_bytes >=
-				uet_ccc_window(&peer->ccc) / ACKS_PER_WINDOW;
-	if (asks) {
-		tx->hurried = false;
-		tx->unasked_bytes = 0;
-	}
-	return asks;
-}
-
 /* True if the packet must ask for an ACK. */
 static bool put_in_flight(struct uet_pdc *pdc, struct uet_sent *sent,
 			  uint16_t entropy, size_t wire_len)
@@ -104,6 +66,7 @@ static bool put_in_flight(struct uet_pdc *pdc, struct uet_sent *sent,
 	struct uet_pds *pds = pdc->pds;
 	struct uet_pdc_tx *tx = &pdc->tx;
 	struct uet_peer *peer = pdc->peer;
+	bool window_closes;
 
 	sent->size = wire_len + UET_NOMINAL_EXTRA;
 	sent->entropy = entropy;
@@ -120,9 +83,8 @@ static bool put_in_flight(struct uet_pdc *pdc, struct uet_sent *sent,
 			    uet_cms_entropy_count(&pds->cms));
 	UET_PROBE(packet_send, pdc, sent->seq, entropy, wire_len);
 	tx->clear_due = false;
-	return asks_for_ack(
-		pdc, sent,
-		uet_ccc_on_send(&peer->ccc, sent->size, pds->now_ns));
+	window_closes = uet_ccc_on_send(&peer->ccc, sent->size, pds->now_ns);
+	return uet_batch_asks_for_ack(pdc, sent, window_closes, can_send(pdc));
 }
 
 /* Returns where the data must be copied to, or NULL. */
@@ -325,9 +287,7 @@ struct uet_peer *uet_pds_next_peer(struct uet_pds *pds, uint64_t least_backlog)
 
 void uet_pds_transmit(struct uet_pds *pds, uint64_t least_backlog)
 {
-	size_t most = pds->now_ns - pds->delivered_ns < SHORT_PASSES_NS
-			      ? BYTES_PER_SHORT_PASS
-			      : BYTES_PER_PASS;
+	size_t most = uet_batch_pass_bytes(pds);
 	size_t bytes = 0;
 	struct uet_peer *peer;
 

@@ -94,6 +94,11 @@ void uet_pds_receive_rudi(struct uet_pds *pds, struct uet_pds_input *in)
 	send_reply(pds, in, &packet);
 }
 
+bool uet_pds_can_send_datagram(const struct uet_pds *pds)
+{
+	return !pds->net->tx_blocked;
+}
+
 void uet_pds_send_datagram(struct uet_pds *pds, const struct uet_net_addr *peer,
 			   uint8_t dscp, const struct uet_ses_req *req,
 			   const struct uet_net_piece *data)

@@ -89,16 +89,6 @@ static uint64_t failure_deadline(const struct uet_pdc *pdc)
 	return since_ns + timeout_ns;
 }
 
-static uint64_t late_ack_deadline(const struct uet_pdc *pdc)
-{
-	const struct uet_pdc_ack *ack = &pdc->rx.ack;
-
-	if (!ack->pending || ack->due)
-		return UET_NEVER;
-	return (pdc->pds->shares_acks ? ack->first_ns : ack->arrival_ns) +
-	       pdc->pds->config.min_probe_ns / 2;
-}
-
 static bool can_shrink(const struct uet_pdc *pdc)
 {
 	return !uet_pdc_outstanding(pdc) && pdc->rx.cack == pdc->rx.high &&
@@ -123,7 +113,7 @@ static uint64_t live_deadline(const struct uet_pdc *pdc)
 	const uint64_t deadlines[] = {
 		probe_deadline(pdc),
 		failure_deadline(pdc),
-		late_ack_deadline(pdc),
+		uet_batch_ack_deadline(pdc),
 		idle_deadline(pdc),
 		pdc->tx.loss_check_ns,
 		if_set(pdc->tx.paused_until_ns),
@@ -165,7 +155,7 @@ void uet_pdc_watch(struct uet_pdc *pdc)
 
 void uet_pdc_watch_arrivals(struct uet_pdc *pdc)
 {
-	uint64_t ack_ns = late_ack_deadline(pdc);
+	uint64_t ack_ns = uet_batch_ack_deadline(pdc);
 
 	/* A timer that is due that soon can see to all the rest as well. */
 	if (ack_ns == UET_NEVER || pdc->timer.due_ns > ack_ns ||
@@ -294,7 +284,7 @@ static bool run_live(struct uet_pdc *pdc, uint64_t now_ns)
 		time_out(pdc);
 		return false;
 	}
-	if (late_ack_deadline(pdc) <= now_ns)
+	if (uet_batch_ack_deadline(pdc) <= now_ns)
 		uet_pdc_owe_ack(pdc);
 	end_wait_if_due(pdc, &tx->paused_until_ns, now_ns);
 	end_wait_if_due(pdc, &tx->gather_until_ns, now_ns);

@@ -39,7 +39,7 @@ static bool fits(const struct uet_ses *ses, const struct uet_ses_peer *peer,
 /* A receive that waits meanwhile may be for a message that cannot get in. */
 static void note_full(struct uet_ses_ep *ep, struct uet_peer *peer)
 {
-	struct uet_ses_peer *state = uet_peer_state(peer);
+	struct uet_ses_peer *state = uet_peer_upper_state(peer);
 	uint64_t now_ns = uet_ses_now(ep->ses);
 
 	if (!state->full_since_ns)
@@ -53,7 +53,7 @@ enum uet_room uet_budget_room(struct uet_ses_ep *ep, struct uet_peer *peer,
 			      size_t size)
 {
 	const struct uet_ses *ses = ep->ses;
-	const struct uet_ses_peer *state = uet_peer_state(peer);
+	const struct uet_ses_peer *state = uet_peer_upper_state(peer);
 
 	if (uet_likely(fits(ses, state, size)))
 		return UET_ROOM_ALL;
@@ -83,7 +83,7 @@ static void subtract(struct uet_charges *charges, size_t size, bool buffered)
 void uet_budget_charge(struct uet_rx_msg *msg, struct uet_peer *peer)
 {
 	struct uet_ses *ses = msg->ep->ses;
-	struct uet_ses_peer *state = uet_peer_state(peer);
+	struct uet_ses_peer *state = uet_peer_upper_state(peer);
 	bool buffered = has_own_data(ses, msg->size);
 
 	uet_peer_ref(peer);
@@ -100,7 +100,7 @@ void uet_budget_discharge(struct uet_rx_msg *msg)
 
 	if (!msg->charged)
 		return;
-	state = uet_peer_state(msg->charged);
+	state = uet_peer_upper_state(msg->charged);
 	/* Far from the limit nobody asks, so the clock is not read. */
 	if (buffered && !fits(ses, state, 2 * msg->size))
 		state->drained_ns = uet_ses_now(ses);

@@ -10,14 +10,6 @@
 #include "ses/match.h"
 #include "ses/profile.h"
 
-/* Back-to-back sends to one peer, which may share a burst. */
-struct uet_run {
-	struct uet_net_addr peer;
-	uint64_t last_ns;
-	uint32_t length;
-	uint32_t waiting;
-};
-
 /* Bytes that unexpected messages take. */
 struct uet_charges {
 	size_t all;
@@ -27,7 +19,6 @@ struct uet_charges {
 struct uet_ses {
 	struct uet_pds_upper upper;
 	struct uet_env *env;
-	struct uet_net *net;
 	struct uet_pds *pds;
 	struct uet_ses_config config;
 	uint32_t features;
@@ -47,7 +38,6 @@ struct uet_ses {
 	/* Matched messages whose request for their data found no memory. */
 	struct uet_list starved;
 	struct uet_timer park_timer;
-	struct uet_run run;
 
 	struct uet_charges charges;
 	uint32_t partial_count;
@@ -60,7 +50,7 @@ struct uet_ses {
 	struct uet_pool partials;
 	struct uet_pool services;
 	/* One packet's data, when it cannot be sent from where it is. */
-	uint8_t scratch[];
+	uint8_t scratch[UET_PAYLOAD_MAX];
 };
 
 struct uet_ses_ep {
@@ -105,7 +95,7 @@ struct uet_ses_pdc {
 
 static inline struct uet_ses_peer *uet_ses_peer_of(const struct uet_pdc *pdc)
 {
-	return uet_peer_state(uet_pdc_peer(pdc));
+	return uet_peer_upper_state(uet_pdc_peer(pdc));
 }
 
 static inline uint64_t uet_ses_now(const struct uet_ses *ses)
@@ -131,10 +121,6 @@ struct uet_ses_ep *uet_ses_find_ep(struct uet_ses *ses, uint16_t pid_on_fep,
 
 /* ses.c. Tries what is parked or starved again, after a pause. */
 void uet_ses_retry_later(struct uet_ses *ses);
-
-/* run.c. After a post; with `wait`, it need not leave at once. */
-void uet_run_add(struct uet_ses *ses, const struct uet_net_addr *peer,
-		 size_t data_bytes, bool wait);
 
 /* peer.c */
 uint16_t uet_standard_payload(uint32_t most);

@@ -60,13 +60,13 @@ void uet_ses_ep_addr(const struct uet_ses_ep *ep, struct uet_addr *addr)
 	const struct uet_ses *ses = ep->ses;
 
 	*addr = (struct uet_addr){
-		.fep = ses->net->addr,
+		.fep = *uet_pds_addr(ses->pds),
 		.initiator = ep->config.initiator,
 		.pid_on_fep = ep->config.pid_on_fep,
 		.resource_index = ep->config.resource_index,
 		.payload_mtu = ses->payload_mtu,
-		.rx_capacity_kib =
-			UET_MIN(ses->net->rx_capacity / UET_KIB, UINT16_MAX),
+		.rx_capacity_kib = UET_MIN(
+			uet_pds_rx_capacity(ses->pds) / UET_KIB, UINT16_MAX),
 		.profiles = ses->config.profiles,
 		.extensions = ses->extensions,
 		.carrier = ses->config.carrier,

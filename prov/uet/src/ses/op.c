@@ -9,9 +9,6 @@
 #include "ses/vendor.h"
 
 #define MAX_PDCS_LOST 4
-#define READS_AHEAD 4
-/* Beyond a few bursts, one short packet no longer matters. */
-#define EVEN_PACKETS_UP_TO (256 * UET_KIB)
 
 struct uet_op *uet_op_alloc(struct uet_ses_ep *ep, enum uet_op_kind kind,
 			    const struct uet_addr *dest)
@@ -154,41 +151,12 @@ int uet_op_find_pdc(struct uet_op *op, struct uet_pdc **pdc)
 	return err;
 }
 
-/*
- * Packets of one size let the next message continue the same burst, which is
- * worth a few more of them.
- */
-static uint16_t even_stride(size_t len, uint16_t most)
-{
-	uint32_t least;
-
-	if (len <= most || len > EVEN_PACKETS_UP_TO)
-		return most;
-	least = uet_div_up(len, most);
-	for (uint32_t count = least;
-	     len % UET_PAYLOAD_ALIGN == 0 && count <= least + least / 8;
-	     count++)
-		if (len / UET_PAYLOAD_ALIGN % count == 0 &&
-		    len / count >= UET_PAYLOAD_MIN)
-			return len / count;
-	return uet_div_up(uet_div_up(len, least), UET_PAYLOAD_ALIGN) *
-	       UET_PAYLOAD_ALIGN;
-}
-
 /* Whether the header alone goes out, in one packet. */
 static bool is_announcement(const struct uet_op *op)
 {
 	return op->kind == UET_OP_RENDEZVOUS || op->kind == UET_OP_RTR ||
 	       (uet_op_is_read(op) && op->vendor &&
 		op->lane.mode != UET_MODE_RUDI);
-}
-
-/* Nobody waits for the completion, or it waits for data behind other data. */
-static bool can_share_ack(const struct uet_op *op, const struct uet_pdc *pdc)
-{
-	return (op->flags & UET_TX_UNHURRIED) || op->msg.gathers ||
-	       (op->lane.reserve == UET_RESERVE_DATA &&
-		uet_pdc_reads(pdc) >= READS_AHEAD);
 }
 
 void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc)
@@ -205,7 +173,7 @@ void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc)
 	msg->ops = &uet_op_msg_ops;
 	msg->length = is_announcement(op) ? 0 : op->part_len;
 	msg->stride = op->vendor && op->kind != UET_OP_RENDEZVOUS
-			      ? even_stride(op->part_len, stride)
+			      ? uet_pds_even_stride(op->part_len, stride)
 			      : stride;
 	/* Each old value rides in an ACK of its own. */
 	if (op->kind == UET_OP_FETCH)
@@ -217,8 +185,10 @@ void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc)
 	msg->held = msg->is_read || op->kind == UET_OP_RENDEZVOUS ||
 		    (op->kind == UET_OP_RTR && op->rx_msg);
 	msg->gathers = op->kind == UET_OP_RENDEZVOUS && op->streaming;
-	msg->unhurried = op->vendor && op->ep && can_share_ack(op, pdc) &&
-			 uet_pdc_depth(pdc) < op->ep->config.tx_depth / 2;
+	msg->unhurried = op->vendor && op->ep &&
+			 uet_pdc_can_skip_ack_request(
+				 pdc, msg, op->flags & UET_TX_UNHURRIED,
+				 op->ep->config.tx_depth);
 	msg->cut_short = false;
 	op->received = 0;
 	op->refusal = 0;

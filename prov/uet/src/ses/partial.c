@@ -18,7 +18,7 @@ static bool is_send(uint8_t opcode)
 
 static struct uet_ses_pdc *state_of(struct uet_pdc *pdc)
 {
-	struct uet_ses_pdc *state = uet_pdc_state(pdc);
+	struct uet_ses_pdc *state = uet_pdc_upper_state(pdc);
 
 	if (!state->partials.next)
 		uet_list_init(&state->partials);

@@ -72,7 +72,7 @@ void uet_ses_on_greeting(struct uet_ses *ses,
 			 const struct uet_pds_arrival *arrival,
 			 struct uet_pds_reply *reply)
 {
-	uint32_t capacity_kib = ses->net->rx_capacity / UET_KIB;
+	uint32_t capacity_kib = uet_pds_rx_capacity(ses->pds) / UET_KIB;
 	struct uet_ses_peer *peer = uet_ses_peer_of(arrival->pdc);
 	struct uet_addr sender;
 

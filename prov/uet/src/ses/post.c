@@ -232,7 +232,7 @@ static int send_datagram(struct uet_op *op,
 	if (op->len > ses->payload_mtu ||
 	    (op->dest.payload_mtu && op->len > op->dest.payload_mtu))
 		return -EMSGSIZE;
-	if (ses->net->tx_blocked)
+	if (!uet_pds_can_send_datagram(ses->pds))
 		return -EAGAIN;
 	if (!uet_ses_gather(ses, user, &request->buffer, 0, op->len, &content))
 		return -EIO;
@@ -324,6 +324,6 @@ int uet_ses_post_tx(struct uet_ses_ep *ep, const struct uet_tx_request *request)
 		len = 0;
 	if (datagram)
 		uet_op_free(op);
-	uet_run_add(ses, &request->dest->fep, len, wait);
+	uet_pds_end_post(ses->pds, &request->dest->fep, len, wait);
 	return 0;
 }

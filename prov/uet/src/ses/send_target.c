@@ -18,7 +18,7 @@ static void refuse_generation(struct uet_ses_ep *ep,
 			      const struct uet_pds_arrival *arrival,
 			      struct uet_pds_reply *reply, uint8_t code)
 {
-	struct uet_ses_pdc *state = uet_pdc_state(arrival->pdc);
+	struct uet_ses_pdc *state = uet_pdc_upper_state(arrival->pdc);
 
 	/* Enabled again at once, so that one sender cannot stop the others. */
 	if (ep->generation == arrival->req.ri_generation)
@@ -33,7 +33,7 @@ static void refuse_generation(struct uet_ses_ep *ep,
 static bool is_current(const struct uet_ses_ep *ep,
 		       const struct uet_pds_arrival *arrival)
 {
-	struct uet_ses_pdc *state = uet_pdc_state(arrival->pdc);
+	struct uet_ses_pdc *state = uet_pdc_upper_state(arrival->pdc);
 	uint8_t generation = arrival->req.ri_generation;
 
 	state->refusing &= generation == state->refused_generation;

@@ -68,8 +68,7 @@ static void init_tables(struct uet_ses *ses)
 int uet_ses_open(const struct uet_ses_config *config, struct uet_env *env,
 		 struct uet_net *net, struct uet_tss *tss, struct uet_ses **ses)
 {
-	size_t scratch_len = UET_MIN(net->max_packet_len, UET_PAYLOAD_MAX);
-	struct uet_ses *made = uet_zalloc(env, sizeof(*made) + scratch_len);
+	struct uet_ses *made = uet_zalloc(env, sizeof(*made));
 	uint32_t payload_mtu;
 	int err;
 
@@ -90,7 +89,6 @@ int uet_ses_open(const struct uet_ses_config *config, struct uet_env *env,
 		return err;
 	}
 	made->env = env;
-	made->net = net;
 	made->config = *config;
 	made->config.profiles |= UET_PROFILE_AI_BASE;
 	made->features = uet_profile_features(config->profiles);
@@ -140,15 +138,11 @@ void uet_ses_close(struct uet_ses *ses)
 
 void uet_ses_flush(struct uet_ses *ses)
 {
-	ses->run.waiting = 0;
 	uet_pds_flush(ses->pds);
 }
 
 bool uet_ses_progress(struct uet_ses *ses)
 {
-	if (ses->run.waiting)
-		uet_ses_flush(ses);
-	ses->run.length = 0;
 	return uet_pds_progress(ses->pds);
 }
 
