@@ -70,6 +70,7 @@ include prov/uet/test/tss/Makefile.include
 include prov/uet/test/pds/Makefile.include
 include prov/uet/test/ses/Makefile.include
 include prov/uet/test/net/Makefile.include
+include prov/uet/test/runtime/Makefile.include
 include prov/uet/test/ofi/Makefile.include
 include prov/uet/test/sim/Makefile.include
 include prov/uet/test/fuzz/Makefile.include

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "dump/dump.h"
-#include "ofi/keys.h"
+#include "runtime/keys.h"
 
 struct uet_dump_decryptor {
 	struct uet_env env;

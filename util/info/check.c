@@ -9,7 +9,7 @@
 
 #include "info/host.h"
 #include "net/ip.h"
-#include "ofi/keys.h"
+#include "runtime/keys.h"
 
 #define PREFIX "FI_UET_"
 #define NAME_LEN 64

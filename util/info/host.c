@@ -10,7 +10,7 @@
 #include <linux/sockios.h>
 #include <rdma/fabric.h>
 
-#include "ofi/system.h"
+#include "runtime/system.h"
 
 #define FEATURES_PER_BLOCK 32
 

@@ -4,7 +4,7 @@
 #define UET_INFO_HOST_H
 
 #include "common/tool.h"
-#include "ofi/params.h"
+#include "runtime/params.h"
 
 extern const struct uet_tool uet_info_tool;
 

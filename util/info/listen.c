@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "info/ping.h"
-#include "ofi/system.h"
+#include "runtime/system.h"
 
 /* All that the longest test sends, with room for its retries. */
 #define MAX_ANSWERS (2 * UET_PING_MAX_ROUNDS * UET_BLOCK_PORTS)

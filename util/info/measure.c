@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "info/result.h"
-#include "ofi/system.h"
+#include "runtime/system.h"
 
 #define MAX_GREETINGS 128
 #define GREETING_GAP_NS (40 * UET_MS)

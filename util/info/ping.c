@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "info/ping.h"
 
-#include "ofi/system.h"
+#include "runtime/system.h"
 #include "wire/bytes.h"
 
 /* Its first byte is no valid PDS type, so a FEP drops it. */

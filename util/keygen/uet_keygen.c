@@ -8,7 +8,7 @@
 #include "base/parse.h"
 #include "common/tool.h"
 #include "keygen/store.h"
-#include "ofi/keys.h"
+#include "runtime/keys.h"
 #include "tss/cipher.h"
 #include "tss/keyfile.h"
 #include "wire/bytes.h"

@@ -6,8 +6,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "ofi/export.h"
-#include "ofi/system.h"
+#include "runtime/export.h"
+#include "runtime/system.h"
 #include "stat/stat.h"
 
 #define SOCKET_LIST "/proc/net/unix"

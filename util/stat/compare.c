@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "ofi/stats.h"
+#include "runtime/stats.h"
 #include "stat/stat.h"
 
 static int compare_keys(const void *a, const void *b)

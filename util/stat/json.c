@@ -2,7 +2,7 @@
 /* A sample as one line of JSON. */
 #include <jansson.h>
 
-#include "ofi/stats.h"
+#include "runtime/stats.h"
 #include "stat/stat.h"
 
 static json_t *number(uint64_t value)

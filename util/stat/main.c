@@ -2,7 +2,7 @@
 /* uet_stat: the counters of running processes, seen from outside. */
 #include <unistd.h>
 
-#include "ofi/system.h"
+#include "runtime/system.h"
 #include "stat/stat.h"
 
 #define CLEAR_SCREEN "\033[H\033[J"

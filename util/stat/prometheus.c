@@ -2,7 +2,7 @@
 /* A sample in Prometheus's text format. */
 #include <inttypes.h>
 
-#include "ofi/stats.h"
+#include "runtime/stats.h"
 #include "stat/stat.h"
 
 #define METRIC_LEN 96

@@ -2,7 +2,7 @@
 /* Reports turned into rows. */
 #include <stdlib.h>
 
-#include "ofi/stats.h"
+#include "runtime/stats.h"
 #include "stat/stat.h"
 
 /* Makes room for one more of `count` rows. Capacities are powers of two. */

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "common/tool.h"
-#include "ofi/report.h"
+#include "runtime/report.h"
 
 extern const struct uet_tool uet_stat_tool;
 

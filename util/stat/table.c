@@ -2,7 +2,7 @@
 /* A sample for people. */
 #include <inttypes.h>
 
-#include "ofi/stats.h"
+#include "runtime/stats.h"
 #include "stat/stat.h"
 
 static uint64_t counter(const struct uet_fep_row *fep, const char *name)

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 
 #include "ofi/error.h"
-#include "ofi/fep.h"
 #include "ofi/unsupported.h"
+#include "runtime/fep.h"
 
 /* Small, so that the entries in use stay in the cache. */
 #define FIRST_SIZE 128

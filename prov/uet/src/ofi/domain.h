@@ -4,10 +4,10 @@
 #define UET_OFI_DOMAIN_H
 
 #include "base/hash.h"
-#include "ofi/engine.h"
-#include "ofi/hmem.h"
-#include "ofi/keys.h"
+#include "mem/hmem.h"
 #include "ofi/provider.h"
+#include "runtime/engine.h"
+#include "runtime/keys.h"
 
 struct uet_eq;
 

@@ -6,8 +6,8 @@
 #include <rdma/fi_endpoint.h>
 
 #include "ofi/domain.h"
-#include "ofi/fep.h"
 #include "ofi/jobs.h"
+#include "runtime/fep.h"
 
 struct uet_av;
 struct uet_cntr;

@@ -4,13 +4,13 @@
  * of the entry, plus FI_COMPLETION if it is wanted, FI_INJECT for an inject and
  * FI_MULTI_RECV for a buffer that takes many messages.
  */
-#include "ofi/atomic_lock.h"
 #include "ofi/av.h"
 #include "ofi/cntr.h"
 #include "ofi/cq.h"
 #include "ofi/ep.h"
 #include "ofi/error.h"
 #include "ofi/mr.h"
+#include "runtime/atomic_lock.h"
 #include "wire/ses_hdr.h"
 
 #define OWN_FLAGS (FI_COMPLETION | FI_INJECT | FI_MULTI_RECV)
@@ -169,11 +169,21 @@ static bool on_can_report(struct uet_ses_user *user)
 	return !cq || uet_cq_admits_peer(cq);
 }
 
+/* The provider keeps an enum fi_hmem_iface in a span's device_kind. */
+static struct uet_hmem_buffer device_buffer(const struct uet_span *span)
+{
+	return (struct uet_hmem_buffer){span->base, span->len,
+					(enum fi_hmem_iface) span->device_kind,
+					span->device};
+}
+
 static bool on_copy_to_device(struct uet_ses_user *user,
 			      const struct uet_span *span, size_t offset,
 			      const uint8_t *from, size_t len)
 {
-	return uet_hmem_write(&ep_of(user)->domain->hmem, span, offset, from,
+	const struct uet_hmem_buffer buffer = device_buffer(span);
+
+	return uet_hmem_write(&ep_of(user)->domain->hmem, &buffer, offset, from,
 			      len);
 }
 
@@ -181,7 +191,10 @@ static bool on_copy_from_device(struct uet_ses_user *user,
 				const struct uet_span *span, size_t offset,
 				uint8_t *to, size_t len)
 {
-	return uet_hmem_read(&ep_of(user)->domain->hmem, span, offset, to, len);
+	const struct uet_hmem_buffer buffer = device_buffer(span);
+
+	return uet_hmem_read(&ep_of(user)->domain->hmem, &buffer, offset, to,
+			     len);
 }
 
 static bool on_lock_atomics(struct uet_ses_user *user, bool take)

@@ -101,7 +101,7 @@ static int ep_setopt(fid_t fid, int level, int name, const void *value,
 			return -FI_EINVAL;
 		/* Device memory is reached through the driver's calls. */
 		return *(const bool *) value || !ep->domain->has_hmem ||
-				       ep->domain->hmem.override.size
+				       uet_hmem_is_overridden(&ep->domain->hmem)
 			       ? 0
 			       : -FI_EOPNOTSUPP;
 	default:

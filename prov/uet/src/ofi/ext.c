@@ -6,8 +6,8 @@
 #include <rdma/fi_ext_uet.h>
 
 #include "ofi/ep.h"
-#include "ofi/report.h"
-#include "ofi/stats.h"
+#include "runtime/report.h"
+#include "runtime/stats.h"
 
 static int stats_read(struct fid_ep *fid, size_t index, uint64_t *value)
 {

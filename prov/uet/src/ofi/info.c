@@ -6,10 +6,10 @@
 #include "net/setup.h"
 #include "ofi/domain.h"
 #include "ofi/locator.h"
-#include "ofi/lock.h"
 #include "ofi/name.h"
 #include "ofi/nic.h"
 #include "ofi/offer.h"
+#include "runtime/lock.h"
 
 /* One call of fi_getinfo. */
 struct query {

@@ -10,6 +10,7 @@
 #include "ofi/eq.h"
 #include "ofi/name.h"
 #include "ofi/unsupported.h"
+#include "runtime/device.h"
 #include "wire/ses_hdr.h"
 
 #define REMOTE_ACCESS (FI_REMOTE_READ | FI_REMOTE_WRITE)
@@ -372,8 +373,8 @@ static int mr_init(struct uet_mr *mr, const struct fi_mr_attr *attr,
 	if (!error && !take_job(mr, attr, flags))
 		error = -FI_EINVAL;
 	if (!error && mr->device_kind)
-		error = uet_hmem_prepare(&domain->hmem, mr->device_kind,
-					 mr->device);
+		error = uet_device_prepare(domain->engine, &domain->hmem,
+					   mr->device_kind, mr->device);
 	if (!error && !waits_for_enable)
 		error = enable_locked(mr);
 	if (!error)

@@ -8,7 +8,7 @@
 #define UET_OFI_NAME_H
 
 #include "net/ip.h"
-#include "ofi/params.h"
+#include "runtime/params.h"
 
 #define UET_NAME_TEXT_LEN 128
 /* Drawn endpoints stay clear of these, which are the services'. */

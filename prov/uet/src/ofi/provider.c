@@ -5,8 +5,8 @@
 #include <ctype.h>
 
 #include "ofi/info.h"
-#include "ofi/lock.h"
-#include "ofi/process.h"
+#include "runtime/lock.h"
+#include "runtime/process.h"
 
 /* A thread that was cancelled in here could keep the topology's lock. */
 static int getinfo(uint32_t version, const char *node, const char *service,
@@ -66,7 +66,7 @@ struct fi_provider *fi_prov_ini(void)
 			"the process has no thread-specific key left\n");
 		return NULL;
 	}
-	uet_log_attach();
+	uet_log_attach(&uet_provider);
 	/* The core hides a provider that is older than the caller's request. */
 	uet_provider.fi_version = fi_version();
 	uet_params_default(&defaults);

@@ -11,8 +11,8 @@
 
 #include "ofi/compat.h"
 #include "ofi/instances.h"
-#include "ofi/log.h"
-#include "ofi/params.h"
+#include "runtime/log.h"
+#include "runtime/params.h"
 
 #define UET_FABRIC_NAME "UET"
 

@@ -8,7 +8,7 @@
 
 #include <rdma/fi_eq.h>
 
-#include "ofi/engine.h"
+#include "runtime/engine.h"
 
 struct uet_wait {
 	/* Somebody sleeps, so a change is worth a system call. */

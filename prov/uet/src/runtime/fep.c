@@ -1,0 +1,231 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Opening, sharing and closing FEPs. */
+#include "runtime/fep.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+
+#include "net/setup.h"
+#include "runtime/log.h"
+#include "runtime/process.h"
+#include "runtime/stats.h"
+
+/* A peer whose last ACK was lost asks again well within this. */
+#define FAREWELL_NS UET_SEC
+
+static bool fits(const struct uet_fep *fep,
+		 const struct uet_fep_request *request)
+{
+	if (!fep->users ||
+	    (request->slot != UET_SLOT_ANY &&
+	     request->slot != fep->net->addr.slot) ||
+	    memcmp(&fep->params, &request->params->fep, sizeof(fep->params)) !=
+		    0)
+		return false;
+	if (!fep->keyring || !request->keys)
+		return !fep->keyring && !request->keys;
+	return uet_keyring_matches(fep->keyring, request->keys);
+}
+
+static void fep_free(struct uet_fep *fep)
+{
+	if (fep->ses)
+		uet_ses_close(fep->ses);
+	uet_keyring_close(fep->keyring);
+	if (fep->net) {
+		epoll_ctl(fep->engine->net_fd, EPOLL_CTL_DEL, fep->net->wait_fd,
+			  NULL);
+		fep->net->ops->close(fep->net);
+	}
+	free(fep);
+}
+
+static void fep_log(struct uet_env *env, enum uet_log_level level,
+		    const char *text)
+{
+	struct uet_fep *fep = uet_container_of(env, struct uet_fep, env);
+
+	if (fep->failure && level != UET_LOG_INFO)
+		uet_fail(fep->failure, 0, "%s", text);
+	else
+		uet_log_from_core(level, text);
+}
+
+static int open_keyring(struct uet_fep *fep, const struct uet_keys *keys)
+{
+	int error = uet_keyring_open(&fep->env, keys, &fep->keyring,
+				     fep->failure->text);
+
+	if (!error)
+		uet_process_watch_openssl();
+	return error;
+}
+
+static int open_backend(struct uet_fep *fep, uint32_t slot)
+{
+	struct uet_net_config config;
+
+	uet_params_net_config(&fep->params, &fep->engine->iface, &config);
+	config.fixed_slot = slot != UET_SLOT_ANY;
+	config.slot = config.fixed_slot ? slot : 0;
+	return uet_net_open(&fep->env, &config, &fep->net);
+}
+
+static int open_core(struct uet_fep *fep)
+{
+	struct uet_tss *tss =
+		fep->keyring ? uet_keyring_tss(fep->keyring) : NULL;
+	struct uet_ses_config config;
+	int error;
+
+	uet_params_ses_config(&fep->params, &config);
+	config.pds.cms.host_jitter_ns =
+		UET_MAX(config.pds.cms.host_jitter_ns, fep->net->jitter_ns);
+	error = uet_ses_open(&config, &fep->env, fep->net, tss, &fep->ses);
+	if (error == -EMSGSIZE)
+		uet_fail(fep->failure, error,
+			 "the packets of %s are too small for UET: raise its "
+			 "MTU, or FI_UET_MTU",
+			 fep->engine->iface.name);
+	return error;
+}
+
+/* These load libraries, read files and list devices, while traffic goes on. */
+static int open_parts(struct uet_fep *fep,
+		      const struct uet_fep_request *request)
+{
+	int error = uet_system_check_random();
+
+	UET_ASSERT(!uet_lock_is_held(UET_LOCK_ENGINE));
+	if (uet_setup_may_pass(error))
+		return uet_fail_step(fep->failure, error, "get random numbers");
+	if (error)
+		return uet_fail(fep->failure, -ENOSYS,
+				"getrandom() fails: allow it in the sandbox");
+	if (request->keys)
+		error = open_keyring(fep, request->keys);
+	if (!error)
+		error = open_backend(fep, request->slot);
+	return error ? error : open_core(fep);
+}
+
+static int try_open(struct uet_engine *engine, struct uet_fep_request *request,
+		    struct uet_fep **opened)
+{
+	struct epoll_event event = {.events = EPOLLIN};
+	/* The keeper is first: spray sockets take what descriptors are left. */
+	int error = uet_keeper_start(engine, &request->failure);
+	struct uet_fep *fep = error ? NULL : calloc(1, sizeof(*fep));
+
+	if (!fep)
+		return error ? error : -ENOMEM;
+	uet_system_env_init(&fep->env);
+	fep->env.log = fep_log;
+	fep->failure = &request->failure;
+	fep->engine = engine;
+	fep->params = request->params->fep;
+	fep->linger_ns = request->params->linger_ns;
+	fep->users = 1;
+
+	uet_engine_step_out(engine);
+	error = open_parts(fep, request);
+	if (!error &&
+	    epoll_ctl(engine->net_fd, EPOLL_CTL_ADD, fep->net->wait_fd, &event))
+		error = -errno;
+	fep->failure = NULL;
+	if (error)
+		fep_free(fep);
+	else
+		*opened = fep;
+	uet_engine_step_in(engine);
+	return error;
+}
+
+static bool pause_for_retry(struct uet_engine *engine, int error,
+			    unsigned int *retries)
+{
+	bool again;
+
+	uet_engine_step_out(engine);
+	again = uet_setup_retry(error, retries);
+	uet_engine_step_in(engine);
+	return again;
+}
+
+static int fep_open(struct uet_engine *engine, struct uet_fep_request *request,
+		    struct uet_fep **opened)
+{
+	char text[UET_NET_ADDR_TEXT_LEN];
+	struct uet_fep *fep = NULL;
+	unsigned int retries = 0;
+	int error;
+
+	do {
+		request->failure.text[0] = '\0';
+		error = try_open(engine, request, &fep);
+	} while (error && pause_for_retry(engine, error, &retries));
+	if (error && !request->failure.text[0])
+		uet_fail_step(&request->failure, error, "open an endpoint");
+	if (error)
+		return error;
+	/* A backend may warn of something that it can do without. */
+	if (request->failure.text[0])
+		UET_WARN(EP_CTRL, "%s", request->failure.text);
+	uet_list_append(&engine->feps, &fep->link);
+	engine->naps = request->params->nap;
+	uet_keeper_notify(&engine->keeper);
+	UET_INFO(EP_CTRL, "FEP on %s at %s%s", engine->iface.name,
+		 uet_net_addr_text(&fep->net->addr, text),
+		 fep->keyring ? ", with TSS" : "");
+	*opened = fep;
+	return 0;
+}
+
+int uet_fep_get(struct uet_engine *engine, struct uet_fep_request *request,
+		struct uet_fep **fep)
+{
+	UET_ASSERT(uet_lock_is_held(UET_LOCK_SETUP));
+	UET_ASSERT(uet_engine_is_locked(engine));
+	uet_list_for_each(at, &engine->feps) {
+		if (fits(uet_fep_of(at), request)) {
+			*fep = uet_fep_of(at);
+			(*fep)->users++;
+			return 0;
+		}
+	}
+	return fep_open(engine, request, fep);
+}
+
+static size_t still_talking(const void *arg)
+{
+	const struct uet_fep *fep = arg;
+
+	return !uet_ses_quiet(fep->ses);
+}
+
+void uet_fep_put(struct uet_fep *fep)
+{
+	UET_ASSERT(uet_engine_is_locked(fep->engine) && fep->users);
+	if (--fep->users)
+		return;
+	uet_ses_shutdown(fep->ses);
+	uet_engine_drain(fep->engine, still_talking, fep,
+			 UET_MIN(fep->linger_ns, FAREWELL_NS));
+	uet_ses_flush(fep->ses);
+	uet_list_remove(&fep->link);
+	uet_fep_report(fep);
+	fep_free(fep);
+}
+
+void uet_fep_report(const struct uet_fep *fep)
+{
+	uint32_t slot = fep->net->addr.slot;
+
+	if (fep->params.stats)
+		uet_stats_print(&fep->env.stats,
+				slot & UET_NET_SLOT_IS_QP
+					? slot & ~UET_NET_SLOT_IS_QP
+					: UET_UDP_PORT + slot,
+				uet_log_verbatim);
+}

@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The keeper's thread, and the timer that keeps it asleep. */
+#include "runtime/keeper.h"
+
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "runtime/engine.h"
+#include "runtime/export.h"
+#include "runtime/log.h"
+#include "runtime/thread.h"
+
+/* So the keeper takes over 0.5 to 1.5 ms after the application's last call. */
+#define RENEW_NS UET_MS
+#define GRACE_NS (500 * UET_US)
+/*
+ * Setting the timer takes 15 us in a virtual machine. So the longer calls have
+ * kept coming, the less often it is set: the keeper is later by this fraction.
+ */
+#define STEADY_FRACTION 64
+#define STEADY_RENEW_NS (4 * UET_MS)
+/* Between tries for a lock that the application holds. */
+#define RETRY_MIN_NS (20 * UET_US)
+#define RETRY_MAX_NS (2 * UET_MS)
+
+static struct uet_engine *engine_of(struct uet_keeper *keeper)
+{
+	return uet_container_of(keeper, struct uet_engine, keeper);
+}
+
+static void set_timer(struct uet_keeper *keeper, uint64_t due_ns)
+{
+	struct itimerspec due = {.it_value = uet_timespec(due_ns)};
+
+	UET_ASSERT(uet_engine_is_locked(engine_of(keeper)));
+	timerfd_settime(keeper->timer_fd, TFD_TIMER_ABSTIME, &due, NULL);
+}
+
+void uet_keeper_renew(struct uet_keeper *keeper, uint64_t now_ns)
+{
+	uint64_t period_ns;
+
+	if (!keeper->running)
+		return;
+	if (now_ns >= keeper->takeover_ns)
+		keeper->steady_ns = now_ns;
+	period_ns = (now_ns - keeper->steady_ns) / STEADY_FRACTION;
+	keeper->renew_ns =
+		now_ns + UET_MIN(UET_MAX(period_ns, RENEW_NS), STEADY_RENEW_NS);
+	keeper->dormant = false;
+	keeper->takeover_ns = keeper->renew_ns + GRACE_NS;
+	set_timer(keeper, keeper->renew_ns + GRACE_NS);
+}
+
+void uet_keeper_remind(struct uet_keeper *keeper)
+{
+	keeper->dormant = false;
+	set_timer(keeper, uet_system_now_ns() + RENEW_NS);
+}
+
+void uet_keeper_hand_over(struct uet_keeper *keeper)
+{
+	/* A dormant keeper has the duty, and knows of every deadline. */
+	if (!keeper->running || keeper->dormant)
+		return;
+	keeper->renew_ns = 0;
+	keeper->takeover_ns = 0;
+	set_timer(keeper, 1);
+}
+
+static bool has_duty(const struct uet_keeper *keeper)
+{
+	return uet_system_now_ns() >= keeper->takeover_ns;
+}
+
+/* Under the lock. Returns when to come back if nothing arrives. */
+static uint64_t take_turn(struct uet_engine *engine)
+{
+	uint64_t now_ns = uet_system_now_ns(), until_ns;
+
+	uet_engine_turn(engine, now_ns);
+	until_ns = uet_engine_prepare_sleep(engine);
+	engine->keeper.dormant = until_ns > now_ns + RENEW_NS + GRACE_NS;
+	return until_ns;
+}
+
+static void rest(struct uet_engine *engine, int net_fd, uint64_t until_ns)
+{
+	struct pollfd fds[] = {
+		{.fd = engine->keeper.export_fd, .events = POLLIN},
+		{.fd = engine->keeper.timer_fd, .events = POLLIN},
+		{.fd = net_fd, .events = POLLIN},
+	};
+
+	uet_system_poll(fds, UET_COUNT_OF(fds), until_ns);
+	if (fds[0].revents)
+		uet_export_serve(engine, fds[0].fd);
+}
+
+static void *keep(void *arg)
+{
+	struct uet_engine *engine = arg;
+	struct uet_keeper *keeper = &engine->keeper;
+	uint64_t retry_ns = RETRY_MIN_NS;
+
+	pthread_setname_np(pthread_self(), "uet-keeper");
+	uet_iface_bind_thread(&engine->iface);
+	/* It never leaves this section, so it never waits for the log. */
+	uet_section_enter();
+	for (;;) {
+		uint64_t until_ns = UET_NEVER;
+		int net_fd = -1;
+
+		uet_system_drain(keeper->timer_fd);
+		if (keeper->stopping)
+			return NULL;
+		if (!has_duty(keeper)) {
+			retry_ns = RETRY_MIN_NS;
+		} else if (!uet_lock_try(&engine->lock, UET_LOCK_ENGINE)) {
+			/*
+			 * Never queue for it: a polling application would wake
+			 * us at each unlock, and have it again before we ran.
+			 */
+			until_ns = uet_system_now_ns() + retry_ns;
+			retry_ns = UET_MIN(2 * retry_ns, RETRY_MAX_NS);
+		} else {
+			if (has_duty(keeper)) {
+				until_ns = take_turn(engine);
+				net_fd = engine->net_fd;
+			}
+			uet_engine_unlock(engine);
+			retry_ns = RETRY_MIN_NS;
+		}
+		uet_log_rescue();
+		rest(engine, net_fd, until_ns);
+	}
+}
+
+static void close_fds(struct uet_keeper *keeper)
+{
+	close(keeper->timer_fd);
+	if (keeper->export_fd >= 0)
+		close(keeper->export_fd);
+}
+
+int uet_keeper_start(struct uet_engine *engine, struct uet_failure *failure)
+{
+	struct uet_keeper *keeper = &engine->keeper;
+	char text[UET_SETUP_TEXT_LEN];
+	int error;
+
+	UET_ASSERT(uet_engine_is_locked(engine));
+	if (keeper->running || keeper->stopping)
+		return 0;
+	keeper->timer_fd =
+		timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (keeper->timer_fd < 0)
+		return uet_fail_step(failure, -errno, "create a timer");
+	error = uet_export_open(&keeper->export_fd);
+	if (error) {
+		close_fds(keeper);
+		return uet_fail_step(failure, error, "open uet_stat's socket");
+	}
+	error = uet_thread_start(&keeper->thread, keep, engine);
+	if (error) {
+		close_fds(keeper);
+		return uet_fail(failure, error,
+				"cannot start the progress thread: %s",
+				uet_thread_explain(error, text));
+	}
+	keeper->has_thread = true;
+	keeper->running = true;
+	return 0;
+}
+
+void uet_keeper_dismiss(struct uet_keeper *keeper)
+{
+	keeper->stopping = true;
+	keeper->takeover_ns = UET_NEVER;
+	if (keeper->running)
+		set_timer(keeper, 1);
+	/* Nobody sets the timer from here on, nor makes the keeper dormant. */
+	keeper->running = false;
+	keeper->dormant = false;
+}
+
+void uet_keeper_join(struct uet_keeper *keeper, uint64_t patience_ns)
+{
+	struct timespec until =
+		uet_timespec(uet_system_clock_ns(CLOCK_REALTIME) + patience_ns);
+
+	UET_ASSERT(keeper->stopping && uet_lock_is_held(UET_LOCK_ENGINES));
+	if (!keeper->has_thread ||
+	    (patience_ns == UET_NEVER
+		     ? pthread_join(keeper->thread, NULL)
+		     : pthread_timedjoin_np(keeper->thread, NULL, &until)))
+		return;
+	close_fds(keeper);
+	keeper->has_thread = false;
+}
+
+void uet_keeper_forget(struct uet_keeper *keeper)
+{
+	if (keeper->has_thread)
+		close_fds(keeper);
+	keeper->has_thread = false;
+	keeper->running = false;
+	keeper->dormant = false;
+}

@@ -1,0 +1,306 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A FEP's secure domain, kept in step with the keys that it came from. */
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "runtime/key_reading.h"
+#include "runtime/lock.h"
+
+#define POLL_NS UET_SEC
+#define URGENT_POLL_NS (100 * UET_MS)
+#define MAX_CLAIMS 256
+
+/*
+ * An identity that the operator chose, so that nothing random tells two of its
+ * users apart. Within a process they take turns and share one counter. Claims
+ * last as long as the process.
+ */
+struct claim {
+	struct uet_tss_config member; /* no keys */
+	pid_t pid;
+	bool held;
+};
+
+static pthread_mutex_t claims_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct claim claims[MAX_CLAIMS];
+static size_t claim_count;
+static atomic_bool openssl_has_ended;
+
+struct uet_keyring {
+	struct uet_env *env;
+	struct uet_tss *tss;
+	struct uet_keys *keys; /* as installed */
+	struct claim *claim;
+	struct uet_key_reading *reading; /* NULL unless one is under way */
+	uint64_t polled_ns;
+	uint64_t polled_drop_auth;
+	bool complained;
+	bool frozen;
+};
+
+static bool identity_is_fixed(const struct uet_tss_config *config)
+{
+	return config->has_epoch && (config->source == UET_TSS_SSI_GIVEN ||
+				     config->mode == UET_TSS_SERVER);
+}
+
+static struct claim *claim_find(const struct uet_tss_config *config)
+{
+	struct claim *claim;
+
+	for (claim = claims; claim < claims + claim_count; claim++)
+		if (uet_tss_config_same_member(&claim->member, config))
+			return claim;
+	if (claim_count == MAX_CLAIMS)
+		return NULL;
+	claim_count++;
+	claim->member = *config;
+	uet_tss_wipe(claim->member.keys, sizeof(claim->member.keys));
+	claim->pid = getpid();
+	return claim;
+}
+
+static int claim_take(struct uet_keyring *ring, struct uet_tss_config *config)
+{
+	struct claim *claim;
+	int ret = 0;
+
+	uet_lock(&claims_lock, UET_LOCK_CLAIMS);
+	claim = claim_find(config);
+	if (!claim) {
+		ret = -ENOSPC;
+	} else if (claim->held || claim->pid != getpid()) {
+		ret = -EBUSY;
+	} else {
+		claim->held = true;
+		config->has_counter = claim->member.has_counter;
+		config->counter = claim->member.counter;
+		ring->claim = claim;
+	}
+	uet_unlock(&claims_lock, UET_LOCK_CLAIMS);
+	return ret;
+}
+
+static void claim_release(struct uet_keyring *ring)
+{
+	uet_lock(&claims_lock, UET_LOCK_CLAIMS);
+	if (ring->tss) {
+		ring->claim->member.has_counter = true;
+		ring->claim->member.counter = uet_tss_counter(ring->tss);
+	}
+	ring->claim->held = false;
+	uet_unlock(&claims_lock, UET_LOCK_CLAIMS);
+}
+
+static int open_domain(struct uet_keyring *ring)
+{
+	struct uet_tss_config config = *uet_keys_config(ring->keys);
+	int ret = identity_is_fixed(&config) ? claim_take(ring, &config) : 0;
+
+	if (!ret)
+		ret = uet_tss_domain_open(ring->env, &config, &ring->tss);
+	uet_tss_wipe(&config, sizeof(config));
+	return ret;
+}
+
+static const char *open_cause(int ret)
+{
+	if (ret == -EBUSY)
+		return "another interface or a parent process seals with this "
+		       "ssi and epoch, and nonces could repeat; use cluster "
+		       "mode without them";
+	if (ret == -ENOSPC)
+		return "a process can use 256 keys that fix their ssi and "
+		       "epoch; use cluster mode without them";
+	if (ret == -ENOSYS)
+		return "OpenSSL offers no AES-256-GCM or no CMAC";
+	return uet_tss_open_cause(ret);
+}
+
+static int fail_for_openssl(const struct uet_keys *keys,
+			    char why[UET_KEYS_WHY_LEN])
+{
+	return uet_keys_fail(uet_keys_path(keys), ESHUTDOWN, why,
+			     "OpenSSL has been shut down in this process");
+}
+
+int uet_keyring_open(struct uet_env *env, const struct uet_keys *keys,
+		     struct uet_keyring **opened, char why[UET_KEYS_WHY_LEN])
+{
+	struct uet_keyring *ring;
+	int ret = -ENOMEM;
+
+	if (openssl_has_ended)
+		return fail_for_openssl(keys, why);
+	ring = uet_zalloc(env, sizeof(*ring));
+	if (ring) {
+		ring->env = env;
+		ring->keys = uet_keys_copy(keys);
+		if (ring->keys)
+			ret = open_domain(ring);
+	}
+	if (ret) {
+		uet_keyring_close(ring);
+		return uet_keys_fail(uet_keys_path(keys), -ret, why, "%s",
+				     open_cause(ret));
+	}
+	*opened = ring;
+	return 0;
+}
+
+void uet_keyring_close(struct uet_keyring *ring)
+{
+	if (!ring)
+		return;
+	if (ring->claim)
+		claim_release(ring);
+	if (!ring->frozen)
+		uet_tss_domain_close(ring->tss);
+	uet_key_reading_drop(ring->reading);
+	uet_keys_free(ring->keys);
+	uet_free(ring->env, ring);
+}
+
+struct uet_tss *uet_keyring_tss(const struct uet_keyring *ring)
+{
+	return ring->tss;
+}
+
+static bool same_slot(const struct uet_tss_config *a,
+		      const struct uet_tss_config *b, unsigned int slot)
+{
+	return a->has_key[slot] == b->has_key[slot] &&
+	       !memcmp(&a->keys[slot], &b->keys[slot], sizeof(a->keys[slot]));
+}
+
+static bool same_slots(const struct uet_tss_config *a,
+		       const struct uet_tss_config *b)
+{
+	return a->send_slot == b->send_slot && same_slot(a, b, 0) &&
+	       same_slot(a, b, 1);
+}
+
+bool uet_keyring_matches(const struct uet_keyring *ring,
+			 const struct uet_keys *keys)
+{
+	const struct uet_tss_config *have = uet_keys_config(ring->keys);
+	const struct uet_tss_config *want = uet_keys_config(keys);
+	const char *followed = uet_keys_path(ring->keys);
+	const char *path = uet_keys_path(keys);
+
+	if (!uet_tss_config_same_member(have, want))
+		return false;
+	/* The next poll catches up with a file that has just been rotated. */
+	if (followed || path)
+		return followed && path && !strcmp(followed, path);
+	return same_slots(have, want);
+}
+
+int uet_keyring_update(struct uet_keyring *ring, const struct uet_keys *keys,
+		       char why[UET_KEYS_WHY_LEN])
+{
+	const struct uet_tss_config *have = uet_keys_config(ring->keys);
+	const struct uet_tss_config *want = uet_keys_config(keys);
+	unsigned int other = !want->send_slot;
+	struct uet_keys *copy;
+
+	if (ring->frozen)
+		return fail_for_openssl(keys, why);
+	if (!uet_tss_config_same_member(have, want))
+		return uet_keys_fail(uet_keys_path(keys), EINVAL, why,
+				     "only key0, key1 and send may change "
+				     "while endpoints are open");
+	copy = uet_keys_copy(keys);
+	if (!copy)
+		return uet_keys_fail(uet_keys_path(keys), ENOMEM, why, "%s",
+				     strerror(ENOMEM));
+
+	for (unsigned int slot = 0; slot < UET_TSS_SLOTS; slot++)
+		if (want->has_key[slot] && !same_slot(have, want, slot))
+			uet_tss_key_install(ring->tss, slot, &want->keys[slot]);
+	uet_tss_key_switch(ring->tss, want->send_slot);
+	if (!want->has_key[other])
+		uet_tss_key_retire(ring->tss, other);
+	uet_log(ring->env, UET_LOG_INFO,
+		"keys rotated: slot %u seals, slot %u %s", want->send_slot,
+		other, want->has_key[other] ? "also opens" : "is empty");
+	uet_keys_free(ring->keys);
+	ring->keys = copy;
+	return 0;
+}
+
+static void complain(struct uet_keyring *ring, enum uet_log_level level,
+		     const char *why)
+{
+	if (!ring->complained)
+		uet_log(ring->env, level, "the keys in use stay: %s", why);
+	ring->complained = true;
+}
+
+static void take_reading(struct uet_keyring *ring)
+{
+	const struct uet_tss_config *have = uet_keys_config(ring->keys);
+	const struct uet_keys *keys;
+	char why[UET_KEYS_WHY_LEN];
+	int ret = uet_key_reading_result(ring->reading, &keys, why);
+
+	if (!ret && !(uet_tss_config_same_member(have, uet_keys_config(keys)) &&
+		      same_slots(have, uet_keys_config(keys))))
+		ret = uet_keyring_update(ring, keys, why);
+	if (ret)
+		complain(ring, UET_LOG_WARN, why);
+	else
+		ring->complained = false;
+	uet_key_reading_drop(ring->reading);
+	ring->reading = NULL;
+}
+
+/*
+ * The file is read whole. Time stamps can miss a change, and on NFS only an
+ * open() is sure to ask the server.
+ */
+static void start_reading(struct uet_keyring *ring)
+{
+	const char *path = uet_keys_path(ring->keys);
+	char why[UET_KEYS_WHY_LEN];
+
+	if (path && !ring->frozen &&
+	    uet_key_reading_start(path, &ring->reading, why))
+		complain(ring, UET_LOG_ALERT, why);
+}
+
+void uet_keyring_poll(struct uet_keyring *ring, uint64_t now_ns)
+{
+	uint64_t drop_auth = ring->env->stats.drop_auth;
+	uint64_t period_ns =
+		drop_auth == ring->polled_drop_auth ? POLL_NS : URGENT_POLL_NS;
+
+	if (uet_unlikely(ring->reading)) {
+		if (!uet_key_reading_is_done(ring->reading))
+			return;
+		take_reading(ring);
+	}
+	if (uet_likely(now_ns < ring->polled_ns + period_ns))
+		return;
+	ring->polled_ns = now_ns;
+	ring->polled_drop_auth = drop_auth;
+	start_reading(ring);
+}
+
+bool uet_keyring_is_reading(const struct uet_keyring *ring)
+{
+	return ring->reading;
+}
+
+void uet_keyring_freeze(struct uet_keyring *ring)
+{
+	ring->frozen = true;
+	uet_tss_domain_freeze(ring->tss);
+}
+
+void uet_keyring_refuse_new(void)
+{
+	openssl_has_ended = true;
+}

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Each thread's record of the locks that it holds, and taking them. */
+#include "runtime/lock.h"
+
+#include <limits.h>
+#include <time.h>
+
+#include "runtime/log.h"
+
+/* A thread's record is one word: a bit for each rank, these, and a depth. */
+#define RANKS ((uintptr_t) 0xff)
+#define WAS_CANCELLABLE ((uintptr_t) 0x100)
+#define OWES_FLUSH ((uintptr_t) 0x200)
+#define ONE_SECTION ((uintptr_t) 0x400)
+
+/*
+ * A key, because in a plugin glibc allocates a _Thread_local variable at its
+ * first use, and aborts the process if memory has run out.
+ */
+static pthread_key_t record_key = PTHREAD_KEYS_MAX;
+static int key_error;
+
+__attribute__((constructor)) static void create_key(void)
+{
+	key_error = -pthread_key_create(&record_key, NULL);
+}
+
+int uet_lock_support(void)
+{
+	return key_error;
+}
+
+static uintptr_t load(void)
+{
+	return (uintptr_t) pthread_getspecific(record_key);
+}
+
+static void store(uintptr_t record)
+{
+	pthread_setspecific(record_key, (void *) record);
+}
+
+static uintptr_t bit_of(enum uet_lock_rank rank)
+{
+	return (uintptr_t) 1 << rank;
+}
+
+static void enter(uintptr_t rank_bit)
+{
+	uintptr_t record = load();
+	int state;
+
+	if (record < ONE_SECTION) {
+		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+		record = state == PTHREAD_CANCEL_ENABLE ? WAS_CANCELLABLE : 0;
+	}
+	store((record | rank_bit) + ONE_SECTION);
+}
+
+static void leave(uintptr_t rank_bit)
+{
+	uintptr_t record = load();
+	int state;
+
+	if (record >= 2 * ONE_SECTION) {
+		store((record & ~rank_bit) - ONE_SECTION);
+		return;
+	}
+	if (uet_unlikely(record & OWES_FLUSH)) {
+		store(record & ~rank_bit);
+		uet_log_flush();
+	}
+	store(0);
+	if (record & WAS_CANCELLABLE)
+		pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, &state);
+}
+
+void uet_lock(pthread_mutex_t *mutex, enum uet_lock_rank rank)
+{
+	UET_ASSERT((load() & RANKS) < bit_of(rank));
+	enter(bit_of(rank));
+	pthread_mutex_lock(mutex);
+}
+
+bool uet_lock_try(pthread_mutex_t *mutex, enum uet_lock_rank rank)
+{
+	UET_ASSERT(!uet_lock_is_held(rank));
+	enter(bit_of(rank));
+	if (!pthread_mutex_trylock(mutex))
+		return true;
+	leave(bit_of(rank));
+	return false;
+}
+
+bool uet_lock_at_exit(pthread_mutex_t *mutex, enum uet_lock_rank rank)
+{
+	struct timespec until;
+	bool taken;
+
+	clock_gettime(CLOCK_REALTIME, &until);
+	until.tv_sec++;
+	enter(0);
+	taken = !pthread_mutex_timedlock(mutex, &until);
+	if (taken)
+		store(load() | bit_of(rank));
+	else
+		leave(0);
+	return taken;
+}
+
+void uet_unlock(pthread_mutex_t *mutex, enum uet_lock_rank rank)
+{
+	UET_ASSERT(uet_lock_is_held(rank));
+	pthread_mutex_unlock(mutex);
+	leave(bit_of(rank));
+}
+
+bool uet_lock_is_held(enum uet_lock_rank rank)
+{
+	return load() & bit_of(rank);
+}
+
+void uet_section_enter(void)
+{
+	enter(0);
+}
+
+void uet_section_leave(void)
+{
+	leave(0);
+}
+
+void uet_section_flush_log_after(void)
+{
+	UET_ASSERT(load() >= ONE_SECTION);
+	store(load() | OWES_FLUSH);
+}

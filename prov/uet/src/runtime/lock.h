@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The provider's locks, and what a thread gives up while it holds one. It
+ * cannot be cancelled, which would leave the lock held for ever, and it does
+ * not wait for its log lines. Debug builds assert the order of the locks.
+ */
+#ifndef UET_RUNTIME_LOCK_H
+#define UET_RUNTIME_LOCK_H
+
+#include <pthread.h>
+
+#include "base/assert.h"
+#include "base/util.h"
+
+/* In the order in which they are taken. A thread holds one of each at most. */
+enum uet_lock_rank {
+	UET_LOCK_SETUP,	  /* over the slow opening of devices and libraries */
+	UET_LOCK_ENGINES, /* over the list of engines */
+	UET_LOCK_ENGINE,  /* traffic waits for it, so never block under it */
+	UET_LOCK_EQ,	  /* over an event queue */
+	UET_LOCK_CLAIMS,  /* over the fixed TSS identities */
+	UET_LOCK_LOG,	  /* over the queue of log lines */
+};
+
+/* 0, or the negative errno for which threads cannot be told apart. */
+int uet_lock_support(void);
+
+void uet_lock(pthread_mutex_t *mutex, enum uet_lock_rank rank);
+bool uet_lock_try(pthread_mutex_t *mutex, enum uet_lock_rank rank);
+/*
+ * Gives up after a second, and takes locks in any order: exit() may come from
+ * a signal handler inside one of our calls, or while another thread is stuck.
+ */
+bool uet_lock_at_exit(pthread_mutex_t *mutex, enum uet_lock_rank rank);
+void uet_unlock(pthread_mutex_t *mutex, enum uet_lock_rank rank);
+/* Whether the calling thread holds a lock of that rank. */
+bool uet_lock_is_held(enum uet_lock_rank rank);
+
+/*
+ * A section defers cancellation and waiting for the log, as a lock does, for a
+ * call that must run to its end although it unlocks on the way. Sections nest.
+ */
+void uet_section_enter(void);
+void uet_section_leave(void);
+/* Has the thread call uet_log_flush() when it leaves its outermost section. */
+void uet_section_flush_log_after(void);
+
+#endif

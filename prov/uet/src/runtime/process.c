@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Fork and exit. During exit() the application's other threads may still poll,
+ * sleep and post, and its own exit handlers may use what it left open. So
+ * nothing is freed, no lock stays held, and the plugin is never unmapped.
+ */
+#include "runtime/process.h"
+
+#include <openssl/crypto.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "runtime/fep.h"
+
+/* The engines' locks share a rank, so these take the bare mutexes. */
+static void before_fork(void)
+{
+	uet_setup_lock();
+	uet_lock(&uet_engines.lock, UET_LOCK_ENGINES);
+	uet_list_for_each(at, &uet_engines.list)
+		pthread_mutex_lock(&uet_engine_of(at)->lock);
+}
+
+static void after_fork_in_parent(void)
+{
+	uet_list_for_each(at, &uet_engines.list)
+		pthread_mutex_unlock(&uet_engine_of(at)->lock);
+	uet_unlock(&uet_engines.lock, UET_LOCK_ENGINES);
+	uet_setup_unlock();
+}
+
+/* The child must hold no port, take no packet and repeat no nonce. */
+static void disown(struct uet_engine *engine)
+{
+	uet_list_for_each_safe(at, &engine->feps) {
+		struct uet_net *net = uet_fep_of(at)->net;
+
+		net->ops->forget(net);
+		uet_list_remove(at);
+	}
+	uet_keeper_forget(&engine->keeper);
+	close(engine->net_fd);
+	engine->net_fd = -1;
+	engine->forked = true;
+	uet_list_remove(&engine->link);
+}
+
+static void after_fork_in_child(void)
+{
+	uet_list_for_each_safe(at, &uet_engines.list) {
+		disown(uet_engine_of(at));
+		pthread_mutex_unlock(&uet_engine_of(at)->lock);
+	}
+	uet_unlock(&uet_engines.lock, UET_LOCK_ENGINES);
+	uet_setup_unlock();
+}
+
+int uet_process_watch_forks(void)
+{
+	static bool watching;
+	int error = 0;
+
+	UET_ASSERT(uet_lock_is_held(UET_LOCK_ENGINES));
+	if (!watching)
+		error = -pthread_atfork(before_fork, after_fork_in_parent,
+					after_fork_in_child);
+	watching = !error;
+	return error;
+}
+
+/* An engine whose lock is stuck is left out, and not waited for again. */
+static void visit_engines(void (*visit)(struct uet_engine *engine))
+{
+	if (!uet_lock_at_exit(&uet_engines.lock, UET_LOCK_ENGINES))
+		return;
+	uet_list_for_each(at, &uet_engines.list) {
+		struct uet_engine *engine = uet_engine_of(at);
+
+		engine->stuck =
+			engine->stuck ||
+			!uet_lock_at_exit(&engine->lock, UET_LOCK_ENGINE);
+		if (engine->stuck)
+			continue;
+		visit(engine);
+		uet_engine_unlock(engine);
+		if (engine->keeper.stopping)
+			uet_keeper_join(&engine->keeper, UET_SEC);
+	}
+	uet_unlock(&uet_engines.lock, UET_LOCK_ENGINES);
+}
+
+/*
+ * Only injects are waited for: the application was told that they are done,
+ * while the buffers of other operations may be gone by now.
+ */
+static size_t injects_left(const void *arg)
+{
+	const struct uet_engine *engine = arg;
+	size_t count = 0;
+
+	uet_list_for_each(at, &engine->feps)
+		count += uet_fep_of(at)->injects;
+	return count;
+}
+
+/* It keeps the lock, or another thread could post injects without end. */
+static void drain(struct uet_engine *engine)
+{
+	uint64_t linger_ns = 0;
+
+	if (engine->gave_up)
+		return;
+	uet_list_for_each(at, &engine->feps)
+		linger_ns = UET_MAX(linger_ns, uet_fep_of(at)->linger_ns);
+	engine->gave_up =
+		uet_engine_drain_alone(engine, injects_left, engine, linger_ns);
+	uet_list_for_each(at, &engine->feps)
+		uet_ses_flush(uet_fep_of(at)->ses);
+}
+
+static void report_and_stop(struct uet_engine *engine)
+{
+	uet_list_for_each(at, &engine->feps)
+		uet_fep_report(uet_fep_of(at));
+	uet_keeper_dismiss(&engine->keeper);
+}
+
+/* All are drained first, since one's keeper may answer another's injects. */
+void uet_process_finish(void)
+{
+	visit_engines(drain);
+	visit_engines(report_and_stop);
+}
+
+/* A first packet to or from a peer needs OpenSSL to derive its key. */
+static void drain_before_openssl_ends(void)
+{
+	visit_engines(drain);
+}
+
+static void freeze_keys(struct uet_engine *engine)
+{
+	uet_list_for_each(at, &engine->feps) {
+		if (uet_fep_of(at)->keyring)
+			uet_keyring_freeze(uet_fep_of(at)->keyring);
+	}
+	uet_keeper_dismiss(&engine->keeper);
+}
+
+/*
+ * OpenSSL calls this before it frees its tables: at exit if the application
+ * started it, or when the application calls OPENSSL_cleanup().
+ */
+static void on_openssl_cleanup(void)
+{
+	bool locked = uet_lock_at_exit(&uet_engines.setup_lock, UET_LOCK_SETUP);
+
+	uet_keyring_refuse_new();
+	visit_engines(freeze_keys);
+	if (locked)
+		uet_setup_unlock();
+}
+
+void uet_process_watch_openssl(void)
+{
+	static bool drains, freezes;
+
+	UET_ASSERT(uet_lock_is_held(UET_LOCK_SETUP));
+	/* Handlers run last first; OpenSSL's, if it has one, is in by now. */
+	drains = drains || !atexit(drain_before_openssl_ends);
+	freezes = freezes || OPENSSL_atexit(on_openssl_cleanup);
+}

@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "runtime/report.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "net/ip.h"
+#include "runtime/fep.h"
+#include "runtime/stats.h"
+#include "ses/inspect.h"
+#include "wire/bytes.h"
+
+struct writer {
+	struct uet_peer_visitor visitor;
+	FILE *out;
+	struct uet_net *net;
+	uint64_t now_ns;
+};
+
+static void put(FILE *out, enum uet_record_kind kind, const void *body,
+		size_t len)
+{
+	struct uet_record_head head = {kind, len};
+
+	fwrite(&head, sizeof(head), 1, out);
+	fwrite(body, len, 1, out);
+}
+
+/* Only the backend knows: raw mode has other ports, and sockets may share. */
+static uint16_t source_port(struct uet_net *net,
+			    const struct uet_net_addr *peer, uint16_t entropy)
+{
+	const struct uet_net_route route = {.peer = *peer, .entropy = entropy};
+	struct uet_net_prefix prefix;
+
+	if (net->addr.slot & UET_NET_SLOT_IS_QP)
+		return 0;
+	net->ops->prefix(net, &route, &prefix);
+	return uet_get_be16(prefix.bytes + prefix.len - UET_UDP_HDR_LEN);
+}
+
+static void put_paths(const struct writer *writer,
+		      const struct uet_peer_view *view)
+{
+	for (uint32_t i = 0; i < view->path_count; i++) {
+		const struct uet_path_counts *counts = &view->counts->paths[i];
+		struct fi_uet_path_stats path = {
+			.entropy = i,
+			.sent = counts->sent,
+			.lost = counts->lost,
+			.timed_out = counts->timed_out,
+		};
+
+		/* Asking about an unused one could open a socket. */
+		if (!path.sent)
+			continue;
+		path.source_port = source_port(writer->net, view->addr, i);
+		put(writer->out, UET_RECORD_PATH, &path, sizeof(path));
+	}
+}
+
+static void put_peer(struct uet_peer_visitor *visitor,
+		     const struct uet_peer_view *view)
+{
+	struct writer *writer =
+		uet_container_of(visitor, struct writer, visitor);
+	uint32_t slot = view->addr->slot;
+	struct fi_uet_peer_stats peer = {
+		.sent = view->counts->sent,
+		.resent = view->counts->resent,
+		.received = view->counts->received,
+		.ecn_echoes = view->counts->ecn_echoes,
+		.pdcs = view->pdc_count,
+		.window_bytes = view->ccc.window_bytes,
+		.in_flight_bytes = view->ccc.in_flight_bytes,
+		.backlog_bytes = view->backlog_bytes,
+		.rtt_ns = view->rtt_ns,
+		.least_rtt_ns = view->least_rtt_ns,
+		.silent_ns = view->heard_ns ? writer->now_ns - view->heard_ns
+					    : FI_UET_NEVER_HEARD,
+	};
+
+	memcpy(peer.ip, view->addr->ip, sizeof(peer.ip));
+	if (slot & UET_NET_SLOT_IS_QP)
+		peer.qp = slot & ~UET_NET_SLOT_IS_QP;
+	else
+		peer.port = uet_slot_port(slot);
+	put(writer->out, UET_RECORD_PEER, &peer, sizeof(peer));
+	put_paths(writer, view);
+}
+
+void uet_report_write(FILE *out, const struct uet_fep *fep)
+{
+	struct writer writer = {{put_peer}, out, fep->net, uet_system_now_ns()};
+	struct uet_record record;
+
+	UET_ASSERT(uet_engine_is_locked(fep->engine));
+	memset(&record, 0, sizeof(record));
+	uet_net_addr_text(&fep->net->addr, record.fep.address);
+	snprintf(record.fep.iface, sizeof(record.fep.iface), "%s",
+		 fep->engine->iface.name);
+	put(out, UET_RECORD_FEP, &record.fep, sizeof(record.fep));
+	for (size_t i = 0; i < uet_stat_count(); i++) {
+		memset(&record.counter, 0, sizeof(record.counter));
+		snprintf(record.counter.name, sizeof(record.counter.name), "%s",
+			 uet_stat_name(i));
+		record.counter.value = uet_stat_value(&fep->env.stats, i);
+		put(out, UET_RECORD_COUNTER, &record.counter,
+		    sizeof(record.counter));
+	}
+	uet_ses_visit_peers(fep->ses, &writer.visitor);
+}
+
+static int visit_records(struct uet_net_piece rest, fi_uet_stats_visit visit,
+			 void *context)
+{
+	struct fi_uet_peer_stats peer = {0};
+	struct uet_record record;
+	int ret = 0;
+
+	while (!ret && uet_report_next(&rest, &record)) {
+		if (record.kind == UET_RECORD_PEER) {
+			peer = record.peer;
+			ret = visit(&peer, NULL, context);
+		} else if (record.kind == UET_RECORD_PATH) {
+			ret = visit(&peer, &record.path, context);
+		}
+	}
+	return ret;
+}
+
+int uet_report_walk(const struct uet_fep *fep, fi_uet_stats_visit visit,
+		    void *context)
+{
+	char *bytes = NULL;
+	size_t len = 0;
+	FILE *out = open_memstream(&bytes, &len);
+	bool whole;
+	int ret = -ENOMEM;
+
+	if (!out)
+		return ret;
+	uet_engine_lock(fep->engine);
+	uet_report_write(out, fep);
+	uet_engine_unlock(fep->engine);
+	whole = !ferror(out);
+	if (!fclose(out) && whole && bytes)
+		ret = visit_records(
+			(struct uet_net_piece){(uint8_t *) bytes, len}, visit,
+			context);
+	free(bytes);
+	return ret;
+}

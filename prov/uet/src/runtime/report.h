@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A FEP's figures as one run of bytes, for readers that must not hold its
+ * lock. It never leaves the host. A reader skips kinds of record that it does
+ * not know, and records grow only at their end, so releases can be mixed.
+ */
+#ifndef UET_RUNTIME_REPORT_H
+#define UET_RUNTIME_REPORT_H
+
+#include <stdio.h>
+
+#include <rdma/fi_ext_uet.h>
+
+#include "net/host/iface.h"
+#include "net/net.h"
+
+enum uet_record_kind {
+	UET_RECORD_FEP = 1,
+	UET_RECORD_COUNTER, /* of the last FEP */
+	UET_RECORD_PEER,    /* likewise */
+	UET_RECORD_PATH,    /* of the last peer */
+};
+
+struct uet_record_head {
+	uint32_t kind;
+	uint32_t len; /* of what follows */
+};
+
+struct uet_record {
+	uint32_t kind;
+	union {
+		struct {
+			char address[UET_NET_ADDR_TEXT_LEN];
+			char iface[UET_IFACE_NAME_LEN];
+		} fep;
+		struct {
+			char name[48];
+			uint64_t value;
+		} counter;
+		struct fi_uet_peer_stats peer;
+		struct fi_uet_path_stats path;
+	};
+};
+
+struct uet_fep;
+
+/* Under the FEP's lock. */
+void uet_report_write(FILE *out, const struct uet_fep *fep);
+
+/* Takes the next record off `rest`. False at its end, or if it is cut short. */
+static inline bool uet_report_next(struct uet_net_piece *rest,
+				   struct uet_record *record)
+{
+	size_t room = sizeof(*record) - offsetof(struct uet_record, fep);
+	struct uet_record_head head;
+
+	if (rest->len < sizeof(head))
+		return false;
+	memcpy(&head, rest->base, sizeof(head));
+	if (head.len > rest->len - sizeof(head))
+		return false;
+	memset(record, 0, sizeof(*record));
+	record->kind = head.kind;
+	memcpy((char *) record + offsetof(struct uet_record, fep),
+	       rest->base + sizeof(head), UET_MIN(head.len, room));
+	rest->base += sizeof(head) + head.len;
+	rest->len -= sizeof(head) + head.len;
+	return true;
+}
+
+/* What fi_uet_stats_ops.walk does for this FEP. Takes its lock. */
+int uet_report_walk(const struct uet_fep *fep, fi_uet_stats_visit visit,
+		    void *context);
+
+#endif
