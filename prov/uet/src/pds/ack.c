@@ -16,23 +16,25 @@ static uint32_t later(uint32_t a, uint32_t b)
 	return uet_seq_before(a, b) ? b : a;
 }
 
-/* A kept response reads as missing, so that losing its ACK draws a resend. */
+/*
+ * A packet with a kept response shows as missing. If the ACK with that response
+ * is lost, the sender then resends the packet, and gets the response again.
+ */
 static uint64_t sack_bitmap(const struct uet_pdc *pdc, uint32_t base)
 {
-	const struct uet_slot *taken = uet_slot_taken(pdc);
 	uint64_t bitmap = 0;
 
 	for (uint32_t i = 0;
 	     i < UET_SACK_BITS && uet_seq_before(base + i, pdc->rx.high); i++) {
-		const struct uet_slot *slot = uet_pdc_slot(pdc, base + i);
+		const struct uet_kept *kept = uet_pdc_kept(pdc, base + i);
 
-		if (slot && (slot == taken || !slot->is_response))
+		if (kept && kept->kind != UET_KEPT_RESPONSE)
 			bitmap |= UINT64_C(1) << i;
 	}
 	return bitmap;
 }
 
-/* All but what concerns one packet. The SACK starts at about `from`. */
+/* Fills in all but the packet that it names. The SACK starts near `from`. */
 static void begin_ack(const struct uet_pdc *pdc, struct uet_pds_hdr *hdr,
 		      uint32_t from)
 {
@@ -51,7 +53,7 @@ static void begin_ack(const struct uet_pdc *pdc, struct uet_pds_hdr *hdr,
 				   : UET_CC_TYPE_NSCC,
 		.mpr = UET_MPR_OURS,
 		.rcvd_bytes = uet_div_up(rx->nominal_bytes, RCVD_BYTES_UNIT),
-		.ooo_count = rx->slots_used - (rx->next - rx->cack),
+		.ooo_count = rx->arrived - (rx->next - rx->cack),
 	};
 	hdr->sack_psn_offset = (int16_t) (base_psn - hdr->cack_psn);
 	if (holes)
@@ -76,7 +78,7 @@ static void send_bytes(struct uet_pdc *pdc, const uint8_t *bytes, size_t len,
 	const struct uet_net_piece head = {bytes, len};
 
 	pdc->pds->env->stats.tx_acks++;
-	uet_pdc_send_signal(pdc, &head, entropy, true);
+	uet_pdc_send_header(pdc, &head, entropy, true);
 }
 
 void uet_pdc_send_ack(struct uet_pdc *pdc)
@@ -95,7 +97,8 @@ void uet_pdc_send_ack(struct uet_pdc *pdc)
 		hdr.m = ack->marked;
 		hdr.retx = ack->retx;
 	} else {
-		/* It names the CACK's packet, of unknown arrival time. */
+		/* It names the CACK's packet, whose arrival time is not kept.
+		 */
 		hdr.service_time = UET_SERVICE_TIME_OVERFLOW;
 		hdr.p = hdr.cc_type == UET_CC_TYPE_CREDIT;
 	}
@@ -109,7 +112,7 @@ void uet_pdc_send_ack(struct uet_pdc *pdc)
 
 /* `in` is NULL for a packet that had to wait for its turn. */
 void uet_pdc_send_response(struct uet_pdc *pdc, uint32_t seq,
-			   const struct uet_slot *response,
+			   const struct uet_kept *response,
 			   const struct uet_pds_input *in)
 {
 	uint8_t bytes[UET_PDS_ACK_CC_LEN + UET_SES_RSP_MAX_LEN +
@@ -138,7 +141,7 @@ void uet_pdc_send_response(struct uet_pdc *pdc, uint32_t seq,
 	}
 	len = uet_pds_hdr_build(bytes, &hdr);
 	memcpy(bytes + len, response->bytes, response->len);
-	/* Or this ACK would make the arrivals before it look lost. */
+	/* Earlier arrivals are reported first, or they would look lost. */
 	if (pdc->rx.ack.pending)
 		uet_pdc_send_ack(pdc);
 	send_bytes(pdc, bytes, len + response->len, pdc->rx.ack.entropy);
@@ -167,7 +170,7 @@ void uet_pdc_nack(struct uet_pdc *pdc, const struct uet_pds_input *in,
 			  rod ? pdc->start_psn + pdc->rx.next : 0);
 }
 
-static void owe(struct uet_pdc *pdc)
+static void list_as_owing(struct uet_pdc *pdc)
 {
 	if (!uet_list_linked(&pdc->owing_link))
 		uet_list_append(&pdc->pds->owing_pdcs, &pdc->owing_link);
@@ -176,13 +179,13 @@ static void owe(struct uet_pdc *pdc)
 void uet_pdc_owe_ack(struct uet_pdc *pdc)
 {
 	pdc->rx.ack.due = true;
-	owe(pdc);
+	list_as_owing(pdc);
 }
 
 void uet_pdc_owe_clear(struct uet_pdc *pdc)
 {
 	pdc->tx.clear_due = true;
-	owe(pdc);
+	list_as_owing(pdc);
 }
 
 static bool can_share_ack(const struct uet_pdc *pdc, uint32_t seq,

@@ -21,17 +21,17 @@ void uet_pdc_want_close(struct uet_pdc *pdc)
 		pdc->probe_base_ns = 0;
 		pdc->progress_ns = pdc->pds->now_ns;
 	}
-	uet_pdc_watch(pdc);
+	uet_pdc_arm_timer(pdc);
 }
 
 static void drop_contents(struct uet_pdc *pdc, enum uet_cause cause)
 {
 	struct uet_pds *pds = pdc->pds;
 
-	/* First, so that what the callbacks send finds another PDC. */
+	/* The callbacks may send again, and must then not find this PDC. */
 	if (pdc->role == UET_INITIATOR)
 		uet_hash_remove(&pds->pdcs_by_name, &pdc->name_node);
-	uet_pdc_drop_slots(pdc);
+	uet_pdc_drop_kept(pdc);
 	uet_pdc_drop_messages(pdc, cause);
 	if (pdc->holds)
 		pds->upper->pdc_ended(pds->upper, pdc,
@@ -63,7 +63,7 @@ static bool begin_close(struct uet_pdc *pdc, enum uet_cause cause)
 		pdc->probe_base_ns += SYN_SAFETY_NS;
 	else
 		uet_pdc_send_close(pdc);
-	uet_pdc_watch(pdc);
+	uet_pdc_arm_timer(pdc);
 	return true;
 }
 
@@ -86,28 +86,28 @@ bool uet_pdc_can_try_close(const struct uet_pdc *pdc)
 		uet_pdc_has_carried(pdc) && between_messages(pdc));
 }
 
-/* Without a new PDC to be had, the old one carries on. */
+/* Moves the queue to a new PDC. If none can be opened, this one carries on. */
 static void hand_over(struct uet_pdc *pdc)
 {
 	struct uet_pds *pds = pdc->pds;
-	struct uet_pdc *heir;
+	struct uet_pdc *successor;
 
 	if (!uet_list_empty(&pdc->tx.queue)) {
 		if (uet_pds_open_lane(pds, &pdc->peer->addr, &pdc->lane,
-				      &heir)) {
+				      &successor)) {
 			pdc->close_wanted = false;
 			uet_pdc_wake(pdc);
 			return;
 		}
-		heir->close_wanted = false;
+		successor->close_wanted = false;
 		uet_list_for_each(at, &pdc->tx.queue)
 			uet_container_of(at, struct uet_pds_msg, link)->pdc =
-				heir;
-		uet_list_splice(&heir->tx.queue, &pdc->tx.queue);
-		heir->tx.depth += pdc->tx.depth;
+				successor;
+		uet_list_splice(&successor->tx.queue, &pdc->tx.queue);
+		successor->tx.depth += pdc->tx.depth;
 		pdc->tx.depth = 0;
-		uet_pdc_wake(heir);
-		uet_pdc_watch(heir);
+		uet_pdc_wake(successor);
+		uet_pdc_arm_timer(successor);
 	}
 	uet_hash_remove(&pds->pdcs_by_name, &pdc->name_node);
 }
@@ -135,7 +135,7 @@ void uet_pdc_end(struct uet_pdc *pdc, enum uet_cause cause)
 		uet_pdc_release_id(pdc);
 		if (!pdc->confirmed)
 			uet_pdc_remember(pdc);
-		uet_pdc_watch(pdc);
+		uet_pdc_arm_timer(pdc);
 	} else {
 		uet_pdc_destroy(pdc);
 	}
@@ -148,7 +148,7 @@ void uet_pdc_end_unseen(struct uet_pdc *pdc, enum uet_cause cause,
 	uet_pdc_end(pdc, cause);
 }
 
-/* All PDCs go, so that the peer too learns of it from whichever it waits on. */
+/* Idle PDCs end too, so that a peer that waits on any of them gets a NACK. */
 void uet_peer_fail(struct uet_peer *peer, enum uet_cause cause)
 {
 	struct uet_list doomed;
@@ -195,7 +195,7 @@ void uet_pds_close_lanes(struct uet_pds *pds, uint64_t key, uint64_t key_mask)
 	}
 }
 
-/* Nothing but SYNs has come for it, and anyone can send those. */
+/* Only SYNs have come for it, and their source address may be forged. */
 static bool is_unproven(const struct uet_pdc *pdc)
 {
 	return pdc->role == UET_TARGET && !pdc->confirmed;
@@ -226,7 +226,7 @@ static void close_spare(struct uet_pdc *const *seen, uint32_t count)
 	}
 }
 
-void uet_pds_relieve(struct uet_pds *pds, enum uet_role role)
+void uet_pds_close_spare_pdcs(struct uet_pds *pds, enum uet_role role)
 {
 	uint32_t count = UET_MIN(pds->pdc_count[role], RELIEF_SCAN);
 	struct uet_pdc *seen[RELIEF_SCAN];
@@ -241,7 +241,7 @@ void uet_pds_relieve(struct uet_pds *pds, enum uet_role role)
 	close_spare(seen, count);
 }
 
-void uet_peer_relieve(struct uet_peer *peer, enum uet_role role)
+void uet_peer_close_spare_pdcs(struct uet_peer *peer, enum uet_role role)
 {
 	struct uet_pdc *seen[RELIEF_SCAN];
 	uint32_t count = 0;

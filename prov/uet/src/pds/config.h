@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The settings of a FEP's packet delivery sublayer, and its packet sizes. */
 #ifndef UET_PDS_CONFIG_H
 #define UET_PDS_CONFIG_H
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The state that all of a FEP's PDCs share. Private to PDS. */
+/*
+ * The state that all of a FEP's PDCs share. Private to PDS. The lock of the
+ * FEP's owner guards all of it.
+ */
 #ifndef UET_PDS_CONTEXT_H
 #define UET_PDS_CONTEXT_H
 
@@ -18,22 +21,25 @@ enum uet_role {
 	UET_INITIATOR,
 };
 
-/* PDCs are listed and limited by role, but for the ones in this group. */
+/*
+ * PDCs are listed and limited in groups: one for each role, and this one for
+ * closed targets that are remembered for long. See uet_pdc_remember().
+ */
 #define UET_GROUP_REMEMBERED 2
 #define UET_GROUPS 3
 
 struct uet_pds {
-	struct uet_env *env;
-	struct uet_net *net;
-	struct uet_pds_upper *upper;
+	struct uet_env *env;	     /* memory, time, randomness and counters */
+	struct uet_net *net;	     /* the backend */
+	struct uet_pds_upper *upper; /* SES */
 	struct uet_pds_config config;
 	struct uet_cms cms;
-	struct uet_rng rng;
-	uint64_t hash_salt;
-	uint32_t payload_mtu;
+	struct uet_rng rng; /* for choices that need not be secret */
+	uint64_t hash_salt; /* secret, so that no peer can make keys collide */
+	uint32_t payload_mtu;	   /* the most data bytes in a packet */
 	uint32_t request_overhead; /* nominal size of a full packet less data */
 
-	/* Read at the start of a pass and of each burst. */
+	/* The clock, as read at the start of a pass and of each burst. */
 	uint64_t now_ns;
 	/* When this process last came back from being stopped. */
 	uint64_t woke_ns;
@@ -43,41 +49,41 @@ struct uet_pds {
 	 */
 	uint64_t intact_since_ns;
 	struct uet_alerts alerts;
-	struct uet_timers timers;
+	struct uet_timers timers; /* of PDCs, peers and SES */
 
-	struct uet_hash peers;
-	struct uet_hash pdcs_by_id;
+	struct uet_hash peers;	    /* by address */
+	struct uet_hash pdcs_by_id; /* by the peer's address and our id */
 	/* Initiators by lane key, targets by the initiator's PDC id. */
 	struct uet_hash pdcs_by_name;
 	struct uet_list pdcs[UET_GROUPS];
 	uint32_t pdc_count[UET_GROUPS];
-	uint32_t live_pdcs; /* neither half-open nor closed */
-	uint32_t half_open;
-	bool shutting_down;
+	uint32_t live_pdcs; /* those that are neither half-open nor closed */
+	uint32_t half_open; /* those in UET_PDC_HALF_OPEN */
+	bool shutting_down; /* no new PDC is accepted, and all are closing */
 
 	struct uet_list ready_peers; /* have data that their window may allow */
 	struct uet_list owing_pdcs;  /* owe an ACK or a Clear */
 	struct uet_list stalled_pdcs; /* SES refused their next packet */
-	bool resume;
+	bool resume; /* the next flush offers those packets to SES again */
 
 	struct uet_batch batch;
 
-	size_t reorder_bytes;
-	uint32_t kept_responses;
-	struct uet_pool sent_packets;
-	struct uet_pool small_slots;
-	struct uet_pool large_slots;
-	struct uet_output output;
+	size_t reorder_bytes;	      /* of kept requests, and their rings */
+	uint32_t kept_responses;      /* how many await their Clear */
+	struct uet_pool sent_packets; /* of struct uet_sent */
+	struct uet_pool small_kept;   /* of struct uet_kept, for headers */
+	struct uet_pool large_kept;   /* the same, for a full packet */
+	struct uet_output output;     /* the burst that is being built */
 };
 
-/* One received packet, past its CRC or TSS. */
+/* One received packet that has passed its CRC or TSS check. */
 struct uet_pds_input {
-	const struct uet_net_rx *rx;
-	uint32_t wire_len;
-	uint32_t tss_peer_id;
+	const struct uet_net_rx *rx; /* the run of packets that it came in */
+	uint32_t wire_len;	     /* with its CRC or TSS fields */
+	uint32_t tss_peer_id;	     /* for sealing an answer; 0 without TSS */
 	struct uet_pds_hdr hdr;
-	struct uet_net_piece body; /* all that follows the PDS header */
-	struct uet_pds_arrival arrival;
+	struct uet_net_piece body;	/* all that follows the PDS header */
+	struct uet_pds_arrival arrival; /* `body`, parsed for SES */
 };
 
 static inline uint64_t uet_pds_read_clock(struct uet_pds *pds)
@@ -86,6 +92,7 @@ static inline uint64_t uet_pds_read_clock(struct uet_pds *pds)
 	return pds->now_ns;
 }
 
+/* When the packet reached this host, as nearly as the backend knows. */
 static inline uint64_t uet_input_time(const struct uet_pds *pds,
 				      const struct uet_pds_input *in)
 {

@@ -5,7 +5,7 @@
 #define CREDIT_SHIFT 8
 #define CREDIT_MASK 0xffffff
 
-void uet_pdc_send_signal(struct uet_pdc *pdc, const struct uet_net_piece *head,
+void uet_pdc_send_header(struct uet_pdc *pdc, const struct uet_net_piece *head,
 			 uint16_t entropy, bool reply)
 {
 	struct uet_pds *pds = pdc->pds;
@@ -42,7 +42,7 @@ void uet_pdc_send_control(struct uet_pdc *pdc, uint8_t ctl_type,
 					   uet_pds_hdr_build(bytes, &hdr)};
 
 	/* Any path will do, so long as a retry takes another. */
-	uet_pdc_send_signal(pdc, &head,
+	uet_pdc_send_header(pdc, &head,
 			    uet_rng_below(&pds->rng, pds->net->entropy_count),
 			    false);
 }
@@ -64,7 +64,7 @@ static void send_on_any(struct uet_peer *peer, uint8_t ctl_type,
 	}
 }
 
-/* Another PDC may be one that the peer has forgotten, as after a restart. */
+/* Credit goes on the PDC last used, as the peer may have forgotten others. */
 static void prefer_for_credit(struct uet_pdc *pdc)
 {
 	uet_list_move_to_tail(&pdc->peer->pdcs, &pdc->peer_link);

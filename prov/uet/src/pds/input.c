@@ -100,7 +100,7 @@ static bool is_request(const struct uet_pds_hdr *hdr)
 	       has_credit_target(hdr);
 }
 
-static bool makes_sense(const struct uet_pds_hdr *hdr)
+static bool is_valid_header(const struct uet_pds_hdr *hdr)
 {
 	bool request = uet_next_hdr_is_req(hdr->next_hdr);
 	bool response = uet_next_hdr_is_rsp(hdr->next_hdr);
@@ -124,7 +124,7 @@ static bool parse(struct uet_pds_input *in)
 	size_t len = uet_pds_hdr_parse(hdr, in->body.base, in->body.len);
 	bool bare;
 
-	if (!len || !makes_sense(hdr))
+	if (!len || !is_valid_header(hdr))
 		return false;
 	in->body.base += len;
 	in->body.len -= len;
@@ -171,7 +171,7 @@ static struct uet_pdc *find_by_ids(struct uet_pds *pds,
 	return NULL;
 }
 
-static void hear(struct uet_pdc *pdc, const struct uet_pds_input *in)
+static void note_heard(struct uet_pdc *pdc, const struct uet_pds_input *in)
 {
 	struct uet_peer *peer = pdc->peer;
 
@@ -206,10 +206,10 @@ static void on_ack(struct uet_pdc *pdc, const struct uet_pds_input *in)
 	if (pdc->state == UET_PDC_SYN)
 		uet_pdc_establish(pdc, hdr->spdcid);
 	uet_pdc_on_ack(pdc, in);
-	hear(pdc, in);
+	note_heard(pdc, in);
 	if (hdr->req == UET_ACK_REQ_CLOSE && pdc->role == UET_INITIATOR)
 		uet_pdc_want_close(pdc);
-	uet_pdc_watch(pdc);
+	uet_pdc_arm_timer(pdc);
 }
 
 static void on_answer(struct uet_pds *pds, const struct uet_pds_input *in)
@@ -232,7 +232,7 @@ static void on_answer(struct uet_pds *pds, const struct uet_pds_input *in)
 	} else if (!is_nack(hdr)) {
 		on_ack(pdc, in);
 	} else if (pdc->state != UET_PDC_CLOSING) {
-		hear(pdc, in);
+		note_heard(pdc, in);
 		uet_pdc_on_nack(pdc, in);
 	} else if (hdr->nack_psn == pdc->start_psn + pdc->tx.next) {
 		uet_pdc_destroy(pdc);
@@ -278,7 +278,7 @@ static struct uet_pdc *on_request(struct uet_pds *pds, struct uet_pds_input *in)
 	}
 	if (pdc->state == UET_PDC_SYN)
 		uet_pdc_establish(pdc, hdr->spdcid);
-	hear(pdc, in);
+	note_heard(pdc, in);
 	if (has_credit_target(hdr)) {
 		uet_cms_on_arrival(&pds->cms, in->rx->marked, false,
 				   pds->now_ns);
@@ -292,7 +292,7 @@ static struct uet_pdc *on_request(struct uet_pds *pds, struct uet_pds_input *in)
 	return pdc;
 }
 
-/* Only its PDS header is left, unchecked: it earns a NACK and opens nothing. */
+/* A trimmed packet cannot be checked, so it draws a NACK and opens no PDC. */
 static void on_trimmed(struct uet_pds *pds, const struct uet_net_rx *rx)
 {
 	struct uet_pds_input in = {.rx = rx, .wire_len = rx->len};
@@ -327,7 +327,7 @@ static void on_packets(struct uet_pds *pds, const struct uet_net_rx *rx)
 {
 	struct uet_net_prefix prefix = rx->prefix;
 	uint32_t step = rx->packet_len ? rx->packet_len : rx->len;
-	struct uet_pdc *unwatched = NULL;
+	struct uet_pdc *unarmed = NULL;
 	struct uet_pds_input in;
 	uint32_t offset = 0;
 
@@ -349,24 +349,25 @@ static void on_packets(struct uet_pds *pds, const struct uet_net_rx *rx)
 			pds->env->stats.drop_malformed++;
 		} else if (is_request(&in.hdr) ||
 			   in.hdr.type == UET_PDS_CONTROL) {
-			/* A run is mostly for one PDC: watch it once. */
+			/* A run is mostly for one PDC, whose timer is armed
+			 * once. */
 			pdc = on_request(pds, &in);
-			if (unwatched && unwatched != pdc)
-				uet_pdc_watch_arrivals(unwatched);
-			unwatched = pdc;
+			if (unarmed && unarmed != pdc)
+				uet_pdc_arm_after_requests(unarmed);
+			unarmed = pdc;
 		} else if (in.hdr.type == UET_PDS_UUD_REQ) {
 			uet_pds_receive_datagram(pds, &in);
 		} else if (in.hdr.type == UET_PDS_RUDI_REQ) {
 			uet_pds_receive_rudi(pds, &in);
 		} else {
-			if (unwatched)
-				uet_pdc_watch_arrivals(unwatched);
-			unwatched = NULL;
+			if (unarmed)
+				uet_pdc_arm_after_requests(unarmed);
+			unarmed = NULL;
 			on_answer(pds, &in);
 		}
 	} while (offset < rx->len);
-	if (unwatched)
-		uet_pdc_watch_arrivals(unwatched);
+	if (unarmed)
+		uet_pdc_arm_after_requests(unarmed);
 }
 
 void uet_pds_input(struct uet_pds *pds, const struct uet_net_rx *rx)

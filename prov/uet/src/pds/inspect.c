@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Collects the figures of each peer for uet_stat. */
 #include "pds/inspect.h"
 
 #include "pds/pdc.h"

@@ -20,7 +20,7 @@ static uint64_t unsent_bytes(const struct uet_pds *pds,
 void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 {
 	UET_ASSERT(uet_pdc_live(pdc) && !msg->pdc);
-	/* The pass that sends it, or fails to, arms the timer. */
+	/* The next send pass arms the timer, whether or not it can send. */
 	if (uet_list_empty(&pdc->tx.queue) && !uet_pdc_outstanding(pdc))
 		pdc->progress_ns = uet_pds_read_clock(pdc->pds);
 	uet_batch_plan_gathering(pdc, msg);
@@ -83,13 +83,13 @@ void uet_pds_msg_release(struct uet_pds_msg *msg)
 		return;
 	finish(pdc, msg, UET_CAUSE_NONE);
 	if (pdc->close_wanted)
-		uet_pdc_watch(pdc);
+		uet_pdc_arm_timer(pdc);
 }
 
 static void free_packet(struct uet_pds *pds, struct uet_sent *sent)
 {
 	if (sent->copy)
-		uet_pool_put(uet_slot_pool(pds, sent->copy->large), sent->copy);
+		uet_pool_put(uet_kept_pool(pds, sent->copy->large), sent->copy);
 	uet_pool_put(&pds->sent_packets, sent);
 }
 
@@ -98,23 +98,23 @@ static struct uet_sent *make_packet(struct uet_pds *pds,
 {
 	struct uet_sent *sent = uet_pool_get(&pds->sent_packets);
 	bool large = UET_SES_REQ_MAX_LEN + UET_MIN(msg->length, msg->stride) >
-		     UET_SMALL_SLOT_BYTES;
+		     UET_SMALL_KEPT_BYTES;
 
 	if (!sent)
 		return NULL;
 	sent->copy = NULL;
 	if (!msg->built_once)
 		return sent;
-	sent->copy = uet_pool_get(uet_slot_pool(pds, large));
+	sent->copy = uet_pool_get(uet_kept_pool(pds, large));
 	if (!sent->copy) {
 		free_packet(pds, sent);
 		return NULL;
 	}
-	*sent->copy = (struct uet_slot){.large = large};
+	*sent->copy = (struct uet_kept){.kind = UET_KEPT_COPY, .large = large};
 	return sent;
 }
 
-/* The packet is on neither list, or is no longer counted for one. */
+/* The caller has taken the packet off `flight` or `lost`. */
 void uet_pdc_answer(struct uet_pdc *pdc, struct uet_sent *sent)
 {
 	struct uet_pds_msg *msg = sent->msg;
@@ -142,7 +142,10 @@ bool uet_pdc_has_next_packet(const struct uet_pdc *pdc)
 		return true;
 	if (pdc->state == UET_PDC_SYN && pdc->lane.opens_with_noop)
 		return msg == &pdc->noop;
-	/* Each PDC takes one message, or closes could starve its lane. */
+	/*
+	 * New messages wait for the PDC that replaces this one. But each PDC
+	 * carries at least one, or constant closes would starve the lane.
+	 */
 	if (pdc->close_wanted && pdc->role == UET_INITIATOR &&
 	    uet_pdc_has_carried(pdc))
 		return false;

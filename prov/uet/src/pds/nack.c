@@ -14,7 +14,8 @@ static void back_off(struct uet_pdc *pdc, struct uet_sent *sent)
 	uint64_t pause_ns = uet_refusal_pause_ns(&pds->config) << tx->refusals;
 
 	uet_pdc_mark_lost(pdc, sent, UET_CMS_LOSS_REFUSED);
-	/* No ACK may come to find the earlier losses that hold the window. */
+	/* Earlier packets may be lost and hold the window, with no ACK to come.
+	 */
 	if (uet_seq_before(tx->acked_order, sent->order))
 		tx->acked_order = sent->order;
 	uet_pdc_detect_losses(pdc, pds->now_ns);
@@ -183,5 +184,5 @@ void uet_pdc_on_nack(struct uet_pdc *pdc, const struct uet_pds_input *in)
 		}
 	}
 	uet_peer_wake(pdc->peer);
-	uet_pdc_watch(pdc);
+	uet_pdc_arm_timer(pdc);
 }

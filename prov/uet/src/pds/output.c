@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Adds the CRC or the TSS seal to each packet, and joins packets of one route
+ * and size into a burst, which the backend sends with one call.
+ */
 #include "pds/output.h"
 
 #include "wire/crc32c.h"

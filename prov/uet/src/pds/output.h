@@ -14,17 +14,20 @@
 struct uet_output {
 	struct uet_env *env;
 	struct uet_net *net;
-	struct uet_tss *tss;
-	bool crc;
-	uint32_t overhead; /* bytes that protection adds to a packet */
+	struct uet_tss *tss; /* NULL for clear text */
+	bool crc;	     /* packets end with one */
+	uint32_t overhead;   /* bytes that protection adds to a packet */
 
-	struct uet_net_burst burst;
-	bool ended; /* by a short packet, or for want of room */
-	struct uet_net_prefix prefix;
+	struct uet_net_burst
+		burst; /* the open one; it has no packet if none is */
+	bool ended; /* it takes no more: it is full, or its last packet is short
+		     */
+	struct uet_net_prefix
+		prefix;	     /* what protection covers besides a packet */
 	uint32_t prefix_crc; /* for a packet of the burst's length */
-	uint8_t *stage;
+	uint8_t *stage; /* holds the burst's headers, and its copied data */
 	uint32_t stage_size;
-	uint32_t staged;
+	uint32_t staged; /* bytes of `stage` in use */
 };
 
 struct uet_output_packet {

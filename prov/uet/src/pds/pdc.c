@@ -128,13 +128,13 @@ int uet_pdc_create(struct uet_pds *pds, const struct uet_net_addr *addr,
 	struct uet_peer *peer;
 	struct uet_pdc *made;
 
-	uet_pds_relieve(pds, role);
+	uet_pds_close_spare_pdcs(pds, role);
 	if (is_full(pds->pdc_count[role], pds->config.max_pdcs, lane))
 		return -EAGAIN;
 	peer = uet_peer_get(pds, addr);
 	if (!peer)
 		return -ENOMEM;
-	uet_peer_relieve(peer, role);
+	uet_peer_close_spare_pdcs(peer, role);
 	if (is_full(peer->pdc_count[role], UET_MAX_PDCS_PER_PEER, lane)) {
 		uet_peer_unref(peer);
 		return -EAGAIN;
@@ -168,7 +168,7 @@ void uet_pdc_release_id(struct uet_pdc *pdc)
 	pdc->peer->pdc_count[pdc->role]--;
 }
 
-/* It holds no message and no slot. */
+/* It holds no message and keeps no packet. */
 void uet_pdc_destroy(struct uet_pdc *pdc)
 {
 	struct uet_pds *pds = pdc->pds;
@@ -189,8 +189,9 @@ void uet_pdc_destroy(struct uet_pdc *pdc)
 }
 
 /*
- * Its requests have run, and the initiator may not know: a new PDC for the same
- * SYNs would run them again. It counts apart, so it keeps no newcomer out.
+ * Its requests have run, but the initiator may not know, and a new PDC for the
+ * same SYNs would run them again. So it is kept for long, in a group of its own
+ * that does not count against new PDCs.
  */
 void uet_pdc_remember(struct uet_pdc *pdc)
 {

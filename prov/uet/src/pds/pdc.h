@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A packet delivery context. Private to PDS.
+ * A packet delivery context (PDC): one reliable connection between two FEPs.
+ * Private to PDS. The lock of the FEP's owner guards every struct here.
  *
- * Both ends have a sending and a receiving half: the initiator sends requests,
- * the target read data. The halves count packets from 0 ("seq"), and a PSN is
- * start_psn + seq, so that a new start PSN renumbers everything at once.
+ * The end that opens a PDC is its initiator, and sends requests. The other is
+ * its target, and sends the data of reads. So each end has a sending half and
+ * a receiving half. A half counts its packets from 0, as "seq". The packet
+ * sequence number (PSN) on the wire is start_psn + seq, so a new start PSN
+ * renumbers all packets at once.
  */
 #ifndef UET_PDS_PDC_H
 #define UET_PDS_PDC_H
@@ -12,6 +15,7 @@
 #include "base/ring.h"
 #include "pds/peer.h"
 
+/* The maximum PSN range (MPR) is a receiver's window, in units of packets. */
 #define UET_MPR_UNIT 128
 #define UET_MPR_DEFAULT 8
 #define UET_MPR_OURS 255
@@ -44,134 +48,160 @@ enum uet_pdc_state {
 
 enum uet_packet_state {
 	UET_PACKET_IN_FLIGHT,
-	UET_PACKET_LOST,
-	UET_PACKET_SACKED, /* it arrived; its response has not */
+	UET_PACKET_LOST,   /* it waits to be resent */
+	UET_PACKET_SACKED, /* it has arrived, and its response has not */
 };
 
-struct uet_slot;
+#define UET_SMALL_KEPT_BYTES 256
+
+enum uet_kept_kind {
+	UET_KEPT_REQUEST,  /* it came early, or SES had no room for it */
+	UET_KEPT_RESPONSE, /* repeated on request until the sender clears it */
+	UET_KEPT_COPY,	   /* of a packet that is resent exactly as built */
+	UET_KEPT_NONE,	   /* see UET_KEPT_NOTHING */
+};
+
+/* The SES header and data of a packet that PDS must keep for a while. */
+struct uet_kept {
+	uint8_t kind;	  /* enum uet_kept_kind */
+	bool large;	  /* which pool it is from */
+	uint8_t next_hdr; /* the type of its SES header */
+	uint16_t len;	  /* of `bytes`; 0 in a copy that is not built yet */
+	uint8_t bytes[];
+};
+
+/* Stands for a packet that SES has taken, and that left nothing to keep. */
+extern const struct uet_kept uet_kept_nothing;
+#define UET_KEPT_NOTHING ((struct uet_kept *) &uet_kept_nothing)
 
 /* A packet from its first sending until it is answered. */
 struct uet_sent {
-	struct uet_list link; /* in `flight` or `lost` */
-	struct uet_pds_msg *msg;
-	struct uet_slot *copy; /* if built_once; `len` is 0 until it is built */
-	uint64_t sent_ns;
+	struct uet_list link;	 /* in `flight` or `lost`, as its state says */
+	struct uet_pds_msg *msg; /* the message that it is a part of */
+	struct uet_kept *copy;	 /* if msg->built_once; otherwise NULL */
+	uint64_t sent_ns;	 /* of its latest copy */
 	uint32_t seq;
-	uint32_t order; /* among the PDC's transmissions */
-	struct uet_pds_slice slice;
-	uint16_t size; /* nominal */
-	uint16_t entropy;
-	uint8_t state;
-	uint8_t transmissions; /* stops counting at 255 */
-	uint8_t loss;	       /* enum uet_cms_loss, of its last loss */
+	uint32_t order; /* of its latest copy among the PDC's transmissions */
+	struct uet_pds_slice slice; /* its part of the message */
+	uint16_t size;		    /* nominal bytes, as CMS counts them */
+	uint16_t entropy;	    /* of its latest copy */
+	uint8_t state;		    /* enum uet_packet_state */
+	uint8_t transmissions;	    /* stops counting at 255 */
+	uint8_t loss;		    /* enum uet_cms_loss, of its last loss */
 };
 
+/* The sending half. */
 struct uet_pdc_tx {
-	struct uet_list queue; /* messages with packets never sent */
-	struct uet_list sent;  /* the others, until they are done */
-	struct uet_list reads;
-	uint32_t depth;
-	uint16_t read_count;
-	uint16_t next_msg_id;
+	struct uet_list queue; /* messages with packets never sent, in order */
+	struct uet_list sent;  /* the other messages, until they are done */
+	struct uet_list reads; /* messages of either list that await data */
+	uint32_t depth;	       /* messages with packets unsent or unanswered */
+	uint16_t read_count;   /* entries of `reads` */
+	uint16_t next_msg_id;  /* for the next message that is no read */
 	uint16_t next_read_id;
 
-	struct uet_ring ring; /* unanswered packets of [oldest, next) */
-	uint32_t oldest;
-	uint32_t next;
-	uint32_t peer_cack; /* the first seq that the peer's CACK leaves out */
-	uint32_t window;    /* MP_RANGE */
-	uint32_t syn_seq;   /* the seq of the start PSN on the wire */
+	struct uet_ring ring; /* struct uet_sent by seq; NULL once answered */
+	uint32_t oldest;      /* the first seq that is not answered */
+	uint32_t next;	      /* the first seq that was never sent */
+	uint32_t peer_cack;   /* the first that the peer's CACK leaves out */
+	uint32_t window;      /* how far beyond peer_cack a seq may be */
+	uint32_t syn_seq;     /* the seq of the start PSN on the wire */
 
-	struct uet_list flight; /* in order of transmission */
-	struct uet_list lost;	/* in order of seq */
-	uint32_t flight_count;
-	uint32_t next_order;
-	uint32_t acked_order;  /* everything before it has been overtaken */
-	uint32_t rewind_order; /* go-back-N: NACKs of earlier ones are stale */
-	uint64_t loss_check_ns;
+	struct uet_list flight; /* packets in flight, in order of sending */
+	struct uet_list lost;	/* packets to resend, in order of seq */
+	uint32_t flight_count;	/* entries of `flight` */
+	uint32_t next_order;	/* the `order` of the next transmission */
+	uint32_t acked_order;	/* packets before it have been overtaken */
+	uint32_t rewind_order;	/* go-back-N: NACKs of earlier ones are stale */
+	uint64_t loss_check_ns; /* when an overtaken packet counts as lost */
 
-	/* The queue waits for company until then; 0 if it does not. */
+	/* The queue waits for more announcements until then; or 0. */
 	uint64_t gather_until_ns;
 
-	/* After the peer ran short: a pause, then a doubling flight. */
-	uint64_t paused_until_ns;
-	uint32_t flight_limit;
-	uint8_t refusals;
-	bool clear_due;
+	/* After the peer had no room, sending pauses and then starts slowly. */
+	uint64_t paused_until_ns; /* 0 if it is not paused */
+	uint32_t flight_limit;	  /* packets; grows with each one answered */
+	uint8_t refusals;	  /* in a row; each doubles the pause */
+	bool clear_due; /* the peer keeps responses that we have received */
 
-	/* Since the last packet that asked for an ACK. */
+	/* These two cover the packets since the last that asked for an ACK. */
 	uint32_t unasked_bytes;
-	bool hurried;
+	bool hurried; /* somebody waits for one of them */
 };
 
 /* What the next ACK will say. */
 struct uet_pdc_ack {
-	bool pending;
-	bool due;
-	bool marked;
-	bool retx;
-	uint8_t next_hdr;
+	bool pending;	   /* a packet has come that no ACK has reported */
+	bool due;	   /* the next flush sends the ACK */
+	uint32_t low;	   /* the least seq of the unreported packets */
+	uint32_t high;	   /* their greatest */
+	uint32_t bytes;	   /* their size */
+	uint64_t first_ns; /* when the first of them came */
+
+	/* The rest is of the latest arrival, which the ACK names. */
+	uint32_t seq;
 	uint16_t entropy;
-	uint32_t seq;	    /* the latest arrival */
-	uint32_t low, high; /* of the arrivals that no ACK has reported */
-	uint32_t bytes;
-	uint64_t first_ns; /* of those arrivals */
+	bool marked;	  /* by ECN */
+	bool retx;	  /* it was a resent copy */
+	uint8_t next_hdr; /* the type of `rsp`; NONE if SES has not answered */
 	uint64_t arrival_ns;
 	struct uet_ses_rsp rsp;
 };
 
+/* The receiving half. */
 struct uet_pdc_rx {
-	struct uet_ring ring; /* slots of [cack, high); NULL has not come */
-	uint32_t cack;	      /* all before it are taken and cleared */
-	uint32_t next;	      /* all before it are taken by SES */
-	uint32_t high;
-	uint32_t ack_wanted; /* the sender waits for all before it */
-	uint32_t slots_used;
-	uint64_t nominal_bytes;
-	struct uet_list stalled_link;
+	struct uet_ring ring;	/* struct uet_kept by seq; NULL has not come */
+	uint32_t cack;		/* all before it are taken, with nothing kept */
+	uint32_t next;		/* all before it are taken by SES */
+	uint32_t high;		/* one more than the greatest seq that came */
+	uint32_t ack_wanted;	/* the sender waits for all before it */
+	uint32_t arrived;	/* entries of the ring that are not NULL */
+	uint64_t nominal_bytes; /* of all packets so far, for rcvd_bytes */
+	struct uet_list stalled_link; /* in pds->stalled_pdcs, if it is */
 	struct uet_pdc_ack ack;
 };
 
 struct uet_pdc {
-	struct uet_hash_node id_node;
-	struct uet_hash_node name_node;
+	struct uet_hash_node id_node;	/* in pds->pdcs_by_id until it closes */
+	struct uet_hash_node name_node; /* in pds->pdcs_by_name */
 	struct uet_pds *pds;
-	struct uet_peer *peer;
-	struct uet_list link;
-	struct uet_list peer_link;
-	struct uet_list ready_link;
-	struct uet_list owing_link;
+	struct uet_peer *peer;	    /* it holds a reference */
+	struct uet_list link;	    /* in pds->pdcs[group] */
+	struct uet_list peer_link;  /* in peer->pdcs until it closes */
+	struct uet_list ready_link; /* in peer->ready_pdcs while it can send */
+	struct uet_list owing_link; /* in pds->owing_pdcs, if it owes */
 
 	struct uet_pds_lane lane; /* a target's key is remote_id */
 	enum uet_role role;
 	enum uet_pdc_state state;
-	uint8_t group;
-	uint16_t id;
-	uint16_t remote_id;
-	uint16_t entropy; /* on one path */
-	uint32_t start_psn;
-	uint32_t holds;
-	bool confirmed; /* target: the initiator has heard from it */
-	bool syn_resent;
-	bool close_wanted;
-	bool aborted;
+	uint8_t group;	    /* its role, or UET_GROUP_REMEMBERED */
+	uint16_t id;	    /* ours; unique among the PDCs with this peer */
+	uint16_t remote_id; /* the peer's; 0 until it has answered */
+	uint16_t entropy;   /* the only one in use, if lane.one_path */
+	uint32_t start_psn; /* the PSN of seq 0, in both directions */
+	uint32_t holds;	    /* SES's messages of which a part has come */
+	bool confirmed;	    /* target: the initiator has heard from it */
+	bool syn_resent;    /* so a copy of a SYN may still be on its way */
+	bool close_wanted;  /* it closes once it has no work */
+	bool aborted;	    /* it ends with messages unfinished */
 
-	struct uet_timer timer;
-	/* The last sign that it gets anywhere, or the start of its work. */
+	struct uet_timer timer; /* for all of its deadlines: see timer.c */
+	/* The last sign that its work advances, or the start of that work. */
 	uint64_t progress_ns;
 	uint64_t probe_base_ns; /* from which the wait for a probe counts */
-	uint64_t used_ns;
+	uint64_t used_ns;	/* when it last sent or received a request */
 	/* Messages that first left after this go again if it ends; or 0. */
 	uint64_t unseen_since_ns;
-	uint8_t probes;
+	uint8_t probes;	       /* sent since progress_ns */
 	uint8_t probe_answers; /* since the first of those probes */
 
 	struct uet_pds_msg noop; /* queued first, if lane.opens_with_noop */
 	struct uet_pdc_tx tx;
 	struct uet_pdc_rx rx;
-	max_align_t upper_state[];
+	max_align_t upper_state[]; /* SES's */
 };
 
+/* The unanswered packet with this seq, or NULL. */
 static inline struct uet_sent *uet_pdc_sent(const struct uet_pdc *pdc,
 					    uint32_t seq)
 {
@@ -245,19 +275,20 @@ void uet_pdc_end_unseen(struct uet_pdc *pdc, enum uet_cause cause,
 			uint64_t since_ns);
 void uet_peer_fail(struct uet_peer *peer, enum uet_cause cause);
 /* Each closes a few idle PDCs of that role, if its limit is near. */
-void uet_pds_relieve(struct uet_pds *pds, enum uet_role role);
-void uet_peer_relieve(struct uet_peer *peer, enum uet_role role);
+void uet_pds_close_spare_pdcs(struct uet_pds *pds, enum uet_role role);
+void uet_peer_close_spare_pdcs(struct uet_peer *peer, enum uet_role role);
 
-/* watch.c: the timer */
+/* timer.c */
 void uet_pdc_on_timer(struct uet_timer *timer);
 /* After anything that may bring the PDC's deadline forward. */
-void uet_pdc_watch(struct uet_pdc *pdc);
-/* The same, but cheaper, after requests and nothing else. */
-void uet_pdc_watch_arrivals(struct uet_pdc *pdc);
+void uet_pdc_arm_timer(struct uet_pdc *pdc);
+/* A cheaper form, for when only requests have come since it was last armed. */
+void uet_pdc_arm_after_requests(struct uet_pdc *pdc);
 void uet_pdc_on_probe_answer(struct uet_pdc *pdc);
 void uet_peer_on_refused(struct uet_peer *peer);
 
 /* message.c */
+/* Forgets a packet that needs nothing more, which may finish its message. */
 void uet_pdc_answer(struct uet_pdc *pdc, struct uet_sent *sent);
 void uet_pdc_drop_messages(struct uet_pdc *pdc, enum uet_cause cause);
 /* The next packet of the queue, or NULL if none may be made now. */
@@ -265,6 +296,7 @@ struct uet_sent *uet_pdc_next_packet(struct uet_pdc *pdc);
 bool uet_pdc_has_next_packet(const struct uet_pdc *pdc);
 
 /* send.c */
+/* Gives the PDC a turn to send, if it has anything queued or lost. */
 void uet_pdc_wake(struct uet_pdc *pdc);
 /* The peer whose turn it is, if it has this many bytes to send; or NULL. */
 struct uet_peer *uet_pds_next_peer(struct uet_pds *pds, uint64_t least_backlog);
@@ -282,38 +314,20 @@ void uet_pdc_detect_losses(struct uet_pdc *pdc, uint64_t now_ns);
 void uet_pdc_on_nack(struct uet_pdc *pdc, const struct uet_pds_input *in);
 
 /* receive.c */
-#define UET_SMALL_SLOT_BYTES 256
 
-/*
- * A packet that waits for its turn, a response that waits for its clear, or the
- * copy of a packet sent.
- */
-struct uet_slot {
-	bool is_response;
-	bool large;
-	uint8_t next_hdr;
-	uint16_t len;
-	uint8_t bytes[];
-};
-
-static inline struct uet_pool *uet_slot_pool(struct uet_pds *pds, bool large)
+static inline struct uet_pool *uet_kept_pool(struct uet_pds *pds, bool large)
 {
-	return large ? &pds->large_slots : &pds->small_slots;
+	return large ? &pds->large_kept : &pds->small_kept;
 }
 
-/* The slot of a packet that is taken and left nothing to keep. */
-static inline struct uet_slot *uet_slot_taken(const struct uet_pdc *pdc)
-{
-	return (struct uet_slot *) pdc->pds;
-}
-
-static inline struct uet_slot *uet_pdc_slot(const struct uet_pdc *pdc,
+/* What is kept of the packet with this seq; NULL if it has not come. */
+static inline struct uet_kept *uet_pdc_kept(const struct uet_pdc *pdc,
 					    uint32_t seq)
 {
 	const struct uet_pdc_rx *rx = &pdc->rx;
 
 	if (uet_seq_before(seq, rx->cack))
-		return uet_slot_taken(pdc);
+		return UET_KEPT_NOTHING;
 	return uet_seq_before(seq, rx->high) ? *uet_ring_slot(&rx->ring, seq)
 					     : NULL;
 }
@@ -322,9 +336,11 @@ static inline struct uet_slot *uet_pdc_slot(const struct uet_pdc *pdc,
 void uet_pdc_receive(struct uet_pdc *pdc, struct uet_pds_input *in);
 /* Answers for a packet again. False if it has not come. */
 bool uet_pdc_answer_again(struct uet_pdc *pdc, const struct uet_pds_input *in);
+/* Frees the responses up to this PSN, which their receiver has seen. */
 void uet_pdc_clear(struct uet_pdc *pdc, uint32_t clear_psn);
+/* Gives SES the kept requests whose turn has come. */
 void uet_pdc_drain(struct uet_pdc *pdc);
-void uet_pdc_drop_slots(struct uet_pdc *pdc);
+void uet_pdc_drop_kept(struct uet_pdc *pdc);
 
 /* ack.c */
 void uet_pdc_note_arrival(struct uet_pdc *pdc, const struct uet_pds_input *in,
@@ -334,7 +350,7 @@ void uet_pdc_owe_ack(struct uet_pdc *pdc);
 void uet_pdc_owe_clear(struct uet_pdc *pdc);
 void uet_pdc_send_ack(struct uet_pdc *pdc);
 void uet_pdc_send_response(struct uet_pdc *pdc, uint32_t seq,
-			   const struct uet_slot *response,
+			   const struct uet_kept *response,
 			   const struct uet_pds_input *in);
 void uet_pdc_answer_probe(struct uet_pdc *pdc, const struct uet_pds_input *in);
 void uet_pdc_nack(struct uet_pdc *pdc, const struct uet_pds_input *in,
@@ -345,8 +361,8 @@ void uet_pds_send_owed(struct uet_pds *pds);
 void uet_pdc_on_control(struct uet_pdc *pdc, struct uet_pds_input *in);
 void uet_pdc_send_control(struct uet_pdc *pdc, uint8_t ctl_type,
 			  uint32_t payload);
-/* Any packet that is not data. */
-void uet_pdc_send_signal(struct uet_pdc *pdc, const struct uet_net_piece *head,
+/* Sends a packet that has headers alone: an ACK or a control packet. */
+void uet_pdc_send_header(struct uet_pdc *pdc, const struct uet_net_piece *head,
 			 uint16_t entropy, bool reply);
 void uet_pdc_request_credit(struct uet_pdc *pdc);
 /* A credit target came on this PDC, with a packet of this nominal size or 0. */

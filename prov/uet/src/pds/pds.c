@@ -84,11 +84,11 @@ static void init_tables(struct uet_pds *pds)
 	uet_list_init(&pds->stalled_pdcs);
 	uet_pool_init(&pds->sent_packets, env, sizeof(struct uet_sent),
 		      POOL_CACHE_BYTES);
-	uet_pool_init(&pds->small_slots, env,
-		      sizeof(struct uet_slot) + UET_SMALL_SLOT_BYTES,
+	uet_pool_init(&pds->small_kept, env,
+		      sizeof(struct uet_kept) + UET_SMALL_KEPT_BYTES,
 		      POOL_CACHE_BYTES);
-	uet_pool_init(&pds->large_slots, env,
-		      sizeof(struct uet_slot) + UET_SES_REQ_MAX_LEN +
+	uet_pool_init(&pds->large_kept, env,
+		      sizeof(struct uet_kept) + UET_SES_REQ_MAX_LEN +
 			      UET_MAX(pds->payload_mtu, UET_PAYLOAD_ASSUMED),
 		      2 * POOL_CACHE_BYTES);
 }
@@ -139,8 +139,8 @@ void uet_pds_close(struct uet_pds *pds)
 	uet_hash_fini(&pds->pdcs_by_id);
 	uet_hash_fini(&pds->pdcs_by_name);
 	uet_pool_fini(&pds->sent_packets);
-	uet_pool_fini(&pds->small_slots);
-	uet_pool_fini(&pds->large_slots);
+	uet_pool_fini(&pds->small_kept);
+	uet_pool_fini(&pds->large_kept);
 	uet_output_fini(&pds->output);
 	uet_free(pds->env, pds);
 }
@@ -162,7 +162,7 @@ static void resume_stalled(struct uet_pds *pds)
 	while ((pdc = uet_list_first(&stalled, struct uet_pdc,
 				     rx.stalled_link))) {
 		uet_pdc_drain(pdc);
-		uet_pdc_watch(pdc);
+		uet_pdc_arm_timer(pdc);
 	}
 }
 

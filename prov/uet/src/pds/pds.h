@@ -27,15 +27,16 @@ struct uet_peer;
 struct uet_tss;
 
 enum uet_pds_mode {
-	UET_MODE_RUD,
-	UET_MODE_ROD,
-	UET_MODE_RUDI,
-	UET_MODE_UUD,
+	UET_MODE_RUD,  /* reliable, unordered */
+	UET_MODE_ROD,  /* reliable, ordered */
+	UET_MODE_RUDI, /* reliable, unordered, and possibly more than once */
+	UET_MODE_UUD,  /* unreliable datagrams */
 };
 
 /*
- * A send that waits for its receive holds a PDC, and so does an RTR. What ends
- * such a wait may go beyond max_pdcs, or all could wait for each other.
+ * Which PDCs may exceed max_pdcs. A send that waits for its receive holds a
+ * PDC, and so does a ready-to-restart (RTR). If such PDCs could use up the
+ * limit, the requests that end their wait would never get one.
  */
 enum uet_pds_reserve {
 	UET_RESERVE_NONE,
@@ -65,6 +66,7 @@ struct uet_pds_slice {
 	bool last;
 };
 
+/* What SES puts in one packet. */
 struct uet_pds_content {
 	uint8_t next_hdr;
 	uint8_t *header; /* given, with room for any SES header */
@@ -88,10 +90,11 @@ struct uet_pds_msg_ops {
 	void (*done)(struct uet_pds_msg *msg, enum uet_cause cause);
 };
 
+/* A message on its way. SES embeds this in each operation. */
 struct uet_pds_msg {
 	/* Set by SES. */
 	const struct uet_pds_msg_ops *ops;
-	uint64_t length;
+	uint64_t length;  /* bytes that its packets stand for */
 	uint16_t stride;  /* bytes that a full packet stands for */
 	bool header_only; /* its packets ask for bytes, and carry none */
 	bool is_read;	  /* data comes back under its id */
@@ -107,16 +110,17 @@ struct uet_pds_msg {
 	bool cut_short;
 
 	/* PDS's own. SES may read `id` and `pdc`, which is NULL when done. */
-	bool all_sent;
-	uint16_t id;
-	uint32_t unanswered;
-	uint64_t next_offset;
+	bool all_sent;		/* its last packet has been made */
+	uint16_t id;		/* message_id, from its first packet on */
+	uint32_t unanswered;	/* its packets that await their answer */
+	uint64_t next_offset;	/* of the first byte that is in no packet yet */
 	uint64_t first_sent_ns; /* UET_NEVER until its first packet leaves */
 	struct uet_pdc *pdc;
-	struct uet_list link;
-	struct uet_list read_link;
+	struct uet_list link;	   /* in its PDC's `queue` or `sent` */
+	struct uet_list read_link; /* in its PDC's `reads` */
 };
 
+/* A packet as SES gets it. It lasts for the callback. */
 struct uet_pds_arrival {
 	enum uet_pds_mode mode;
 	struct uet_pdc *pdc; /* NULL for RUDI and UUD */
@@ -131,12 +135,13 @@ struct uet_pds_arrival {
 	struct uet_net_piece data;
 };
 
+/* SES's answer to a request. */
 struct uet_pds_reply {
 	uint8_t next_hdr;
-	bool guaranteed;
+	bool guaranteed; /* it must reach the sender, so it has its own ACK */
 	struct uet_ses_rsp rsp;
-	struct uet_net_piece
-		data; /* UET_ACK_DATA_MAX at most, except on RUDI */
+	/* UET_ACK_DATA_MAX bytes at most, except on RUDI. */
+	struct uet_net_piece data;
 };
 
 /* SES embeds this. */

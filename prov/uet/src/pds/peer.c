@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Finding, making and freeing peers. */
 #include "pds/peer.h"
 
 struct uet_peer *uet_peer_find(struct uet_pds *pds,

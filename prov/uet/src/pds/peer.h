@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the PDCs to and from one remote FEP share. Private to PDS. */
+/*
+ * A peer: what the PDCs to and from one remote FEP share. Private to PDS. The
+ * lock of the FEP's owner guards all of it.
+ */
 #ifndef UET_PDS_PEER_H
 #define UET_PDS_PEER_H
 
@@ -8,42 +11,41 @@
 
 /* Round trips as the timers see them, the peer's own delays included. */
 struct uet_rtt {
-	uint64_t smoothed_ns; /* 0 before the first sample */
-	uint64_t deviation_ns;
+	uint64_t smoothed_ns;  /* 0 before the first sample */
+	uint64_t deviation_ns; /* the mean distance of samples from that */
 	uint64_t latest_ns;
-	uint64_t least_ns;
+	uint64_t least_ns; /* without the peer's own delay */
 	/* Allowance for reordering, in quarters of a round trip. */
 	uint8_t slack;
-	uint8_t losses_since_spurious;
-	uint8_t true_losses; /* of late, less the spurious ones */
+	uint8_t losses_since_spurious; /* enough of them lower the slack */
+	uint8_t true_losses; /* recent losses, less those that were only late */
 };
 
 struct uet_peer {
-	struct uet_hash_node node;
+	struct uet_hash_node node; /* in pds->peers */
 	struct uet_pds *pds;
 	struct uet_net_addr addr;
-	uint32_t refs;
-	uint32_t tss_id;
-	uint16_t next_pdc_id;
-	uint16_t pdc_count[2]; /* by role; closed ones have no id, and are left
-				  out */
-	struct uet_list pdcs;
+	uint32_t refs;	       /* one for each PDC, and SES's own */
+	uint32_t tss_id;       /* selects its key; from its latest packet */
+	uint16_t next_pdc_id;  /* where the search for a free id starts */
+	uint16_t pdc_count[2]; /* entries of `pdcs`, by role */
+	struct uet_list pdcs;  /* all that are not closed */
 
-	struct uet_list ready_link;
-	struct uet_list ready_pdcs;
-	uint64_t backlog; /* nominal bytes to send or resend */
-	struct uet_timer timer;
-	struct uet_ccc ccc;
+	struct uet_list ready_link; /* in pds->ready_peers while it may send */
+	struct uet_list ready_pdcs; /* have something to send, and take turns */
+	uint64_t backlog;	    /* nominal bytes to send or resend */
+	struct uet_timer timer;	    /* for when pacing or credit lets it send */
+	struct uet_ccc ccc;	    /* the congestion window towards it */
 	struct uet_rtt rtt;
 
-	struct uet_credit_rx credit_rx;
-	size_t reorder_bytes;
+	struct uet_credit_rx credit_rx; /* the credit that we grant it */
+	size_t reorder_bytes;		/* its part of pds->reorder_bytes */
 
-	uint64_t heard_ns;   /* 0: never */
+	uint64_t heard_ns;   /* of its latest packet for a PDC; 0: never */
 	uint64_t refused_ns; /* its port has been closed since; or 0 */
 	uint16_t alerted;    /* a bit for each enum uet_alert that was logged */
-	struct uet_peer_counts counts;
-	max_align_t upper_state[];
+	struct uet_peer_counts counts; /* for uet_stat */
+	max_align_t upper_state[];     /* SES's */
 };
 
 struct uet_peer *uet_peer_find(struct uet_pds *pds,

@@ -6,16 +6,19 @@
 #include "pds/pdc.h"
 
 #define MAX_KEPT_RESPONSES 262144
-#define PEER_SHARE 4
+/* One peer may take one part in this many of reorder_limit. */
+#define REORDER_PEER_SHARE 4
+
+const struct uet_kept uet_kept_nothing = {.kind = UET_KEPT_NONE};
 
 static bool in_order_only(const struct uet_pdc *pdc)
 {
 	return pdc->lane.mode == UET_MODE_ROD && pdc->role == UET_TARGET;
 }
 
-static bool is_waiting(const struct uet_pdc *pdc, const struct uet_slot *slot)
+static bool is_waiting(const struct uet_kept *kept)
 {
-	return slot && slot != uet_slot_taken(pdc) && !slot->is_response;
+	return kept && kept->kind == UET_KEPT_REQUEST;
 }
 
 static void charge(struct uet_pdc *pdc, size_t added, size_t removed)
@@ -29,25 +32,25 @@ static bool can_afford(const struct uet_pdc *pdc, size_t bytes)
 	size_t limit = pdc->pds->config.reorder_limit;
 
 	return pdc->pds->reorder_bytes + bytes <= limit &&
-	       pdc->peer->reorder_bytes + bytes <= limit / PEER_SHARE;
+	       pdc->peer->reorder_bytes + bytes <= limit / REORDER_PEER_SHARE;
 }
 
-static void free_slot(struct uet_pdc *pdc, struct uet_slot *slot)
+static void free_kept(struct uet_pdc *pdc, struct uet_kept *kept)
 {
 	struct uet_pool *pool;
 
-	if (!slot || slot == uet_slot_taken(pdc))
+	if (!kept || kept == UET_KEPT_NOTHING)
 		return;
-	pool = uet_slot_pool(pdc->pds, slot->large);
-	if (slot->is_response)
+	pool = uet_kept_pool(pdc->pds, kept->large);
+	if (kept->kind == UET_KEPT_RESPONSE)
 		pdc->pds->kept_responses--;
 	else
 		charge(pdc, 0, pool->item_size);
-	uet_pool_put(pool, slot);
+	uet_pool_put(pool, kept);
 }
 
-/* The next packet is never turned away for the size of the ring. */
-static bool reserve_slot(struct uet_pdc *pdc, uint32_t seq)
+/* The packet whose turn it is may exceed the budget, so the PDC advances. */
+static bool grow_ring(struct uet_pdc *pdc, uint32_t seq)
 {
 	struct uet_ring *ring = &pdc->rx.ring;
 	uint32_t span = seq - pdc->rx.cack + 1;
@@ -63,16 +66,16 @@ static bool reserve_slot(struct uet_pdc *pdc, uint32_t seq)
 	return true;
 }
 
-static void set_slot(struct uet_pdc *pdc, uint32_t seq, struct uet_slot *slot)
+static void set_kept(struct uet_pdc *pdc, uint32_t seq, struct uet_kept *kept)
 {
 	struct uet_pdc_rx *rx = &pdc->rx;
 	void **at = uet_ring_slot(&rx->ring, seq);
 
 	if (*at)
-		free_slot(pdc, *at);
+		free_kept(pdc, *at);
 	else
-		rx->slots_used++;
-	*at = slot;
+		rx->arrived++;
+	*at = kept;
 	if (!uet_seq_before(seq, rx->high))
 		rx->high = seq + 1;
 }
@@ -82,19 +85,19 @@ static void advance(struct uet_pdc *pdc)
 	struct uet_pdc_rx *rx = &pdc->rx;
 
 	for (; rx->next != rx->high; rx->next++) {
-		const struct uet_slot *slot =
+		const struct uet_kept *kept =
 			*uet_ring_slot(&rx->ring, rx->next);
 
-		if (!slot || is_waiting(pdc, slot))
+		if (!kept || is_waiting(kept))
 			break;
 	}
 	for (; rx->cack != rx->next; rx->cack++) {
 		void **at = uet_ring_slot(&rx->ring, rx->cack);
 
-		if (*at != uet_slot_taken(pdc))
+		if (*at != UET_KEPT_NOTHING)
 			break;
 		*at = NULL;
-		rx->slots_used--;
+		rx->arrived--;
 	}
 }
 
@@ -106,48 +109,49 @@ void uet_pdc_clear(struct uet_pdc *pdc, uint32_t clear_psn)
 	if (!uet_seq_before(rx->cack, end) || uet_seq_before(rx->next, end))
 		return;
 	for (uint32_t seq = rx->cack; seq != end; seq++)
-		set_slot(pdc, seq, uet_slot_taken(pdc));
+		set_kept(pdc, seq, UET_KEPT_NOTHING);
 	advance(pdc);
 }
 
-void uet_pdc_drop_slots(struct uet_pdc *pdc)
+void uet_pdc_drop_kept(struct uet_pdc *pdc)
 {
 	struct uet_pdc_rx *rx = &pdc->rx;
 
 	for (uint32_t seq = rx->cack; seq != rx->high; seq++)
-		free_slot(pdc, *uet_ring_slot(&rx->ring, seq));
+		free_kept(pdc, *uet_ring_slot(&rx->ring, seq));
 	charge(pdc, 0, uet_ring_heap_bytes(&rx->ring));
 	uet_ring_shrink(&rx->ring, pdc->pds->env);
 	uet_list_remove(&rx->stalled_link);
 	rx->next = rx->cack;
 	rx->high = rx->cack;
-	rx->slots_used = 0;
+	rx->arrived = 0;
 	rx->ack.pending = false;
 	rx->ack.due = false;
 }
 
-static void fill_response(struct uet_slot *slot,
+static void fill_response(struct uet_kept *kept,
 			  const struct uet_pds_reply *reply)
 {
-	slot->is_response = true;
-	slot->large = false;
-	slot->next_hdr = reply->next_hdr;
-	slot->len =
-		uet_ses_rsp_build(slot->bytes, reply->next_hdr, &reply->rsp);
+	kept->kind = UET_KEPT_RESPONSE;
+	kept->large = false;
+	kept->next_hdr = reply->next_hdr;
+	kept->len =
+		uet_ses_rsp_build(kept->bytes, reply->next_hdr, &reply->rsp);
 	if (reply->data.len)
-		memcpy(slot->bytes + slot->len, reply->data.base,
+		memcpy(kept->bytes + kept->len, reply->data.base,
 		       reply->data.len);
-	slot->len += reply->data.len;
+	kept->len += reply->data.len;
 }
 
-/* Gives the packet to SES and fills its slot, or returns a NACK code. */
+/* Gives the packet to SES and notes that in the ring, or returns a NACK code.
+ */
 static uint8_t deliver(struct uet_pdc *pdc, uint32_t seq,
 		       struct uet_pds_arrival *arrival,
 		       struct uet_pds_reply *reply)
 {
 	struct uet_pds *pds = pdc->pds;
-	struct uet_slot *slot = uet_slot_taken(pdc);
-	struct uet_slot *response;
+	struct uet_kept *kept = UET_KEPT_NOTHING;
+	struct uet_kept *response;
 	uint8_t code;
 
 	arrival->mode = pdc->lane.mode;
@@ -160,25 +164,26 @@ static uint8_t deliver(struct uet_pdc *pdc, uint32_t seq,
 	if (uet_next_hdr_is_rsp(arrival->next_hdr)) {
 		pds->upper->read_data(pds->upper, arrival);
 	} else if (arrival->next_hdr != UET_NEXT_HDR_NONE) {
-		/* Beforehand: an atomic cannot be undone for want of room. */
+		/* An atomic cannot be undone, so its response needs room first.
+		 */
 		if (pds->kept_responses >= MAX_KEPT_RESPONSES &&
 		    seq != pdc->rx.cack)
 			return UET_NACK_NO_GTD_DEL_AVAIL;
-		response = uet_pool_get(&pds->small_slots);
+		response = uet_pool_get(&pds->small_kept);
 		if (!response)
 			return UET_NACK_NO_GTD_DEL_AVAIL;
 		code = pds->upper->request(pds->upper, arrival, reply);
 		if (!code && reply->guaranteed) {
 			fill_response(response, reply);
 			pds->kept_responses++;
-			slot = response;
+			kept = response;
 		} else {
-			uet_pool_put(&pds->small_slots, response);
+			uet_pool_put(&pds->small_kept, response);
 		}
 		if (code)
 			return code;
 	}
-	set_slot(pdc, seq, slot);
+	set_kept(pdc, seq, kept);
 	advance(pdc);
 	return 0;
 }
@@ -192,22 +197,22 @@ static void stall(struct uet_pdc *pdc)
 void uet_pdc_drain(struct uet_pdc *pdc)
 {
 	struct uet_pdc_rx *rx = &pdc->rx;
-	const struct uet_slot *slot;
+	const struct uet_kept *kept;
 
 	uet_list_remove(&rx->stalled_link);
-	while (is_waiting(pdc, slot = uet_pdc_slot(pdc, rx->next))) {
-		const struct uet_net_piece body = {slot->bytes, slot->len};
+	while (is_waiting(kept = uet_pdc_kept(pdc, rx->next))) {
+		const struct uet_net_piece body = {kept->bytes, kept->len};
 		uint32_t seq = rx->next;
 		struct uet_pds_arrival arrival;
 		struct uet_pds_reply reply;
 
-		uet_arrival_parse(&arrival, slot->next_hdr, &body);
+		uet_arrival_parse(&arrival, kept->next_hdr, &body);
 		if (deliver(pdc, seq, &arrival, &reply)) {
 			stall(pdc);
 			return;
 		}
 		if (reply.guaranteed)
-			uet_pdc_send_response(pdc, seq, uet_pdc_slot(pdc, seq),
+			uet_pdc_send_response(pdc, seq, uet_pdc_kept(pdc, seq),
 					      NULL);
 		uet_pdc_owe_ack(pdc);
 	}
@@ -216,23 +221,24 @@ void uet_pdc_drain(struct uet_pdc *pdc)
 static bool keep(struct uet_pdc *pdc, uint32_t seq,
 		 const struct uet_pds_input *in)
 {
-	bool large = in->body.len > UET_SMALL_SLOT_BYTES;
-	struct uet_pool *pool = uet_slot_pool(pdc->pds, large);
-	struct uet_slot *slot;
+	bool large = in->body.len > UET_SMALL_KEPT_BYTES;
+	struct uet_pool *pool = uet_kept_pool(pdc->pds, large);
+	struct uet_kept *kept;
 
 	if (pdc->pds->config.strict ||
-	    sizeof(*slot) + in->body.len > pool->item_size ||
+	    sizeof(*kept) + in->body.len > pool->item_size ||
 	    !can_afford(pdc, pool->item_size))
 		return false;
-	slot = uet_pool_get(pool);
-	if (!slot)
+	kept = uet_pool_get(pool);
+	if (!kept)
 		return false;
-	*slot = (struct uet_slot){.large = large,
+	*kept = (struct uet_kept){.kind = UET_KEPT_REQUEST,
+				  .large = large,
 				  .next_hdr = in->arrival.next_hdr,
 				  .len = in->body.len};
-	memcpy(slot->bytes, in->body.base, in->body.len);
+	memcpy(kept->bytes, in->body.base, in->body.len);
 	charge(pdc, pool->item_size, 0);
-	set_slot(pdc, seq, slot);
+	set_kept(pdc, seq, kept);
 	pdc->rx.nominal_bytes += in->wire_len + UET_NOMINAL_EXTRA;
 	return true;
 }
@@ -262,7 +268,7 @@ static void receive_new(struct uet_pdc *pdc, uint32_t seq,
 	uint8_t code = deliver(pdc, seq, &in->arrival, &reply);
 
 	if (code) {
-		/* Kept, it goes in as soon as SES has room, with no resend. */
+		/* If it is kept, SES gets it without waiting for a resend. */
 		if (in_order_only(pdc) && keep(pdc, seq, in))
 			stall(pdc);
 		refuse(pdc, in, code);
@@ -270,7 +276,7 @@ static void receive_new(struct uet_pdc *pdc, uint32_t seq,
 	}
 	pdc->rx.nominal_bytes += in->wire_len + UET_NOMINAL_EXTRA;
 	if (reply.guaranteed)
-		uet_pdc_send_response(pdc, seq, uet_pdc_slot(pdc, seq), in);
+		uet_pdc_send_response(pdc, seq, uet_pdc_kept(pdc, seq), in);
 	else
 		uet_pdc_note_arrival(pdc, in, &reply);
 	if (pdc->rx.next != pdc->rx.high && in_order_only(pdc))
@@ -280,14 +286,14 @@ static void receive_new(struct uet_pdc *pdc, uint32_t seq,
 bool uet_pdc_answer_again(struct uet_pdc *pdc, const struct uet_pds_input *in)
 {
 	uint32_t seq = in->hdr.psn - pdc->start_psn;
-	const struct uet_slot *slot;
+	const struct uet_kept *kept;
 
 	if (uet_list_linked(&pdc->rx.stalled_link))
 		uet_pdc_drain(pdc);
-	slot = uet_pdc_slot(pdc, seq);
-	if (!slot)
+	kept = uet_pdc_kept(pdc, seq);
+	if (!kept)
 		return false;
-	if (slot == uet_slot_taken(pdc)) {
+	if (kept == UET_KEPT_NOTHING) {
 		struct uet_pds_reply reply = {
 			.next_hdr = pdc->role == UET_TARGET
 					    ? UET_NEXT_HDR_RESPONSE
@@ -298,8 +304,8 @@ bool uet_pdc_answer_again(struct uet_pdc *pdc, const struct uet_pds_input *in)
 		if (uet_next_hdr_is_req(in->arrival.next_hdr))
 			reply.rsp.message_id = in->arrival.req.message_id;
 		uet_pdc_note_arrival(pdc, in, &reply);
-	} else if (slot->is_response) {
-		uet_pdc_send_response(pdc, seq, slot, in);
+	} else if (kept->kind == UET_KEPT_RESPONSE) {
+		uet_pdc_send_response(pdc, seq, kept, in);
 	} else if (uet_list_linked(&pdc->rx.stalled_link)) {
 		uet_pdc_nack(pdc, in, UET_NACK_NO_RESOURCE);
 	} else {
@@ -322,14 +328,14 @@ void uet_pdc_receive(struct uet_pdc *pdc, struct uet_pds_input *in)
 	}
 	pdc->used_ns = pdc->pds->now_ns;
 	stats->rx_ecn_marked += in->rx->marked;
-	if (uet_pdc_slot(pdc, seq)) {
+	if (uet_pdc_kept(pdc, seq)) {
 		stats->rx_duplicates++;
 		if (in->hdr.retx)
 			uet_pdc_answer_again(pdc, in);
 		return;
 	}
 	stats->rx_out_of_order += seq != rx->next;
-	if (!reserve_slot(pdc, seq))
+	if (!grow_ring(pdc, seq))
 		refuse(pdc, in, UET_NACK_NO_RESOURCE);
 	else if (seq != rx->next && in_order_only(pdc))
 		receive_early(pdc, seq, in);

@@ -82,7 +82,7 @@ static void note_spurious(struct uet_pdc *pdc, const struct uet_sent *sent)
 	uet_ccc_on_spurious(&pdc->peer->ccc, sent->size);
 }
 
-static void arrive(struct report *report, struct uet_sent *sent)
+static void note_arrived(struct report *report, struct uet_sent *sent)
 {
 	struct uet_pdc *pdc = report->pdc;
 	struct uet_pdc_tx *tx = &pdc->tx;
@@ -99,7 +99,8 @@ static void arrive(struct report *report, struct uet_sent *sent)
 		report->cms.bytes += sent->size;
 		uet_ccc_on_delivered(&pdc->peer->ccc, sent->entropy, sent->size,
 				     sent->sent_ns, report->at_ns);
-		/* Of a resent packet, the earlier copy may be the one. */
+		/* A resent packet shows no order, as its earlier copy may have
+		 * come. */
 		if (sent->transmissions == 1 &&
 		    uet_seq_before(tx->acked_order, sent->order))
 			tx->acked_order = sent->order;
@@ -146,9 +147,9 @@ static bool time_named(struct report *report, const struct uet_sent *sent,
 }
 
 /* Read data has no response to wait for. */
-static void sack(struct report *report, struct uet_sent *sent)
+static void note_sacked(struct report *report, struct uet_sent *sent)
 {
-	arrive(report, sent);
+	note_arrived(report, sent);
 	if (report->pdc->role == UET_TARGET)
 		uet_pdc_answer(report->pdc, sent);
 }
@@ -161,10 +162,10 @@ static void take_named(struct report *report, struct uet_sent *sent,
 
 	if (!uet_next_hdr_is_rsp(arrival->next_hdr) ||
 	    rsp->opcode == UET_SES_OP_NO_RESPONSE) {
-		sack(report, sent);
+		note_sacked(report, sent);
 		return;
 	}
-	arrive(report, sent);
+	note_arrived(report, sent);
 	if (rsp->opcode != UET_SES_OP_DEFAULT_RESPONSE && msg->ops->response)
 		msg->ops->response(msg, &sent->slice, rsp, &arrival->data);
 	uet_pdc_answer(report->pdc, sent);
@@ -184,7 +185,7 @@ static void take_cack(struct report *report, uint32_t cack, uint8_t mpr)
 		struct uet_sent *sent = uet_pdc_sent(pdc, seq);
 
 		if (sent) {
-			arrive(report, sent);
+			note_arrived(report, sent);
 			uet_pdc_answer(pdc, sent);
 		}
 	}
@@ -197,11 +198,11 @@ static void take_sack(struct report *report, uint32_t base, uint64_t bitmap)
 			report->pdc, base + __builtin_ctzll(bitmap));
 
 		if (sent)
-			sack(report, sent);
+			note_sacked(report, sent);
 	}
 }
 
-/* What the bitmap leaves out, though it left earlier by the same path. */
+/* A packet is lost if a later one with its entropy value has arrived. */
 static void detect_gaps(struct uet_pdc *pdc, uint32_t base,
 			const struct uet_sent *named)
 {

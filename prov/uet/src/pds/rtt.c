@@ -61,7 +61,10 @@ uint64_t uet_rtt_probe_delay(const struct uet_rtt *rtt,
 		config->min_probe_ns);
 }
 
-/* A probed packet gives no sample, so a grown queue would never be learnt. */
+/*
+ * A packet that was resent gives no sample of the round trip. Without this, a
+ * queue that has grown beyond the probe delay would never be measured.
+ */
 void uet_rtt_on_early_probe(struct uet_rtt *rtt)
 {
 	if (rtt->deviation_ns < MAX_EARLY_DEVIATION_NS)

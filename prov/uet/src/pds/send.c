@@ -91,7 +91,7 @@ static bool put_in_flight(struct uet_pdc *pdc, struct uet_sent *sent,
 static uint8_t *get_content(struct uet_sent *sent,
 			    struct uet_pds_content *content)
 {
-	struct uet_slot *copy = sent->copy;
+	struct uet_kept *copy = sent->copy;
 
 	if (copy && copy->len) {
 		/* The copy holds the SES header too: it all passes for data. */
@@ -196,7 +196,7 @@ void uet_pdc_send_probe(struct uet_pdc *pdc)
 			  UET_CMS_LOSS_PROBED);
 	route = choose_route(pdc);
 	emit(pdc, take_lost(pdc), &route);
-	/* Its data may be gone before the pass ends. */
+	/* The burst points to the message's data, which may soon be freed. */
 	uet_output_flush(&pdc->pds->output);
 }
 
@@ -226,7 +226,7 @@ static size_t send_burst(struct uet_pdc *pdc, uint32_t quota)
 	return bytes;
 }
 
-/* Credit travels on open PDCs alone, so any other must get by without. */
+/* Credit comes only on open PDCs, so any other may send one packet without. */
 static bool needs_free_packet(const struct uet_pdc *pdc)
 {
 	return (pdc->pds->config.cms.cc & UET_CC_RCCC) &&
@@ -262,18 +262,19 @@ static size_t take_turn(struct uet_peer *peer)
 				      uet_pds_read_clock(peer->pds));
 		if (!quota && !needs_free_packet(pdc)) {
 			wait_for_window(pdc);
-			uet_pdc_watch(pdc);
+			uet_pdc_arm_timer(pdc);
 			return 0;
 		}
 		bytes = send_burst(pdc, quota);
-		/* The bookkeeping below need not delay it. */
+		/* The burst leaves now, so that the bookkeeping below does not
+		 * delay it. */
 		uet_output_flush(&peer->pds->output);
 	}
 	uet_list_remove(&pdc->ready_link);
 	if (can_send(pdc))
 		uet_list_append(&peer->ready_pdcs, &pdc->ready_link);
 	uet_peer_wake(peer);
-	uet_pdc_watch(pdc);
+	uet_pdc_arm_timer(pdc);
 	return bytes;
 }
 

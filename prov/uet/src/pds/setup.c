@@ -4,7 +4,10 @@
 
 #include <errno.h>
 
-/* A random start, the limit, and the longest message that can begin by then. */
+/*
+ * A RUDI PDC's block of packet ids holds a random start below the limit, the
+ * limit's worth of packets, and the longest message that can begin by then.
+ */
 #define RUDI_BLOCK_LEN (4 * UET_RUDI_PACKET_LIMIT)
 #define RUDI_BLOCKS ((UINT64_C(1) << 32) / RUDI_BLOCK_LEN)
 
@@ -86,7 +89,7 @@ int uet_pds_open_lane(struct uet_pds *pds, const struct uet_net_addr *peer,
 		made->noop.ops = &noop_ops;
 		uet_pdc_queue(made, &made->noop);
 	}
-	uet_pdc_watch(made);
+	uet_pdc_arm_timer(made);
 	*pdc = made;
 	return 0;
 }
@@ -117,7 +120,7 @@ void uet_pdc_restart(struct uet_pdc *pdc, uint32_t start_psn)
 		}
 	}
 	/* The return direction starts from the same PSN. */
-	uet_pdc_drop_slots(pdc);
+	uet_pdc_drop_kept(pdc);
 	pdc->rx.cack = tx->oldest;
 	pdc->rx.next = tx->oldest;
 	pdc->rx.high = tx->oldest;
@@ -146,14 +149,16 @@ static struct uet_pdc *create_target(struct uet_pds *pds,
 	const struct uet_pds_lane lane = {
 		.key = in->hdr.spdcid,
 		.mode = rod ? UET_MODE_ROD : UET_MODE_RUD,
-		/* On ROD, sends that wait may follow a read. */
+		/* A ROD PDC gets no reserve: sends that wait may follow its
+		   read. */
 		.reserve = rod ? UET_RESERVE_NONE : reserve_for(&in->arrival),
 		.dscp = in->rx->dscp,
 	};
 	bool secure = pds->output.tss;
 	struct uet_pdc *pdc;
 
-	/* Final, or two FEPs that shut down could each wait for the other. */
+	/* The NACK is fatal, or two FEPs that shut down would wait for each
+	 * other. */
 	if (pds->shutting_down) {
 		pds->env->stats.drop_no_pdc++;
 		uet_pds_send_nack(pds, in, 0, UET_NACK_CLOSING, 0);
@@ -176,7 +181,7 @@ static struct uet_pdc *create_target(struct uet_pds *pds,
 	pdc->start_psn =
 		secure ? draw_psn(pds) : in->hdr.psn - in->hdr.psn_offset;
 	uet_pdc_set_state(pdc, secure ? UET_PDC_HALF_OPEN : UET_PDC_OPEN);
-	uet_pdc_watch(pdc);
+	uet_pdc_arm_timer(pdc);
 	return pdc;
 }
 

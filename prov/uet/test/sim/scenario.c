@@ -266,6 +266,10 @@ static bool may_be_held(const struct scenario *scenario,
 		    (op->tx.flags & UET_TX_FENCE))
 			return true;
 	}
+	/* Only a strict target refuses in a way that a strict sender can use.
+	 */
+	if (ours->pds.strict && !theirs->pds.strict)
+		return true;
 	return !(shared & (UET_FEATURE_RENDEZVOUS | UET_FEATURE_DEFERRABLE)) ||
 	       theirs->unexpected_limit < ROOM_FOR_ALL_HEADERS ||
 	       UET_MIN(ours->pds.max_pdcs, theirs->pds.max_pdcs) < RIG_MAX_OPS;

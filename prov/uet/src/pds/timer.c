@@ -38,7 +38,7 @@ static bool asks_to_close(const struct uet_pdc *pdc)
 	return pdc->role == UET_TARGET && pdc->close_wanted;
 }
 
-static bool waits(const struct uet_pdc *pdc)
+static bool waits_for_peer(const struct uet_pdc *pdc)
 {
 	return !uet_pdc_idle(pdc) || asks_to_close(pdc);
 }
@@ -52,14 +52,15 @@ static uint64_t probe_deadline(const struct uet_pdc *pdc)
 		/* NULL in a callback, while an ACK is being worked through. */
 		const struct uet_sent *oldest = uet_pdc_sent(pdc, tx->oldest);
 
-		/* What is known to be lost waits for the window alone. */
+		/* A packet that is known to be lost needs no probe, only room
+		 * to go. */
 		if (uet_list_empty(&tx->flight) && oldest &&
 		    oldest->state == UET_PACKET_LOST)
 			return UET_NEVER;
 		return pdc->probe_base_ns + probe_delay(pdc);
 	}
 	if (pdc->state != UET_PDC_OPEN || pdc->lane.mode == UET_MODE_RUDI ||
-	    !waits(pdc))
+	    !waits_for_peer(pdc))
 		return UET_NEVER;
 	if (asks_to_close(pdc) || pdc->probes ||
 	    tx->next - tx->peer_cack >= tx->window)
@@ -68,7 +69,7 @@ static uint64_t probe_deadline(const struct uet_pdc *pdc)
 	       UET_MIN(KEEPALIVE_NS, timeout_ns / 8);
 }
 
-static bool is_stray(const struct uet_pdc *pdc)
+static bool is_unconfirmed_and_closing(const struct uet_pdc *pdc)
 {
 	return asks_to_close(pdc) && !pdc->confirmed;
 }
@@ -79,11 +80,12 @@ static uint64_t failure_deadline(const struct uet_pdc *pdc)
 	uint64_t since_ns = UET_MAX(pdc->progress_ns, pds->woke_ns);
 	uint64_t timeout_ns = pds->config.peer_timeout_ns;
 
-	if (!waits(pdc))
+	if (!waits_for_peer(pdc))
 		return UET_NEVER;
-	if (is_stray(pdc))
+	if (is_unconfirmed_and_closing(pdc))
 		return since_ns + UET_MIN(timeout_ns, UNCONFIRMED_NS);
-	/* Held up by the window that it shares with the peer's other PDCs. */
+	/* While it waits for the shared window, any packet of the peer is
+	 * progress. */
 	if (probe_deadline(pdc) == UET_NEVER && !pdc->tx.paused_until_ns)
 		since_ns = UET_MAX(since_ns, pdc->peer->heard_ns);
 	return since_ns + timeout_ns;
@@ -98,7 +100,7 @@ static bool can_shrink(const struct uet_pdc *pdc)
 
 static uint64_t idle_deadline(const struct uet_pdc *pdc)
 {
-	if (waits(pdc))
+	if (waits_for_peer(pdc))
 		return UET_NEVER;
 	return pdc->used_ns + pdc->pds->config.idle_timeout_ns;
 }
@@ -145,7 +147,7 @@ static uint64_t deadline(const struct uet_pdc *pdc)
 	}
 }
 
-void uet_pdc_watch(struct uet_pdc *pdc)
+void uet_pdc_arm_timer(struct uet_pdc *pdc)
 {
 	uint64_t due_ns = deadline(pdc);
 
@@ -153,14 +155,15 @@ void uet_pdc_watch(struct uet_pdc *pdc)
 			 UET_MAX(due_ns, pdc->pds->now_ns));
 }
 
-void uet_pdc_watch_arrivals(struct uet_pdc *pdc)
+void uet_pdc_arm_after_requests(struct uet_pdc *pdc)
 {
 	uint64_t ack_ns = uet_batch_ack_deadline(pdc);
 
-	/* A timer that is due that soon can see to all the rest as well. */
+	/* A timer that fires before the ACK is due will find the other
+	 * deadlines. */
 	if (ack_ns == UET_NEVER || pdc->timer.due_ns > ack_ns ||
 	    pdc->close_wanted)
-		uet_pdc_watch(pdc);
+		uet_pdc_arm_timer(pdc);
 }
 
 static void count_probe(struct uet_pdc *pdc)
@@ -173,8 +176,8 @@ static void count_probe(struct uet_pdc *pdc)
 }
 
 /*
- * Then a short packet tells a dead peer from a full queue, or from a path that
- * drops long ones.
+ * Whether to send a short probe beside the resent packet. Its answer tells a
+ * dead peer from a full queue, or from a path that drops long packets.
  */
 static bool suspects_path(const struct uet_pdc *pdc)
 {
@@ -182,7 +185,10 @@ static bool suspects_path(const struct uet_pdc *pdc)
 	       pdc->probes >= PROBES_BEFORE_DOUBT;
 }
 
-/* Backing off from a queue that others keep full would lock us out of it. */
+/*
+ * The peer lives, so the resends are likely lost in a queue that others keep
+ * full. Waiting ever longer would lock us out of it, so one doubling is undone.
+ */
 void uet_pdc_on_probe_answer(struct uet_pdc *pdc)
 {
 	if (pdc->probes && pdc->probe_answers < UINT8_MAX)
@@ -247,7 +253,7 @@ static void time_out(struct uet_pdc *pdc)
 		!peer->heard_ns ||
 		pds->now_ns - peer->heard_ns >= pds->config.peer_timeout_ns / 2;
 
-	if (is_stray(pdc) || uet_pdc_idle(pdc)) {
+	if (is_unconfirmed_and_closing(pdc) || uet_pdc_idle(pdc)) {
 		uet_pdc_end(pdc, UET_CAUSE_PEER_SILENT);
 		return;
 	}
@@ -294,7 +300,7 @@ static bool run_live(struct uet_pdc *pdc, uint64_t now_ns)
 		probe(pdc);
 	if (can_shrink(pdc) && pdc->used_ns + SHRINK_NS <= now_ns) {
 		uet_ring_shrink(&tx->ring, pdc->pds->env);
-		uet_pdc_drop_slots(pdc);
+		uet_pdc_drop_kept(pdc);
 	}
 	if (idle_deadline(pdc) <= now_ns)
 		uet_pdc_want_close(pdc);
@@ -318,7 +324,7 @@ void uet_pdc_on_timer(struct uet_timer *timer)
 		count_probe(pdc);
 		uet_pdc_send_close(pdc);
 	}
-	uet_pdc_watch(pdc);
+	uet_pdc_arm_timer(pdc);
 }
 
 /* The report is not authenticated, so one alone costs no operation. */
@@ -346,7 +352,7 @@ void uet_peer_on_refused(struct uet_peer *peer)
 	uet_peer_unref(peer);
 }
 
-/* Those with packets out need no probe: their next answer tells. */
+/* A PDC with packets out needs no probe, as it gets an answer anyway. */
 void uet_peer_check_pdcs(struct uet_peer *peer)
 {
 	uet_list_for_each(at, &peer->pdcs) {
@@ -363,7 +369,7 @@ void uet_peer_check_pdcs(struct uet_peer *peer)
 
 void uet_pdc_hold(struct uet_pdc *pdc)
 {
-	/* The arrival that this follows arms the timer. */
+	/* This is called for an arrival, after which the timer is armed. */
 	pdc->holds++;
 }
 
