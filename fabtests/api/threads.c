@@ -223,7 +223,7 @@ static void insert_and_remove(struct worker *self)
 		MUST(fi_close(&eps[i]->fid));
 }
 
-static int set_keys(struct fid_domain *domain, unsigned int send_slot)
+static int set_keys(struct fid_domain *domain, unsigned int send_index)
 {
 	struct fi_uet_tss_ops *ops;
 	char text[256];
@@ -231,7 +231,7 @@ static int set_keys(struct fid_domain *domain, unsigned int send_slot)
 	MUST(fi_open_ops(&domain->fid, FI_UET_TSS_OPS, 0, (void **) &ops,
 			 NULL));
 	return ops->set_keys(domain, text,
-			     snprintf(text, sizeof(text), KEYS, send_slot));
+			     snprintf(text, sizeof(text), KEYS, send_index));
 }
 
 /* Both ends hold both keys, so either may seal. */

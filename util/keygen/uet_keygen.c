@@ -210,15 +210,15 @@ static bool describe(const struct uet_tss_config *config)
 	if (config->has_epoch)
 		printf(", epoch %u", config->epoch);
 	printf("\n");
-	for (unsigned int slot = 0; slot < UET_TSS_SLOTS; slot++) {
-		if (!config->has_key[slot])
+	for (unsigned int index = 0; index < UET_TSS_KEY_COUNT; index++) {
+		if (!config->has_key[index])
 			continue;
-		if (!derive(&config->keys[slot], &fingerprint, &derived))
+		if (!derive(&config->keys[index], &fingerprint, &derived))
 			return false;
-		printf("key%u: fingerprint %016" PRIx64 ", %s\n", slot,
+		printf("key%u: fingerprint %016" PRIx64 ", %s\n", index,
 		       uet_get_be64(derived.bytes),
-		       slot == config->send_slot ? "seals and opens"
-						 : "only opens");
+		       index == config->send_index ? "seals and opens"
+						   : "only opens");
 	}
 	return true;
 }
@@ -226,7 +226,7 @@ static bool describe(const struct uet_tss_config *config)
 static bool rotate(const char *path, enum step step,
 		   struct uet_tss_config *config)
 {
-	unsigned int other = !config->send_slot;
+	unsigned int other = !config->send_index;
 
 	if (step == STEP_ADD) {
 		if (config->mode == UET_TSS_CLIENT)
@@ -241,7 +241,7 @@ static bool rotate(const char *path, enum step step,
 		return fail(path, "has only one key; --rotate add comes first");
 	}
 	if (step == STEP_SWITCH)
-		config->send_slot = other;
+		config->send_index = other;
 	else
 		config->has_key[other] = step == STEP_ADD;
 	return store(path, config, UET_STORE_UPDATE) && describe(config);
@@ -274,9 +274,9 @@ static bool server_to_client(const struct options *options,
 	uet_tss_kdf_input_fill(&input, UET_TSS_SERVER, config->epoch, 0, ssi,
 			       sizeof(ssi));
 	config->mode = UET_TSS_CLIENT;
-	for (unsigned int slot = 0; slot < UET_TSS_SLOTS; slot++)
-		if (config->has_key[slot] &&
-		    !derive(&config->keys[slot], &input, &config->keys[slot]))
+	for (unsigned int index = 0; index < UET_TSS_KEY_COUNT; index++)
+		if (config->has_key[index] &&
+		    !derive(&config->keys[index], &input, &config->keys[index]))
 			return false;
 	return true;
 }

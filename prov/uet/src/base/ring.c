@@ -3,14 +3,14 @@
 
 void uet_ring_init(struct uet_ring *ring)
 {
-	*ring = (struct uet_ring){.slots = ring->inline_slots,
+	*ring = (struct uet_ring){.cells = ring->inline_cells,
 				  .size = UET_RING_INLINE};
 }
 
 void uet_ring_shrink(struct uet_ring *ring, struct uet_env *env)
 {
-	if (ring->slots != ring->inline_slots)
-		uet_free(env, ring->slots);
+	if (ring->cells != ring->inline_cells)
+		uet_free(env, ring->cells);
 	uet_ring_init(ring);
 }
 
@@ -18,19 +18,19 @@ bool uet_ring_grow(struct uet_ring *ring, struct uet_env *env, uint32_t base,
 		   uint32_t span)
 {
 	uint32_t size = ring->size;
-	void **slots;
+	void **cells;
 
 	if (span <= size)
 		return true;
 	while (size < span)
 		size *= 2;
-	slots = uet_zalloc(env, size * sizeof(*slots));
-	if (!slots)
+	cells = uet_zalloc(env, size * sizeof(*cells));
+	if (!cells)
 		return false;
 	for (uint32_t i = 0; i < ring->size; i++)
-		slots[(base + i) & (size - 1)] = *uet_ring_slot(ring, base + i);
+		cells[(base + i) & (size - 1)] = *uet_ring_slot(ring, base + i);
 	uet_ring_shrink(ring, env);
-	ring->slots = slots;
+	ring->cells = cells;
 	ring->size = size;
 	return true;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * A window of pointers indexed by sequence number, which grows with the span
- * in use. The owner keeps the window's bounds and clears the slots it leaves.
+ * in use. The owner keeps the window's bounds and clears the cells it leaves.
  */
 #ifndef UET_BASE_RING_H
 #define UET_BASE_RING_H
@@ -12,13 +12,13 @@
 
 /* Points into itself: never copy or move one. */
 struct uet_ring {
-	void **slots;
+	void **cells;
 	uint32_t size; /* a power of two */
-	void *inline_slots[UET_RING_INLINE];
+	void *inline_cells[UET_RING_INLINE];
 };
 
 void uet_ring_init(struct uet_ring *ring);
-/* Gives back the memory of a ring with no slot set; it stays usable. */
+/* Gives back the memory of a ring with no cell set; it stays usable. */
 void uet_ring_shrink(struct uet_ring *ring, struct uet_env *env);
 /* Makes room for `span` numbers from `base`. False without memory. */
 bool uet_ring_grow(struct uet_ring *ring, struct uet_env *env, uint32_t base,
@@ -26,7 +26,7 @@ bool uet_ring_grow(struct uet_ring *ring, struct uet_env *env, uint32_t base,
 
 static inline void **uet_ring_slot(const struct uet_ring *ring, uint32_t seq)
 {
-	return &ring->slots[seq & (ring->size - 1)];
+	return &ring->cells[seq & (ring->size - 1)];
 }
 
 static inline size_t uet_ring_heap_bytes(const struct uet_ring *ring)

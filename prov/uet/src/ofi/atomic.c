@@ -63,8 +63,9 @@ static bool is_named(unsigned int datatype, unsigned int op)
 	       uet_library_has(2, 0);
 }
 
-static int check(const struct uet_domain *domain, enum fi_datatype datatype,
-		 enum fi_op op, uint64_t form, struct fi_atomic_attr *attr)
+static int check_support(const struct uet_domain *domain,
+			 enum fi_datatype datatype, enum fi_op op,
+			 uint64_t form, struct fi_atomic_attr *attr)
 {
 	uint32_t needs = form == FI_COMPARE_ATOMIC ? UET_FEATURE_COMPARE_ATOMIC
 						   : UET_FEATURE_FETCH_ATOMIC;
@@ -96,8 +97,8 @@ int uet_atomic_query(struct fid_domain *domain, enum fi_datatype datatype,
 		return -FI_EOPNOTSUPP;
 	if (flags && flags != FI_FETCH_ATOMIC && flags != FI_COMPARE_ATOMIC)
 		return -FI_EBADFLAGS;
-	return check(uet_domain_of(domain), datatype, op, flags,
-		     attr ? attr : &unused);
+	return check_support(uet_domain_of(domain), datatype, op, flags,
+			     attr ? attr : &unused);
 }
 
 /* Returns how many elements there are, or more than `limit`. */
@@ -166,16 +167,16 @@ static int submit(struct uet_ep *ep, const struct atomic_call *call,
 static ssize_t post_atomic(struct uet_ep *ep, const struct atomic_call *call)
 {
 	struct fi_atomic_attr limit;
-	int error = check(ep->domain, call->msg.datatype, call->msg.op,
-			  call->form, &limit);
+	int error = check_support(ep->domain, call->msg.datatype, call->msg.op,
+				  call->form, &limit);
 
 	/* Its key would be a tag, and must not select a region. */
 	if (call->flags & FI_TAGGED)
 		error = -FI_EOPNOTSUPP;
 	if (!error && call->msg.rma_iov_count != 1)
 		error = -FI_EINVAL;
-	if (!error && uet_post_is_unheard(ep, call->form ? FI_READ : FI_WRITE,
-					  call->flags))
+	if (!error && uet_post_cannot_complete(
+			      ep, call->form ? FI_READ : FI_WRITE, call->flags))
 		error = -FI_ENOCQ;
 	if (!error)
 		error = uet_post_begin(ep, call->msg.iov_count);
@@ -314,14 +315,14 @@ atomic_compwrite(struct fid_ep *fid, const void *buf, size_t count, void *desc,
 		key, datatype, op, context);
 }
 
-static int valid(struct fid_ep *fid, enum fi_datatype datatype, enum fi_op op,
-		 uint64_t form, size_t *count)
+static int query_max_count(struct fid_ep *fid, enum fi_datatype datatype,
+			   enum fi_op op, uint64_t form, size_t *count)
 {
 	const struct uet_ep *ep = uet_ep_of(fid);
 	struct fi_atomic_attr attr;
-	int error = ep->config.datagram
-			    ? -FI_EOPNOTSUPP
-			    : check(ep->domain, datatype, op, form, &attr);
+	int error = ep->config.datagram ? -FI_EOPNOTSUPP
+					: check_support(ep->domain, datatype,
+							op, form, &attr);
 
 	if (!error && count)
 		*count = attr.count;
@@ -331,19 +332,19 @@ static int valid(struct fid_ep *fid, enum fi_datatype datatype, enum fi_op op,
 static int atomic_writevalid(struct fid_ep *fid, enum fi_datatype datatype,
 			     enum fi_op op, size_t *count)
 {
-	return valid(fid, datatype, op, 0, count);
+	return query_max_count(fid, datatype, op, 0, count);
 }
 
 static int atomic_readwritevalid(struct fid_ep *fid, enum fi_datatype datatype,
 				 enum fi_op op, size_t *count)
 {
-	return valid(fid, datatype, op, FI_FETCH_ATOMIC, count);
+	return query_max_count(fid, datatype, op, FI_FETCH_ATOMIC, count);
 }
 
 static int atomic_compwritevalid(struct fid_ep *fid, enum fi_datatype datatype,
 				 enum fi_op op, size_t *count)
 {
-	return valid(fid, datatype, op, FI_COMPARE_ATOMIC, count);
+	return query_max_count(fid, datatype, op, FI_COMPARE_ATOMIC, count);
 }
 
 struct fi_ops_atomic uet_atomic_ops = {

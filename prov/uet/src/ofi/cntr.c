@@ -10,7 +10,7 @@ static struct uet_cntr *cntr_of(const void *fid)
 	return uet_container_of(fid, struct uet_cntr, fid);
 }
 
-static uint64_t look(struct uet_cntr *cntr, const uint64_t *field)
+static uint64_t poll_and_read(struct uet_cntr *cntr, const uint64_t *field)
 {
 	uint64_t value;
 
@@ -26,15 +26,15 @@ static uint64_t look(struct uet_cntr *cntr, const uint64_t *field)
 
 static uint64_t cntr_read(struct fid_cntr *fid)
 {
-	return look(cntr_of(fid), &cntr_of(fid)->value);
+	return poll_and_read(cntr_of(fid), &cntr_of(fid)->value);
 }
 
 static uint64_t cntr_readerr(struct fid_cntr *fid)
 {
-	return look(cntr_of(fid), &cntr_of(fid)->errors);
+	return poll_and_read(cntr_of(fid), &cntr_of(fid)->errors);
 }
 
-static int change(struct uet_cntr *cntr, uint64_t *field, uint64_t value,
+static int update(struct uet_cntr *cntr, uint64_t *field, uint64_t value,
 		  bool add)
 {
 	uet_engine_lock(cntr->domain->engine);
@@ -49,22 +49,22 @@ static int change(struct uet_cntr *cntr, uint64_t *field, uint64_t value,
 
 static int cntr_add(struct fid_cntr *fid, uint64_t value)
 {
-	return change(cntr_of(fid), &cntr_of(fid)->value, value, true);
+	return update(cntr_of(fid), &cntr_of(fid)->value, value, true);
 }
 
 static int cntr_set(struct fid_cntr *fid, uint64_t value)
 {
-	return change(cntr_of(fid), &cntr_of(fid)->value, value, false);
+	return update(cntr_of(fid), &cntr_of(fid)->value, value, false);
 }
 
 static int cntr_adderr(struct fid_cntr *fid, uint64_t value)
 {
-	return change(cntr_of(fid), &cntr_of(fid)->errors, value, true);
+	return update(cntr_of(fid), &cntr_of(fid)->errors, value, true);
 }
 
 static int cntr_seterr(struct fid_cntr *fid, uint64_t value)
 {
-	return change(cntr_of(fid), &cntr_of(fid)->errors, value, false);
+	return update(cntr_of(fid), &cntr_of(fid)->errors, value, false);
 }
 
 struct cntr_goal {

@@ -145,7 +145,7 @@ static int ep_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	return error;
 }
 
-static bool reports_somewhere(const struct uet_ep *ep)
+static bool has_queue_or_counter(const struct uet_ep *ep)
 {
 	for (size_t i = 0; i < UET_COUNTERS; i++) {
 		if (ep->counters[i])
@@ -161,7 +161,7 @@ static int enable(struct uet_ep *ep)
 		return -FI_EOPBADSTATE;
 	if (!ep->av)
 		return -FI_ENOAV;
-	if (!reports_somewhere(ep))
+	if (!has_queue_or_counter(ep))
 		return -FI_ENOCQ;
 	if (!ep->enabled && !uet_job_set_copy(&ep->jobs, &ep->av->keys))
 		return -FI_ENOMEM;

@@ -29,8 +29,8 @@ static enum uet_naming naming_of(const struct uet_addr *place,
 		       : UET_NAME_ADOPTED;
 }
 
-static int occupy(struct uet_ep *ep, const struct uet_addr *place,
-		  struct uet_fep_request *request, uint32_t slot)
+static int attach_to_fep(struct uet_ep *ep, const struct uet_addr *place,
+			 struct uet_fep_request *request, uint32_t slot)
 {
 	struct uet_fep *fep;
 	int error;
@@ -64,7 +64,7 @@ static int occupy(struct uet_ep *ep, const struct uet_addr *place,
 }
 
 /* At random, so that a stale address does not find the slot's next owner. */
-static int occupy_drawn(struct uet_ep *ep, struct uet_fep_request *request)
+static int attach_at_random(struct uet_ep *ep, struct uet_fep_request *request)
 {
 	struct uet_env *env = &ep->domain->env;
 	int error = -FI_EADDRINUSE;
@@ -82,7 +82,7 @@ static int occupy_drawn(struct uet_ep *ep, struct uet_fep_request *request)
 						     UET_SERVICE_INITIATORS),
 		};
 
-		error = occupy(ep, &place, request, UET_SLOT_ANY);
+		error = attach_to_fep(ep, &place, request, UET_SLOT_ANY);
 		/* With no FEP it is the slots that ran out. */
 		if (uet_list_empty(&ep->engine->feps))
 			break;
@@ -105,7 +105,8 @@ static uint32_t first_service_slot(const struct uet_engine *engine,
 }
 
 /* A socket address can name nothing but a service, so draw one. */
-static int occupy_service(struct uet_ep *ep, struct uet_fep_request *request)
+static int attach_at_free_service(struct uet_ep *ep,
+				  struct uet_fep_request *request)
 {
 	struct uet_env *env = &ep->domain->env;
 	uint32_t first = first_service_slot(ep->engine, env->random(env));
@@ -121,7 +122,7 @@ static int occupy_service(struct uet_ep *ep, struct uet_fep_request *request)
 			&place, ep->engine->iface.ip,
 			uet_service_in_slot(slot, env->random(env)),
 			request->params);
-		error = occupy(ep, &place, request, place.fep.slot);
+		error = attach_to_fep(ep, &place, request, place.fep.slot);
 	}
 	if (error != -FI_EADDRINUSE)
 		return error;
@@ -132,11 +133,11 @@ static int occupy_service(struct uet_ep *ep, struct uet_fep_request *request)
 			UET_SERVICE_SLOT_COUNT, ep->engine->iface.name);
 }
 
-static int occupy_named(struct uet_ep *ep, const struct uet_addr *place,
-			struct uet_fep_request *request)
+static int attach_at_name(struct uet_ep *ep, const struct uet_addr *place,
+			  struct uet_fep_request *request)
 {
 	char text[UET_NAME_TEXT_LEN];
-	int error = occupy(ep, place, request, place->fep.slot);
+	int error = attach_to_fep(ep, place, request, place->fep.slot);
 
 	if (error == -FI_EADDRINUSE)
 		UET_INFO(EP_CTRL,
@@ -183,8 +184,8 @@ static int read_key_file(const char *path, struct uet_keys **keys)
 	return error;
 }
 
-static int occupy_place(struct uet_ep *ep, const struct uet_addr *place,
-			const struct uet_keys *from_file)
+static int attach_with_keys(struct uet_ep *ep, const struct uet_addr *place,
+			    const struct uet_keys *from_file)
 {
 	const struct uet_domain *domain = ep->domain;
 	struct uet_fep_request request = {
@@ -194,11 +195,11 @@ static int occupy_place(struct uet_ep *ep, const struct uet_addr *place,
 	int error;
 
 	if (!uet_name_is_automatic(place))
-		error = occupy_named(ep, place, &request);
+		error = attach_at_name(ep, place, &request);
 	else if (domain->format == FI_FORMAT_UNSPEC)
-		error = occupy_drawn(ep, &request);
+		error = attach_at_random(ep, &request);
 	else
-		error = occupy_service(ep, &request);
+		error = attach_at_free_service(ep, &request);
 	if (error)
 		uet_alert("%s", request.failure.text);
 	return error;
@@ -215,16 +216,16 @@ static int take_place(struct uet_ep *ep, const struct uet_addr *place)
 		uet_alert("a forked child must open its own domain");
 		return -FI_EOPBADSTATE;
 	}
-	uet_engine_step_out(ep->engine);
+	uet_engine_unlock_in_section(ep->engine);
 	if (key_file)
 		error = read_key_file(key_file, &from_file);
 	if (error) {
-		uet_engine_step_in(ep->engine);
+		uet_engine_relock(ep->engine);
 		return error;
 	}
 	uet_setup_lock();
-	uet_engine_step_in(ep->engine);
-	error = occupy_place(ep, place, from_file);
+	uet_engine_relock(ep->engine);
+	error = attach_with_keys(ep, place, from_file);
 	uet_setup_unlock();
 	uet_keys_free(from_file);
 	return error;

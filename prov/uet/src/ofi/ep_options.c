@@ -40,7 +40,7 @@ static bool size_option(const struct uet_ep *ep, int name, size_t *value)
 	}
 }
 
-static int give(void *to, size_t *len, const void *value, size_t size)
+static int copy_option(void *to, size_t *len, const void *value, size_t size)
 {
 	bool fits = *len >= size;
 
@@ -56,10 +56,10 @@ static int ep_getopt(fid_t fid, int level, int name, void *value, size_t *len)
 	if (level != FI_OPT_ENDPOINT)
 		return -FI_ENOPROTOOPT;
 	if (name == FI_OPT_FI_HMEM_P2P)
-		return give(value, len, &p2p, sizeof(p2p));
+		return copy_option(value, len, &p2p, sizeof(p2p));
 	if (!size_option(uet_ep_of(fid), name, &size))
 		return -FI_ENOPROTOOPT;
-	return give(value, len, &size, sizeof(size));
+	return copy_option(value, len, &size, sizeof(size));
 }
 
 static int set_size(struct uet_ep *ep, int name, const size_t *value,

@@ -224,12 +224,12 @@ int uet_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr,
 	return 0;
 }
 
-int uet_eq_bind(struct uet_eq **slot, struct fid *fid)
+int uet_eq_bind(struct uet_eq **bound, struct fid *fid)
 {
-	if (!fid || fid->ops != &eq_fid_ops || *slot)
+	if (!fid || fid->ops != &eq_fid_ops || *bound)
 		return -FI_EINVAL;
-	*slot = eq_of(fid);
-	(*slot)->users++;
+	*bound = eq_of(fid);
+	(*bound)->users++;
 	return 0;
 }
 

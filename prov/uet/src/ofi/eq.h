@@ -17,8 +17,8 @@ struct uet_eq {
 
 int uet_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr,
 		struct fid_eq **fid, void *context);
-/* Takes a reference into *slot, which must be empty. */
-int uet_eq_bind(struct uet_eq **slot, struct fid *fid);
+/* Takes a reference into *bound, which must be empty. */
+int uet_eq_bind(struct uet_eq **bound, struct fid *fid);
 /* Takes NULL. */
 void uet_eq_unbind(struct uet_eq *eq);
 /* An error entry if `error` is not 0. */

@@ -226,8 +226,8 @@ static bool is_wanted(const struct query *query, const struct uet_iface *iface)
  * MPI and NCCL take each entry for a NIC and spread traffic over them all, so
  * loopback, tunnels and dead links show only when asked for or when best.
  */
-static void keep_the_best(const struct query *query,
-			  struct uet_iface_list *list)
+static void keep_best_ifaces(const struct query *query,
+			     struct uet_iface_list *list)
 {
 	const struct uet_iface *best = &list->ifaces[0];
 	const char *filter = query->params->iface;
@@ -335,7 +335,7 @@ static int make_entry(const struct query *query, const struct uet_iface *iface,
 	put_objects(query, iface, info);
 	info->fabric_attr->name = strdup(UET_FABRIC_NAME);
 	info->domain_attr->name = strdup(iface->name);
-	info->nic = uet_nic_open(iface);
+	info->nic = uet_fid_nic_create(iface);
 	if (!info->fabric_attr->name || !info->domain_attr->name ||
 	    !info->nic || !put_addresses(query, iface, info) ||
 	    (query->hints && !echo_hints(query->hints, info)))
@@ -390,7 +390,7 @@ int uet_getinfo(uint32_t version, const char *node, const char *service,
 		error = find_ifaces(&query, &list);
 	if (error)
 		return error;
-	keep_the_best(&query, &list);
+	keep_best_ifaces(&query, &list);
 	error = make_entries(&query, &list, info);
 	free(list.ifaces);
 	return error;

@@ -36,7 +36,7 @@ static int nic_control(struct fid *fid, int command, void *arg)
 
 	if (command != FI_DUP)
 		return -FI_ENOSYS;
-	*copy = uet_nic_open(&nic_of(fid)->iface);
+	*copy = uet_fid_nic_create(&nic_of(fid)->iface);
 	return *copy ? 0 : -FI_ENOMEM;
 }
 
@@ -84,7 +84,7 @@ static struct fi_ops nic_ops = {
 	.ops_set = uet_no_ops_set,
 };
 
-struct fid_nic *uet_nic_open(const struct uet_iface *iface)
+struct fid_nic *uet_fid_nic_create(const struct uet_iface *iface)
 {
 	struct nic *nic = calloc(1, sizeof(*nic));
 	const uint8_t *mac = iface->mac;

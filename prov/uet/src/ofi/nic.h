@@ -8,6 +8,6 @@
 #include "net/host/iface.h"
 
 /* NULL when memory has run out. Released by fi_close(). */
-struct fid_nic *uet_nic_open(const struct uet_iface *iface);
+struct fid_nic *uet_fid_nic_create(const struct uet_iface *iface);
 
 #endif

@@ -391,11 +391,11 @@ static void fill_ep(const struct uet_offer *offer,
 	ep->rx_ctx_cnt = 1;
 }
 
-static int grant_mr_mode(const struct uet_offer *offer, int offered,
+static int grant_mr_mode(const struct uet_offer *offer, int hinted,
 			 uint64_t caps)
 {
-	if (offered & (UET_FI_MR_BASIC | UET_FI_MR_SCALABLE))
-		return offered & ~FI_MR_LOCAL;
+	if (hinted & (UET_FI_MR_BASIC | UET_FI_MR_SCALABLE))
+		return hinted & ~FI_MR_LOCAL;
 	if (offer->version < FI_VERSION(1, 5))
 		return UET_FI_MR_SCALABLE;
 	return caps & FI_HMEM ? FI_MR_HMEM : 0;

@@ -89,8 +89,8 @@ UET_ALWAYS_INLINE size_t uet_post_buffer(const struct uet_ep *ep,
  * Whether neither a queue nor a counter would tell that the operation is over.
  * `what` is the flags of its completion. Nobody waits for an inject.
  */
-UET_ALWAYS_INLINE bool uet_post_is_unheard(const struct uet_ep *ep,
-					   uint64_t what, uint64_t flags)
+UET_ALWAYS_INLINE bool uet_post_cannot_complete(const struct uet_ep *ep,
+						uint64_t what, uint64_t flags)
 {
 	const struct uet_ep_side *side = what & FI_RECV ? &ep->rx : &ep->tx;
 
@@ -140,7 +140,7 @@ UET_ALWAYS_INLINE ssize_t uet_post_tx(struct uet_ep *ep, enum uet_tx_kind kind,
 	size_t len;
 	int result;
 
-	if (uet_post_is_unheard(ep, what, post->flags))
+	if (uet_post_cannot_complete(ep, what, post->flags))
 		return -FI_ENOCQ;
 	result = uet_post_begin(ep, post->count);
 	if (uet_unlikely(result))
@@ -165,7 +165,7 @@ ssize_t uet_post_rx(struct uet_ep *ep, uint64_t what,
 UET_ALWAYS_INLINE ssize_t uet_post_receive(struct uet_ep *ep, uint64_t what,
 					   const struct uet_post *post)
 {
-	if (uet_post_is_unheard(ep, FI_RECV, post->flags))
+	if (uet_post_cannot_complete(ep, FI_RECV, post->flags))
 		return -FI_ENOCQ;
 	return uet_post_rx(ep, what | (post->flags & FI_MULTI_RECV), post);
 }

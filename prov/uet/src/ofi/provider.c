@@ -61,7 +61,7 @@ struct fi_provider *fi_prov_ini(void)
 {
 	struct uet_params defaults;
 
-	if (uet_lock_support()) {
+	if (uet_lock_init_error()) {
 		FI_WARN(&uet_provider, FI_LOG_CORE,
 			"the process has no thread-specific key left\n");
 		return NULL;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Calls that the provider lacks. libfabric's inline functions follow most
- * tables unchecked, so each slot holds a function that gives -FI_ENOSYS.
+ * tables unchecked, so each entry holds a function that gives -FI_ENOSYS.
  */
 #ifndef UET_OFI_UNSUPPORTED_H
 #define UET_OFI_UNSUPPORTED_H

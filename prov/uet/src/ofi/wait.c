@@ -39,7 +39,7 @@ static int open_eventfd(void)
 	return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 }
 
-static int need_descriptor(struct uet_wait *wait)
+static int ensure_descriptor(struct uet_wait *wait)
 {
 	if (wait->kind != FI_WAIT_FD && wait->kind != FI_WAIT_UNSPEC)
 		return -FI_ENODATA;
@@ -55,7 +55,7 @@ static int open_descriptor(struct uet_wait *wait)
 	int error;
 
 	do
-		error = need_descriptor(wait);
+		error = ensure_descriptor(wait);
 	while (uet_setup_retry(error, &retries));
 	if (error)
 		uet_alert("cannot create a wait descriptor: %s",
@@ -108,7 +108,7 @@ int uet_wait_control(struct uet_wait *wait, int command, void *arg)
 		return 0;
 	}
 	lock(wait);
-	error = need_descriptor(wait);
+	error = ensure_descriptor(wait);
 	if (!error)
 		*(int *) arg = wait->fd;
 	unlock(wait);
@@ -197,7 +197,7 @@ static void remove_sleeper(struct sleeper *sleeper)
 		return;
 	}
 	if (sleeper->woken)
-		uet_system_drain(sleeper->fd);
+		uet_system_clear_fd(sleeper->fd);
 	wait->spare_fd = sleeper->fd;
 }
 
@@ -250,8 +250,9 @@ static bool yield_once(struct uet_wait *wait, const sigset_t *callers_mask)
 }
 
 /* As uet_wait_until(), but with -FI_EAGAIN while the wait goes on. */
-static int look(struct uet_wait *wait, bool (*ready)(const void *arg),
-		const void *arg, uint64_t until_ns)
+static int progress_and_check(struct uet_wait *wait,
+			      bool (*ready)(const void *arg), const void *arg,
+			      uint64_t until_ns)
 {
 	if (ready(arg))
 		return 0;
@@ -268,7 +269,7 @@ int uet_wait_until(struct uet_wait *wait, bool (*ready)(const void *arg),
 	uint64_t until_ns = timeout_ms < 0
 				    ? UET_NEVER
 				    : uet_system_now_ns() + timeout_ms * UET_MS;
-	int result = look(wait, ready, arg, until_ns);
+	int result = progress_and_check(wait, ready, arg, until_ns);
 	sigset_t callers_mask;
 
 	if (result != -FI_EAGAIN)
@@ -280,7 +281,7 @@ int uet_wait_until(struct uet_wait *wait, bool (*ready)(const void *arg),
 				? yield_once(wait, &callers_mask)
 				: sleep_once(wait, until_ns, &callers_mask);
 
-		result = look(wait, ready, arg, until_ns);
+		result = progress_and_check(wait, ready, arg, until_ns);
 		if (result && interrupted)
 			result = -FI_EINTR;
 	}
@@ -290,12 +291,12 @@ int uet_wait_until(struct uet_wait *wait, bool (*ready)(const void *arg),
 
 int uet_wait_arm(struct uet_wait *wait)
 {
-	int error = need_descriptor(wait);
+	int error = ensure_descriptor(wait);
 
 	if (error)
 		return error == -FI_ENODATA ? -FI_EINVAL : error;
 	if (wait->signalled)
-		uet_system_drain(wait->fd);
+		uet_system_clear_fd(wait->fd);
 	wait->signalled = false;
 	wait->armed = true;
 	wait->watched = true;

@@ -31,7 +31,7 @@
 
 static atomic_bool last_wait_failed;
 
-static int control(int epoll_fd, int command, struct flock *range)
+static int fcntl_range(int epoll_fd, int command, struct flock *range)
 {
 	range->l_whence = SEEK_SET;
 	range->l_start = LOCK_START;
@@ -44,14 +44,14 @@ static int try_lock(int epoll_fd)
 {
 	struct flock range = {.l_type = F_WRLCK, .l_len = getpid()};
 
-	return control(epoll_fd, F_OFD_SETLK, &range);
+	return fcntl_range(epoll_fd, F_OFD_SETLK, &range);
 }
 
 static long holder_pid(int epoll_fd)
 {
 	struct flock range = {.l_type = F_WRLCK, .l_len = 1};
 
-	control(epoll_fd, F_OFD_GETLK, &range);
+	fcntl_range(epoll_fd, F_OFD_GETLK, &range);
 	return range.l_type == F_UNLCK ? 0 : range.l_len;
 }
 
@@ -129,5 +129,5 @@ bool uet_atomic_lock_release(int epoll_fd)
 {
 	struct flock range = {.l_type = F_UNLCK};
 
-	return !control(epoll_fd, F_OFD_SETLK, &range);
+	return !fcntl_range(epoll_fd, F_OFD_SETLK, &range);
 }

@@ -50,10 +50,10 @@ int uet_device_prepare(struct uet_engine *engine, struct uet_hmem *hmem,
 	}
 	if (uet_cuda_has_device(hmem->cuda, device))
 		return 0;
-	uet_engine_step_out(engine);
+	uet_engine_unlock_in_section(engine);
 	uet_setup_lock();
 	error = open_cuda_device(engine, hmem, device);
 	uet_setup_unlock();
-	uet_engine_step_in(engine);
+	uet_engine_relock(engine);
 	return error;
 }

@@ -38,7 +38,7 @@ static int engine_open(const struct uet_iface *iface,
 	}
 	pthread_mutex_init(&engine->lock, NULL);
 	uet_list_init(&engine->feps);
-	engine->crowd.measure = uet_system_measure_thread;
+	engine->nap.measure = uet_system_measure_thread;
 	engine->net_fd = net_fd;
 	engine->iface = *iface;
 	engine->users = 1;
@@ -96,7 +96,7 @@ void uet_engine_put(struct uet_engine *engine)
 	if (!--engine->users) {
 		uet_list_remove(&engine->link);
 		uet_engine_lock(engine);
-		uet_keeper_dismiss(&engine->keeper);
+		uet_keeper_stop(&engine->keeper);
 		uet_engine_unlock(engine);
 		uet_keeper_join(&engine->keeper, UET_NEVER);
 		if (!engine->forked)
@@ -124,7 +124,7 @@ bool uet_engine_turn(struct uet_engine *engine, uint64_t now_ns)
 
 static bool turn_for_application(struct uet_engine *engine, uint64_t now_ns)
 {
-	uet_keeper_relieve(&engine->keeper, now_ns);
+	uet_keeper_postpone(&engine->keeper, now_ns);
 	return uet_engine_turn(engine, now_ns);
 }
 
@@ -138,7 +138,7 @@ void uet_engine_poll(struct uet_engine *engine)
 	uint64_t now_ns = uet_system_now_ns();
 	bool empty = !turn_for_application(engine, now_ns);
 
-	if (engine->naps && uet_crowd_on_poll(&engine->crowd, now_ns, empty)) {
+	if (engine->may_nap && uet_nap_on_poll(&engine->nap, now_ns, empty)) {
 		uet_engine_sleep(engine, -1, now_ns + UET_NAP_NS);
 		uet_engine_progress(engine);
 	}
@@ -186,7 +186,7 @@ static void sleep_locked(struct uet_engine *engine, uint64_t until_ns)
 }
 
 static size_t drain(struct uet_engine *engine, size_t (*left)(const void *arg),
-		    const void *arg, uint64_t patience_ns, bool alone)
+		    const void *arg, uint64_t patience_ns, bool keep_lock)
 {
 	uint64_t give_up_ns = 0;
 	size_t least = SIZE_MAX;
@@ -205,7 +205,7 @@ static size_t drain(struct uet_engine *engine, size_t (*left)(const void *arg),
 		if (!count || now_ns >= give_up_ns)
 			return count;
 		/* Briefly: another thread may take the awaited packet. */
-		if (alone)
+		if (keep_lock)
 			sleep_locked(engine, now_ns + UET_MS);
 		else
 			uet_engine_sleep(engine, -1, now_ns + UET_MS);
@@ -225,9 +225,9 @@ size_t uet_engine_drain(struct uet_engine *engine,
 	return count;
 }
 
-size_t uet_engine_drain_alone(struct uet_engine *engine,
-			      size_t (*left)(const void *arg), const void *arg,
-			      uint64_t patience_ns)
+size_t uet_engine_drain_locked(struct uet_engine *engine,
+			       size_t (*left)(const void *arg), const void *arg,
+			       uint64_t patience_ns)
 {
 	return drain(engine, left, arg, patience_ns, true);
 }

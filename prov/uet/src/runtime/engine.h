@@ -19,8 +19,8 @@ struct uet_engine {
 	/* Inherited through fork(): it has no FEP, and can only be closed. */
 	bool forked;
 	struct uet_keeper keeper;
-	struct uet_crowd crowd;
-	bool naps;		  /* FI_UET_NAP, as its latest FEP had it */
+	struct uet_nap nap;
+	bool may_nap;		  /* FI_UET_NAP, as its latest FEP had it */
 	uint64_t cancel_check_ns; /* when a poll may next be cancelled */
 	struct uet_list feps;
 	int net_fd; /* an epoll set of the FEPs' backends */
@@ -29,8 +29,8 @@ struct uet_engine {
 	/* Under the lock of the list of engines, which is taken first. */
 	struct uet_list link;
 	size_t users;
-	bool gave_up; /* on its injects, at exit */
-	bool stuck;   /* its lock could not be had, at exit */
+	bool drain_failed; /* on its injects, at exit */
+	bool lock_stuck;   /* its lock could not be had, at exit */
 };
 
 /* The process's engines. */
@@ -80,13 +80,13 @@ static inline bool uet_engine_is_locked(struct uet_engine *engine)
 }
 
 /* To unlock in the middle of a call that must not be cancelled. */
-static inline void uet_engine_step_out(struct uet_engine *engine)
+static inline void uet_engine_unlock_in_section(struct uet_engine *engine)
 {
 	uet_section_enter();
 	uet_engine_unlock(engine);
 }
 
-static inline void uet_engine_step_in(struct uet_engine *engine)
+static inline void uet_engine_relock(struct uet_engine *engine)
 {
 	uet_engine_lock(engine);
 	uet_section_leave();
@@ -117,8 +117,8 @@ size_t uet_engine_drain(struct uet_engine *engine,
 			size_t (*left)(const void *arg), const void *arg,
 			uint64_t patience_ns);
 /* The same, but it keeps the lock. */
-size_t uet_engine_drain_alone(struct uet_engine *engine,
-			      size_t (*left)(const void *arg), const void *arg,
-			      uint64_t patience_ns);
+size_t uet_engine_drain_locked(struct uet_engine *engine,
+			       size_t (*left)(const void *arg), const void *arg,
+			       uint64_t patience_ns);
 
 #endif

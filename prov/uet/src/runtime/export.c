@@ -14,7 +14,7 @@
 #include "runtime/log.h"
 #include "runtime/report.h"
 
-struct asker {
+struct client {
 	struct sockaddr_un addr;
 	socklen_t addr_len;
 	uid_t uid;
@@ -57,12 +57,12 @@ int uet_export_open(int *opened)
 	return 0;
 }
 
-static bool take_request(int fd, struct asker *asker)
+static bool receive_request(int fd, struct client *client)
 {
 	/* No room for more, so the kernel drops descriptors sent to us. */
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct ucred))];
-	struct msghdr message = {.msg_name = &asker->addr,
-				 .msg_namelen = sizeof(asker->addr),
+	struct msghdr message = {.msg_name = &client->addr,
+				 .msg_namelen = sizeof(client->addr),
 				 .msg_control = control,
 				 .msg_controllen = sizeof(control)};
 	struct cmsghdr *cmsg;
@@ -75,17 +75,17 @@ static bool take_request(int fd, struct asker *asker)
 	    cmsg->cmsg_type != SCM_CREDENTIALS)
 		return false;
 	memcpy(&cred, CMSG_DATA(cmsg), sizeof(cred));
-	asker->uid = cred.uid;
-	asker->addr_len = message.msg_namelen;
+	client->uid = cred.uid;
+	client->addr_len = message.msg_namelen;
 	return true;
 }
 
-static bool answer(int fd, struct asker *asker, uint8_t code, int file)
+static bool send_answer(int fd, struct client *client, uint8_t code, int file)
 {
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(file))] = {0};
 	struct iovec iov = {&code, sizeof(code)};
-	struct msghdr message = {.msg_name = &asker->addr,
-				 .msg_namelen = asker->addr_len,
+	struct msghdr message = {.msg_name = &client->addr,
+				 .msg_namelen = client->addr_len,
 				 .msg_iov = &iov,
 				 .msg_iovlen = 1};
 
@@ -103,7 +103,7 @@ static bool answer(int fd, struct asker *asker, uint8_t code, int file)
 }
 
 /* Only to memory, since traffic waits meanwhile. The caller frees `bytes`. */
-static bool take_report(struct uet_engine *engine, char **bytes, size_t *len)
+static bool build_report(struct uet_engine *engine, char **bytes, size_t *len)
 {
 	FILE *out = open_memstream(bytes, len);
 	bool whole;
@@ -118,15 +118,16 @@ static bool take_report(struct uet_engine *engine, char **bytes, size_t *len)
 	return !fclose(out) && whole && *bytes;
 }
 
-static bool send_report(struct uet_engine *engine, int fd, struct asker *asker)
+static bool send_report(struct uet_engine *engine, int fd,
+			struct client *client)
 {
 	char *bytes = NULL;
 	size_t len = 0;
-	int file = take_report(engine, &bytes, &len)
+	int file = build_report(engine, &bytes, &len)
 			   ? memfd_create("uet-report", MFD_CLOEXEC)
 			   : -1;
 	bool sent = file >= 0 && write(file, bytes, len) == (ssize_t) len &&
-		    answer(fd, asker, UET_EXPORT_REPORT, file);
+		    send_answer(fd, client, UET_EXPORT_REPORT, file);
 
 	if (file >= 0)
 		close(file);
@@ -136,15 +137,15 @@ static bool send_report(struct uet_engine *engine, int fd, struct asker *asker)
 
 void uet_export_serve(struct uet_engine *engine, int fd)
 {
-	struct asker asker;
+	struct client client;
 
 	UET_ASSERT(!uet_lock_is_held(UET_LOCK_ENGINE));
-	if (!take_request(fd, &asker))
+	if (!receive_request(fd, &client))
 		return;
-	if (asker.uid != geteuid() && asker.uid != 0) {
-		answer(fd, &asker, UET_EXPORT_REFUSED, -1);
+	if (client.uid != geteuid() && client.uid != 0) {
+		send_answer(fd, &client, UET_EXPORT_REFUSED, -1);
 		return;
 	}
-	if (!send_report(engine, fd, &asker))
-		answer(fd, &asker, UET_EXPORT_FAILED, -1);
+	if (!send_report(engine, fd, &client))
+		send_answer(fd, &client, UET_EXPORT_FAILED, -1);
 }

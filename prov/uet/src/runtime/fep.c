@@ -12,10 +12,10 @@
 #include "runtime/stats.h"
 
 /* A peer whose last ACK was lost asks again well within this. */
-#define FAREWELL_NS UET_SEC
+#define CLOSE_WAIT_NS UET_SEC
 
-static bool fits(const struct uet_fep *fep,
-		 const struct uet_fep_request *request)
+static bool can_share(const struct uet_fep *fep,
+		      const struct uet_fep_request *request)
 {
 	if (!fep->users ||
 	    (request->slot != UET_SLOT_ANY &&
@@ -128,7 +128,7 @@ static int try_open(struct uet_engine *engine, struct uet_fep_request *request,
 	fep->linger_ns = request->params->linger_ns;
 	fep->users = 1;
 
-	uet_engine_step_out(engine);
+	uet_engine_unlock_in_section(engine);
 	error = open_parts(fep, request);
 	if (!error &&
 	    epoll_ctl(engine->net_fd, EPOLL_CTL_ADD, fep->net->wait_fd, &event))
@@ -138,7 +138,7 @@ static int try_open(struct uet_engine *engine, struct uet_fep_request *request,
 		fep_free(fep);
 	else
 		*opened = fep;
-	uet_engine_step_in(engine);
+	uet_engine_relock(engine);
 	return error;
 }
 
@@ -147,9 +147,9 @@ static bool pause_for_retry(struct uet_engine *engine, int error,
 {
 	bool again;
 
-	uet_engine_step_out(engine);
+	uet_engine_unlock_in_section(engine);
 	again = uet_setup_retry(error, retries);
-	uet_engine_step_in(engine);
+	uet_engine_relock(engine);
 	return again;
 }
 
@@ -173,7 +173,7 @@ static int fep_open(struct uet_engine *engine, struct uet_fep_request *request,
 	if (request->failure.text[0])
 		UET_WARN(EP_CTRL, "%s", request->failure.text);
 	uet_list_append(&engine->feps, &fep->link);
-	engine->naps = request->params->nap;
+	engine->may_nap = request->params->nap;
 	uet_keeper_notify(&engine->keeper);
 	UET_INFO(EP_CTRL, "FEP on %s at %s%s", engine->iface.name,
 		 uet_net_addr_text(&fep->net->addr, text),
@@ -188,7 +188,7 @@ int uet_fep_get(struct uet_engine *engine, struct uet_fep_request *request,
 	UET_ASSERT(uet_lock_is_held(UET_LOCK_SETUP));
 	UET_ASSERT(uet_engine_is_locked(engine));
 	uet_list_for_each(at, &engine->feps) {
-		if (fits(uet_fep_of(at), request)) {
+		if (can_share(uet_fep_of(at), request)) {
 			*fep = uet_fep_of(at);
 			(*fep)->users++;
 			return 0;
@@ -197,7 +197,7 @@ int uet_fep_get(struct uet_engine *engine, struct uet_fep_request *request,
 	return fep_open(engine, request, fep);
 }
 
-static size_t still_talking(const void *arg)
+static size_t is_still_closing(const void *arg)
 {
 	const struct uet_fep *fep = arg;
 
@@ -210,15 +210,15 @@ void uet_fep_put(struct uet_fep *fep)
 	if (--fep->users)
 		return;
 	uet_ses_shutdown(fep->ses);
-	uet_engine_drain(fep->engine, still_talking, fep,
-			 UET_MIN(fep->linger_ns, FAREWELL_NS));
+	uet_engine_drain(fep->engine, is_still_closing, fep,
+			 UET_MIN(fep->linger_ns, CLOSE_WAIT_NS));
 	uet_ses_flush(fep->ses);
 	uet_list_remove(&fep->link);
-	uet_fep_report(fep);
+	uet_fep_print_stats(fep);
 	fep_free(fep);
 }
 
-void uet_fep_report(const struct uet_fep *fep)
+void uet_fep_print_stats(const struct uet_fep *fep)
 {
 	uint32_t slot = fep->net->addr.slot;
 

@@ -47,6 +47,6 @@ int uet_fep_get(struct uet_engine *engine, struct uet_fep_request *request,
 /* The last user takes leave of the peers, and unlocks while it waits. */
 void uet_fep_put(struct uet_fep *fep);
 /* Prints the counters, if FI_UET_STATS asks for that. */
-void uet_fep_report(const struct uet_fep *fep);
+void uet_fep_print_stats(const struct uet_fep *fep);
 
 #endif

@@ -36,7 +36,7 @@ static void set_timer(struct uet_keeper *keeper, uint64_t due_ns)
 	timerfd_settime(keeper->timer_fd, TFD_TIMER_ABSTIME, &due, NULL);
 }
 
-void uet_keeper_renew(struct uet_keeper *keeper, uint64_t now_ns)
+void uet_keeper_rearm(struct uet_keeper *keeper, uint64_t now_ns)
 {
 	uint64_t period_ns;
 
@@ -52,7 +52,7 @@ void uet_keeper_renew(struct uet_keeper *keeper, uint64_t now_ns)
 	set_timer(keeper, keeper->renew_ns + GRACE_NS);
 }
 
-void uet_keeper_remind(struct uet_keeper *keeper)
+void uet_keeper_wake_soon(struct uet_keeper *keeper)
 {
 	keeper->dormant = false;
 	set_timer(keeper, uet_system_now_ns() + RENEW_NS);
@@ -68,7 +68,7 @@ void uet_keeper_hand_over(struct uet_keeper *keeper)
 	set_timer(keeper, 1);
 }
 
-static bool has_duty(const struct uet_keeper *keeper)
+static bool may_take_over(const struct uet_keeper *keeper)
 {
 	return uet_system_now_ns() >= keeper->takeover_ns;
 }
@@ -84,7 +84,8 @@ static uint64_t take_turn(struct uet_engine *engine)
 	return until_ns;
 }
 
-static void rest(struct uet_engine *engine, int net_fd, uint64_t until_ns)
+static void sleep_until_needed(struct uet_engine *engine, int net_fd,
+			       uint64_t until_ns)
 {
 	struct pollfd fds[] = {
 		{.fd = engine->keeper.export_fd, .events = POLLIN},
@@ -97,7 +98,7 @@ static void rest(struct uet_engine *engine, int net_fd, uint64_t until_ns)
 		uet_export_serve(engine, fds[0].fd);
 }
 
-static void *keep(void *arg)
+static void *run_keeper(void *arg)
 {
 	struct uet_engine *engine = arg;
 	struct uet_keeper *keeper = &engine->keeper;
@@ -111,10 +112,10 @@ static void *keep(void *arg)
 		uint64_t until_ns = UET_NEVER;
 		int net_fd = -1;
 
-		uet_system_drain(keeper->timer_fd);
+		uet_system_clear_fd(keeper->timer_fd);
 		if (keeper->stopping)
 			return NULL;
-		if (!has_duty(keeper)) {
+		if (!may_take_over(keeper)) {
 			retry_ns = RETRY_MIN_NS;
 		} else if (!uet_lock_try(&engine->lock, UET_LOCK_ENGINE)) {
 			/*
@@ -124,15 +125,15 @@ static void *keep(void *arg)
 			until_ns = uet_system_now_ns() + retry_ns;
 			retry_ns = UET_MIN(2 * retry_ns, RETRY_MAX_NS);
 		} else {
-			if (has_duty(keeper)) {
+			if (may_take_over(keeper)) {
 				until_ns = take_turn(engine);
 				net_fd = engine->net_fd;
 			}
 			uet_engine_unlock(engine);
 			retry_ns = RETRY_MIN_NS;
 		}
-		uet_log_rescue();
-		rest(engine, net_fd, until_ns);
+		uet_log_write_stranded();
+		sleep_until_needed(engine, net_fd, until_ns);
 	}
 }
 
@@ -161,7 +162,7 @@ int uet_keeper_start(struct uet_engine *engine, struct uet_failure *failure)
 		close_fds(keeper);
 		return uet_fail_step(failure, error, "open uet_stat's socket");
 	}
-	error = uet_thread_start(&keeper->thread, keep, engine);
+	error = uet_thread_start(&keeper->thread, run_keeper, engine);
 	if (error) {
 		close_fds(keeper);
 		return uet_fail(failure, error,
@@ -173,7 +174,7 @@ int uet_keeper_start(struct uet_engine *engine, struct uet_failure *failure)
 	return 0;
 }
 
-void uet_keeper_dismiss(struct uet_keeper *keeper)
+void uet_keeper_stop(struct uet_keeper *keeper)
 {
 	keeper->stopping = true;
 	keeper->takeover_ns = UET_NEVER;

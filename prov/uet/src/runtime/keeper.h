@@ -36,30 +36,30 @@ struct uet_keeper {
 /* Under the engine's lock. Harmless on a keeper that runs or was dismissed. */
 int uet_keeper_start(struct uet_engine *engine, struct uet_failure *failure);
 /* Under the engine's lock. It takes no further turn, and cannot start again. */
-void uet_keeper_dismiss(struct uet_keeper *keeper);
+void uet_keeper_stop(struct uet_keeper *keeper);
 /* After that, under the lock of the list of engines alone. Takes UET_NEVER. */
 void uet_keeper_join(struct uet_keeper *keeper, uint64_t patience_ns);
 /* Once its thread is gone, as in a forked child. */
 void uet_keeper_forget(struct uet_keeper *keeper);
 
-void uet_keeper_renew(struct uet_keeper *keeper, uint64_t now_ns);
-void uet_keeper_remind(struct uet_keeper *keeper);
+void uet_keeper_rearm(struct uet_keeper *keeper, uint64_t now_ns);
+void uet_keeper_wake_soon(struct uet_keeper *keeper);
 /* The application is about to sleep outside the provider. */
 void uet_keeper_hand_over(struct uet_keeper *keeper);
 
 /* The application is making progress itself. */
-static inline void uet_keeper_relieve(struct uet_keeper *keeper,
-				      uint64_t now_ns)
+static inline void uet_keeper_postpone(struct uet_keeper *keeper,
+				       uint64_t now_ns)
 {
 	if (uet_unlikely(now_ns >= keeper->renew_ns))
-		uet_keeper_renew(keeper, now_ns);
+		uet_keeper_rearm(keeper, now_ns);
 }
 
 /* After a call that may have made work, or an earlier deadline. */
 static inline void uet_keeper_notify(struct uet_keeper *keeper)
 {
 	if (uet_unlikely(keeper->dormant))
-		uet_keeper_remind(keeper);
+		uet_keeper_wake_soon(keeper);
 }
 
 #endif

@@ -36,7 +36,7 @@ struct uet_keyring {
 	struct uet_key_reading *reading; /* NULL unless one is under way */
 	uint64_t polled_ns;
 	uint64_t polled_drop_auth;
-	bool complained;
+	bool failure_logged;
 	bool frozen;
 };
 
@@ -168,18 +168,19 @@ struct uet_tss *uet_keyring_tss(const struct uet_keyring *ring)
 	return ring->tss;
 }
 
-static bool same_slot(const struct uet_tss_config *a,
-		      const struct uet_tss_config *b, unsigned int slot)
+static bool same_key(const struct uet_tss_config *a,
+		     const struct uet_tss_config *b, unsigned int index)
 {
-	return a->has_key[slot] == b->has_key[slot] &&
-	       !memcmp(&a->keys[slot], &b->keys[slot], sizeof(a->keys[slot]));
+	return a->has_key[index] == b->has_key[index] &&
+	       !memcmp(&a->keys[index], &b->keys[index],
+		       sizeof(a->keys[index]));
 }
 
-static bool same_slots(const struct uet_tss_config *a,
-		       const struct uet_tss_config *b)
+static bool same_keys(const struct uet_tss_config *a,
+		      const struct uet_tss_config *b)
 {
-	return a->send_slot == b->send_slot && same_slot(a, b, 0) &&
-	       same_slot(a, b, 1);
+	return a->send_index == b->send_index && same_key(a, b, 0) &&
+	       same_key(a, b, 1);
 }
 
 bool uet_keyring_matches(const struct uet_keyring *ring,
@@ -195,7 +196,7 @@ bool uet_keyring_matches(const struct uet_keyring *ring,
 	/* The next poll catches up with a file that has just been rotated. */
 	if (followed || path)
 		return followed && path && !strcmp(followed, path);
-	return same_slots(have, want);
+	return same_keys(have, want);
 }
 
 int uet_keyring_update(struct uet_keyring *ring, const struct uet_keys *keys,
@@ -203,7 +204,7 @@ int uet_keyring_update(struct uet_keyring *ring, const struct uet_keys *keys,
 {
 	const struct uet_tss_config *have = uet_keys_config(ring->keys);
 	const struct uet_tss_config *want = uet_keys_config(keys);
-	unsigned int other = !want->send_slot;
+	unsigned int other = !want->send_index;
 	struct uet_keys *copy;
 
 	if (ring->frozen)
@@ -217,29 +218,30 @@ int uet_keyring_update(struct uet_keyring *ring, const struct uet_keys *keys,
 		return uet_keys_fail(uet_keys_path(keys), ENOMEM, why, "%s",
 				     strerror(ENOMEM));
 
-	for (unsigned int slot = 0; slot < UET_TSS_SLOTS; slot++)
-		if (want->has_key[slot] && !same_slot(have, want, slot))
-			uet_tss_key_install(ring->tss, slot, &want->keys[slot]);
-	uet_tss_key_switch(ring->tss, want->send_slot);
+	for (unsigned int index = 0; index < UET_TSS_KEY_COUNT; index++)
+		if (want->has_key[index] && !same_key(have, want, index))
+			uet_tss_key_install(ring->tss, index,
+					    &want->keys[index]);
+	uet_tss_key_switch(ring->tss, want->send_index);
 	if (!want->has_key[other])
 		uet_tss_key_retire(ring->tss, other);
 	uet_log(ring->env, UET_LOG_INFO,
-		"keys rotated: slot %u seals, slot %u %s", want->send_slot,
+		"keys rotated: slot %u seals, slot %u %s", want->send_index,
 		other, want->has_key[other] ? "also opens" : "is empty");
 	uet_keys_free(ring->keys);
 	ring->keys = copy;
 	return 0;
 }
 
-static void complain(struct uet_keyring *ring, enum uet_log_level level,
-		     const char *why)
+static void log_failure_once(struct uet_keyring *ring, enum uet_log_level level,
+			     const char *why)
 {
-	if (!ring->complained)
+	if (!ring->failure_logged)
 		uet_log(ring->env, level, "the keys in use stay: %s", why);
-	ring->complained = true;
+	ring->failure_logged = true;
 }
 
-static void take_reading(struct uet_keyring *ring)
+static void apply_reading(struct uet_keyring *ring)
 {
 	const struct uet_tss_config *have = uet_keys_config(ring->keys);
 	const struct uet_keys *keys;
@@ -247,12 +249,12 @@ static void take_reading(struct uet_keyring *ring)
 	int ret = uet_key_reading_result(ring->reading, &keys, why);
 
 	if (!ret && !(uet_tss_config_same_member(have, uet_keys_config(keys)) &&
-		      same_slots(have, uet_keys_config(keys))))
+		      same_keys(have, uet_keys_config(keys))))
 		ret = uet_keyring_update(ring, keys, why);
 	if (ret)
-		complain(ring, UET_LOG_WARN, why);
+		log_failure_once(ring, UET_LOG_WARN, why);
 	else
-		ring->complained = false;
+		ring->failure_logged = false;
 	uet_key_reading_drop(ring->reading);
 	ring->reading = NULL;
 }
@@ -268,7 +270,7 @@ static void start_reading(struct uet_keyring *ring)
 
 	if (path && !ring->frozen &&
 	    uet_key_reading_start(path, &ring->reading, why))
-		complain(ring, UET_LOG_ALERT, why);
+		log_failure_once(ring, UET_LOG_ALERT, why);
 }
 
 void uet_keyring_poll(struct uet_keyring *ring, uint64_t now_ns)
@@ -280,7 +282,7 @@ void uet_keyring_poll(struct uet_keyring *ring, uint64_t now_ns)
 	if (uet_unlikely(ring->reading)) {
 		if (!uet_key_reading_is_done(ring->reading))
 			return;
-		take_reading(ring);
+		apply_reading(ring);
 	}
 	if (uet_likely(now_ns < ring->polled_ns + period_ns))
 		return;

@@ -43,7 +43,7 @@ struct uet_tss *uet_keyring_tss(const struct uet_keyring *ring);
 /* Whether an endpoint that was given `keys` may share this FEP. */
 bool uet_keyring_matches(const struct uet_keyring *ring,
 			 const struct uet_keys *keys);
-/* Rotates to `keys`, which may differ only in their slots. */
+/* Rotates to `keys`, which may differ only in key0, key1 and send. */
 int uet_keyring_update(struct uet_keyring *ring, const struct uet_keys *keys,
 		       char why[UET_KEYS_WHY_LEN]);
 /*

@@ -25,17 +25,17 @@ __attribute__((constructor)) static void create_key(void)
 	key_error = -pthread_key_create(&record_key, NULL);
 }
 
-int uet_lock_support(void)
+int uet_lock_init_error(void)
 {
 	return key_error;
 }
 
-static uintptr_t load(void)
+static uintptr_t load_record(void)
 {
 	return (uintptr_t) pthread_getspecific(record_key);
 }
 
-static void store(uintptr_t record)
+static void store_record(uintptr_t record)
 {
 	pthread_setspecific(record_key, (void *) record);
 }
@@ -47,37 +47,37 @@ static uintptr_t bit_of(enum uet_lock_rank rank)
 
 static void enter(uintptr_t rank_bit)
 {
-	uintptr_t record = load();
+	uintptr_t record = load_record();
 	int state;
 
 	if (record < ONE_SECTION) {
 		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
 		record = state == PTHREAD_CANCEL_ENABLE ? WAS_CANCELLABLE : 0;
 	}
-	store((record | rank_bit) + ONE_SECTION);
+	store_record((record | rank_bit) + ONE_SECTION);
 }
 
 static void leave(uintptr_t rank_bit)
 {
-	uintptr_t record = load();
+	uintptr_t record = load_record();
 	int state;
 
 	if (record >= 2 * ONE_SECTION) {
-		store((record & ~rank_bit) - ONE_SECTION);
+		store_record((record & ~rank_bit) - ONE_SECTION);
 		return;
 	}
 	if (uet_unlikely(record & OWES_FLUSH)) {
-		store(record & ~rank_bit);
+		store_record(record & ~rank_bit);
 		uet_log_flush();
 	}
-	store(0);
+	store_record(0);
 	if (record & WAS_CANCELLABLE)
 		pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, &state);
 }
 
 void uet_lock(pthread_mutex_t *mutex, enum uet_lock_rank rank)
 {
-	UET_ASSERT((load() & RANKS) < bit_of(rank));
+	UET_ASSERT((load_record() & RANKS) < bit_of(rank));
 	enter(bit_of(rank));
 	pthread_mutex_lock(mutex);
 }
@@ -102,7 +102,7 @@ bool uet_lock_at_exit(pthread_mutex_t *mutex, enum uet_lock_rank rank)
 	enter(0);
 	taken = !pthread_mutex_timedlock(mutex, &until);
 	if (taken)
-		store(load() | bit_of(rank));
+		store_record(load_record() | bit_of(rank));
 	else
 		leave(0);
 	return taken;
@@ -117,7 +117,7 @@ void uet_unlock(pthread_mutex_t *mutex, enum uet_lock_rank rank)
 
 bool uet_lock_is_held(enum uet_lock_rank rank)
 {
-	return load() & bit_of(rank);
+	return load_record() & bit_of(rank);
 }
 
 void uet_section_enter(void)
@@ -132,6 +132,6 @@ void uet_section_leave(void)
 
 void uet_section_flush_log_after(void)
 {
-	UET_ASSERT(load() >= ONE_SECTION);
-	store(load() | OWES_FLUSH);
+	UET_ASSERT(load_record() >= ONE_SECTION);
+	store_record(load_record() | OWES_FLUSH);
 }

@@ -23,7 +23,7 @@ enum uet_lock_rank {
 };
 
 /* 0, or the negative errno for which threads cannot be told apart. */
-int uet_lock_support(void);
+int uet_lock_init_error(void);
 
 void uet_lock(pthread_mutex_t *mutex, enum uet_lock_rank rank);
 bool uet_lock_try(pthread_mutex_t *mutex, enum uet_lock_rank rank);

@@ -153,8 +153,8 @@ static void *run_writer(void *arg)
 	return NULL;
 }
 
-static void post(const struct uet_log_source *source, const char *text,
-		 bool awaited)
+static void queue_line(const struct uet_log_source *source, const char *text,
+		       bool awaited)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	int saved_errno = errno;
@@ -176,7 +176,7 @@ static void post(const struct uet_log_source *source, const char *text,
 	errno = saved_errno;
 }
 
-void uet_log_rescue(void)
+void uet_log_write_stranded(void)
 {
 	if (uet_likely(!stranded) || uet_lock_is_held(UET_LOCK_LOG))
 		return;
@@ -195,7 +195,7 @@ void uet_log_flush(void)
 	const struct timespec step = uet_timespec(FLUSH_STEP_NS);
 	uint64_t start_ns = uet_system_now_ns(), since_ns;
 
-	uet_log_rescue();
+	uet_log_write_stranded();
 	while ((since_ns = writing_since_ns) &&
 	       uet_system_now_ns() < UET_MIN(start_ns, since_ns) + PATIENCE_NS)
 		nanosleep(&step, NULL);
@@ -218,20 +218,20 @@ void uet_log_to_libfabric(const struct uet_log_source *source,
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	post(source, text, true);
+	queue_line(source, text, true);
 }
 
-static void post_alert(const struct uet_log_source *source, const char *text,
-		       bool awaited)
+static void queue_alert(const struct uet_log_source *source, const char *text,
+			bool awaited)
 {
 	char line[sizeof("uet: \n") + TEXT_LEN];
 
 	if (is_enabled(source)) {
-		post(source, text, awaited);
+		queue_line(source, text, awaited);
 		return;
 	}
 	snprintf(line, sizeof(line), "uet: %.*s\n", TEXT_LEN, text);
-	post(NULL, line, awaited);
+	queue_line(NULL, line, awaited);
 }
 
 void uet_alert(const char *format, ...)
@@ -249,12 +249,12 @@ void uet_alert(const char *format, ...)
 	for (const char *at = text; *at; at++)
 		hash = uet_mix(hash + *at);
 	if (atomic_exchange(&last_hash, hash) != hash || is_enabled(source))
-		post_alert(source, text, true);
+		queue_alert(source, text, true);
 }
 
 void uet_log_verbatim(const char *text)
 {
-	post(NULL, text, true);
+	queue_line(NULL, text, true);
 }
 
 void uet_log_from_core(enum uet_log_level level, const char *text)
@@ -264,9 +264,9 @@ void uet_log_from_core(enum uet_log_level level, const char *text)
 				      : UET_LOG_SOURCE(WARN, EP_DATA);
 
 	if (level == UET_LOG_ALERT)
-		post_alert(source, text, false);
+		queue_alert(source, text, false);
 	else if (is_enabled(source))
-		post(source, text, false);
+		queue_line(source, text, false);
 }
 
 void uet_log_attach(const struct fi_provider *provider)

@@ -49,7 +49,7 @@ void uet_log_from_core(enum uet_log_level level, const char *text);
 /* Waits for the queued lines: a second at most, and not on a stuck stderr. */
 void uet_log_flush(void);
 /* Without a lock: writes the lines for which no thread could be started. */
-void uet_log_rescue(void);
+void uet_log_write_stranded(void);
 
 /* libfabric's log may be used between these, which it calls in pairs. */
 void uet_log_attach(const struct fi_provider *provider);

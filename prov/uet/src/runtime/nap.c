@@ -4,40 +4,40 @@
 /* A pause this long may have been another task's time slice. */
 #define SLICE_NS UET_MS
 /* Naps hide the evidence, so the verdict stands for a while. */
-#define CROWDED_NS (500 * UET_MS)
+#define CONTENDED_NS (500 * UET_MS)
 /* An application that takes longer between polls has work of its own. */
 #define DENSE_NS (10 * UET_US)
 #define SPIN_NS (50 * UET_US)
 
 /* Since the last long pause, the thread never slept, yet often did not run. */
-static bool was_kept_waiting(struct uet_crowd *crowd, uint64_t now_ns)
+static bool was_kept_waiting(struct uet_nap *nap, uint64_t now_ns)
 {
-	const struct uet_thread_usage before = crowd->usage;
-	const struct uet_thread_usage *after = &crowd->usage;
-	uint64_t elapsed_ns = now_ns - crowd->measured_ns;
+	const struct uet_thread_usage before = nap->usage;
+	const struct uet_thread_usage *after = &nap->usage;
+	uint64_t elapsed_ns = now_ns - nap->measured_ns;
 
-	crowd->measure(&crowd->usage);
-	crowd->measured_ns = now_ns;
+	nap->measure(&nap->usage);
+	nap->measured_ns = now_ns;
 	return after->thread == before.thread &&
 	       after->sleeps == before.sleeps &&
 	       after->preemptions != before.preemptions &&
 	       after->cpu_ns - before.cpu_ns < elapsed_ns / 4 * 3;
 }
 
-bool uet_crowd_on_poll(struct uet_crowd *crowd, uint64_t now_ns, bool empty)
+bool uet_nap_on_poll(struct uet_nap *nap, uint64_t now_ns, bool empty)
 {
-	uint64_t pause_ns = now_ns - crowd->polled_ns;
+	uint64_t pause_ns = now_ns - nap->polled_ns;
 	bool spins = empty && pause_ns < DENSE_NS;
 
-	crowd->polled_ns = now_ns;
-	if (uet_likely(now_ns >= crowd->crowded_until_ns)) {
+	nap->polled_ns = now_ns;
+	if (uet_likely(now_ns >= nap->contended_until_ns)) {
 		if (uet_likely(pause_ns < SLICE_NS) ||
-		    !was_kept_waiting(crowd, now_ns))
+		    !was_kept_waiting(nap, now_ns))
 			return false;
-		crowd->crowded_until_ns = now_ns + CROWDED_NS;
+		nap->contended_until_ns = now_ns + CONTENDED_NS;
 	}
-	if (spins && now_ns - crowd->spinning_ns < SPIN_NS)
+	if (spins && now_ns - nap->spinning_ns < SPIN_NS)
 		return false;
-	crowd->spinning_ns = now_ns;
+	nap->spinning_ns = now_ns;
 	return spins;
 }

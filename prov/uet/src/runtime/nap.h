@@ -14,16 +14,16 @@
 #define UET_NAP_NS (250 * UET_US)
 
 /* All zeros but for `measure` is a start. */
-struct uet_crowd {
+struct uet_nap {
 	void (*measure)(struct uet_thread_usage *usage);
 	uint64_t polled_ns;
 	uint64_t spinning_ns; /* since when polls have been empty and dense */
-	uint64_t crowded_until_ns;
+	uint64_t contended_until_ns;
 	uint64_t measured_ns;
 	struct uet_thread_usage usage; /* at measured_ns */
 };
 
 /* Notes a poll. True if the caller should nap until a packet comes. */
-bool uet_crowd_on_poll(struct uet_crowd *crowd, uint64_t now_ns, bool empty);
+bool uet_nap_on_poll(struct uet_nap *nap, uint64_t now_ns, bool empty);
 
 #endif

@@ -30,7 +30,7 @@ static void after_fork_in_parent(void)
 }
 
 /* The child must hold no port, take no packet and repeat no nonce. */
-static void disown(struct uet_engine *engine)
+static void abandon_in_child(struct uet_engine *engine)
 {
 	uet_list_for_each_safe(at, &engine->feps) {
 		struct uet_net *net = uet_fep_of(at)->net;
@@ -48,7 +48,7 @@ static void disown(struct uet_engine *engine)
 static void after_fork_in_child(void)
 {
 	uet_list_for_each_safe(at, &uet_engines.list) {
-		disown(uet_engine_of(at));
+		abandon_in_child(uet_engine_of(at));
 		pthread_mutex_unlock(&uet_engine_of(at)->lock);
 	}
 	uet_unlock(&uet_engines.lock, UET_LOCK_ENGINES);
@@ -76,10 +76,10 @@ static void visit_engines(void (*visit)(struct uet_engine *engine))
 	uet_list_for_each(at, &uet_engines.list) {
 		struct uet_engine *engine = uet_engine_of(at);
 
-		engine->stuck =
-			engine->stuck ||
+		engine->lock_stuck =
+			engine->lock_stuck ||
 			!uet_lock_at_exit(&engine->lock, UET_LOCK_ENGINE);
-		if (engine->stuck)
+		if (engine->lock_stuck)
 			continue;
 		visit(engine);
 		uet_engine_unlock(engine);
@@ -108,28 +108,28 @@ static void drain(struct uet_engine *engine)
 {
 	uint64_t linger_ns = 0;
 
-	if (engine->gave_up)
+	if (engine->drain_failed)
 		return;
 	uet_list_for_each(at, &engine->feps)
 		linger_ns = UET_MAX(linger_ns, uet_fep_of(at)->linger_ns);
-	engine->gave_up =
-		uet_engine_drain_alone(engine, injects_left, engine, linger_ns);
+	engine->drain_failed = uet_engine_drain_locked(engine, injects_left,
+						       engine, linger_ns);
 	uet_list_for_each(at, &engine->feps)
 		uet_ses_flush(uet_fep_of(at)->ses);
 }
 
-static void report_and_stop(struct uet_engine *engine)
+static void print_stats_and_stop(struct uet_engine *engine)
 {
 	uet_list_for_each(at, &engine->feps)
-		uet_fep_report(uet_fep_of(at));
-	uet_keeper_dismiss(&engine->keeper);
+		uet_fep_print_stats(uet_fep_of(at));
+	uet_keeper_stop(&engine->keeper);
 }
 
 /* All are drained first, since one's keeper may answer another's injects. */
 void uet_process_finish(void)
 {
 	visit_engines(drain);
-	visit_engines(report_and_stop);
+	visit_engines(print_stats_and_stop);
 }
 
 /* A first packet to or from a peer needs OpenSSL to derive its key. */
@@ -144,7 +144,7 @@ static void freeze_keys(struct uet_engine *engine)
 		if (uet_fep_of(at)->keyring)
 			uet_keyring_freeze(uet_fep_of(at)->keyring);
 	}
-	uet_keeper_dismiss(&engine->keeper);
+	uet_keeper_stop(&engine->keeper);
 }
 
 /*

@@ -26,7 +26,7 @@ static uint64_t system_now_ns(struct uet_env *env)
 	return uet_system_now_ns();
 }
 
-static bool draw(uint64_t *value)
+static bool draw_random(uint64_t *value)
 {
 	ssize_t len;
 
@@ -40,7 +40,7 @@ int uet_system_check_random(void)
 {
 	uint64_t value;
 
-	return draw(&value) ? 0 : -errno;
+	return draw_random(&value) ? 0 : -errno;
 }
 
 /* A draw this small cannot fail once one has succeeded. */
@@ -48,7 +48,7 @@ static uint64_t system_random(struct uet_env *env)
 {
 	uint64_t value = 0;
 
-	draw(&value);
+	draw_random(&value);
 	return value;
 }
 
@@ -108,7 +108,7 @@ void uet_system_sleep(int fd_a, int fd_b, uint64_t until_ns)
 		uet_system_poll(fds, UET_COUNT_OF(fds), until_ns);
 }
 
-void uet_system_drain(int fd)
+void uet_system_clear_fd(int fd)
 {
 	eventfd_t count;
 

@@ -50,6 +50,6 @@ void uet_system_poll(struct pollfd *fds, size_t count, uint64_t until_ns);
 /* Until one of two descriptors (-1: none) is readable, or the time comes. */
 void uet_system_sleep(int fd_a, int fd_b, uint64_t until_ns);
 /* For an eventfd or a timerfd that does not block. */
-void uet_system_drain(int fd);
+void uet_system_clear_fd(int fd);
 
 #endif

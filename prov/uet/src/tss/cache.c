@@ -57,7 +57,8 @@ int uet_tss_cache_init(struct uet_tss_cache *cache, struct uet_env *env,
 
 void uet_tss_cache_fini(struct uet_tss_cache *cache)
 {
-	for (unsigned int key_index = 0; key_index < UET_TSS_SLOTS; key_index++)
+	for (unsigned int key_index = 0; key_index < UET_TSS_KEY_COUNT;
+	     key_index++)
 		uet_tss_cache_purge(cache, key_index);
 	if (cache->spare)
 		key_free(cache, cache->spare);

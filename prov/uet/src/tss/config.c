@@ -45,8 +45,8 @@ const char *uet_tss_config_fault(const struct uet_tss_config *config)
 {
 	if (!config->sdi || config->sdi > UET_TSS_MAX_SDI)
 		return "sdi must be 1 to 16777215";
-	if (config->send_slot >= UET_TSS_SLOTS ||
-	    !config->has_key[config->send_slot])
+	if (config->send_index >= UET_TSS_KEY_COUNT ||
+	    !config->has_key[config->send_index])
 		return "send names a slot that has no key";
 	if (!rekey_mask_valid(config->rekey_mask))
 		return "rekey_mask must be one run of at most 32 of the "

@@ -15,7 +15,7 @@
 
 #define UET_TSS_KEY_LEN 32
 #define UET_TSS_IV_LEN 12
-#define UET_TSS_SLOTS 2
+#define UET_TSS_KEY_COUNT 2
 #define UET_TSS_MAX_SDI 0xffffff
 #define UET_TSS_COUNTER_END (UINT64_C(1) << 48)
 /* A new packet key every 2^24 packets. */
@@ -62,10 +62,10 @@ struct uet_tss_config {
 	 */
 	uint64_t rekey_mask;
 
-	bool has_key[UET_TSS_SLOTS]; /* which of `keys` are set */
+	bool has_key[UET_TSS_KEY_COUNT]; /* which of `keys` are set */
 	/* A key file's key0 and key1. */
-	struct uet_tss_key keys[UET_TSS_SLOTS];
-	unsigned int send_slot; /* the index of the key that seals */
+	struct uet_tss_key keys[UET_TSS_KEY_COUNT];
+	unsigned int send_index; /* the index of the key that seals */
 
 	uint32_t cache_keys; /* the most packet keys kept */
 	/*

@@ -49,7 +49,7 @@ struct parser {
 	bool big_endian;
 	unsigned int line;
 	unsigned int line_of[SETTINGS];
-	size_t key_digits[UET_TSS_SLOTS];
+	size_t key_digits[UET_TSS_KEY_COUNT];
 	char setting[MAX_SETTING_LEN + 1];
 	struct uet_tss_config *config;
 	struct uet_keyfile_error *error;
@@ -242,9 +242,9 @@ static bool parse_value(struct parser *parser, enum setting setting,
 				    UET_TSS_COUNTER_END - 1,
 				    &config->rekey_mask);
 	case SEND:
-		ok = parse_number(parser, SEND, value, 0, UET_TSS_SLOTS - 1,
+		ok = parse_number(parser, SEND, value, 0, UET_TSS_KEY_COUNT - 1,
 				  &number);
-		config->send_slot = number;
+		config->send_index = number;
 		return ok;
 	default:
 		return parse_key(parser, setting - KEY0, value);
@@ -334,7 +334,7 @@ static bool check_whole(struct parser *parser)
 		if (config->has_key[0] && config->has_key[1])
 			return fail(parser, "two keys, and no send line to "
 					    "choose between them");
-		config->send_slot = config->has_key[1];
+		config->send_index = config->has_key[1];
 	}
 	fault = uet_tss_config_fault(config);
 	return !fault || fail(parser, "%s", fault);
@@ -402,8 +402,8 @@ size_t uet_keyfile_format(const struct uet_tss_config *config,
 	append(text, &len,
 	       "# The slot whose key seals. Packets are opened with "
 	       "either.\nsend = %u\n",
-	       config->send_slot);
-	for (unsigned int key_index = 0; key_index < UET_TSS_SLOTS;
+	       config->send_index);
+	for (unsigned int key_index = 0; key_index < UET_TSS_KEY_COUNT;
 	     key_index++) {
 		const uint8_t *bytes =
 			(const uint8_t *) &config->keys[key_index];

@@ -130,13 +130,13 @@ bool uet_tss_key_switch(struct uet_tss *tss, unsigned int key_index)
 {
 	if (!tss->config.has_key[key_index])
 		return false;
-	tss->config.send_slot = key_index;
+	tss->config.send_index = key_index;
 	return true;
 }
 
 bool uet_tss_key_retire(struct uet_tss *tss, unsigned int key_index)
 {
-	if (key_index == tss->config.send_slot)
+	if (key_index == tss->config.send_index)
 		return false;
 	uet_tss_cache_purge(&tss->cache, key_index);
 	uet_tss_wipe(&tss->config.keys[key_index],
@@ -240,7 +240,7 @@ bool uet_tss_seal(struct uet_tss *tss, const struct uet_net_prefix *prefix,
 	bool server = config->mode == UET_TSS_SERVER;
 	struct uet_tss_hdr hdr = {
 		.sp = has_ssi(tss),
-		.an = config->send_slot,
+		.an = config->send_index,
 		.sdi = config->sdi,
 		.ssi = server ? peer_id : config->ssi,
 		.epoch = config->epoch,

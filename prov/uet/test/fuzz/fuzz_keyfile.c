@@ -31,10 +31,10 @@ static size_t example(uint8_t data[FUZZ_MAX_LEN])
 	config.source = UET_TSS_SSI_GIVEN;
 	config.ssi = 1234;
 	config.has_epoch = true;
-	for (size_t slot = 0; slot < UET_TSS_SLOTS; slot++) {
-		config.has_key[slot] = true;
+	for (size_t index = 0; index < UET_TSS_KEY_COUNT; index++) {
+		config.has_key[index] = true;
 		for (size_t i = 0; i < UET_TSS_KEY_LEN; i++)
-			config.keys[slot].bytes[i] = uet_mix(slot << 8 | i);
+			config.keys[index].bytes[i] = uet_mix(index << 8 | i);
 	}
 	return uet_keyfile_format(&config, (char *) data);
 }

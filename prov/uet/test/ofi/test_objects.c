@@ -170,7 +170,7 @@ static void a_yielding_queue_waits_for_its_threshold(void **state)
 
 /* Slot 0 holds a key of that byte repeated, or none for 0; slot 1 likewise. */
 static int set_keys(struct node *node, uint8_t first, uint8_t second,
-		    unsigned int send_slot)
+		    unsigned int send_index)
 {
 	char text[UET_KEYFILE_TEXT_LEN];
 	struct uet_tss_config config;
@@ -181,7 +181,7 @@ static int set_keys(struct node *node, uint8_t first, uint8_t second,
 	config.has_key[1] = second;
 	memset(config.keys[0].bytes, first, UET_TSS_KEY_LEN);
 	memset(config.keys[1].bytes, second, UET_TSS_KEY_LEN);
-	config.send_slot = send_slot;
+	config.send_index = send_index;
 	MUST(fi_open_ops(&node->domain->fid, FI_UET_TSS_OPS, 0, (void **) &ops,
 			 NULL));
 	return ops->set_keys(node->domain, text,

@@ -149,7 +149,7 @@ static void the_application_rotates(void **state)
 	assert_int_equal(uet_keyring_open(&host.env, keys, &ring, why), 0);
 	config.has_key[1] = true;
 	config.keys[1] = key_of(2);
-	config.send_slot = 1;
+	config.send_index = 1;
 	uet_tss_key_install(peer, 1, &config.keys[1]);
 	for (int step = 0; step < 2; step++) {
 		uet_keys_free(keys);

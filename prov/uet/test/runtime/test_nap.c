@@ -8,7 +8,7 @@
 #define SLICE_NS (4 * UET_MS)
 
 static struct uet_thread_usage usage;
-static struct uet_crowd crowd;
+static struct uet_nap nap;
 static uint64_t now_ns;
 
 static void measure(struct uet_thread_usage *measured)
@@ -19,7 +19,7 @@ static void measure(struct uet_thread_usage *measured)
 static int set_up(void **state)
 {
 	usage = (struct uet_thread_usage){.thread = 7};
-	crowd = (struct uet_crowd){.measure = measure};
+	nap = (struct uet_nap){.measure = measure};
 	now_ns = UET_SEC;
 	return 0;
 }
@@ -31,7 +31,7 @@ static int poll_every(uint64_t gap_ns, bool empty)
 	int naps = 0;
 
 	while (now_ns < end_ns) {
-		if (uet_crowd_on_poll(&crowd, now_ns, empty)) {
+		if (uet_nap_on_poll(&nap, now_ns, empty)) {
 			naps++;
 			usage.sleeps++;
 			now_ns += UET_NAP_NS;
@@ -79,7 +79,7 @@ static void but_not_while_it_has_packets_or_work(void **state)
 	assert_int_not_equal(spin(), 0);
 }
 
-static void a_rare_preemption_is_no_crowd(void **state)
+static void a_rare_preemption_causes_no_nap(void **state)
 {
 	for (int i = 0; i < 100; i++) {
 		if (i % 10 == 0)
@@ -88,7 +88,7 @@ static void a_rare_preemption_is_no_crowd(void **state)
 	}
 }
 
-static void other_pauses_are_no_crowd(void **state)
+static void other_pauses_cause_no_nap(void **state)
 {
 	enum {
 		COMPUTING,
@@ -130,8 +130,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_thread_that_shares_its_core_naps_for_a_while),
 		TEST(but_not_while_it_has_packets_or_work),
-		TEST(a_rare_preemption_is_no_crowd),
-		TEST(other_pauses_are_no_crowd),
+		TEST(a_rare_preemption_causes_no_nap),
+		TEST(other_pauses_cause_no_nap),
 		TEST(the_kernel_reports_a_sleep),
 	};
 

@@ -124,7 +124,7 @@ static void direct_packet(void **state)
 	config.ssi = 7;
 	config.has_key[1] = true;
 	config.keys[1] = parse_key(DOMAIN_KEY, "000102030405060708090a0b");
-	config.send_slot = 1;
+	config.send_index = 1;
 	check_packet(&config, "c0a82a01c0a82a02beef12b900630000",
 		     "0d000001000000071dc074e500000023"
 		     "ad02fcec1b5cacf13f909c41735c535a8ed6e5228b37a488cce7c371"

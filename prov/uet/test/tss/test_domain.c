@@ -91,7 +91,7 @@ static struct uet_tss_key *spied_keys;
 
 static void spy(const void *memory, size_t size)
 {
-	if (size == UET_TSS_SLOTS * sizeof(*spied_keys))
+	if (size == UET_TSS_KEY_COUNT * sizeof(*spied_keys))
 		spied_keys = (struct uet_tss_key *) memory;
 }
 
@@ -192,7 +192,7 @@ static void rotation(void **state)
 	assert_false(opens(b, early));
 	assert_true(opens(a, sealed_by(b)));
 
-	/* A slot's new key displaces what was derived from its old one. */
+	/* A new key displaces what was derived from the one it replaces. */
 	uet_tss_key_install(b, 1, &old);
 	assert_false(opens(b, sealed_by(a)));
 	/* Going back to the first key does not go back to its nonces. */

@@ -13,7 +13,7 @@ static void assert_same(const struct uet_tss_config *a,
 			const struct uet_tss_config *b)
 {
 	assert_true(uet_tss_config_same_member(a, b));
-	assert_int_equal(a->send_slot, b->send_slot);
+	assert_int_equal(a->send_index, b->send_index);
 	assert_memory_equal(a->has_key, b->has_key, sizeof(a->has_key));
 	assert_memory_equal(a->keys, b->keys, sizeof(a->keys));
 }
