@@ -22,10 +22,19 @@
 /* Between tries for a lock that the application holds. */
 #define RETRY_MIN_NS (20 * UET_US)
 #define RETRY_MAX_NS (2 * UET_MS)
+/* A time in the past fires the timer at once, whereas 0 would disarm it. */
+#define AT_ONCE_NS 1
 
 static struct uet_engine *engine_of(struct uet_keeper *keeper)
 {
 	return uet_container_of(keeper, struct uet_engine, keeper);
+}
+
+static bool is_running(const struct uet_keeper *keeper)
+{
+	enum uet_keeper_state state = keeper->state;
+
+	return state == UET_KEEPER_WAKES_SOON || state == UET_KEEPER_DORMANT;
 }
 
 static void set_timer(struct uet_keeper *keeper, uint64_t due_ns)
@@ -40,32 +49,32 @@ void uet_keeper_rearm(struct uet_keeper *keeper, uint64_t now_ns)
 {
 	uint64_t period_ns;
 
-	if (!keeper->running)
+	if (!is_running(keeper))
 		return;
 	if (now_ns >= keeper->takeover_ns)
 		keeper->steady_ns = now_ns;
 	period_ns = (now_ns - keeper->steady_ns) / STEADY_FRACTION;
 	keeper->renew_ns =
 		now_ns + UET_MIN(UET_MAX(period_ns, RENEW_NS), STEADY_RENEW_NS);
-	keeper->dormant = false;
+	keeper->state = UET_KEEPER_WAKES_SOON;
 	keeper->takeover_ns = keeper->renew_ns + GRACE_NS;
 	set_timer(keeper, keeper->renew_ns + GRACE_NS);
 }
 
 void uet_keeper_wake_soon(struct uet_keeper *keeper)
 {
-	keeper->dormant = false;
+	keeper->state = UET_KEEPER_WAKES_SOON;
 	set_timer(keeper, uet_system_now_ns() + RENEW_NS);
 }
 
 void uet_keeper_hand_over(struct uet_keeper *keeper)
 {
-	/* A dormant keeper has the duty, and knows of every deadline. */
-	if (!keeper->running || keeper->dormant)
+	/* A dormant keeper has taken over already, and knows each deadline. */
+	if (keeper->state != UET_KEEPER_WAKES_SOON)
 		return;
 	keeper->renew_ns = 0;
 	keeper->takeover_ns = 0;
-	set_timer(keeper, 1);
+	set_timer(keeper, AT_ONCE_NS);
 }
 
 static bool may_take_over(const struct uet_keeper *keeper)
@@ -80,7 +89,9 @@ static uint64_t take_turn(struct uet_engine *engine)
 
 	uet_engine_turn(engine, now_ns);
 	until_ns = uet_engine_prepare_sleep(engine);
-	engine->keeper.dormant = until_ns > now_ns + RENEW_NS + GRACE_NS;
+	engine->keeper.state = until_ns > now_ns + RENEW_NS + GRACE_NS
+				       ? UET_KEEPER_DORMANT
+				       : UET_KEEPER_WAKES_SOON;
 	return until_ns;
 }
 
@@ -113,7 +124,7 @@ static void *run_keeper(void *arg)
 		int net_fd = -1;
 
 		uet_system_clear_fd(keeper->timer_fd);
-		if (keeper->stopping)
+		if (keeper->state == UET_KEEPER_STOPPING)
 			return NULL;
 		if (!may_take_over(keeper)) {
 			retry_ns = RETRY_MIN_NS;
@@ -151,7 +162,7 @@ int uet_keeper_start(struct uet_engine *engine, struct uet_failure *failure)
 	int error;
 
 	UET_ASSERT(uet_engine_is_locked(engine));
-	if (keeper->running || keeper->stopping)
+	if (keeper->state != UET_KEEPER_UNSTARTED)
 		return 0;
 	keeper->timer_fd =
 		timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
@@ -169,20 +180,19 @@ int uet_keeper_start(struct uet_engine *engine, struct uet_failure *failure)
 				"cannot start the progress thread: %s",
 				uet_thread_explain(error, text));
 	}
-	keeper->has_thread = true;
-	keeper->running = true;
+	keeper->state = UET_KEEPER_WAKES_SOON;
 	return 0;
 }
 
 void uet_keeper_stop(struct uet_keeper *keeper)
 {
-	keeper->stopping = true;
 	keeper->takeover_ns = UET_NEVER;
-	if (keeper->running)
-		set_timer(keeper, 1);
-	/* Nobody sets the timer from here on, nor makes the keeper dormant. */
-	keeper->running = false;
-	keeper->dormant = false;
+	if (is_running(keeper)) {
+		keeper->state = UET_KEEPER_STOPPING;
+		set_timer(keeper, AT_ONCE_NS);
+	} else if (keeper->state == UET_KEEPER_UNSTARTED) {
+		keeper->state = UET_KEEPER_STOPPED;
+	}
 }
 
 void uet_keeper_join(struct uet_keeper *keeper, uint64_t patience_ns)
@@ -190,21 +200,19 @@ void uet_keeper_join(struct uet_keeper *keeper, uint64_t patience_ns)
 	struct timespec until =
 		uet_timespec(uet_system_clock_ns(CLOCK_REALTIME) + patience_ns);
 
-	UET_ASSERT(keeper->stopping && uet_lock_is_held(UET_LOCK_ENGINES));
-	if (!keeper->has_thread ||
+	UET_ASSERT(uet_lock_is_held(UET_LOCK_ENGINES));
+	if (keeper->state != UET_KEEPER_STOPPING ||
 	    (patience_ns == UET_NEVER
 		     ? pthread_join(keeper->thread, NULL)
 		     : pthread_timedjoin_np(keeper->thread, NULL, &until)))
 		return;
 	close_fds(keeper);
-	keeper->has_thread = false;
+	keeper->state = UET_KEEPER_STOPPED;
 }
 
 void uet_keeper_forget(struct uet_keeper *keeper)
 {
-	if (keeper->has_thread)
+	if (is_running(keeper) || keeper->state == UET_KEEPER_STOPPING)
 		close_fds(keeper);
-	keeper->has_thread = false;
-	keeper->running = false;
-	keeper->dormant = false;
+	keeper->state = UET_KEEPER_STOPPED;
 }

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The keeper drives an engine while the application is away. It works like a
- * watchdog: the application's calls keep putting off a timer, so the thread
- * never wakes while they come. When the timer expires it takes over, sleeping
- * on the network and the FEPs' deadlines until the application is back.
+ * The keeper is the thread that drives an engine while the application makes no
+ * call. It works like a watchdog: the application's calls keep postponing a
+ * timer, so the thread never wakes while they come. When the timer expires, the
+ * keeper takes over. It sleeps on the network and on the FEPs' deadlines, and
+ * takes a turn at each event, until the application calls again.
  */
 #ifndef UET_RUNTIME_KEEPER_H
 #define UET_RUNTIME_KEEPER_H
@@ -15,39 +16,71 @@
 
 struct uet_engine;
 
-/* Under the engine's lock, but for the atomics. */
+/*
+ * UNSTARTED -> WAKES_SOON <-> DORMANT, then -> STOPPING -> STOPPED. A keeper
+ * that has no thread to join goes straight to STOPPED.
+ */
+enum uet_keeper_state {
+	/* The engine has had no FEP yet, so there is no thread. */
+	UET_KEEPER_UNSTARTED,
+	/*
+	 * The timer or a deadline will wake the thread within milliseconds, so
+	 * it finds new work without being told.
+	 */
+	UET_KEEPER_WAKES_SOON,
+	/*
+	 * The thread has taken over, found nothing due soon, and may sleep for
+	 * long. A call that makes work must set the timer.
+	 */
+	UET_KEEPER_DORMANT,
+	/* The thread takes no further turn, and has yet to be joined. */
+	UET_KEEPER_STOPPING,
+	/* The thread and its descriptors are gone for good. */
+	UET_KEEPER_STOPPED,
+};
+
+/* Part of its engine. The engine's lock guards it, except where noted. */
 struct uet_keeper {
-	/* From then on, a call from the application puts the timer off. */
+	/*
+	 * Atomic because the thread looks for STOPPING without a lock, and the
+	 * step to STOPPED is made under the lock of the list of engines alone.
+	 */
+	_Atomic enum uet_keeper_state state;
+	/* An application's call at this time or later sets the timer again. */
 	uint64_t renew_ns;
-	uint64_t steady_ns; /* since when calls have kept coming */
-	/* On duty, with no wake-up due soon. */
-	bool dormant;
-	bool running;
-	atomic_bool stopping;
-	/* Until then the application has the duty. */
+	/* When the current unbroken run of the application's calls began. */
+	uint64_t steady_ns;
+	/* The thread takes no turn before this. It reads it without the lock.
+	 */
 	_Atomic uint64_t takeover_ns;
-	int timer_fd;
-	int export_fd; /* -1 if it could not be had */
-	/* Until it is joined, and its descriptors are closed. */
-	bool has_thread;
+
+	/* The rest is set when the thread starts, and then does not change. */
+	int timer_fd;  /* a timerfd that wakes the thread */
+	int export_fd; /* uet_stat's socket, or -1 if there is none */
 	pthread_t thread;
 };
 
-/* Under the engine's lock. Harmless on a keeper that runs or was dismissed. */
+/* Under the engine's lock. Does nothing unless the keeper is UNSTARTED. */
 int uet_keeper_start(struct uet_engine *engine, struct uet_failure *failure);
-/* Under the engine's lock. It takes no further turn, and cannot start again. */
+/* Under the list's lock and the engine's. The keeper cannot start again. */
 void uet_keeper_stop(struct uet_keeper *keeper);
-/* After that, under the lock of the list of engines alone. Takes UET_NEVER. */
+/*
+ * Waits for a STOPPING keeper's thread, for `patience_ns` or UET_NEVER, and
+ * does nothing in other states. Under the lock of the list of engines alone.
+ */
 void uet_keeper_join(struct uet_keeper *keeper, uint64_t patience_ns);
-/* Once its thread is gone, as in a forked child. */
+/* For a forked child, which has the keeper's descriptors but not its thread. */
 void uet_keeper_forget(struct uet_keeper *keeper);
 
+/* The rest is called under the engine's lock. */
+
+/* The slow halves of uet_keeper_postpone() and uet_keeper_notify(). */
 void uet_keeper_rearm(struct uet_keeper *keeper, uint64_t now_ns);
 void uet_keeper_wake_soon(struct uet_keeper *keeper);
-/* The application is about to sleep outside the provider. */
+/* Has it take over now: the application will sleep outside the provider. */
 void uet_keeper_hand_over(struct uet_keeper *keeper);
 
-/* The application is making progress itself. */
+/* Puts off the takeover, as the application is making progress itself. */
 static inline void uet_keeper_postpone(struct uet_keeper *keeper,
 				       uint64_t now_ns)
 {
@@ -55,10 +88,10 @@ static inline void uet_keeper_postpone(struct uet_keeper *keeper,
 		uet_keeper_rearm(keeper, now_ns);
 }
 
-/* After a call that may have made work, or an earlier deadline. */
+/* Call this after anything that may have made work or an earlier deadline. */
 static inline void uet_keeper_notify(struct uet_keeper *keeper)
 {
-	if (uet_unlikely(keeper->dormant))
+	if (uet_unlikely(keeper->state == UET_KEEPER_DORMANT))
 		uet_keeper_wake_soon(keeper);
 }
 

@@ -83,8 +83,7 @@ static void visit_engines(void (*visit)(struct uet_engine *engine))
 			continue;
 		visit(engine);
 		uet_engine_unlock(engine);
-		if (engine->keeper.stopping)
-			uet_keeper_join(&engine->keeper, UET_SEC);
+		uet_keeper_join(&engine->keeper, UET_SEC);
 	}
 	uet_unlock(&uet_engines.lock, UET_LOCK_ENGINES);
 }
