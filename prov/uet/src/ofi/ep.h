@@ -82,12 +82,20 @@ static inline enum uet_ep_counter uet_ep_counter_of(uint64_t flags)
 	return flags & FI_READ ? UET_COUNT_READ : UET_COUNT_WRITE;
 }
 
-/* ep_name.c: an endpoint's place on a FEP. The calls unlock while they wait. */
-extern struct fi_ops_cm uet_cm_ops;
-/* At `name`, or anywhere if that is NULL. */
+/* ep_attach.c: giving an endpoint its FEP and its address there. */
+
+/* Decodes a source address, which must be one of the domain's interface. */
+int uet_ep_parse_name(const struct uet_ep *ep, const void *name, size_t len,
+		      struct uet_addr *place);
+/* The next three need the engine's lock, and release it while they wait. */
+int uet_ep_attach_at(struct uet_ep *ep, const struct uet_addr *place);
+/* Attaches at `name`, or at a free address if that is NULL. */
 int uet_ep_attach(struct uet_ep *ep, const void *name, size_t len);
-/* Drains first. Harmless on an endpoint that has no place. */
+/* Waits for unfinished operations first. Does nothing if it is not attached. */
 void uet_ep_detach(struct uet_ep *ep);
+
+/* ep_name.c */
+extern struct fi_ops_cm uet_cm_ops;
 
 /* ep_options.c */
 extern struct fi_ops_ep uet_ep_ops;

@@ -23,6 +23,10 @@
 	 FI_FENCE)
 #define UET_RX_OP_FLAGS (FI_COMPLETION | FI_MULTI_RECV)
 
+#define UET_DOMAIN_CAPS (FI_LOCAL_COMM | FI_REMOTE_COMM)
+
+/* Tables grow, so this only bounds the counts that hints may ask for. */
+#define UET_OBJECT_COUNT 4096
 #define UET_QUEUE_SIZE_DEFAULT 1024
 #define UET_ERROR_TEXT_LEN 256
 
@@ -39,11 +43,26 @@ struct uet_offer {
 void uet_offer_init(struct uet_offer *offer, enum fi_ep_type type,
 		    uint32_t version, const struct uet_params *params,
 		    const struct uet_iface *iface);
-/* NULL if the hints can be met, else the name of one that cannot. */
-const char *uet_offer_refusal(const struct uet_offer *offer,
-			      const struct fi_info *hints);
 /* Fills all of a new `info` but names and addresses. `hints` may be NULL. */
 void uet_offer_fill(const struct uet_offer *offer, const struct fi_info *hints,
 		    struct fi_info *info);
+/* Whether each address may carry a JobID of its own. */
+bool uet_offer_has_av_auth_keys(const struct uet_offer *offer);
+/* How many JobIDs one endpoint can serve. */
+size_t uet_offer_max_auth_keys(const struct uet_offer *offer,
+			       const struct fi_domain_attr *hint);
+
+/* hints.c */
+
+/* NULL if the hints can be met, else the name of one that cannot. */
+const char *uet_offer_refusal(const struct uet_offer *offer,
+			      const struct fi_info *hints);
+/*
+ * Whether the application will pass descriptors with its device buffers, which
+ * is the only way to tell them from host memory. Takes NULL.
+ */
+bool uet_hints_tell_devices(const struct fi_info *hints);
+/* All capabilities that the hints name, in any of their three places. */
+uint64_t uet_hints_caps(const struct fi_info *hints);
 
 #endif

@@ -85,22 +85,6 @@ int uet_params_load(struct uet_params *params)
 	return -FI_EINVAL;
 }
 
-int uet_no_bind(struct fid *fid, struct fid *other, uint64_t flags)
-{
-	return -FI_ENOSYS;
-}
-
-int uet_no_control(struct fid *fid, int command, void *arg)
-{
-	return -FI_ENOSYS;
-}
-
-int uet_no_ops_open(struct fid *fid, const char *name, uint64_t flags,
-		    void **ops, void *context)
-{
-	return -FI_ENOSYS;
-}
-
 void uet_copy_out(void *to, size_t *len, const void *value, size_t value_len)
 {
 	if (to)

@@ -30,12 +30,6 @@ int uet_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid,
 /* The environment's settings; -FI_EINVAL, with a warning, for a bad one. */
 int uet_params_load(struct uet_params *params);
 
-/* Operations that an object lacks. */
-int uet_no_bind(struct fid *fid, struct fid *other, uint64_t flags);
-int uet_no_control(struct fid *fid, int command, void *arg);
-int uet_no_ops_open(struct fid *fid, const char *name, uint64_t flags,
-		    void **ops, void *context);
-
 /* Gives what fits of `value`, and sets *len to all of its length. */
 void uet_copy_out(void *to, size_t *len, const void *value, size_t value_len);
 

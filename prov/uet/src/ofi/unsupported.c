@@ -4,6 +4,22 @@
 
 #include <rdma/fi_errno.h>
 
+int uet_no_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+	return -FI_ENOSYS;
+}
+
+int uet_no_control(struct fid *fid, int command, void *arg)
+{
+	return -FI_ENOSYS;
+}
+
+int uet_no_ops_open(struct fid *fid, const char *name, uint64_t flags,
+		    void **ops, void *context)
+{
+	return -FI_ENOSYS;
+}
+
 int uet_no_tostr(const struct fid *fid, char *buf, size_t len)
 {
 	return -FI_ENOSYS;

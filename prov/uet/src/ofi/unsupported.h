@@ -11,6 +11,10 @@
 
 extern struct fi_ops_collective uet_no_collective_ops;
 
+int uet_no_bind(struct fid *fid, struct fid *other, uint64_t flags);
+int uet_no_control(struct fid *fid, int command, void *arg);
+int uet_no_ops_open(struct fid *fid, const char *name, uint64_t flags,
+		    void **ops, void *context);
 int uet_no_tostr(const struct fid *fid, char *buf, size_t len);
 int uet_no_ops_set(struct fid *fid, const char *name, uint64_t flags, void *ops,
 		   void *context);

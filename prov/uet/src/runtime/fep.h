@@ -4,7 +4,7 @@
 #define UET_RUNTIME_FEP_H
 
 #include "runtime/engine.h"
-#include "runtime/keys.h"
+#include "runtime/keyring.h"
 #include "runtime/params.h"
 
 #define UET_SLOT_ANY UINT32_MAX

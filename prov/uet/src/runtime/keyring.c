@@ -1,38 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A FEP's secure domain, kept in step with the keys that it came from. */
+#include "runtime/keyring.h"
+
 #include <errno.h>
 #include <stdatomic.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
 
+#include "runtime/claim.h"
 #include "runtime/key_reading.h"
-#include "runtime/lock.h"
 
 #define POLL_NS UET_SEC
 #define URGENT_POLL_NS (100 * UET_MS)
-#define MAX_CLAIMS 256
 
-/*
- * An identity that the operator chose, so that nothing random tells two of its
- * users apart. Within a process they take turns and share one counter. Claims
- * last as long as the process.
- */
-struct claim {
-	struct uet_tss_config member; /* no keys */
-	pid_t pid;
-	bool held;
-};
-
-static pthread_mutex_t claims_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct claim claims[MAX_CLAIMS];
-static size_t claim_count;
+/* Set once OpenSSL has been torn down: no keyring opens after that. */
 static atomic_bool openssl_has_ended;
 
 struct uet_keyring {
 	struct uet_env *env;
 	struct uet_tss *tss;
 	struct uet_keys *keys; /* as installed */
-	struct claim *claim;
+	struct uet_claim *claim;
 	struct uet_key_reading *reading; /* NULL unless one is under way */
 	uint64_t polled_ns;
 	uint64_t polled_drop_auth;
@@ -40,64 +27,10 @@ struct uet_keyring {
 	bool frozen;
 };
 
-static bool identity_is_fixed(const struct uet_tss_config *config)
-{
-	return config->has_epoch && (config->source == UET_TSS_SSI_GIVEN ||
-				     config->mode == UET_TSS_SERVER);
-}
-
-static struct claim *claim_find(const struct uet_tss_config *config)
-{
-	struct claim *claim;
-
-	for (claim = claims; claim < claims + claim_count; claim++)
-		if (uet_tss_config_same_member(&claim->member, config))
-			return claim;
-	if (claim_count == MAX_CLAIMS)
-		return NULL;
-	claim_count++;
-	claim->member = *config;
-	uet_tss_wipe(claim->member.keys, sizeof(claim->member.keys));
-	claim->pid = getpid();
-	return claim;
-}
-
-static int claim_take(struct uet_keyring *ring, struct uet_tss_config *config)
-{
-	struct claim *claim;
-	int ret = 0;
-
-	uet_lock(&claims_lock, UET_LOCK_CLAIMS);
-	claim = claim_find(config);
-	if (!claim) {
-		ret = -ENOSPC;
-	} else if (claim->held || claim->pid != getpid()) {
-		ret = -EBUSY;
-	} else {
-		claim->held = true;
-		config->has_counter = claim->member.has_counter;
-		config->counter = claim->member.counter;
-		ring->claim = claim;
-	}
-	uet_unlock(&claims_lock, UET_LOCK_CLAIMS);
-	return ret;
-}
-
-static void claim_release(struct uet_keyring *ring)
-{
-	uet_lock(&claims_lock, UET_LOCK_CLAIMS);
-	if (ring->tss) {
-		ring->claim->member.has_counter = true;
-		ring->claim->member.counter = uet_tss_counter(ring->tss);
-	}
-	ring->claim->held = false;
-	uet_unlock(&claims_lock, UET_LOCK_CLAIMS);
-}
-
 static int open_domain(struct uet_keyring *ring)
 {
 	struct uet_tss_config config = *uet_keys_config(ring->keys);
-	int ret = identity_is_fixed(&config) ? claim_take(ring, &config) : 0;
+	int ret = uet_claim_take(&config, &ring->claim);
 
 	if (!ret)
 		ret = uet_tss_domain_open(ring->env, &config, &ring->tss);
@@ -154,8 +87,7 @@ void uet_keyring_close(struct uet_keyring *ring)
 {
 	if (!ring)
 		return;
-	if (ring->claim)
-		claim_release(ring);
+	uet_claim_release(ring->claim, ring->tss);
 	if (!ring->frozen)
 		uet_tss_domain_close(ring->tss);
 	uet_key_reading_drop(ring->reading);

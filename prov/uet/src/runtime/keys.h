@@ -31,36 +31,4 @@ int uet_keys_fail(const char *path, int error, char why[UET_KEYS_WHY_LEN],
 		  const char *format, ...)
 	__attribute__((format(printf, 4, 5)));
 
-/* A FEP's secure domain. Once open, it is used under its engine's lock. */
-struct uet_keyring;
-
-/* Copies what it needs of `keys`. */
-int uet_keyring_open(struct uet_env *env, const struct uet_keys *keys,
-		     struct uet_keyring **ring, char why[UET_KEYS_WHY_LEN]);
-/* Takes NULL. */
-void uet_keyring_close(struct uet_keyring *ring);
-struct uet_tss *uet_keyring_tss(const struct uet_keyring *ring);
-/* Whether an endpoint that was given `keys` may share this FEP. */
-bool uet_keyring_matches(const struct uet_keyring *ring,
-			 const struct uet_keys *keys);
-/* Rotates to `keys`, which may differ only in key0, key1 and send. */
-int uet_keyring_update(struct uet_keyring *ring, const struct uet_keys *keys,
-		       char why[UET_KEYS_WHY_LEN]);
-/*
- * Follows the key file, if there is one. Call it in each turn of progress: it
- * costs a few comparisons. Once a second, or ten times a second while the env's
- * drop_auth rises, it has another thread read the file, and a later call takes
- * the result. A file that has turned bad is logged once, and the keys stay.
- */
-void uet_keyring_poll(struct uet_keyring *ring, uint64_t now_ns);
-/* Whether a reading of the file has begun and no poll has taken its result. */
-bool uet_keyring_is_reading(const struct uet_keyring *ring);
-
-/*
- * For when OpenSSL is about to be torn down. A frozen ring keeps the packet
- * keys that it has, and neither rotates nor frees them.
- */
-void uet_keyring_freeze(struct uet_keyring *ring);
-void uet_keyring_refuse_new(void);
-
 #endif

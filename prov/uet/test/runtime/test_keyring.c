@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/keys.h"
+#include "runtime/keyring.h"
 #include "test/tss/tss_test.h"
 #include "tss/cipher.h"
 #include "tss/keyfile.h"

@@ -9,7 +9,7 @@
 #include <openssl/err.h>
 #include <openssl/evp.h>
 
-#include "runtime/keys.h"
+#include "runtime/keyring.h"
 #include "test/tss/tss_test.h"
 #include "tss/keyfile.h"
 

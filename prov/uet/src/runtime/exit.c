@@ -4,69 +4,11 @@
  * sleep and post, and its own exit handlers may use what it left open. So
  * nothing is freed, no lock stays held, and the plugin is never unmapped.
  */
-#include "runtime/process.h"
-
 #include <openssl/crypto.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "runtime/fep.h"
-
-/* The engines' locks share a rank, so these take the bare mutexes. */
-static void before_fork(void)
-{
-	uet_setup_lock();
-	uet_lock(&uet_engines.lock, UET_LOCK_ENGINES);
-	uet_list_for_each(at, &uet_engines.list)
-		pthread_mutex_lock(&uet_engine_of(at)->lock);
-}
-
-static void after_fork_in_parent(void)
-{
-	uet_list_for_each(at, &uet_engines.list)
-		pthread_mutex_unlock(&uet_engine_of(at)->lock);
-	uet_unlock(&uet_engines.lock, UET_LOCK_ENGINES);
-	uet_setup_unlock();
-}
-
-/* The child must hold no port, take no packet and repeat no nonce. */
-static void abandon_in_child(struct uet_engine *engine)
-{
-	uet_list_for_each_safe(at, &engine->feps) {
-		struct uet_net *net = uet_fep_of(at)->net;
-
-		net->ops->forget(net);
-		uet_list_remove(at);
-	}
-	uet_keeper_forget(&engine->keeper);
-	close(engine->net_fd);
-	engine->net_fd = -1;
-	engine->forked = true;
-	uet_list_remove(&engine->link);
-}
-
-static void after_fork_in_child(void)
-{
-	uet_list_for_each_safe(at, &uet_engines.list) {
-		abandon_in_child(uet_engine_of(at));
-		pthread_mutex_unlock(&uet_engine_of(at)->lock);
-	}
-	uet_unlock(&uet_engines.lock, UET_LOCK_ENGINES);
-	uet_setup_unlock();
-}
-
-int uet_process_watch_forks(void)
-{
-	static bool watching;
-	int error = 0;
-
-	UET_ASSERT(uet_lock_is_held(UET_LOCK_ENGINES));
-	if (!watching)
-		error = -pthread_atfork(before_fork, after_fork_in_parent,
-					after_fork_in_child);
-	watching = !error;
-	return error;
-}
+#include "runtime/process.h"
 
 /* An engine whose lock is stuck is left out, and not waited for again. */
 static void visit_engines(void (*visit)(struct uet_engine *engine))

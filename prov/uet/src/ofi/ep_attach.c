@@ -1,0 +1,269 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Where an endpoint lives: its FEP, and its address there. */
+#include "net/setup.h"
+#include "ofi/ep.h"
+#include "ofi/name.h"
+
+#define INDEX_COUNT 4096
+#define DRAWS 64
+
+/* The optimized header names no resource index, so avoid sharing a PIDonFEP. */
+static uint16_t unused_pid(const struct uet_fep *fep, uint16_t pid)
+{
+	for (size_t i = 0; i < UET_PID_COUNT && fep->pid_users[pid]; i++)
+		pid = (pid + 1) % UET_PID_COUNT;
+	return pid;
+}
+
+/* Plain UET has no way to ask a peer to open its PDC with a NOOP. */
+static enum uet_naming naming_of(const struct uet_addr *place,
+				 const struct uet_fep_request *request)
+{
+	if (request->slot == UET_SLOT_ANY)
+		return UET_NAME_DRAWN;
+	return place->initiator < UET_SERVICE_INITIATORS ||
+			       request->params->fep.strict
+		       ? UET_NAME_SERVICE
+		       : UET_NAME_ADOPTED;
+}
+
+static int attach_to_fep(struct uet_ep *ep, const struct uet_addr *place,
+			 struct uet_fep_request *request, uint32_t slot)
+{
+	struct uet_fep *fep;
+	int error;
+
+	request->slot = slot;
+	error = uet_fep_get(ep->engine, request, &fep);
+	if (error)
+		return error;
+	ep->config.pid_on_fep = slot == UET_SLOT_ANY
+					? unused_pid(fep, place->pid_on_fep)
+					: place->pid_on_fep;
+	ep->config.resource_index = place->resource_index;
+	ep->config.initiator = place->initiator;
+	ep->config.naming = naming_of(place, request);
+	error = uet_ses_ep_open(fep->ses, &ep->config, &ep->user, &ep->core);
+	if (error) {
+		char text[UET_NAME_TEXT_LEN];
+
+		uet_fep_put(fep);
+		if (error != -FI_EADDRINUSE)
+			return uet_fail_step(&request->failure, error,
+					     "open an endpoint");
+		return uet_fail(&request->failure, error,
+				"another endpoint of this process has the "
+				"address %s; close it or choose another",
+				uet_name_text(place, ep->domain->format, text));
+	}
+	ep->fep = fep;
+	fep->pid_users[ep->config.pid_on_fep]++;
+	return 0;
+}
+
+/* At random, so that a stale address does not find the slot's next owner. */
+static int attach_at_random(struct uet_ep *ep, struct uet_fep_request *request)
+{
+	struct uet_env *env = &ep->domain->env;
+	int error = -FI_EADDRINUSE;
+
+	for (int i = 0; i < DRAWS && error == -FI_EADDRINUSE; i++) {
+		uint64_t bits = env->random(env);
+		struct uet_addr place = {
+			.pid_on_fep = bits % UET_PID_COUNT,
+			.resource_index =
+				UET_SERVICE_SLOT_COUNT +
+				(bits >> 12) %
+					(INDEX_COUNT - UET_SERVICE_SLOT_COUNT),
+			.initiator = UET_SERVICE_INITIATORS +
+				     (bits >> 32) % (UINT32_MAX -
+						     UET_SERVICE_INITIATORS),
+		};
+
+		error = attach_to_fep(ep, &place, request, UET_SLOT_ANY);
+		/* With no FEP it is the slots that ran out. */
+		if (uet_list_empty(&ep->engine->feps))
+			break;
+	}
+	return error;
+}
+
+/* A service slot that this process holds already, or else any. */
+static uint32_t first_service_slot(const struct uet_engine *engine,
+				   uint64_t random)
+{
+	uet_list_for_each(at, &engine->feps) {
+		uint32_t index =
+			uet_fep_of(at)->net->addr.slot - UET_SERVICE_SLOT_FIRST;
+
+		if (index < UET_SERVICE_SLOT_COUNT)
+			return index;
+	}
+	return random % UET_SERVICE_SLOT_COUNT;
+}
+
+/* A socket address can name nothing but a service, so draw one. */
+static int attach_at_free_service(struct uet_ep *ep,
+				  struct uet_fep_request *request)
+{
+	struct uet_env *env = &ep->domain->env;
+	uint32_t first = first_service_slot(ep->engine, env->random(env));
+	int error = -FI_EADDRINUSE;
+
+	for (uint32_t i = 0;
+	     i < UET_SERVICE_SLOT_COUNT && error == -FI_EADDRINUSE; i++) {
+		uint32_t slot = UET_SERVICE_SLOT_FIRST +
+				(first + i) % UET_SERVICE_SLOT_COUNT;
+		struct uet_addr place;
+
+		uet_name_from_service(
+			&place, ep->engine->iface.ip,
+			uet_service_in_slot(slot, env->random(env)),
+			request->params);
+		error = attach_to_fep(ep, &place, request, place.fep.slot);
+	}
+	if (error != -FI_EADDRINUSE)
+		return error;
+	return uet_fail(&request->failure, error,
+			"all %d UDP ports that endpoints with socket addresses "
+			"can use on %s are taken; spread the processes over "
+			"more addresses",
+			UET_SERVICE_SLOT_COUNT, ep->engine->iface.name);
+}
+
+static int attach_at_name(struct uet_ep *ep, const struct uet_addr *place,
+			  struct uet_fep_request *request)
+{
+	char text[UET_NAME_TEXT_LEN];
+	int error = attach_to_fep(ep, place, request, place->fep.slot);
+
+	if (error == -FI_EADDRINUSE)
+		UET_INFO(EP_CTRL,
+			 "%s is taken; services that differ by a multiple of "
+			 "%d share a slot",
+			 uet_name_text(place, ep->domain->format, text),
+			 UET_SERVICE_SLOT_COUNT);
+	return error;
+}
+
+int uet_ep_parse_name(const struct uet_ep *ep, const void *name, size_t len,
+		      struct uet_addr *place)
+{
+	const struct uet_iface *iface = &ep->engine->iface;
+	const char *fault =
+		uet_name_decode(place, name, len, &ep->domain->params);
+
+	if (fault) {
+		uet_alert("the source address is not valid: %s", fault);
+		return -FI_EINVAL;
+	}
+	if (!uet_ip_is_any(place->fep.ip) &&
+	    memcmp(place->fep.ip, iface->ip, sizeof(iface->ip)) != 0) {
+		uet_alert("the source address is not that of domain %s",
+			  iface->name);
+		return -FI_EADDRNOTAVAIL;
+	}
+	return 0;
+}
+
+/* Only the calling thread waits for the file system. */
+static int read_key_file(const char *path, struct uet_keys **keys)
+{
+	char why[UET_KEYS_WHY_LEN];
+	unsigned int retries = 0;
+	int error;
+
+	UET_ASSERT(!uet_lock_is_held(UET_LOCK_ENGINE));
+	do
+		error = uet_keys_read_file(path, keys, why);
+	while (uet_setup_retry(error, &retries));
+	if (error)
+		uet_alert("FI_UET_TSS_KEY_FILE: %s", why);
+	return error;
+}
+
+static int attach_with_keys(struct uet_ep *ep, const struct uet_addr *place,
+			    const struct uet_keys *from_file)
+{
+	const struct uet_domain *domain = ep->domain;
+	struct uet_fep_request request = {
+		.params = &domain->params,
+		.keys = domain->keys ? domain->keys : from_file,
+	};
+	int error;
+
+	if (!uet_name_is_automatic(place))
+		error = attach_at_name(ep, place, &request);
+	else if (domain->format == FI_FORMAT_UNSPEC)
+		error = attach_at_random(ep, &request);
+	else
+		error = attach_at_free_service(ep, &request);
+	if (error)
+		uet_alert("%s", request.failure.text);
+	return error;
+}
+
+int uet_ep_attach_at(struct uet_ep *ep, const struct uet_addr *place)
+{
+	const char *key_file = ep->domain->keys ? NULL : ep->domain->key_file;
+	struct uet_keys *from_file = NULL;
+	int error = 0;
+
+	UET_ASSERT(uet_engine_is_locked(ep->engine));
+	if (ep->engine->forked) {
+		uet_alert("a forked child must open its own domain");
+		return -FI_EOPBADSTATE;
+	}
+	uet_engine_unlock_in_section(ep->engine);
+	if (key_file)
+		error = read_key_file(key_file, &from_file);
+	if (error) {
+		uet_engine_relock(ep->engine);
+		return error;
+	}
+	uet_setup_lock();
+	uet_engine_relock(ep->engine);
+	error = attach_with_keys(ep, place, from_file);
+	uet_setup_unlock();
+	uet_keys_free(from_file);
+	return error;
+}
+
+int uet_ep_attach(struct uet_ep *ep, const void *name, size_t len)
+{
+	struct uet_addr place = {0};
+	int error = name ? uet_ep_parse_name(ep, name, len, &place) : 0;
+
+	return error ? error : uet_ep_attach_at(ep, &place);
+}
+
+static size_t unfinished(const void *core)
+{
+	return uet_ses_ep_unfinished(core);
+}
+
+void uet_ep_detach(struct uet_ep *ep)
+{
+	struct uet_fep *fep = ep->fep;
+	size_t left;
+
+	UET_ASSERT(uet_engine_is_locked(ep->engine));
+	/* A child must not speak for its parent, so it abandons the FEP. */
+	if (!fep || ep->engine->forked)
+		return;
+	left = uet_engine_drain(ep->engine, unfinished, ep->core,
+				ep->domain->params.linger_ns);
+	if (left)
+		UET_WARN(
+			EP_CTRL,
+			"closing with %zu operations that no peer acknowledged "
+			"within FI_UET_LINGER",
+			left);
+	uet_ses_ep_close(ep->core);
+	fep->injects -= ep->injects;
+	fep->pid_users[ep->config.pid_on_fep]--;
+	ep->core = NULL;
+	ep->fep = NULL;
+	uet_fep_put(fep);
+	uet_keeper_notify(&ep->engine->keeper);
+}
