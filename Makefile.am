@@ -63,6 +63,7 @@ noinst_LTLIBRARIES += libuet_sim.la
 libuet_sim_la_SOURCES = $(_uet_sim_files)
 
 include util/common/Makefile.include
+include prov/uet/test/layers/Makefile.include
 include prov/uet/test/base/Makefile.include
 include prov/uet/test/wire/Makefile.include
 include prov/uet/test/cms/Makefile.include
