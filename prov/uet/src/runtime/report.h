@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A FEP's figures as one run of bytes, for readers that must not hold its
- * lock. It never leaves the host. A reader skips kinds of record that it does
- * not know, and records grow only at their end, so releases can be mixed.
+ * A FEP's figures as one run of bytes, for readers that must not hold the
+ * engine's lock. It never leaves the host.
  */
 #ifndef UET_RUNTIME_REPORT_H
 #define UET_RUNTIME_REPORT_H
@@ -47,7 +46,7 @@ struct uet_fep;
 /* Under the FEP's lock. */
 void uet_report_write(FILE *out, const struct uet_fep *fep);
 
-/* Takes the next record off `rest`. False at its end, or if it is cut short. */
+/* Takes the next record off `rest`. False at its end, or if it is malformed. */
 static inline bool uet_report_next(struct uet_net_piece *rest,
 				   struct uet_record *record)
 {
@@ -57,12 +56,12 @@ static inline bool uet_report_next(struct uet_net_piece *rest,
 	if (rest->len < sizeof(head))
 		return false;
 	memcpy(&head, rest->base, sizeof(head));
-	if (head.len > rest->len - sizeof(head))
+	if (head.len > room || head.len > rest->len - sizeof(head))
 		return false;
 	memset(record, 0, sizeof(*record));
 	record->kind = head.kind;
 	memcpy((char *) record + offsetof(struct uet_record, fep),
-	       rest->base + sizeof(head), UET_MIN(head.len, room));
+	       rest->base + sizeof(head), head.len);
 	rest->base += sizeof(head) + head.len;
 	rest->len -= sizeof(head) + head.len;
 	return true;
