@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Why an operation failed. The values are users' `prov_errno`: keep them. */
+/*
+ * Why an operation failed. Applications see these values as `prov_errno`, so
+ * they must not change.
+ */
 #ifndef UET_BASE_CAUSE_H
 #define UET_BASE_CAUSE_H
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Allocation and logging through a struct uet_env. */
 #include "base/env.h"
 
 #include <stdarg.h>

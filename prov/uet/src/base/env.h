@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * All that the core takes from outside. The owner of a FEP embeds one of
- * these: the provider fills it from the system, the simulator from its own
- * clock and seed.
+ * The core's only access to the outside: memory, time, random numbers and the
+ * log. The owner of a FEP embeds one of these. The provider fills it from the
+ * system, and the simulator from its own clock and seed.
  */
 #ifndef UET_BASE_ENV_H
 #define UET_BASE_ENV_H

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Growing a hash table and inserting into it. Buckets are chained lists. */
 #include "base/hash.h"
 
 void uet_hash_init(struct uet_hash *table, struct uet_env *env)

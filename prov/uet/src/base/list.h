@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Circular, intrusive, doubly linked lists. A head and a link look alike. */
+/*
+ * Circular, intrusive, doubly linked lists. One type serves both as a list's
+ * head and as the link inside an item.
+ */
 #ifndef UET_BASE_LIST_H
 #define UET_BASE_LIST_H
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Parses numbers, sizes, times and words without the C library's locale. */
 #include "base/parse.h"
 
 struct unit {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Setting up and emptying a pool. Its fast paths are inline in pool.h. */
 #include "base/pool.h"
 
 #if defined(__has_feature)

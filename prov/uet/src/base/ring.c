@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Growing and shrinking a ring's array. */
 #include "base/ring.h"
 
 void uet_ring_init(struct uet_ring *ring)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A window of pointers indexed by sequence number, which grows with the span
- * in use. The owner keeps the window's bounds and clears the cells it leaves.
+ * A window of pointers indexed by sequence number, which grows with the span in
+ * use. The owner keeps the window's bounds, and sets a cell back to NULL when
+ * the window moves past it.
  */
 #ifndef UET_BASE_RING_H
 #define UET_BASE_RING_H

@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The pairing heap behind the timers: a tree whose root is the earliest one,
+ * and in which each timer is due no later than its children.
+ */
 #include "base/timer.h"
 
 void uet_timer_init(struct uet_timer *timer,

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Small macros, and the units of time and size, that every layer uses. */
 #ifndef UET_BASE_UTIL_H
 #define UET_BASE_UTIL_H
 

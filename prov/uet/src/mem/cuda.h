@@ -39,8 +39,7 @@ void uet_cuda_device_add(struct uet_cuda *cuda, uint32_t ordinal,
 /* Whether that device has been added. Takes NULL. */
 bool uet_cuda_has_device(const struct uet_cuda *cuda, uint32_t ordinal);
 
-/* Returns when the copy is done. False if it failed or the device is unknown.
- */
+/* Waits for the copy. False if it failed or the device is unknown. */
 bool uet_cuda_copy(const struct uet_cuda *cuda, uint32_t ordinal, uint8_t *to,
 		   const uint8_t *from, size_t len);
 

@@ -13,8 +13,7 @@
 
 /* One domain's means of copying. All zeros is ready for use. */
 struct uet_hmem {
-	/* The application's functions, or all zeros. Under the engine's lock.
-	 */
+	/* The application's functions, or zeros. Under the engine's lock. */
 	struct fi_hmem_override_ops override;
 	/*
 	 * NULL until the driver is loaded. It and its devices change under both

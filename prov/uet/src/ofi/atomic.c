@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The fi_atomic calls: checks which operations work, and posts them. */
 #include "ofi/atomic.h"
 
 #include "ofi/post.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The fi_av calls: inserting, removing and looking up peers and JobIDs. */
 #include "ofi/av.h"
 
 #include <ctype.h>
@@ -120,7 +121,10 @@ static void insertion_add(struct insertion *call, const struct uet_addr *addr)
 		index = uet_peer_table_insert(&call->av->peers, addr, job_id);
 	uet_engine_unlock(domain->engine);
 	if (cause) {
-		/* One line says it all; a million peers may follow. */
+		/*
+		 * Log only the call's first failure, as a million more may
+		 * follow.
+		 */
 		if (call->tried == (size_t) call->inserted)
 			uet_alert("cannot insert peer %s: %s",
 				  uet_net_addr_text(&addr->fep, text), cause);
@@ -216,8 +220,7 @@ static int av_insertsym(struct fid_av *fid, const char *node, size_t nodes,
 	struct uet_locator locator;
 	int error;
 
-	/* A native address names one endpoint, and starts no range of services.
-	 */
+	/* A native address names one endpoint, so it starts no range. */
 	if (nodes > INT_MAX || services > UINT16_MAX ||
 	    !uet_locator_parse(&locator, node, service) || !locator.host ||
 	    !uet_locator_fits(&locator, domain->format) ||

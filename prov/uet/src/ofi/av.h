@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Address vectors. Maps and tables alike hand out indices. */
+/*
+ * Address vectors, which turn an fi_addr_t into a peer's address. The fi_addr_t
+ * is an index, for FI_AV_MAP as for FI_AV_TABLE.
+ */
 #ifndef UET_OFI_AV_H
 #define UET_OFI_AV_H
 
@@ -7,14 +10,20 @@
 #include "ofi/jobs.h"
 #include "ofi/peers.h"
 
+/* The lock of its domain's engine guards `peers` and `keys`. */
 struct uet_av {
 	struct fid_av fid;
+	/*
+	 * The addresses, by fi_addr_t. Even a lookup by source may change it.
+	 */
 	struct uet_peer_table peers;
-	struct uet_job_set keys; /* with FI_AV_AUTH_KEY */
-	struct uet_domain *domain;
-	atomic_size_t users;
-	struct uet_eq *eq;
-	bool reports; /* FI_EVENT: insertions complete on the EQ */
+	/* With FI_AV_AUTH_KEY, the JobIDs that have been inserted. */
+	struct uet_job_set keys;
+	struct uet_domain *domain; /* its owner */
+	atomic_size_t users;	   /* endpoints and regions that hold it */
+	struct uet_eq *eq;	   /* set once by fi_av_bind, or NULL */
+	/* It was opened with FI_EVENT, so insertions complete on `eq`. */
+	bool reports;
 };
 
 int uet_av_open(struct fid_domain *domain, struct fi_av_attr *attr,

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The fi_cntr calls: reading, changing and waiting for a counter. */
 #include "ofi/cntr.h"
 
 #include <stdlib.h>

@@ -6,17 +6,22 @@
 #include "ofi/domain.h"
 #include "ofi/wait.h"
 
+/* The lock of its domain's engine guards all that changes in it. */
 struct uet_cntr {
 	struct fid_cntr fid;
-	uint64_t value;
-	uint64_t errors;
-	uint64_t errors_seen; /* by the application */
-	bool counts_bytes;
-	/* Since the application last looked. */
+	uint64_t value;	 /* successful operations, or their bytes */
+	uint64_t errors; /* failed operations */
+	/*
+	 * `errors` as the application last learnt it. A wait ends when the two
+	 * differ.
+	 */
+	uint64_t errors_seen;
+	bool counts_bytes; /* opened with FI_CNTR_EVENTS_BYTES */
+	/* A count has changed since the last read or fi_trywait. */
 	bool changed;
-	struct uet_wait wait;
-	struct uet_domain *domain;
-	atomic_size_t users;
+	struct uet_wait wait;	   /* the threads that wait for it */
+	struct uet_domain *domain; /* its owner */
+	atomic_size_t users;	   /* bindings to it; needs no lock */
 };
 
 int uet_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr,

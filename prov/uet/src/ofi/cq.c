@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The fi_cq calls, and the growing and shrinking of a queue's ring. */
 #include "ofi/cq.h"
 
 #include <stdio.h>
@@ -13,8 +14,7 @@
 #define FIRST_SIZE 128
 /* An emptied ring shrinks to this, so that ordinary bursts need no growth. */
 #define KEPT_SIZE 4096
-/* Entries that peers may add, unless the queue was opened with a larger size.
- */
+/* How many entries peers may cause, unless the queue's size is larger. */
 #define PEER_LIMIT_MIN (1 << 18)
 /*
  * A threshold is only a hint, and one above this is ignored. Some callers pass
@@ -29,7 +29,9 @@ static struct uet_cq *cq_of(const void *fid)
 	return uet_container_of(fid, struct uet_cq, fid);
 }
 
-/* Mapped, because malloc() may keep what is freed. NULL if memory has run out.
+/*
+ * Uses mmap(), since malloc() may keep what a shrinking ring frees. Returns
+ * NULL if memory has run out.
  */
 static struct uet_cq_entry *ring_map(size_t count)
 {
@@ -89,7 +91,10 @@ static void resume_peers(struct uet_cq *cq)
 	uet_keeper_notify(&cq->engine->keeper);
 }
 
-/* Puts to use the room that the application has made by reading. */
+/*
+ * Reading has made room: report an overrun, resume peers that were refused, and
+ * shrink a large ring that is now empty.
+ */
 static void after_reading(struct uet_cq *cq)
 {
 	if (uet_unlikely(cq->overrun))
@@ -206,7 +211,7 @@ static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count,
 	goal.signals = cq->signals;
 	uet_wait_until(&cq->wait, goal_reached, &goal, timeout);
 	result = pop(cq, buf, count, sources);
-	/* A signal is spent by the call that it cut short. */
+	/* A signal ends one wait, and this call has used it. */
 	if (result == -FI_EAGAIN || goal.entries > 1)
 		cq->signalled = false;
 	uet_engine_unlock(cq->engine);

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Completion queues: a ring that grows, with errors in their place in it. The
- * application's operations always get their entry, as it decides how many it
- * posts. Peers decide how many they cause, so theirs are limited.
+ * Completion queues. Each is a ring that grows, and holds errors in order among
+ * the other entries. An operation that the application posted always gets its
+ * entry, as the application controls how many there are. Entries that peers
+ * cause (remote CQ data, and messages into a multi-receive buffer) are limited,
+ * and beyond the limit the peers are made to wait.
  */
 #ifndef UET_OFI_CQ_H
 #define UET_OFI_CQ_H
@@ -14,35 +16,49 @@
 struct uet_cq_entry {
 	/* Every other format is a prefix of this one. */
 	struct fi_cq_tagged_entry event;
-	fi_addr_t source;
+	fi_addr_t source; /* the sender, or FI_ADDR_NOTAVAIL */
+	/* 0, or a positive FI_E* code. */
 	int error;
-	bool from_peer;
+	bool from_peer; /* it counts against `peer_limit` */
+
 	/* The rest is set for errors only. */
-	int cause;
-	size_t excess;
+	int cause;		  /* an enum uet_cause, shown as prov_errno */
+	size_t excess;		  /* bytes cut off a truncated message */
 	struct uet_net_addr peer; /* all zeros if there is none */
 };
 
+/*
+ * A queue has no lock of its own. The lock of its domain's engine guards all
+ * that changes in it, for the core that writes and the application that reads.
+ */
 struct uet_cq {
 	struct fid_cq fid;
-	struct uet_engine *engine;
-	struct uet_cq_entry *ring;
-	size_t mask;
-	size_t head;
-	size_t tail;
-	size_t peer_entries; /* how many of the entries are `from_peer` */
-	size_t peer_limit;
-	bool peers_wait; /* one was refused since an entry last left */
-	enum fi_cq_format format;
-	bool signalled; /* by a fi_cq_signal() that has ended no wait yet */
-	bool overrun;	/* the ring could not grow */
-	struct uet_wait wait;
+	struct uet_engine *engine; /* the domain's, kept here for speed */
+	struct uet_cq_entry *ring; /* mapped memory for mask + 1 entries */
+	size_t mask;		   /* the size, a power of two, less one */
+	size_t head;		   /* entries read so far; index with `mask` */
+	size_t tail;		   /* entries written so far; likewise */
+	size_t peer_entries;	   /* how many in the ring are `from_peer` */
+	size_t peer_limit;	   /* the most of those that it admits */
+	/* A peer was refused, so the FEPs must be told when there is room. */
+	bool peers_wait;
+	enum fi_cq_format format; /* of the entries that reads return */
+	/* A fi_cq_signal() has come that has ended no wait yet. */
+	bool signalled;
+	/*
+	 * Entries were lost as the ring could not grow, and the application has
+	 * yet to be told.
+	 */
+	bool overrun;
+	struct uet_wait wait; /* the threads that wait for entries */
 
-	struct uet_domain *domain;
-	atomic_size_t users;
-	uint64_t signals; /* calls of fi_cq_signal() so far */
-	bool has_threshold;
-	struct uet_cq_entry lost; /* is filled in place of a missing slot */
+	struct uet_domain *domain; /* its owner */
+	atomic_size_t users; /* endpoint sides bound to it; needs no lock */
+	uint64_t signals;    /* calls of fi_cq_signal() so far */
+	bool has_threshold;  /* opened with FI_CQ_COND_THRESHOLD */
+	/* Callers fill this, to no effect, when the ring has no room. */
+	struct uet_cq_entry lost;
+	/* The last error's err_data, if the application gave no buffer. */
 	char error_text[UET_ERROR_TEXT_LEN];
 };
 
@@ -52,6 +68,7 @@ int uet_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr,
 struct uet_cq *uet_cq_from(struct fid *fid, const struct uet_domain *domain);
 int uet_cq_trywait(struct fid *fid);
 
+/* Doubles the ring. Without memory it notes an overrun and returns false. */
 bool uet_cq_grow(struct uet_cq *cq);
 
 /* Under the lock. The caller fills `event` before it unlocks. */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Opens and closes domains, and holds their tables of calls. */
 #include "ofi/domain.h"
 
 #include <stdlib.h>

@@ -11,38 +11,61 @@
 
 struct uet_eq;
 
-/* Whatever changes is under the engine's lock. */
+/*
+ * The engine's lock guards the fields that are marked as locked. Unless they
+ * say otherwise, the others are set at opening and then only read.
+ */
 struct uet_domain {
 	struct fid_domain fid;
+	/* The engine of its interface, which it shares with other domains. */
 	struct uet_engine *engine;
-	/* While there is none, no descriptor needs looking at. */
+	/*
+	 * Locked: open regions of device memory. While there is none, posts
+	 * ignore their descriptors.
+	 */
 	size_t device_regions;
+	/* Locked: regions with a counter bound to them. */
 	size_t counted_regions;
-	struct uet_hash regions; /* those that peers may reach, by key */
-	int mr_mode;		 /* as bits, whatever the API version */
+	/* Locked: the regions that peers may reach, by key. */
+	struct uet_hash regions;
+	/* FI_MR_* bits, whatever the API version. */
+	int mr_mode;
+	/* Locked: draws the keys for FI_MR_PROV_KEY. */
 	struct uet_rng key_rng;
-	bool has_hmem;
+	bool has_hmem; /* it was opened with FI_HMEM */
 
-	struct uet_fabric *fabric;
-	atomic_size_t users;
+	struct uet_fabric *fabric; /* its owner */
+	atomic_size_t users;	   /* its open objects; they prevent closing */
+	/* Its entry among the open domains, under that list's lock. */
 	struct uet_instance instance;
+	/* Locked: its endpoints, by uet_ep.link. */
 	struct uet_list endpoints;
-	struct uet_eq *eq;
-	bool reports_regions; /* on the EQ */
-	uint32_t format;
+	struct uet_eq *eq;    /* set once by fi_domain_bind, or NULL */
+	bool reports_regions; /* registrations complete on `eq` */
+	uint32_t format;      /* of its addresses; see ofi/name.h */
+	/* UET_FEATURE_* bits of its profiles. */
 	uint32_t features;
-	uint32_t tclass;
-	enum fi_av_type av_type;
+	uint32_t tclass;	 /* for endpoints that name none */
+	enum fi_av_type av_type; /* for vectors that name none */
 
+	/* The JobID of endpoints and regions that have no auth_key. */
 	uint32_t job_id;
+	/* `job_id` came from the domain's own auth_key. */
 	bool has_auth_key;
-	bool av_auth_keys;     /* each address carries its own JobID */
-	struct uet_keys *keys; /* from the application */
+	bool av_auth_keys; /* each address carries its own JobID */
+	/*
+	 * TSS keys from the application, or NULL. They change under both the
+	 * set-up lock and the engine's.
+	 */
+	struct uet_keys *keys;
+	/* FI_UET_TSS_KEY_FILE, or NULL. `keys` take precedence. */
 	char *key_file;
 
+	/* Locked: how device memory is copied. */
 	struct uet_hmem hmem;
-	struct uet_params params; /* without the strings */
-	struct uet_env env;
+	/* The variables as they were at opening, with the strings cleared. */
+	struct uet_params params;
+	struct uet_env env; /* memory and random numbers */
 };
 
 int uet_domain_open(struct fid_fabric *fabric, struct fi_info *info,

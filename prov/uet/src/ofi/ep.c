@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* An endpoint's life: opening, binding, enabling and closing. */
 #include "ofi/ep.h"
 
 #include <stdlib.h>
@@ -89,7 +90,11 @@ static uint32_t core_order(uint64_t bits)
 	if (bits & UET_ORDER_BITS_MIXED)
 		order |= UET_ORDER_SENDS | UET_ORDER_ATOMICS | UET_ORDER_RMA |
 			 UET_ORDER_MIXED;
-	/* A target reads its memory as it sends, after later requests ran. */
+	/*
+	 * A target reads its memory only as it sends the response, by when
+	 * later requests may have run. So these orders make later ones wait for
+	 * reads.
+	 */
 	if (bits & (FI_ORDER_WAR | FI_ORDER_RMA_WAR | FI_ORDER_SAR))
 		order |= UET_ORDER_AFTER_READS;
 	return order;
@@ -249,7 +254,10 @@ struct uet_ep *uet_ep_from(struct fid *fid, const struct uet_domain *domain)
 		       : NULL;
 }
 
-/* What a label means is for the operator to say, so it has the default. */
+/*
+ * A traffic class that is a label and no DSCP gets FI_UET_DSCP, as only the
+ * operator knows which DSCP the network gives to which traffic.
+ */
 static uint8_t dscp_of(const struct uet_domain *domain, uint32_t tclass)
 {
 	if (tclass == FI_TC_UNSPEC)
@@ -276,9 +284,10 @@ static int take_job(struct uet_ep *ep, const struct fi_ep_attr *attr)
 }
 
 /*
- * Only an endpoint that asked to be an initiator and nothing else refuses them.
- * Runtimes use more than they ask for: Charm++ names FI_REMOTE_READ alone, and
- * the NCCL plugin reads its own memory with FI_READ alone.
+ * Whether peers may write to the endpoint's regions. Only one that asked to be
+ * an initiator and nothing else refuses that. Runtimes use more than they ask
+ * for: Charm++ names FI_REMOTE_READ alone, and the NCCL plugin reads its own
+ * memory with FI_READ alone.
  */
 static bool takes_writes(uint64_t caps)
 {

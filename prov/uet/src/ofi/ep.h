@@ -25,41 +25,56 @@ enum uet_ep_counter {
 
 /* One direction of an endpoint. */
 struct uet_ep_side {
-	struct uet_cq *cq;
-	uint64_t op_flags;
-	/* FI_COMPLETION, unless completions are selective. */
+	struct uet_cq *cq; /* where its completions go, or NULL */
+	uint64_t op_flags; /* for calls that take no flags */
+	/*
+	 * Added to each call's: FI_COMPLETION, unless completions are
+	 * selective.
+	 */
 	uint64_t implied_flags;
 };
 
-/* Whatever changes once it is enabled is under the engine's lock. */
+/*
+ * Its fields change only under the engine's lock. Its address and what is bound
+ * to it are fixed once it is enabled, so a post reads those, and its default
+ * flags, before it takes the lock.
+ */
 struct uet_ep {
 	struct fid_ep fid;
-	struct uet_engine *engine;
-	struct uet_domain *domain;
-	struct uet_fep *fep; /* NULL only after fi_setname has failed */
-	struct uet_ses_ep *core;
-	struct uet_av *av;
-	struct uet_ep_side tx;
-	struct uet_ep_side rx;
-	uint64_t caps;
-	size_t max_msg_size;
-	size_t inject_size;
+	struct uet_engine *engine; /* the domain's, kept here for speed */
+	struct uet_domain *domain; /* its owner */
+	/* The FEP that it shares. NULL only after fi_setname has failed. */
+	struct uet_fep *fep;
+	struct uet_ses_ep *core; /* its half in SES; NULL when `fep` is */
+	struct uet_av *av;	 /* its peers; NULL until bound */
+	struct uet_ep_side tx;	 /* sends, RMA and atomics */
+	struct uet_ep_side rx;	 /* receives */
+	uint64_t caps;		 /* from its fi_info */
+	size_t max_msg_size;	 /* the longest transfer */
+	size_t inject_size;	 /* the longest inject */
+	/* A multi-receive buffer is released when less than this is left. */
 	size_t min_multi_recv;
-	size_t injects; /* not yet acknowledged */
-	bool enabled;
-	bool takes_writes; /* and atomics that write, from its peers */
+	size_t injects; /* posted and not yet acknowledged */
+	bool enabled;	/* by fi_enable; posts need it */
+	/* Peers may write to its regions, by RMA or by atomics. */
+	bool takes_writes;
+	/* Its address, JobID, order and queue depth, as SES was given them. */
 	struct uet_ses_ep_config config;
+	/* The counter for each kind of event, or NULL. */
 	struct uet_cntr *counters[UET_COUNTERS];
+	/* SES's callbacks, which find the endpoint from this field. */
 	struct uet_ses_user user;
-	/* With FI_AV_AUTH_KEY: its address vector's keys when it was enabled.
+	/*
+	 * With FI_AV_AUTH_KEY, the JobIDs that it admits: those of its address
+	 * vector when it was enabled.
 	 */
 	struct uet_job_set jobs;
 
-	struct uet_list link;	 /* in the domain */
-	struct uet_list regions; /* bound to it */
-	struct uet_eq *eq;
-	struct uet_stx *stx;
-	bool shares_tx; /* it was opened with FI_SHARED_CONTEXT */
+	struct uet_list link;	 /* in the domain's `endpoints` */
+	struct uet_list regions; /* bound to it, by uet_mr.ep_link */
+	struct uet_eq *eq;	 /* may be bound, and gets no events */
+	struct uet_stx *stx;	 /* its shared context, or NULL */
+	bool shares_tx;		 /* it was opened with FI_SHARED_CONTEXT */
 };
 
 int uet_ep_open(struct fid_domain *domain, struct fi_info *info,

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Where an endpoint lives: its FEP, and its address there. */
+/*
+ * Attaches an endpoint to a FEP, at an address that the application names or at
+ * a free one, and detaches it. Within its FEP an endpoint is known by two
+ * numbers, its PIDonFEP and its resource index.
+ */
 #include "net/setup.h"
 #include "ofi/ep.h"
 #include "ofi/name.h"
@@ -7,7 +11,10 @@
 #define INDEX_COUNT 4096
 #define DRAWS 64
 
-/* The optimized header names no resource index, so avoid sharing a PIDonFEP. */
+/*
+ * Returns the first PIDonFEP from `pid` that no endpoint uses, if there is one.
+ * The optimized header has no resource index to tell two sharers apart.
+ */
 static uint16_t unused_pid(const struct uet_fep *fep, uint16_t pid)
 {
 	for (size_t i = 0; i < UET_PID_COUNT && fep->pid_users[pid]; i++)
@@ -15,7 +22,11 @@ static uint16_t unused_pid(const struct uet_fep *fep, uint16_t pid)
 	return pid;
 }
 
-/* Plain UET has no way to ask a peer to open its PDC with a NOOP. */
+/*
+ * Tells SES how the address was chosen. An adopted address has peers open their
+ * PDCs with a NOOP. Plain UET cannot ask for that, so in strict mode it counts
+ * as a service.
+ */
 static enum uet_naming naming_of(const struct uet_addr *place,
 				 const struct uet_fep_request *request)
 {
@@ -61,7 +72,10 @@ static int attach_to_fep(struct uet_ep *ep, const struct uet_addr *place,
 	return 0;
 }
 
-/* At random, so that a stale address does not find the slot's next owner. */
+/*
+ * The address is random, so that a stale one from an earlier run does not reach
+ * the process that has the slot now.
+ */
 static int attach_at_random(struct uet_ep *ep, struct uet_fep_request *request)
 {
 	struct uet_env *env = &ep->domain->env;
@@ -81,14 +95,19 @@ static int attach_at_random(struct uet_ep *ep, struct uet_fep_request *request)
 		};
 
 		error = attach_to_fep(ep, &place, request, UET_SLOT_ANY);
-		/* With no FEP it is the slots that ran out. */
+		/*
+		 * No FEP opened, so all slots are taken and no other address
+		 * would help.
+		 */
 		if (uet_list_empty(&ep->engine->feps))
 			break;
 	}
 	return error;
 }
 
-/* A service slot that this process holds already, or else any. */
+/*
+ * The index of a service slot that the engine has open, or else a random one.
+ */
 static uint32_t first_service_slot(const struct uet_engine *engine,
 				   uint64_t random)
 {
@@ -102,7 +121,7 @@ static uint32_t first_service_slot(const struct uet_engine *engine,
 	return random % UET_SERVICE_SLOT_COUNT;
 }
 
-/* A socket address can name nothing but a service, so draw one. */
+/* A socket address has room only for a service, so this picks a free one. */
 static int attach_at_free_service(struct uet_ep *ep,
 				  struct uet_fep_request *request)
 {
@@ -166,7 +185,7 @@ int uet_ep_parse_name(const struct uet_ep *ep, const void *name, size_t len,
 	return 0;
 }
 
-/* Only the calling thread waits for the file system. */
+/* Runs without a lock, so only the calling thread waits for the file system. */
 static int read_key_file(const char *path, struct uet_keys **keys)
 {
 	char why[UET_KEYS_WHY_LEN];
@@ -248,7 +267,10 @@ void uet_ep_detach(struct uet_ep *ep)
 	size_t left;
 
 	UET_ASSERT(uet_engine_is_locked(ep->engine));
-	/* A child must not speak for its parent, so it abandons the FEP. */
+	/*
+	 * A forked child must send nothing on its parent's FEP, so it leaves it
+	 * as it is.
+	 */
 	if (!fep || ep->engine->forked)
 		return;
 	left = uet_engine_drain(ep->engine, unfinished, ep->core,

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * What the core reports, as completions and counts. A cookie's flags are those
- * of the entry, plus FI_COMPLETION if it is wanted, FI_INJECT for an inject and
- * FI_MULTI_RECV for a buffer that takes many messages.
+ * The callbacks by which the core reports to an endpoint. They turn its events
+ * into completions and counts, and run under the engine's lock, in whichever
+ * thread makes progress.
+ *
+ * A cookie's flags are those of the entry, plus FI_COMPLETION if the entry is
+ * wanted, FI_INJECT for an inject and FI_MULTI_RECV for a buffer that takes
+ * many messages.
  */
 #include "ofi/av.h"
 #include "ofi/cntr.h"
@@ -20,7 +24,7 @@ static struct uet_ep *ep_of(struct uet_ses_user *user)
 	return uet_container_of(user, struct uet_ep, user);
 }
 
-/* Applications often print a bare error code, so the log has the story too. */
+/* Applications often print a bare error code, so the cause is logged too. */
 static void log_failure(const char *what, int cause,
 			const struct uet_net_addr *peer)
 {

@@ -23,7 +23,9 @@ static int ep_setname(fid_t fid, void *name, size_t len)
 	} else {
 		uet_ep_detach(ep);
 		error = uet_ep_attach_at(ep, &place);
-		/* Stay usable, somewhere else. */
+		/*
+		 * The old address is gone, so take a free one to stay usable.
+		 */
 		if (error)
 			uet_ep_attach(ep, NULL, 0);
 	}

@@ -11,7 +11,7 @@ static ssize_t ep_cancel(fid_t fid, void *context)
 	if (ep->enabled && !ep->engine->forked)
 		uet_ses_cancel_rx(ep->core, context);
 	uet_engine_unlock(ep->engine);
-	/* Too late is no error: the operation completes as usual. */
+	/* If it is too late to cancel, the operation completes as usual. */
 	return 0;
 }
 
@@ -71,7 +71,7 @@ static int set_size(struct uet_ep *ep, int name, const size_t *value,
 		return -FI_ENOPROTOOPT;
 	if (!value || len != sizeof(*value))
 		return -FI_EINVAL;
-	/* A promise to stay below a limit leaves nothing to do. */
+	/* The other options only lower a limit, which needs no action. */
 	if (name != FI_OPT_MIN_MULTI_RECV)
 		return *value <= limit ? 0 : -FI_EINVAL;
 	uet_engine_lock(ep->engine);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The fi_eq calls, on a list of events. */
 #include "ofi/eq.h"
 
 #include <limits.h>

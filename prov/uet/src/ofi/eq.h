@@ -8,11 +8,11 @@
 
 struct uet_eq {
 	struct fid_eq fid;
-	struct uet_fabric *fabric;
-	atomic_size_t users;
-	pthread_mutex_t lock;
-	struct uet_list events;
-	struct uet_wait wait;
+	struct uet_fabric *fabric; /* its owner */
+	atomic_size_t users;	   /* objects bound to it */
+	pthread_mutex_t lock;	   /* guards the two fields below */
+	struct uet_list events;	   /* unread ones, oldest first */
+	struct uet_wait wait;	   /* the threads that wait for one */
 };
 
 int uet_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr,

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The table that gives each cause of failure its error code and its advice. */
 #include "ofi/error.h"
 
 #include <stdio.h>

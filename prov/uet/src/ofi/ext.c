@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The provider's own calls: reading counters, and setting a domain's keys. */
 #include "ofi/ext.h"
 
 #include <stdio.h>

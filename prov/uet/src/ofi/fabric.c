@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Opens and closes fabrics, and implements fi_trywait. */
 #include <stdlib.h>
 
 #include "ofi/cntr.h"

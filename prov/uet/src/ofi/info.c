@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * fi_getinfo: picks the interfaces that fit the node, service and hints, and
+ * builds an entry for each. offer.c supplies the attributes.
+ */
 #include "ofi/info.h"
 
 #include <stdlib.h>
@@ -45,7 +49,7 @@ static int take_name(struct query *query, struct uet_addr *addr,
 		UET_INFO(CORE, "the hints mix IPv4 and IPv6");
 		return -FI_ENODATA;
 	}
-	/* Who passes socket addresses expects them back. */
+	/* A caller that passes socket addresses expects that format back. */
 	if (len != UET_ADDR_LEN && query->format == FI_FORMAT_UNSPEC)
 		query->format = FI_SOCKADDR;
 	query->family = uet_ip_family(addr->fep.ip);
@@ -177,7 +181,10 @@ static int try_find_ifaces(const struct query *query,
 	int error;
 
 	uet_system_env_init(&env);
-	/* Then finding nothing is the fault of a variable, not of the hints. */
+	/*
+	 * With no address in the hints, finding nothing is the fault of a
+	 * variable. Make that warning show even when the log is off.
+	 */
 	if (!by_source && query->family == AF_UNSPEC &&
 	    (which.filter || which.backend != UET_BACKEND_SOCKET))
 		env.log = uet_system_alert_log;
@@ -233,7 +240,10 @@ static void keep_best_ifaces(const struct query *query,
 	const char *filter = query->params->iface;
 	size_t kept = 0;
 
-	/* A filter that only excludes asks for nothing. */
+	/*
+	 * Keep all that were asked for by name. A filter that only excludes
+	 * names none.
+	 */
 	if ((filter && filter[strspn(filter, ", ")] != '^') ||
 	    query->domain_name)
 		return;

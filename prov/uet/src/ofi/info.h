@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* fi_getinfo: one entry an interface and endpoint type. */
+/* fi_getinfo, which gives one entry for each interface and endpoint type. */
 #ifndef UET_OFI_INFO_H
 #define UET_OFI_INFO_H
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* One list for the whole process, under a lock that is never held with another.
+/*
+ * The list of open fabrics and domains. Its lock is never held together with
+ * another, so it has no rank.
  */
 #include "ofi/instances.h"
 
@@ -23,7 +25,7 @@ static void unlock(void)
 	pthread_mutex_unlock(&instances_lock);
 }
 
-/* A child may only close what it inherits, so none of it is offered. */
+/* A child may only close what it inherits, so fi_getinfo shows none of it. */
 static void after_fork_in_child(void)
 {
 	uet_list_for_each_safe(at, &instances)

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The fabrics and domains that the process has open, as fi_getinfo shows them.
- */
+/* Tracks the open fabrics and domains, which fi_getinfo must point to. */
 #ifndef UET_OFI_INSTANCES_H
 #define UET_OFI_INSTANCES_H
 
@@ -8,7 +7,9 @@
 
 #include "base/list.h"
 
-/* Part of the object that it stands for, as is `name`. */
+/*
+ * An entry in the list. It and `name` are stored inside the fabric or domain.
+ */
 struct uet_instance {
 	struct uet_list link;
 	struct fid *fid;

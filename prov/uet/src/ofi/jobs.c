@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A sorted array: each packet searches it, and it seldom changes. */
+/*
+ * A set of JobIDs as a sorted array, as it is searched for each packet and
+ * seldom changes.
+ */
 #include "ofi/jobs.h"
 
 #include <stdlib.h>

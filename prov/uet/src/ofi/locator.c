@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The string forms, where an IPv6 host stands in brackets:
+ * Parses an address given as a string. In these forms, an IPv6 host stands in
+ * brackets:
  *   fi_sockaddr[_in|_in6|_ip]://[HOST][:SERVICE][/FIELD]...[?KEY=VALUE...]
  *   fi_addr_uet://HOST:UDP_PORT/PID_ON_FEP/RESOURCE_INDEX/INITIATOR
  *   fi_addr_uet://HOST qp NUMBER/PID_ON_FEP/RESOURCE_INDEX/INITIATOR

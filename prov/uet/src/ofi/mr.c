@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The fi_mr calls, and the check of each remote access against its region. */
 #include "ofi/mr.h"
 
 #include <stdlib.h>

@@ -10,41 +10,48 @@ struct uet_av;
 struct uet_cntr;
 struct uet_ep;
 
-/* Whom a region admits, of those whom the endpoint admits. */
+/* Which JobIDs may reach a region. The endpoint must admit them too. */
 enum uet_mr_audience {
 	UET_MR_ONE_JOB,
 	UET_MR_EVERY_JOB,
 	UET_MR_AV_JOBS, /* its address vector's keys when it was enabled */
 };
 
-/* A region's descriptor is a pointer to this. */
+/*
+ * The lock of its domain's engine guards all that changes in it, so a region
+ * that closes is out of every peer's reach at once. The descriptor that the
+ * application passes with a buffer is a pointer to this.
+ */
 struct uet_mr {
-	struct fid_mr fid;
+	struct fid_mr fid; /* holds the key */
+	/* In the domain's `regions`, if peers may reach it. */
 	struct uet_hash_node node;
-	uint64_t access;
-	uint64_t start; /* the address by which peers know its first byte */
-	uint64_t len;
-	struct uet_buffer memory;
-	uint32_t device_kind;
-	uint32_t device;
-	enum uet_mr_audience audience;
-	uint32_t job_id;
-	struct uet_job_set jobs;
-	struct uet_av *av; /* held until `jobs` has been taken from it */
-	bool enabled;
-	struct uet_ep *ep; /* the only one that serves it, if not NULL */
-	struct uet_cntr *cntr;
-	struct uet_mr *base; /* the region that it is a part of, or NULL */
-	atomic_size_t parts;
-	struct uet_domain *domain;
-	struct uet_list ep_link;
+	uint64_t access; /* the FI_* rights it was registered with */
+	/* The address by which peers know its first byte. */
+	uint64_t start;
+	uint64_t len;		  /* of all its spans together */
+	struct uet_buffer memory; /* its spans, in order */
+	uint32_t device_kind;	  /* an enum fi_hmem_iface; 0 is the host */
+	uint32_t device;	  /* which device of that kind */
+	enum uet_mr_audience audience; /* which JobIDs may reach it */
+	uint32_t job_id;	       /* the one, for UET_MR_ONE_JOB */
+	struct uet_job_set jobs;       /* the set, for UET_MR_AV_JOBS */
+	struct uet_av *av;	       /* held until `jobs` is copied from it */
+	bool enabled;		       /* peers may reach it now */
+	/* The only endpoint that serves it, or NULL for all. */
+	struct uet_ep *ep;
+	struct uet_cntr *cntr;	   /* counts remote writes, or NULL */
+	struct uet_mr *base;	   /* the region it is a part of, or NULL */
+	atomic_size_t parts;	   /* regions whose `base` it is; no lock */
+	struct uet_domain *domain; /* its owner */
+	struct uet_list ep_link;   /* in the `regions` of `ep` */
 };
 
 extern struct fi_ops_mr uet_mr_ops;
 
 int uet_mr_map_raw(const struct fi_mr_map_raw *map);
 
-/* The rest is called under the lock. */
+/* The rest is called under the engine's lock. */
 
 /* As uet_ses_user's lookup, for a request that came to `ep`. */
 uint8_t uet_mr_lookup(const struct uet_ep *ep, const struct uet_access *access,
@@ -52,7 +59,7 @@ uint8_t uet_mr_lookup(const struct uet_ep *ep, const struct uet_access *access,
 /* Tells the counter of the region that was written. */
 void uet_mr_count_write(const struct uet_domain *domain,
 			const struct uet_access *access);
-/* Their endpoint closes: no peer reaches the regions bound to it any more. */
+/* For an endpoint that closes: puts the regions bound to it out of reach. */
 void uet_mr_disable_all(struct uet_list *regions);
 
 /* A local buffer, which is a device's if `desc` says so. */

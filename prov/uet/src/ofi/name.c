@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Converts between UET addresses, socket addresses, services and text. */
 #include "ofi/name.h"
 
 #include <arpa/inet.h>
@@ -62,7 +63,10 @@ void uet_name_from_service(struct uet_addr *addr, const uint8_t ip[16],
 	};
 	memcpy(addr->fep.ip, ip, sizeof(addr->fep.ip));
 	if (params->fep.strict || service == UET_UDP_PORT) {
-		/* With one slot for all, the index tells them apart. */
+		/*
+		 * These services all live in slot 0, so the resource index
+		 * tells them apart.
+		 */
 		addr->resource_index = service % UET_SERVICE_SLOT_COUNT;
 	} else if (service) {
 		addr->fep.slot = UET_SERVICE_SLOT_FIRST +
@@ -105,7 +109,7 @@ int uet_name_resolve(const char *node, const char *service, int family,
 	uint64_t number;
 	int error;
 
-	/* getaddrinfo() would wrap it. */
+	/* getaddrinfo() would silently take a larger number modulo 65536. */
 	if (service && uet_parse_uint(service, &number) &&
 	    number > UINT16_MAX) {
 		UET_WARN(CORE, "service %s is not a port up to 65535", service);

@@ -11,7 +11,7 @@
 #include "runtime/params.h"
 
 #define UET_NAME_TEXT_LEN 128
-/* Drawn endpoints stay clear of these, which are the services'. */
+/* Initiator ids below this are services, so random addresses avoid them. */
 #define UET_SERVICE_INITIATORS 0x10000
 
 bool uet_format_is_sockaddr(uint32_t format);
@@ -19,10 +19,13 @@ bool uet_format_is_sockaddr(uint32_t format);
 int uet_format_family(uint32_t format);
 /* For FI_FORMAT_UNSPEC, FI_SOCKADDR_IN or FI_SOCKADDR_IN6. */
 size_t uet_name_len(uint32_t format);
-/* Which of those three holds addresses like `ip` for one who asks `format`. */
+/* The one of those three formats that meets a request for `format` at `ip`. */
 uint32_t uet_format_resolve(uint32_t format, const uint8_t ip[16]);
 
-/* With settings like our own. Service 0 leaves the endpoint to be drawn. */
+/*
+ * The address of a service at `ip`, assuming that its owner has our settings.
+ * Service 0 means that the endpoint's address is still to be chosen.
+ */
 void uet_name_from_service(struct uet_addr *addr, const uint8_t ip[16],
 			   uint16_t service, const struct uet_params *params);
 /* The `choice`th service, of those above 1023, that lives in a service slot. */

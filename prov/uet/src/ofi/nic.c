@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Builds, copies and prints the struct fid_nic of an fi_info. */
 #include "ofi/nic.h"
 
 #include <stdio.h>

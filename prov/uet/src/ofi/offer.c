@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Works out what is offered, and fills an fi_info's attributes from it. */
 #include "ofi/offer.h"
 
 #include <rdma/fi_ext_uet.h>
@@ -25,7 +26,10 @@
 #define DATAGRAM_OVERHEAD 96
 #define TAG_FORMAT_ANY_BIT UINT64_C(0xaaaaaaaaaaaaaaaa)
 
-/* What any peer takes, also one that is known by node and service alone. */
+/*
+ * The datagram size that every peer accepts, even one that is known only by
+ * node and service.
+ */
 static size_t datagram_size(const struct uet_params *params,
 			    const struct uet_iface *iface)
 {
@@ -123,7 +127,10 @@ static const struct order_kind write_after_read = {
 static const struct order_kind write_after_write = {
 	FI_ORDER_WAW, FI_ORDER_RMA_WAW, FI_ORDER_ATOMIC_WAW};
 
-/* A hint beyond what `*order` gives adds the order that it takes. */
+/*
+ * Returns the size up to which this order holds. If the hint needs more than
+ * `*order` gives, the missing order bit is added.
+ */
 static size_t grant_ordered_size(const struct uet_offer *offer,
 				 const struct order_kind *kind, size_t hint,
 				 uint64_t *order)

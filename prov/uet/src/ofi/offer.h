@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What an endpoint type can do under given settings, and whether hints fit. */
+/*
+ * An offer is what fi_getinfo can give for one endpoint type, under the current
+ * settings and on one interface.
+ */
 #ifndef UET_OFI_OFFER_H
 #define UET_OFI_OFFER_H
 
@@ -33,9 +36,10 @@
 struct uet_offer {
 	enum fi_ep_type type;
 	uint32_t version; /* of the API that the application uses */
+	/* UET_FEATURE_* bits of the chosen profiles. */
 	uint32_t features;
-	uint64_t caps;
-	uint64_t order;
+	uint64_t caps;	/* all that hints may ask for */
+	uint64_t order; /* the FI_ORDER_* bits it can keep */
 	size_t max_msg_size;
 	size_t inject_size;
 };

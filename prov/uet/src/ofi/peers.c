@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Inserting, removing and finding the entries of a peer table. */
 #include "ofi/peers.h"
 
 #include <stdlib.h>

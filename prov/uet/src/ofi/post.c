@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Checks a posted operation, and translates it into a request to the core. */
 #include "ofi/post.h"
 
-/* They ask for what the provider does not do, so they cannot be ignored. */
+/* These flags ask for what the provider cannot do, so a post with one fails. */
 #define REFUSED_FLAGS (FI_TRIGGER | FI_MULTICAST | FI_COMMIT_COMPLETE)
 
 static uint32_t core_flags(const struct uet_ep *ep, uint64_t flags,

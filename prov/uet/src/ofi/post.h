@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The one way in for every transfer. The entry points describe their call in
- * a struct uet_post, which is translated for the core on the stack: no
- * allocation, no clearing and no system call lies between the application and
- * the core.
+ * The path that every send, receive, RMA and atomic takes into the core. Each
+ * libfabric call describes itself in a struct uet_post, which is translated on
+ * the stack. No allocation, clearing or system call lies on this path.
  */
 #ifndef UET_OFI_POST_H
 #define UET_OFI_POST_H
@@ -24,17 +23,18 @@ extern struct fi_ops_msg uet_msg_ops;
 extern struct fi_ops_tagged uet_tagged_ops;
 extern struct fi_ops_rma uet_rma_ops;
 
+/* The arguments of one call that posts an operation. */
 struct uet_post {
-	const struct iovec *iov;
-	void *const *desc; /* may be NULL */
-	size_t count;
-	fi_addr_t addr;
-	void *context;
-	uint64_t flags;
-	uint64_t match_bits; /* the tag or the memory key */
-	uint64_t ignore;
-	uint64_t remote_offset;
-	uint64_t data;
+	const struct iovec *iov; /* the local buffers */
+	void *const *desc;	 /* their descriptors; may be NULL */
+	size_t count;		 /* of both */
+	fi_addr_t addr;		 /* the peer */
+	void *context;		 /* returned in the completion */
+	uint64_t flags;		 /* the call's, with the endpoint's added */
+	uint64_t match_bits;	 /* the tag or the memory key */
+	uint64_t ignore;	 /* tag bits that a receive ignores */
+	uint64_t remote_offset;	 /* the address in the peer's region */
+	uint64_t data;		 /* remote CQ data */
 };
 
 /* The fields of a call that has one buffer. */
@@ -55,8 +55,9 @@ static inline uint64_t uet_given_flags(const struct uet_ep_side *side,
 }
 
 /*
- * Of an inject call. It has no entry, so the default level of completion
- * matters only if a counter follows it. `what` is FI_SEND or FI_WRITE.
+ * The flags of an inject call. It has no entry, so the default level of
+ * completion matters only if a counter follows it. `what` is FI_SEND or
+ * FI_WRITE.
  */
 static inline uint64_t uet_inject_flags(const struct uet_ep *ep, uint64_t what)
 {
@@ -67,7 +68,10 @@ static inline uint64_t uet_inject_flags(const struct uet_ep *ep, uint64_t what)
 	return FI_INJECT | (ep->tx.op_flags & heeded);
 }
 
-/* Their total length, or SIZE_MAX if it has none. Under the lock. */
+/*
+ * Fills `buffer` from the post. Returns the total length, or SIZE_MAX if that
+ * overflows. Under the engine's lock.
+ */
 UET_ALWAYS_INLINE size_t uet_post_buffer(const struct uet_ep *ep,
 					 const struct uet_post *post,
 					 struct uet_buffer *buffer)
@@ -119,15 +123,19 @@ UET_ALWAYS_INLINE ssize_t uet_post_end(struct uet_ep *ep, int result)
 		uet_engine_progress(ep->engine);
 	uet_keeper_notify(&ep->engine->keeper);
 	uet_engine_unlock(ep->engine);
-	/* A caller that is refused may abort before the cause is written. */
+	/*
+	 * The application may abort on this error, so let the log line that
+	 * explains it be written first.
+	 */
 	if (uet_unlikely(result && result != -FI_EAGAIN))
 		uet_log_flush();
 	return result;
 }
 
 /*
- * Between those two. The caller has set the request's kind, buffer (of `len`
- * bytes) and atomic fields. `what` is the flags of its completion.
+ * Call it between uet_post_begin() and uet_post_end(). The caller has set the
+ * request's kind, buffer (of `len` bytes) and atomic fields. `what` is the
+ * flags of its completion.
  */
 int uet_post_submit(struct uet_ep *ep, const struct uet_post *post,
 		    uint64_t what, size_t len, struct uet_tx_request *request);

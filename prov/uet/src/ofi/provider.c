@@ -8,7 +8,10 @@
 #include "runtime/lock.h"
 #include "runtime/process.h"
 
-/* A thread that was cancelled in here could keep the topology's lock. */
+/*
+ * Runs in a section: a thread cancelled here could leave the lock of the host's
+ * topology held.
+ */
 static int getinfo(uint32_t version, const char *node, const char *service,
 		   uint64_t flags, const struct fi_info *hints,
 		   struct fi_info **info)
@@ -67,7 +70,9 @@ struct fi_provider *fi_prov_ini(void)
 		return NULL;
 	}
 	uet_log_attach(&uet_provider);
-	/* The core hides a provider that is older than the caller's request. */
+	/*
+	 * libfabric hides a provider older than the version that is asked for.
+	 */
 	uet_provider.fi_version = fi_version();
 	uet_params_default(&defaults);
 	for (size_t i = 0; i < uet_param_count; i++)

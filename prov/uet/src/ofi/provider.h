@@ -20,8 +20,8 @@ extern struct fi_provider uet_provider;
 
 struct uet_fabric {
 	struct fid_fabric fid;
-	atomic_size_t users;
-	struct uet_instance instance;
+	atomic_size_t users;	      /* its domains and event queues */
+	struct uet_instance instance; /* its entry among the open fabrics */
 };
 
 int uet_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid,

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Opens and closes shared transmit contexts. */
 #include "ofi/stx.h"
 
 #include <stdlib.h>

@@ -51,7 +51,11 @@ static int peek(struct uet_ep *ep, const struct uet_rx_request *request,
 		return -FI_EOPNOTSUPP;
 	msg = uet_ses_peek(ep->core, request, &info);
 	if (!msg) {
-		/* Reading the miss from the queue will make no progress. */
+		/*
+		 * A queue that holds the miss is not empty, so reading it makes
+		 * no progress. Make some here, or a loop of peeks would never
+		 * see a message.
+		 */
 		uet_engine_progress(ep->engine);
 		msg = uet_ses_peek(ep->core, request, &info);
 	}
@@ -107,7 +111,7 @@ static ssize_t probe(struct uet_ep *ep, struct uet_post *post)
 		return -FI_EINVAL;
 	if (!ep->rx.cq)
 		return -FI_ENOCQ;
-	/* Callers leave unset whatever the flags make needless. */
+	/* Callers may leave unset the fields that these flags do not use. */
 	if (flags & (FI_PEEK | FI_DISCARD))
 		post->count = 0;
 	if (!(flags & FI_PEEK))

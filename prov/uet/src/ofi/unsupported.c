@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Stubs for the slots of libfabric's tables that the provider leaves unused. */
+/* Stubs for the entries of libfabric's tables that the provider lacks. */
 #include "ofi/unsupported.h"
 
 #include <rdma/fi_errno.h>

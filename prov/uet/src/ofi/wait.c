@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Sleeps and wakes the threads that wait for a queue or a counter. */
 #include "ofi/wait.h"
 
 #include <poll.h>
@@ -10,7 +11,10 @@
 #include "net/setup.h"
 #include "ofi/provider.h"
 
-/* Each has its own eventfd, so that none can consume another's wake-up. */
+/*
+ * A sleeping thread. Each has its own eventfd, so that none can consume
+ * another's wake-up.
+ */
 struct sleeper {
 	struct uet_list link;
 	struct uet_wait *wait;
@@ -162,7 +166,9 @@ static bool poll_for_signal(struct pollfd *fds, size_t count, uint64_t until_ns,
 	       errno == EINTR;
 }
 
-/* Unlocks until there is work, `fd` is readable, time is up or a signal comes.
+/*
+ * Unlocks and sleeps until there is work, `fd` is readable, time is up or a
+ * signal comes. True if a signal handler ran.
  */
 static bool sleep_on(struct uet_wait *wait, int fd, uint64_t until_ns,
 		     const sigset_t *callers_mask)
@@ -300,7 +306,10 @@ int uet_wait_arm(struct uet_wait *wait)
 	wait->signalled = false;
 	wait->armed = true;
 	wait->watched = true;
-	/* So the descriptor reports completions, not every packet and timer. */
+	/*
+	 * The keeper handles packets and timers meanwhile, so that the
+	 * descriptor wakes the application only for completions.
+	 */
 	if (wait->engine)
 		uet_keeper_hand_over(&wait->engine->keeper);
 	return 0;

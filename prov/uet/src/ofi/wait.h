@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Waiting for a queue or counter, inside the provider or on a descriptor of
- * the application's. Everything is called under the owner's lock.
+ * Waiting for a queue or counter, either inside the provider or on a descriptor
+ * that the application polls. A wait object is part of its owner, and is used
+ * under the owner's lock: the engine's, or an event queue's own.
  */
 #ifndef UET_OFI_WAIT_H
 #define UET_OFI_WAIT_H
@@ -11,16 +12,20 @@
 #include "runtime/engine.h"
 
 struct uet_wait {
-	/* Somebody sleeps, so a change is worth a system call. */
+	/* There is a sleeper or it is armed, so a change must wake somebody. */
 	bool watched;
-	bool armed;	/* by fi_trywait */
-	bool signalled; /* `fd` is readable */
-	enum fi_wait_obj kind;
-	int fd;	      /* the application's eventfd, or -1 */
-	int spare_fd; /* for the next thread that sleeps here, or -1 */
-	struct uet_list sleepers;
-	pthread_mutex_t *lock;
-	struct uet_engine *engine; /* driven while waiting; may be NULL */
+	/* fi_trywait has asked for `fd` to be signalled at the next change. */
+	bool armed;
+	/* `fd` is readable. */
+	bool signalled;
+	enum fi_wait_obj kind; /* as the application asked */
+	int fd;		       /* the application's eventfd, or -1 */
+	/* An eventfd kept for the next thread that sleeps here, or -1. */
+	int spare_fd;
+	struct uet_list sleepers; /* the threads asleep in a wait call */
+	pthread_mutex_t *lock;	  /* the owner's */
+	/* Waiting threads drive it. NULL for an event queue. */
+	struct uet_engine *engine;
 };
 
 /* -FI_ENOSYS for a kind of wait object that is not offered. */

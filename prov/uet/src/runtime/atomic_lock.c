@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Takes and releases the host's lock for atomics. The kernel's own wait for a
- * file lock has no time limit, so a waiter tries again and again instead.
+ * file lock has no time limit, so a waiter polls the lock instead.
  */
 #include "runtime/atomic_lock.h"
 
@@ -18,15 +18,17 @@
 
 /* The first byte of the locked range: "uet-amo". Every release must use it. */
 #define LOCK_START INT64_C(0x7565742d616d6f)
-/* A running holder is done within microseconds, so the first tries only yield.
- */
+/* A running holder is done in microseconds, so the first tries only yield. */
 #define YIELDS 16
 #define FIRST_SLEEP_NS (10 * UET_US)
 #define MAX_SLEEP_NS UET_MS
 #define WARN_AFTER_NS (3 * UET_SEC)
 /* A longer gap between two tries means that this process was stopped too. */
 #define MAX_COUNTED_GAP_NS (100 * UET_MS)
-/* The wait after one has failed, so that atomics in a queue fail quickly. */
+/*
+ * After a wait has failed, later ones are this short, so that the atomics
+ * queued behind it fail quickly.
+ */
 #define BRIEF_PATIENCE_NS (10 * UET_MS)
 
 static atomic_bool last_wait_failed;
@@ -38,7 +40,9 @@ static int fcntl_range(int epoll_fd, int command, struct flock *range)
 	return fcntl(epoll_fd, command, range) ? errno : 0;
 }
 
-/* The kernel names no holder of such a lock, so its length is the holder's pid.
+/*
+ * The kernel does not say who holds an OFD lock, so the holder puts its pid in
+ * the length of the range.
  */
 static int try_lock(int epoll_fd)
 {
@@ -55,7 +59,9 @@ static long holder_pid(int epoll_fd)
 	return range.l_type == F_UNLCK ? 0 : range.l_len;
 }
 
-/* Called directly, as a thread must not be cancelled under the engine's lock.
+/*
+ * Uses the bare system call, which is no cancellation point: the caller holds
+ * the engine's lock.
  */
 static void sleep_for(uint64_t ns)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Finding and opening engines, and the turns that drive their FEPs. */
+/* The process's list of engines: finding, creating and freeing them. */
 #include "runtime/engine.h"
 
 #include <errno.h>

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * One engine a process and interface: its FEPs, its keeper, and the lock over
- * them and over every queue, counter and table of the domains on it. There is
- * one FEP unless endpoints name different slots or have different settings.
+ * An engine holds all that a process runs on one network interface: its FEPs,
+ * its keeper thread, and one lock. That lock also guards every endpoint,
+ * completion queue, counter, region and address vector of the domains on the
+ * interface. Domains share the engine, and the last one to close frees it.
+ *
+ * An engine has one FEP, unless its endpoints name different slots or have
+ * different settings or keys.
  */
 #ifndef UET_RUNTIME_ENGINE_H
 #define UET_RUNTIME_ENGINE_H
@@ -15,22 +19,28 @@
 #include "runtime/system.h"
 
 struct uet_engine {
+	/* Guards the fields down to `feps`. Traffic waits while it is held. */
 	pthread_mutex_t lock;
-	/* Inherited through fork(): it has no FEP, and can only be closed. */
+	/* Set in a forked child, where the engine can only be closed. */
 	bool forked;
-	struct uet_keeper keeper;
-	struct uet_nap nap;
-	bool may_nap;		  /* FI_UET_NAP, as its latest FEP had it */
+	struct uet_keeper keeper; /* makes progress when no call does */
+	struct uet_nap nap;	  /* tells when a poll should sleep */
+	/* FI_UET_NAP, as it was for the FEP that opened last. */
+	bool may_nap;
 	uint64_t cancel_check_ns; /* when a poll may next be cancelled */
-	struct uet_list feps;
-	int net_fd; /* an epoll set of the FEPs' backends */
-	struct uet_iface iface;
+	struct uet_list feps;	  /* the open FEPs, by uet_fep.link */
 
-	/* Under the lock of the list of engines, which is taken first. */
-	struct uet_list link;
-	size_t users;
-	bool drain_failed; /* on its injects, at exit */
-	bool lock_stuck;   /* its lock could not be had, at exit */
+	/* These two are set at opening, and are read without a lock. */
+	int net_fd;		/* an epoll set of the FEPs' backends */
+	struct uet_iface iface; /* the interface and its address */
+
+	/* The rest is guarded by uet_engines.lock, which is taken first. */
+	struct uet_list link; /* in uet_engines.list */
+	size_t users;	      /* open domains */
+	/* At exit: its injects were not acknowledged in time. */
+	bool drain_failed;
+	/* At exit: its lock could not be taken. */
+	bool lock_stuck;
 };
 
 /* The process's engines. */
@@ -41,7 +51,7 @@ extern struct uet_engines {
 	 */
 	pthread_mutex_t setup_lock;
 	pthread_mutex_t lock; /* over the list */
-	struct uet_list list;
+	struct uet_list list; /* of struct uet_engine */
 } uet_engines;
 
 static inline struct uet_engine *uet_engine_of(struct uet_list *link)
@@ -49,7 +59,9 @@ static inline struct uet_engine *uet_engine_of(struct uet_list *link)
 	return uet_container_of(link, struct uet_engine, link);
 }
 
+/* Shares the interface's engine, or creates it. Logs why it fails. */
 int uet_engine_get(const struct uet_iface *iface, struct uet_engine **engine);
+/* The last user stops the keeper and frees the engine. Hold no lock. */
 void uet_engine_put(struct uet_engine *engine);
 
 static inline void uet_setup_lock(void)
@@ -79,7 +91,10 @@ static inline bool uet_engine_is_locked(struct uet_engine *engine)
 	       pthread_mutex_trylock(&engine->lock);
 }
 
-/* To unlock in the middle of a call that must not be cancelled. */
+/*
+ * These two bracket slow work in the middle of a call. The thread stays in its
+ * section (runtime/lock.h), so it cannot be cancelled half way.
+ */
 static inline void uet_engine_unlock_in_section(struct uet_engine *engine)
 {
 	uet_section_enter();
@@ -92,20 +107,23 @@ static inline void uet_engine_relock(struct uet_engine *engine)
 	uet_section_leave();
 }
 
-/* The rest is called under the lock. */
+/* The rest is in progress.c, and is called under the engine's lock. */
 
-/* One pass over the FEPs. True if a packet came. */
+/* Lets each FEP receive, run its timers and send. True if a packet came. */
 bool uet_engine_turn(struct uet_engine *engine, uint64_t now_ns);
-/* Sends what is held back. Returns until when one may sleep on net_fd. */
+/*
+ * Sends what is held back, and has the backends signal net_fd. Returns the time
+ * until which the caller may sleep on it.
+ */
 uint64_t uet_engine_prepare_sleep(struct uet_engine *engine);
 /* Unlocks until there is work, `fd` (-1: none) is readable or time is up. */
 void uet_engine_sleep(struct uet_engine *engine, int fd, uint64_t until_ns);
 
-/* A turn taken by the application. */
+/* A turn in one of the application's calls, which postpones the keeper. */
 void uet_engine_progress(struct uet_engine *engine);
 /*
- * The same for a call that may be part of a spin. It may unlock, for a nap or
- * so that the thread can be cancelled.
+ * As uet_engine_progress(), for a call that the application may repeat in a
+ * tight loop. It may unlock, for a nap or so that the thread can be cancelled.
  */
 void uet_engine_poll(struct uet_engine *engine);
 
@@ -116,7 +134,7 @@ void uet_engine_poll(struct uet_engine *engine);
 size_t uet_engine_drain(struct uet_engine *engine,
 			size_t (*left)(const void *arg), const void *arg,
 			uint64_t patience_ns);
-/* The same, but it keeps the lock. */
+/* As uet_engine_drain(), but it holds the lock throughout. */
 size_t uet_engine_drain_locked(struct uet_engine *engine,
 			       size_t (*left)(const void *arg), const void *arg,
 			       uint64_t patience_ns);

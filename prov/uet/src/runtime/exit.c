@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Fork and exit. During exit() the application's other threads may still poll,
- * sleep and post, and its own exit handlers may use what it left open. So
- * nothing is freed, no lock stays held, and the plugin is never unmapped.
+ * Winds the engines down when the process exits or OpenSSL is torn down. During
+ * exit() the application's other threads may still poll, sleep and post, and
+ * its own exit handlers may use what it left open. So nothing is freed, no lock
+ * stays held, and the plugin is never unmapped.
  */
 #include <openssl/crypto.h>
 #include <stdlib.h>
@@ -44,7 +45,7 @@ static size_t injects_left(const void *arg)
 	return count;
 }
 
-/* It keeps the lock, or another thread could post injects without end. */
+/* Holds the lock throughout, or another thread could post injects for ever. */
 static void drain(struct uet_engine *engine)
 {
 	uint64_t linger_ns = 0;
@@ -66,7 +67,10 @@ static void print_stats_and_stop(struct uet_engine *engine)
 	uet_keeper_stop(&engine->keeper);
 }
 
-/* All are drained first, since one's keeper may answer another's injects. */
+/*
+ * Every engine is drained before any keeper stops, because one engine's keeper
+ * may have to acknowledge another's injects.
+ */
 void uet_process_finish(void)
 {
 	visit_engines(drain);
@@ -107,7 +111,10 @@ void uet_process_watch_openssl(void)
 	static bool drains, freezes;
 
 	UET_ASSERT(uet_lock_is_held(UET_LOCK_SETUP));
-	/* Handlers run last first; OpenSSL's, if it has one, is in by now. */
+	/*
+	 * Exit handlers run in reverse order. OpenSSL has registered its own by
+	 * now, if it has one, so ours runs before it.
+	 */
 	drains = drains || !atexit(drain_before_openssl_ends);
 	freezes = freezes || OPENSSL_atexit(on_openssl_cleanup);
 }

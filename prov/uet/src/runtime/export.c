@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The socket that uet_stat asks, and the answers to it. */
+/* Opens the socket on which uet_stat asks for a report, and answers it. */
 #include "runtime/export.h"
 
 #include <inttypes.h>
@@ -59,7 +59,10 @@ int uet_export_open(int *opened)
 
 static bool receive_request(int fd, struct client *client)
 {
-	/* No room for more, so the kernel drops descriptors sent to us. */
+	/*
+	 * With room for credentials only, the kernel drops any descriptors that
+	 * a client sends.
+	 */
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct ucred))];
 	struct msghdr message = {.msg_name = &client->addr,
 				 .msg_namelen = sizeof(client->addr),
@@ -102,7 +105,10 @@ static bool send_answer(int fd, struct client *client, uint8_t code, int file)
 	return sendmsg(fd, &message, MSG_NOSIGNAL) > 0;
 }
 
-/* Only to memory, since traffic waits meanwhile. The caller frees `bytes`. */
+/*
+ * Writes the report to memory and not to a file, since traffic waits meanwhile.
+ * The caller frees `bytes`.
+ */
 static bool build_report(struct uet_engine *engine, char **bytes, size_t *len)
 {
 	FILE *out = open_memstream(bytes, len);

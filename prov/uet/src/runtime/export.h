@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * How uet_stat reads a running process. Each engine has a datagram socket in
- * the abstract namespace, which the keeper watches. Nothing is done until
- * somebody asks, and the name ends with the process, however that ends.
+ * the abstract namespace, which the keeper watches. It costs nothing until a
+ * request comes, and its name disappears with the process, however that ends.
  *
  * Any datagram is a request. The answer is one byte, with the engine's report
  * (runtime/report.h) attached as a memory file, so sending it never blocks. The
- * kernel names the asker; only the process's own user and root get the file.
+ * kernel says who asked, and only the process's own user and root get the file.
  */
 #ifndef UET_RUNTIME_EXPORT_H
 #define UET_RUNTIME_EXPORT_H

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Wording a failed step of set-up. */
+/* Formats the message for a failed step of opening an endpoint. */
 #include "runtime/failure.h"
 
 #include <stdarg.h>

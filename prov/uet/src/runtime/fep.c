@@ -11,7 +11,10 @@
 #include "runtime/process.h"
 #include "runtime/stats.h"
 
-/* A peer whose last ACK was lost asks again well within this. */
+/*
+ * The longest that a closing FEP stays to answer. A peer that missed our last
+ * ACK resends well within this.
+ */
 #define CLOSE_WAIT_NS UET_SEC
 
 static bool can_share(const struct uet_fep *fep,
@@ -91,7 +94,10 @@ static int open_core(struct uet_fep *fep)
 	return error;
 }
 
-/* These load libraries, read files and list devices, while traffic goes on. */
+/*
+ * Opens the keyring, the backend and the core. That loads libraries and lists
+ * devices, so it runs without the engine's lock.
+ */
 static int open_parts(struct uet_fep *fep,
 		      const struct uet_fep_request *request)
 {
@@ -114,7 +120,10 @@ static int try_open(struct uet_engine *engine, struct uet_fep_request *request,
 		    struct uet_fep **opened)
 {
 	struct epoll_event event = {.events = EPOLLIN};
-	/* The keeper is first: spray sockets take what descriptors are left. */
+	/*
+	 * The keeper starts first, because the backend's sending sockets may
+	 * take all the descriptors that are left.
+	 */
 	int error = uet_keeper_start(engine, &request->failure);
 	struct uet_fep *fep = error ? NULL : calloc(1, sizeof(*fep));
 

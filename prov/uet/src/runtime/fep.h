@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A FEP in a real process: backend, keys and core. Under its engine's lock. */
+/*
+ * A FEP (fabric endpoint) is UET's addressable port on the network: one IP
+ * address and one slot, which is its place among the UDP ports. This object
+ * joins a backend, keys and an instance of the core into a running one.
+ * Endpoints with equal settings share it, and the last one to close frees it.
+ */
 #ifndef UET_RUNTIME_FEP_H
 #define UET_RUNTIME_FEP_H
 
@@ -10,27 +15,40 @@
 #define UET_SLOT_ANY UINT32_MAX
 #define UET_PID_COUNT 4096
 
+/*
+ * The engine's lock guards all of it, and all that it points to. While it
+ * opens, it is on no list and belongs to the opening thread.
+ */
 struct uet_fep {
-	struct uet_list link;
-	struct uet_ses *ses;
-	struct uet_net *net;
-	struct uet_keyring *keyring; /* NULL: clear text */
-	struct uet_engine *engine;
-	size_t users;	/* 0 while it closes */
-	size_t injects; /* not yet acknowledged */
+	struct uet_list link; /* in the engine's `feps` */
+	struct uet_ses *ses;  /* the core: SES and the layers below it */
+	struct uet_net *net;  /* the backend that moves its packets */
+	/* Its TSS keys, or NULL for clear text. */
+	struct uet_keyring *keyring;
+	struct uet_engine *engine; /* its owner */
+	size_t users;		   /* attached endpoints; 0 while it closes */
+	/* Injects of all its endpoints that are not yet acknowledged. */
+	size_t injects;
+	/* FI_UET_LINGER, as it was at opening. */
 	uint64_t linger_ns;
+	/* The settings that an endpoint must have to share it. */
 	struct uet_fep_params params;
-	struct uet_env env;
-	/* While it opens, a backend's warning is the cause of its failure. */
+	struct uet_env env; /* the core's system, and its counters */
+	/*
+	 * Set only while it opens. A warning from the backend is then kept here
+	 * as the cause of a failure, and not logged.
+	 */
 	struct uet_failure *failure;
-	uint16_t pid_users[UET_PID_COUNT]; /* endpoints, by PIDonFEP */
+	/* How many endpoints use each PIDonFEP. */
+	uint16_t pid_users[UET_PID_COUNT];
 };
 
+/* What an endpoint needs of its FEP. */
 struct uet_fep_request {
-	const struct uet_params *params;
-	const struct uet_keys *keys; /* NULL: clear text */
-	uint32_t slot;
-	struct uet_failure failure; /* set with any error */
+	const struct uet_params *params; /* the domain's settings */
+	const struct uet_keys *keys;	 /* or NULL, for clear text */
+	uint32_t slot;			 /* or UET_SLOT_ANY */
+	struct uet_failure failure;	 /* set with any error */
 };
 
 static inline struct uet_fep *uet_fep_of(struct uet_list *link)
@@ -39,12 +57,15 @@ static inline struct uet_fep *uet_fep_of(struct uet_list *link)
 }
 
 /*
- * Shares a FEP that fits the request, or opens one. It needs the set-up lock
- * too, and unlocks the engine while it opens.
+ * Shares a FEP that fits the request, or opens one. The caller holds the set-up
+ * lock and the engine's, and the engine's is released while a FEP opens.
  */
 int uet_fep_get(struct uet_engine *engine, struct uet_fep_request *request,
 		struct uet_fep **fep);
-/* The last user takes leave of the peers, and unlocks while it waits. */
+/*
+ * Under the engine's lock. The last user closes the FEP's PDCs, and releases
+ * the lock while it waits for the peers to confirm that.
+ */
 void uet_fep_put(struct uet_fep *fep);
 /* Prints the counters, if FI_UET_STATS asks for that. */
 void uet_fep_print_stats(const struct uet_fep *fep);

@@ -10,16 +10,19 @@
 #include "runtime/log.h"
 #include "runtime/thread.h"
 
-/* So the keeper takes over 0.5 to 1.5 ms after the application's last call. */
+/*
+ * Calls set the timer at most once in RENEW_NS, to GRACE_NS after the next such
+ * time. So the keeper takes over 0.5 to 1.5 ms after the last call.
+ */
 #define RENEW_NS UET_MS
 #define GRACE_NS (500 * UET_US)
 /*
- * Setting the timer takes 15 us in a virtual machine. So the longer calls have
- * kept coming, the less often it is set: the keeper is later by this fraction.
+ * Setting the timer takes 15 us in a virtual machine. So after a long run of
+ * calls the period grows to this fraction of the run, up to STEADY_RENEW_NS.
  */
 #define STEADY_FRACTION 64
 #define STEADY_RENEW_NS (4 * UET_MS)
-/* Between tries for a lock that the application holds. */
+/* The keeper's back-off while the application holds the engine's lock. */
 #define RETRY_MIN_NS (20 * UET_US)
 #define RETRY_MAX_NS (2 * UET_MS)
 /* A time in the past fires the timer at once, whereas 0 would disarm it. */
@@ -130,8 +133,9 @@ static void *run_keeper(void *arg)
 			retry_ns = RETRY_MIN_NS;
 		} else if (!uet_lock_try(&engine->lock, UET_LOCK_ENGINE)) {
 			/*
-			 * Never queue for it: a polling application would wake
-			 * us at each unlock, and have it again before we ran.
+			 * Back off, and never block on the lock. A polling
+			 * application would wake this thread at each unlock,
+			 * and take the lock again before it ran.
 			 */
 			until_ns = uet_system_now_ns() + retry_ns;
 			retry_ns = UET_MIN(2 * retry_ns, RETRY_MAX_NS);

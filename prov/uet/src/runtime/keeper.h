@@ -50,8 +50,7 @@ struct uet_keeper {
 	uint64_t renew_ns;
 	/* When the current unbroken run of the application's calls began. */
 	uint64_t steady_ns;
-	/* The thread takes no turn before this. It reads it without the lock.
-	 */
+	/* The thread takes no turn before this time. Read without the lock. */
 	_Atomic uint64_t takeover_ns;
 
 	/* The rest is set when the thread starts, and then does not change. */

@@ -8,7 +8,10 @@
 #include "runtime/thread.h"
 
 struct uet_key_reading {
-	/* The thread and the starter. Whoever lets go last frees it. */
+	/*
+	 * 2 while both the thread and its starter hold it; the last one frees
+	 * it. The thread owns the other fields until this falls.
+	 */
 	atomic_int holders;
 	int error;
 	struct uet_keys *keys;

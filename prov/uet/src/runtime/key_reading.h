@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * One reading of a key file, by a thread of its own. Nobody ever waits for it,
- * so a slow or hung file system delays a rotation and nothing else.
+ * One read of a key file, made by a thread of its own. Nobody waits for that
+ * thread, so a slow or hung file system delays a key rotation and nothing else.
  */
 #ifndef UET_RUNTIME_KEY_READING_H
 #define UET_RUNTIME_KEY_READING_H

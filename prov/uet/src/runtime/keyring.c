@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A FEP's secure domain, kept in step with the keys that it came from. */
+/* Opens a FEP's TSS domain, and rotates its keys when their source changes. */
 #include "runtime/keyring.h"
 
 #include <errno.h>
@@ -9,21 +9,26 @@
 #include "runtime/claim.h"
 #include "runtime/key_reading.h"
 
+/* How often the key file is read, and how often while packets fail to open. */
 #define POLL_NS UET_SEC
 #define URGENT_POLL_NS (100 * UET_MS)
 
 /* Set once OpenSSL has been torn down: no keyring opens after that. */
 static atomic_bool openssl_has_ended;
 
+/* Once it is open, the engine's lock guards it. */
 struct uet_keyring {
-	struct uet_env *env;
-	struct uet_tss *tss;
-	struct uet_keys *keys; /* as installed */
+	struct uet_env *env;   /* the FEP's */
+	struct uet_tss *tss;   /* the open domain */
+	struct uet_keys *keys; /* a copy of those now installed */
+	/* NULL unless the keys fix an identity. */
 	struct uet_claim *claim;
-	struct uet_key_reading *reading; /* NULL unless one is under way */
-	uint64_t polled_ns;
-	uint64_t polled_drop_auth;
-	bool failure_logged;
+	/* The read of the key file that is under way, or NULL. */
+	struct uet_key_reading *reading;
+	uint64_t polled_ns;	   /* when the last read was started */
+	uint64_t polled_drop_auth; /* the FEP's drop_auth at that time */
+	bool failure_logged;	   /* since the file was last good */
+	/* OpenSSL is gone, so the keys can no longer change. */
 	bool frozen;
 };
 

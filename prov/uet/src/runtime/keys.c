@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Reading keys, and the memory that holds them. */
+/* Reads and checks key files, and holds the keys in concealed memory. */
 #include "runtime/keys.h"
 
 #include <errno.h>
@@ -54,8 +54,8 @@ static int fail_errno(const char *path, char why[UET_KEYS_WHY_LEN])
 }
 
 /*
- * Never undone, since a page may hold the keys of another domain too. A core
- * dump thus lacks whatever else shares these pages.
+ * Keeps the memory out of core dumps. This is never undone, since a page may
+ * hold another domain's keys too. A dump thus lacks all else on these pages.
  */
 static void conceal(const void *memory, size_t size)
 {
@@ -65,7 +65,7 @@ static void conceal(const void *memory, size_t size)
 		MADV_DONTDUMP);
 }
 
-/* Zeroed pages of their own. */
+/* Returns zeroed, concealed pages that hold nothing else, or NULL. */
 static void *secret_alloc(size_t size)
 {
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Keys in a real process: read from a file or from the application, kept out
- * of core dumps, and followed when the file is replaced. A call that fails
- * returns a negative errno and leaves a message for the user in `why`.
+ * TSS keys as read from a file or given by the application, in memory that is
+ * kept out of core dumps. A call that fails returns a negative errno and leaves
+ * a message for the user in `why`.
  */
 #ifndef UET_RUNTIME_KEYS_H
 #define UET_RUNTIME_KEYS_H
@@ -26,7 +26,7 @@ void uet_keys_free(struct uet_keys *keys);
 const struct uet_tss_config *uet_keys_config(const struct uet_keys *keys);
 /* Absolute; NULL for the application's keys. */
 const char *uet_keys_path(const struct uet_keys *keys);
-/* Words `why` for the keys at `path` (or NULL), and returns -error. */
+/* Writes a message about the keys at `path` (or NULL). Returns -error. */
 int uet_keys_fail(const char *path, int error, char why[UET_KEYS_WHY_LEN],
 		  const char *format, ...)
 	__attribute__((format(printf, 4, 5)));

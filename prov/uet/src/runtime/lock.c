@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Each thread's record of the locks that it holds, and taking them. */
+/* Takes and releases locks, and records which ones each thread holds. */
 #include "runtime/lock.h"
 
 #include <limits.h>
@@ -7,15 +7,18 @@
 
 #include "runtime/log.h"
 
-/* A thread's record is one word: a bit for each rank, these, and a depth. */
+/*
+ * A thread's record is one word: a bit for each rank that it holds, two flags,
+ * and above them the depth of its sections.
+ */
 #define RANKS ((uintptr_t) 0xff)
 #define WAS_CANCELLABLE ((uintptr_t) 0x100)
 #define OWES_FLUSH ((uintptr_t) 0x200)
 #define ONE_SECTION ((uintptr_t) 0x400)
 
 /*
- * A key, because in a plugin glibc allocates a _Thread_local variable at its
- * first use, and aborts the process if memory has run out.
+ * The record is thread-specific data and not _Thread_local. In a plugin, glibc
+ * allocates such a variable at its first use, and aborts if memory has run out.
  */
 static pthread_key_t record_key = PTHREAD_KEYS_MAX;
 static int key_error;

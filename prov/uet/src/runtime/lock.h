@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The provider's locks, and what a thread gives up while it holds one. It
- * cannot be cancelled, which would leave the lock held for ever, and it does
- * not wait for its log lines. Debug builds assert the order of the locks.
+ * The provider's locks and their order, which debug builds assert.
+ *
+ * A thread that holds a lock is in a section. There it cannot be cancelled,
+ * which would leave the lock held for ever, and it does not wait for its log
+ * lines to be written. Both are put off until it leaves its outermost section.
  */
 #ifndef UET_RUNTIME_LOCK_H
 #define UET_RUNTIME_LOCK_H
@@ -16,13 +18,16 @@
 enum uet_lock_rank {
 	UET_LOCK_SETUP,	  /* over the slow opening of devices and libraries */
 	UET_LOCK_ENGINES, /* over the list of engines */
-	UET_LOCK_ENGINE,  /* traffic waits for it, so never block under it */
+	UET_LOCK_ENGINE,  /* over an engine; never block under it */
 	UET_LOCK_EQ,	  /* over an event queue */
 	UET_LOCK_CLAIMS,  /* over the fixed TSS identities */
 	UET_LOCK_LOG,	  /* over the queue of log lines */
 };
 
-/* 0, or the negative errno for which threads cannot be told apart. */
+/*
+ * 0, or the negative errno with which the threads' records failed to be set up.
+ * Then the provider cannot run.
+ */
 int uet_lock_init_error(void);
 
 void uet_lock(pthread_mutex_t *mutex, enum uet_lock_rank rank);

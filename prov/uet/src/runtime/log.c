@@ -21,18 +21,21 @@
 #define FLUSH_STEP_NS (100 * UET_US)
 
 struct line {
-	struct uet_log_source source; /* no function: it is for stderr */
+	struct uet_log_source source; /* no function: for stderr */
 	size_t size;		      /* up to the next line */
 	char text[];
 };
 
 static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
-/* Not on the heap, so that a lack of memory can be reported too. */
+/*
+ * Guarded by `queue_lock`. It is static, so that a lack of memory can be
+ * reported too.
+ */
 static struct {
 	_Alignas(struct line) char bytes[QUEUE_BYTES];
-	size_t head, tail;
-	size_t dropped;
-	bool has_writer;
+	size_t head, tail; /* offsets of the first line, and past the last */
+	size_t dropped;	   /* lines that did not fit */
+	bool has_writer;   /* a thread is emptying the queue */
 } queue;
 /* When the writer began its current line; 0 if there is no writer. */
 static _Atomic uint64_t writing_since_ns;
@@ -42,7 +45,7 @@ static atomic_bool stranded;
 static const struct fi_provider *_Atomic log_provider;
 static atomic_int attachments;
 
-/* The parent's lines are the parent's to write. */
+/* A child starts with an empty queue, as the parent writes the queued lines. */
 static void after_fork_in_child(void)
 {
 	pthread_mutex_init(&queue_lock, NULL);
@@ -65,7 +68,10 @@ static bool stderr_has_room(int timeout_ms)
 	return poll(&out, 1, timeout_ms) == 1 && out.revents == POLLOUT;
 }
 
-/* Past stdio, whose lock a stuck write would keep from the application. */
+/*
+ * Bypasses stdio: a stuck write there would hold stderr's lock, and so block
+ * the application's own printing.
+ */
 static void write_stderr(const char *text, int timeout_ms)
 {
 	size_t left = strlen(text);
@@ -125,7 +131,10 @@ static void rewind_queue(void)
 	append(NULL, note);
 }
 
-/* Under the lock, which it drops for each write: others only ever append. */
+/*
+ * Called under the queue's lock, and releases it for each write. That is safe
+ * because other threads only append.
+ */
 static void write_all(int timeout_ms)
 {
 	while (queue.head != queue.tail) {
@@ -245,7 +254,10 @@ void uet_alert(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	/* Applications try one set of hints after another. */
+	/*
+	 * Applications call fi_getinfo with one set of hints after another, so
+	 * a line that repeats the last one is dropped.
+	 */
 	for (const char *at = text; *at; at++)
 		hash = uet_mix(hash + *at);
 	if (atomic_exchange(&last_hash, hash) != hash || is_enabled(source))

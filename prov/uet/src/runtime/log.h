@@ -33,11 +33,12 @@ struct uet_log_source {
 #define UET_INFO(subsystem, ...) \
 	uet_log_to_libfabric(UET_LOG_SOURCE(INFO, subsystem), __VA_ARGS__)
 /*
- * For what stops the job. libfabric's log is off by default and the application
- * sees a bare error code, so this goes to stderr if need be.
+ * For a failure that stops the job. libfabric's log is off by default and the
+ * application sees a bare error code, so this goes to stderr when the log is
+ * off.
  */
 void uet_alert(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* To stderr, as it is and in one write. */
+/* Writes the text to stderr, unchanged and in one write. */
 void uet_log_verbatim(const char *text);
 
 void uet_log_to_libfabric(const struct uet_log_source *source,

@@ -1,15 +1,23 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Decides from the scheduler's counts whether a polling thread should nap. */
 #include "runtime/nap.h"
 
 /* A pause this long may have been another task's time slice. */
 #define SLICE_NS UET_MS
-/* Naps hide the evidence, so the verdict stands for a while. */
+/*
+ * A thread that naps is seldom preempted, so contention cannot be seen then.
+ * Once found, it is assumed to last this long.
+ */
 #define CONTENDED_NS (500 * UET_MS)
 /* An application that takes longer between polls has work of its own. */
 #define DENSE_NS (10 * UET_US)
+/* Polls spin this long before a nap, as a reply often comes sooner. */
 #define SPIN_NS (50 * UET_US)
 
-/* Since the last long pause, the thread never slept, yet often did not run. */
+/*
+ * Whether another task had the core: since the last measurement this thread
+ * never slept, yet was preempted and ran less than three quarters of the time.
+ */
 static bool was_kept_waiting(struct uet_nap *nap, uint64_t now_ns)
 {
 	const struct uet_thread_usage before = nap->usage;

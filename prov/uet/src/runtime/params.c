@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The table of FI_UET_* variables: their defaults, their parsing, and how they
+ * configure the core and the backend.
+ */
 #include "runtime/params.h"
 
 #include <stdio.h>
@@ -151,7 +155,10 @@ static bool parse(const struct uet_param *param, const char *text,
 {
 	char *field = (char *) params + param->offset;
 
-	/* Empty means unset, but a key file that went missing must not. */
+	/*
+	 * An empty variable counts as unset. The key file's is an error
+	 * instead, so that a script's mistake cannot turn encryption off.
+	 */
 	if (!*text)
 		return param->offset !=
 		       offsetof(struct uet_params, tss_key_file);

@@ -8,7 +8,10 @@
 
 #define UET_PARAM_TEXT_LEN 512
 
-/* What decides how a FEP behaves. No padding, so it compares as bytes. */
+/*
+ * The settings of a FEP, each from the variable of its name. Endpoints share a
+ * FEP only if these are equal. There is no padding, so they compare as bytes.
+ */
 struct uet_fep_params {
 	uint64_t backend;
 	uint64_t verbs_mode;

@@ -107,7 +107,10 @@ static size_t drain(struct uet_engine *engine, size_t (*left)(const void *arg),
 		}
 		if (!count || now_ns >= give_up_ns)
 			return count;
-		/* Briefly: another thread may take the awaited packet. */
+		/*
+		 * The sleep is short, because another thread may take the
+		 * awaited packet and would not wake this one.
+		 */
 		if (keep_lock)
 			sleep_locked(engine, now_ns + UET_MS);
 		else

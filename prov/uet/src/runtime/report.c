@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Writes a FEP's report, and walks one for fi_uet_stats_ops. */
 #include "runtime/report.h"
 
 #include <errno.h>
@@ -26,7 +27,10 @@ static void put(FILE *out, enum uet_record_kind kind, const void *body,
 	fwrite(body, len, 1, out);
 }
 
-/* Only the backend knows: raw mode has other ports, and sockets may share. */
+/*
+ * Asks the backend which UDP source port carries an entropy value. Raw mode has
+ * other ports than sockets, and values may share a socket.
+ */
 static uint16_t source_port(struct uet_net *net,
 			    const struct uet_net_addr *peer, uint16_t entropy)
 {
@@ -51,7 +55,7 @@ static void put_paths(const struct writer *writer,
 			.timed_out = counts->timed_out,
 		};
 
-		/* Asking about an unused one could open a socket. */
+		/* Asking for an unused path's port could open a socket. */
 		if (!path.sent)
 			continue;
 		path.source_port = source_port(writer->net, view->addr, i);

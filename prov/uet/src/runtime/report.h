@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A FEP's figures as one run of bytes, for readers that must not hold the
- * engine's lock. It never leaves the host.
+ * A report is a snapshot of a FEP's counters, peers and paths as a run of
+ * records. It is written under the engine's lock, so that it can be read
+ * without that lock, here or by uet_stat. It never leaves the host.
  */
 #ifndef UET_RUNTIME_REPORT_H
 #define UET_RUNTIME_REPORT_H
@@ -43,7 +44,7 @@ struct uet_record {
 
 struct uet_fep;
 
-/* Under the FEP's lock. */
+/* Under the engine's lock. */
 void uet_report_write(FILE *out, const struct uet_fep *fep);
 
 /* Takes the next record off `rest`. False at its end, or if it is malformed. */
@@ -67,7 +68,7 @@ static inline bool uet_report_next(struct uet_net_piece *rest,
 	return true;
 }
 
-/* What fi_uet_stats_ops.walk does for this FEP. Takes its lock. */
+/* What fi_uet_stats_ops.walk does for this FEP. Takes the engine's lock. */
 int uet_report_walk(const struct uet_fep *fep, fi_uet_stats_visit visit,
 		    void *context);
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The table of the counters' names and descriptions, and their printing. */
 #include "runtime/stats.h"
 
 #include <inttypes.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Implements struct uet_env, sleeping and thread statistics on Linux. */
 #include "runtime/system.h"
 
 #include <errno.h>
@@ -43,7 +44,7 @@ int uet_system_check_random(void)
 	return draw_random(&value) ? 0 : -errno;
 }
 
-/* A draw this small cannot fail once one has succeeded. */
+/* Opening a FEP checks one draw, and after that one this small cannot fail. */
 static uint64_t system_random(struct uet_env *env)
 {
 	uint64_t value = 0;

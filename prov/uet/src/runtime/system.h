@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The core's view of the real system. */
+/*
+ * The real system's memory, clock, random numbers and sleep. The core gets them
+ * through a struct uet_env, and the layers above call them directly.
+ */
 #ifndef UET_RUNTIME_SYSTEM_H
 #define UET_RUNTIME_SYSTEM_H
 
@@ -49,7 +52,7 @@ void uet_system_measure_thread(struct uet_thread_usage *usage);
 void uet_system_poll(struct pollfd *fds, size_t count, uint64_t until_ns);
 /* Until one of two descriptors (-1: none) is readable, or the time comes. */
 void uet_system_sleep(int fd_a, int fd_b, uint64_t until_ns);
-/* For an eventfd or a timerfd that does not block. */
+/* Resets a non-blocking eventfd or timerfd, so that it is not readable. */
 void uet_system_clear_fd(int fd);
 
 #endif
