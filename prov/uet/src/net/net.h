@@ -41,6 +41,11 @@ struct uet_net_route {
 	 * they leave from the port that it came from.
 	 */
 	bool reply;
+	/*
+	 * They leave from the port that we listen on, whatever their entropy.
+	 * A firewall that admits only replies then passes the peer's packets.
+	 */
+	bool mirrored;
 };
 
 /*
@@ -81,7 +86,15 @@ enum uet_net_event {
 	UET_NET_PACKETS,
 	UET_NET_TRIMMED, /* one packet that a switch cut short */
 	UET_NET_TRIMMED_LASTHOP,
-	UET_NET_REFUSED, /* nothing listens at `peer`; no other field is set */
+	/*
+	 * The rest are reports about sending to `peer`. They set no other field
+	 * unless they say so, and anyone on the network can forge them.
+	 */
+	UET_NET_REFUSED,     /* nothing listens there, or a firewall rejects */
+	UET_NET_UNREACHABLE, /* our link is down, or no route leads there */
+	/* `packet_len` is the longest packet that fits; 0 if that is unknown.
+	 */
+	UET_NET_TOO_BIG,
 };
 
 /* Packets from one sender, back to back as in a burst. */
@@ -92,6 +105,7 @@ struct uet_net_rx {
 	uint16_t entropy;	      /* for the route of a reply */
 	uint8_t dscp;		      /* as it arrived */
 	bool marked;		      /* ECN: congestion experienced */
+	bool mirrored; /* they came from the port that the sender listens on */
 	uint8_t *data; /* the core may overwrite it, until the next recv */
 	uint32_t len;  /* bytes at `data` */
 	uint32_t packet_len; /* bytes in each packet but the last */
@@ -142,6 +156,10 @@ struct uet_net {
 	/* Bytes of full packets that can wait for recv without a drop. */
 	uint32_t rx_capacity;
 	uint64_t link_bits_per_s; /* 0 if not known */
+	/* What the device claims, also a virtual one. It only ranks rails. */
+	uint64_t claimed_bits_per_s;
+	uint8_t subnet_bits; /* leading bits of addr.ip, of 128, on its link */
+	bool can_mirror;     /* it honours a route's `mirrored` */
 	/*
 	 * The delay that the device itself may add without congestion; usually
 	 * 0.

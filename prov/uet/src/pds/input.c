@@ -383,6 +383,9 @@ void uet_pds_input(struct uet_pds *pds, const struct uet_net_rx *rx)
 	case UET_NET_TRIMMED_LASTHOP:
 		on_trimmed(pds, rx);
 		break;
+	case UET_NET_UNREACHABLE:
+	case UET_NET_TOO_BIG:
+		break;
 	case UET_NET_REFUSED:
 		pds->env->stats.rx_refused_port++;
 		peer = uet_peer_find(pds, &rx->peer);
