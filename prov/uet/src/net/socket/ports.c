@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * Claims a slot for the FEP, and opens the sockets on that slot's block of
- * source ports as they are needed.
- */
+/* Opens the sockets on a slot's block of source ports as they are needed. */
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -15,8 +12,7 @@
 /* Enough for a few ICMP errors. A sender receives nothing else. */
 #define SENDER_RCVBUF (8 * 1024)
 
-/* A descriptor, or a negative errno. */
-static int open_bound(const struct uet_socket *sock, uint16_t port)
+int uet_socket_open_bound(const struct uet_socket *sock, uint16_t port)
 {
 	union uet_sockaddr addr;
 	socklen_t len = uet_sockaddr_set(&addr, sock->net.addr.ip, port);
@@ -36,7 +32,7 @@ static int open_bound(const struct uet_socket *sock, uint16_t port)
 static int open_sender(struct uet_socket *sock, struct uet_sender *sender,
 		       uint16_t port, int fd_ceiling)
 {
-	int fd = open_bound(sock, port), ret;
+	int fd = uet_socket_open_bound(sock, port), ret;
 
 	*sender = (struct uet_sender){.fd = -1, .port = port};
 	if (fd < 0)
@@ -57,8 +53,8 @@ static int open_sender(struct uet_socket *sock, struct uet_sender *sender,
 }
 
 /* Requests leave by these sockets, so the ICMP errors come back to them. */
-static int open_in_block(struct uet_socket *sock, uint32_t index,
-			 int fd_ceiling)
+int uet_socket_open_in_block(struct uet_socket *sock, uint32_t index,
+			     int fd_ceiling)
 {
 	struct sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
 	struct sock_fprog filter = {1, &drop_all};
@@ -82,89 +78,6 @@ static int open_in_block(struct uet_socket *sock, uint32_t index,
 	(void) setsockopt(sender->fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter,
 			  sizeof(filter));
 	return 0;
-}
-
-static int claim_slot(struct uet_socket *sock, uint32_t slot)
-{
-	int fd = open_bound(sock, uet_slot_port(slot));
-	int ret = -EADDRINUSE;
-
-	if (fd < 0)
-		return fd;
-	sock->net.addr.slot = slot;
-	for (uint32_t i = UET_BLOCK_PORTS; i-- && ret == -EADDRINUSE;) {
-		sock->base = &sock->block[i];
-		ret = open_in_block(sock, i, INT32_MAX);
-	}
-	if (ret)
-		close(fd);
-	else
-		sock->rx_fd = fd;
-	return ret;
-}
-
-static int claim_any_slot(struct uet_socket *sock)
-{
-	int ret = -EADDRINUSE;
-
-	for (uint32_t slot = 0; slot < UET_SLOT_COUNT && ret == -EADDRINUSE;
-	     slot++)
-		if (slot - UET_SERVICE_SLOT_FIRST >= UET_SERVICE_SLOT_COUNT)
-			ret = claim_slot(sock, slot);
-	return ret;
-}
-
-/* To follow the error's text. uet_setup_explain() knows the limits. */
-static const char *cure(const struct uet_net_config *config, int error)
-{
-	switch (error) {
-	case EADDRINUSE:
-		if (config->strict)
-			return "; with FI_UET_STRICT an address serves one "
-			       "process, so give each its own";
-		if (config->fixed_slot)
-			return "; another process has this service, or one "
-			       "that maps to the same port";
-		return "; every slot of this address is taken, so spread the "
-		       "processes over more addresses";
-	case EADDRNOTAVAIL:
-		return "; the interface has lost this address or is still "
-		       "checking it";
-	case EMFILE:
-	case ENFILE:
-	case ENOSPC:
-	case ENOMEM:
-	case ENOBUFS:
-		return "";
-	default:
-		return "; check the host's limits and security policy";
-	}
-}
-
-int uet_socket_claim(struct uet_socket *sock,
-		     const struct uet_net_config *config)
-{
-	uint32_t slot = config->fixed_slot ? config->slot : 0;
-	uint32_t slots = config->strict ? 1 : UET_SLOT_COUNT;
-	char text[UET_NET_ADDR_TEXT_LEN], cause[UET_SETUP_TEXT_LEN];
-	int ret;
-
-	if (slot >= slots) {
-		uet_log(sock->env, UET_LOG_WARN,
-			"cannot listen on UDP port %u: the last is %u%s",
-			UET_UDP_PORT + slot, uet_slot_port(slots - 1),
-			config->strict ? " with FI_UET_STRICT" : "");
-		return -EINVAL;
-	}
-	ret = config->fixed_slot || config->strict ? claim_slot(sock, slot)
-						   : claim_any_slot(sock);
-	if (ret) {
-		sock->net.addr.slot = slot;
-		uet_log(sock->env, UET_LOG_WARN, "cannot listen on %s: %s%s",
-			uet_net_addr_text(&sock->net.addr, text),
-			uet_setup_explain(ret, cause), cure(config, -ret));
-	}
-	return ret;
 }
 
 bool uet_socket_is_local(const struct uet_net *net, const uint8_t ip[16])
@@ -192,7 +105,7 @@ static struct uet_sender *assign(struct uet_socket *sock, uint32_t entropy)
 
 	if (sender == sock->base)
 		return sender;
-	if (!open_in_block(sock, entropy, sock->fd_ceiling)) {
+	if (!uet_socket_open_in_block(sock, entropy, sock->fd_ceiling)) {
 		sender->pinned =
 			sock->pins &&
 			!uet_socket_set_ip(sock, sender->fd, IP_UNICAST_IF,

@@ -149,11 +149,19 @@ void uet_socket_review_watches(struct uet_socket *sock);
 /* Makes wait_fd also wake when this sender has room; NULL for none. */
 void uet_socket_await_room(struct uet_socket *sock, struct uet_sender *sender);
 
-/* ports.c */
+/* claim.c */
 
 /* Sets net.addr.slot, rx_fd and base; logs a failure. */
 int uet_socket_claim(struct uet_socket *sock,
 		     const struct uet_net_config *config);
+
+/* ports.c */
+
+/* A descriptor, or a negative errno. */
+int uet_socket_open_bound(const struct uet_socket *sock, uint16_t port);
+/* Opens block[index]. Returns 0 or a negative errno. */
+int uet_socket_open_in_block(struct uet_socket *sock, uint32_t index,
+			     int fd_ceiling);
 /* Never fails: a route whose own port cannot be had shares another. */
 struct uet_sender *uet_socket_sender(struct uet_socket *sock,
 				     const struct uet_net_route *route);
