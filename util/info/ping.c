@@ -112,6 +112,7 @@ static bool take_packet(struct uet_net_rx *rx, struct uet_ping *probe)
 	probe->from = rx->peer;
 	probe->arrival_ns =
 		rx->arrival_ns ? rx->arrival_ns : uet_system_now_ns();
+	len = UET_MIN(len + rx->gap, rx->len);
 	rx->data += len;
 	rx->len -= len;
 	return valid;

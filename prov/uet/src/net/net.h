@@ -27,7 +27,7 @@
 /* Where a FEP is. It has no padding, so it compares and hashes as bytes. */
 struct uet_net_addr {
 	uint8_t ip[16]; /* IPv4 as ::ffff:a.b.c.d */
-	uint32_t slot;	/* UDP port less 4793, or a QP number */
+	uint32_t slot;	/* UDP port less 4793, modulo 65536; or a QP number */
 };
 
 /* What the packets of a burst have in common. */
@@ -109,6 +109,7 @@ struct uet_net_rx {
 	uint8_t *data; /* the core may overwrite it, until the next recv */
 	uint32_t len;  /* bytes at `data` */
 	uint32_t packet_len; /* bytes in each packet but the last */
+	uint8_t gap; /* bytes of the backend's own between two packets */
 	uint64_t arrival_ns; /* on the env's clock; 0 if not known */
 };
 

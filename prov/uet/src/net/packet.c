@@ -23,7 +23,7 @@ const char *uet_net_addr_text(const struct uet_net_addr *addr,
 	else
 		snprintf(text, UET_NET_ADDR_TEXT_LEN,
 			 ipv4 ? "%s:%u" : "[%s]:%u", ip,
-			 UET_UDP_PORT + addr->slot);
+			 (uint16_t) (UET_UDP_PORT + addr->slot));
 	return text;
 }
 

@@ -340,7 +340,7 @@ static void on_packets(struct uet_pds *pds, const struct uet_net_rx *rx)
 		pds->env->stats.rx_packets++;
 		in.wire_len = UET_MIN(step, rx->len - offset);
 		in.body.len = in.wire_len - pds->output.overhead;
-		offset += in.wire_len;
+		offset += in.wire_len + rx->gap;
 		uet_prefix_set_len(&prefix, in.wire_len);
 		if (pds->output.tss ? !unseal(pds, &in, &prefix, packet)
 				    : !check_clear(pds, &in, &prefix, packet))

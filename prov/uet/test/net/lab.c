@@ -282,7 +282,7 @@ static void check(const struct uet_net_rx *rx, struct lab_mail *mail)
 		return;
 	}
 	mail->runs++;
-	for (uint32_t at = 0; at < rx->len; at += rx->packet_len) {
+	for (uint32_t at = 0; at < rx->len; at += rx->packet_len + rx->gap) {
 		size_t part = UET_MIN(rx->packet_len, rx->len - at);
 
 		if (rx->event == UET_NET_PACKETS && part >= MIN_SEALED_LEN)

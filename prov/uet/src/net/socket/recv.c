@@ -102,6 +102,7 @@ static void unpack(struct uet_socket *sock, size_t index,
 	rx->data = sock->inboxes[index].iov.iov_base;
 	rx->len = sock->messages[index].msg_len;
 	rx->packet_len = rx->len;
+	rx->gap = 0;
 	rx->arrival_ns = 0;
 	uet_rx_set_tos(rx, 0);
 	uet_net_prefix_fill(&rx->prefix, &rx->peer, port, &sock->net.addr,

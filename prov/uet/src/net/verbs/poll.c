@@ -162,6 +162,7 @@ static bool complete(struct uet_verbs *nic, const struct ibv_wc *wc,
 	}
 	nic->idle[nic->idle_count++] = buffer;
 	rx->event = UET_NET_PACKETS;
+	rx->gap = 0;
 	rx->arrival_ns = 0;
 	if (uet_unlikely(!nic->mode->unpack(
 		    nic, wc, nic->pool + buffer * nic->rx_stride, rx))) {
