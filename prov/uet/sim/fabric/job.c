@@ -5,8 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "pds/peer.h"
-#include "ses/context.h"
+#include "ses/inspect.h"
 #include "sim/internal.h"
 #include "wire/ses_hdr.h"
 
@@ -307,11 +306,6 @@ void uet_job_result(const struct uet_job *job, struct uet_job_result *result)
 bool uet_job_view(const struct uet_job *job, const struct uet_flow *plan,
 		  struct uet_ccc_view *view)
 {
-	const struct uet_peer *peer =
-		uet_peer_find(job->hosts[plan->from].node.ses->pds,
-			      &job->hosts[plan->to].node.net.addr);
-
-	if (peer)
-		uet_ccc_view(&peer->ccc, view);
-	return peer;
+	return uet_ses_view_ccc(job->hosts[plan->from].node.ses,
+				&job->hosts[plan->to].node.net.addr, view);
 }

@@ -17,7 +17,8 @@
 
 /* Keeps and SACKs out-of-order ROD packets. */
 #define UET_EXT_SPRAYED_ROD 0x01
-/* Takes all of ses/vendor.h, any packet size, and fetches of many elements. */
+/* Takes all of ses/vendor.h, any packet size, and fetching atomics of many
+ * elements. */
 #define UET_EXT_VENDOR_OPS 0x02
 #define UET_EXT_ALL 0x03
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Copies to and from a buffer's spans, in host or device memory. */
 #include "ses/buffer.h"
 
 /* The span that holds *offset, which becomes an offset into it; or NULL. */

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A FEP's and an endpoint's SES state. Private to SES. */
+/*
+ * The state that SES's initiator and target sides share: that of a FEP, and of
+ * its endpoints, peers and PDCs. Private to SES.
+ */
 #ifndef UET_SES_CONTEXT_H
 #define UET_SES_CONTEXT_H
 
@@ -7,89 +10,100 @@
 #include "base/pool.h"
 #include "pds/pds.h"
 #include "ses/buffer.h"
-#include "ses/match.h"
 #include "ses/profile.h"
+#include "ses/target/match.h"
 
-/* Bytes that unexpected messages take. */
+/* An unexpected message of up to this many bytes fits in a pooled record. */
+#define UET_MESSAGE_POOLED_BYTES 64
+
+/* Bytes that unexpected messages take (target/budget.c). */
 struct uet_charges {
 	size_t all;
 	size_t buffered; /* of `all`: messages whose data has its own memory */
 };
 
+/* One FEP. The owner's lock guards every field, as it does all of the core. */
 struct uet_ses {
-	struct uet_pds_upper upper;
-	struct uet_env *env;
+	struct uet_pds_upper upper; /* PDS's calls into SES */
+	struct uet_env *env;	    /* memory, time, randomness and counters */
 	struct uet_pds *pds;
 	struct uet_ses_config config;
-	uint32_t features;
-	uint8_t extensions;
-	uint8_t protection; /* enum uet_protection */
-	uint16_t payload_mtu;
-	uint64_t hash_salt;
+	uint32_t features;    /* enum uet_feature, from its profiles */
+	uint8_t extensions;   /* UET_EXT_*; none in strict mode */
+	uint8_t protection;   /* enum uet_protection */
+	uint16_t payload_mtu; /* the most data in one of its packets */
+	uint64_t hash_salt; /* random, so that peers cannot force collisions */
 
 	struct uet_hash endpoints; /* by PIDonFEP */
-	uint32_t last_ep_serial;
-	uint64_t last_token;
-	struct uet_hash offers;	  /* sends that their target may ask for */
-	struct uet_hash restarts; /* receives that have asked */
-	struct uet_hash retries;
+	uint32_t last_ep_serial;   /* given to the newest endpoint */
+	uint64_t last_token;	   /* see uet_ses_new_token() */
+	/* Sends whose target may ask for their data, by token. */
+	struct uet_hash exposed_sends;
+	struct uet_hash restarts; /* RTRs that wait for their send, by token */
+	struct uet_hash retries;  /* lanes on which sends have been refused */
 	/* Operations that found no PDC and have no caller to tell. */
 	struct uet_list parked;
 	/* Matched messages whose request for their data found no memory. */
 	struct uet_list starved;
-	struct uet_timer park_timer;
+	struct uet_timer park_timer; /* tries both of those lists again */
 
-	struct uet_charges charges;
+	struct uet_charges charges; /* of all peers together */
+	/* config.max_partial limits each of these two. */
 	uint32_t partial_count;
-	uint32_t service_count;
+	uint32_t read_response_count;
 
-	struct uet_pool ops;
-	struct uet_pool inject_buffers;
-	struct uet_pool receives;
-	struct uet_pool messages;
-	struct uet_pool partials;
-	struct uet_pool services;
+	struct uet_pool ops;		/* struct uet_op */
+	struct uet_pool inject_buffers; /* UET_INJECT_MAX bytes each */
+	struct uet_pool receives;	/* struct uet_receive */
+	struct uet_pool messages; /* struct uet_rx_msg, and its pooled bytes */
+	struct uet_pool partials; /* struct uet_partial */
+	struct uet_pool read_responses; /* struct uet_read_response */
 	/* One packet's data, when it cannot be sent from where it is. */
 	uint8_t scratch[UET_PAYLOAD_MAX];
 };
 
+/* One endpoint. The owner's lock guards every field. */
 struct uet_ses_ep {
-	struct uet_hash_node node;
+	struct uet_hash_node node; /* in ses->endpoints */
 	struct uet_ses *ses;
-	struct uet_ses_user *user;
+	struct uet_ses_user *user; /* the owner's callbacks */
 	struct uet_ses_ep_config config;
-	uint32_t serial;
-	bool closing;
-	uint8_t generation;
+	uint32_t serial; /* tells it from an earlier one of its name; never 0 */
+	bool closing;	 /* it reports no more completions */
+	uint8_t generation; /* of its resource index (target/send.c) */
 
-	struct uet_list ops; /* the application's, in posting order */
-	struct uet_list own_ops;
-	uint32_t op_count;
-	uint32_t patient_count; /* of those, sends posted to await a receive */
+	struct uet_list ops;	 /* the application's, in posting order */
+	struct uet_list own_ops; /* SES's own: pulls, RTRs and greetings */
+	uint32_t op_count;	 /* of `ops` */
+	uint32_t patient_count;	 /* of those, sends posted to await a receive */
 	uint64_t next_op_serial;
-	struct uet_list fenced;
+	struct uet_list fenced; /* of `ops`, those that a fence holds back */
 	uint32_t fenced_count;
-	struct uet_list retries;
+	struct uet_list retries; /* its entries of ses->retries */
 
 	struct uet_match match[2]; /* untagged, tagged */
 	struct uet_list messages;  /* claimed, or matched and not finished */
 };
 
+/* SES's part of a peer, which starts as zeros. The owner's lock guards it. */
 struct uet_ses_peer {
 	uint16_t payload_mtu; /* 0 until its address or greeting says */
-	bool greeted;
-	bool has_greeted;
-	struct uet_charges charges;
-	/* When a receive last freed buffered data of a peer near its share. */
+	bool greeting_sent;
+	bool greeting_received;
+	struct uet_charges charges; /* of its unexpected messages */
+	/* When a receive last freed its buffered data while that was near the
+	 * limit. */
 	uint64_t drained_ns;
 	/* Since when its messages find no room for their headers; or 0. */
 	uint64_t full_since_ns;
 };
 
+/* SES's part of a target PDC, which starts as zeros. The owner's lock guards
+ * it. */
 struct uet_ses_pdc {
 	struct uet_list partials; /* initialised with the first one */
 	bool over_limit;	  /* one of them is beyond max_partial */
-	bool refusing;		  /* every send of refused_generation */
+	bool refusing; /* it refuses every send of refused_generation */
 	uint8_t refused_generation;
 };
 
@@ -103,7 +117,7 @@ static inline uint64_t uet_ses_now(const struct uet_ses *ses)
 	return ses->env->now_ns(ses->env);
 }
 
-/* Not 0, in its low 32 bits either. */
+/* A number to name a waiting send or an RTR by. Its low 32 bits are never 0. */
 static inline uint64_t uet_ses_new_token(struct uet_ses *ses)
 {
 	if (!(uint32_t) ++ses->last_token)
@@ -122,15 +136,19 @@ struct uet_ses_ep *uet_ses_find_ep(struct uet_ses *ses, uint16_t pid_on_fep,
 /* ses.c. Tries what is parked or starved again, after a pause. */
 void uet_ses_retry_later(struct uet_ses *ses);
 
+/* ses.c. Makes a packet's data of this range. False if a device copy failed. */
+bool uet_ses_gather(struct uet_ses *ses, struct uet_ses_user *user,
+		    const struct uet_buffer *buffer, size_t offset, size_t len,
+		    struct uet_pds_content *content);
+
 /* peer.c */
+/* The largest of UET's payload sizes that is no more than `most`. */
 uint16_t uet_standard_payload(uint32_t most);
-/* The data bytes of a full packet to this peer. */
+/* The data bytes of a full packet to this peer: one of UET's sizes, or any. */
 uint16_t uet_ses_stride(const struct uet_ses *ses, const struct uet_pdc *pdc,
 			bool any_size);
+/* Records the limits that the peer's address or greeting has told. */
 void uet_ses_learn(struct uet_ses *ses, struct uet_pdc *pdc,
 		   uint16_t payload_mtu, uint16_t rx_capacity_kib);
-void uet_ses_on_greeting(struct uet_ses *ses,
-			 const struct uet_pds_arrival *arrival,
-			 struct uet_pds_reply *reply);
 
 #endif

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Opening, finding and closing endpoints. */
-#include "ses/message.h"
+#include "ses/context.h"
 
 #include <errno.h>
 
-#include "ses/op.h"
+#include "ses/initiator/op.h"
+#include "ses/target/message.h"
 
 struct uet_ses_ep *uet_ses_next_ep(struct uet_ses *ses, uint16_t pid_on_fep,
 				   const struct uet_ses_ep *after)
@@ -76,22 +77,22 @@ void uet_ses_ep_addr(const struct uet_ses_ep *ep, struct uet_addr *addr)
 	};
 }
 
-static bool awaits_receive(const struct uet_op *op)
-{
-	return op->patient && op->msg.pdc && op->msg.held && op->msg.all_sent &&
-	       !op->msg.unanswered && !op->being_read;
-}
-
 size_t uet_ses_ep_unfinished(const struct uet_ses_ep *ep)
 {
 	size_t count = 0;
 
-	/* With millions of sends, a drain cannot look at each in each turn. */
+	/*
+	 * Millions of sends may wait, and a drain calls this in each turn. So
+	 * they are looked at only when nothing but patient sends is left.
+	 */
 	if (ep->op_count > ep->patient_count)
 		return ep->op_count;
-	uet_list_for_each(at, &ep->ops)
-		count += !awaits_receive(
-			uet_container_of(at, struct uet_op, link));
+	uet_list_for_each(at, &ep->ops) {
+		const struct uet_op *op =
+			uet_container_of(at, struct uet_op, link);
+
+		count += !op->protocol->awaits_receive(op);
+	}
 	return count;
 }
 
@@ -102,7 +103,8 @@ void uet_ses_ep_close(struct uet_ses_ep *ep)
 
 	ep->closing = true;
 	uet_hash_remove(&ses->endpoints, &ep->node);
-	/* Held ACKs tell senders of what did arrive. */
+	/* Senders must get the ACKs that are still pending for what did arrive.
+	 */
 	uet_ses_flush(ses);
 	uet_pds_close_lanes(ses->pds,
 			    (uint64_t) ep->serial << UET_LANE_SERIAL_SHIFT,

@@ -8,5 +8,9 @@
 
 void uet_ses_visit_peers(const struct uet_ses *ses,
 			 struct uet_peer_visitor *visitor);
+/* The congestion state towards one peer. False if the FEP has none. */
+bool uet_ses_view_ccc(const struct uet_ses *ses,
+		      const struct uet_net_addr *peer,
+		      struct uet_ccc_view *view);
 
 #endif

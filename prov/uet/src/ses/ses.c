@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Opening, driving and closing the core. */
+/* Opens, drives and closes the core of a FEP. */
 #include "ses/context.h"
 
 #include <errno.h>
 
-#include "ses/message.h"
-#include "ses/op.h"
-#include "ses/target.h"
+#include "ses/initiator/op.h"
+#include "ses/target/message.h"
+#include "ses/target/target.h"
 
 #define POOL_CACHE_BYTES UET_MIB
 #define PARK_NS UET_MS
@@ -29,13 +29,28 @@ void uet_ses_retry_later(struct uet_ses *ses)
 			 uet_ses_now(ses) + PARK_NS);
 }
 
+bool uet_ses_gather(struct uet_ses *ses, struct uet_ses_user *user,
+		    const struct uet_buffer *buffer, size_t offset, size_t len,
+		    struct uet_pds_content *content)
+{
+	const uint8_t *direct = uet_buffer_direct(buffer, offset, len);
+
+	content->data =
+		(struct uet_net_piece){direct ? direct : ses->scratch, len};
+	content->data_stays = direct;
+	if (direct || uet_buffer_read(user, buffer, offset, ses->scratch, len))
+		return true;
+	memset(ses->scratch, 0, len);
+	return false;
+}
+
 static void on_park_timer(struct uet_timer *timer)
 {
 	struct uet_ses *ses =
 		uet_container_of(timer, struct uet_ses, park_timer);
 
 	uet_op_submit_parked(ses);
-	uet_fetch_start_starved(ses);
+	uet_retrieval_start_starved(ses);
 }
 
 static void init_tables(struct uet_ses *ses)
@@ -45,7 +60,7 @@ static void init_tables(struct uet_ses *ses)
 	ses->hash_salt = env->random(env);
 	ses->last_token = env->random(env);
 	uet_hash_init(&ses->endpoints, env);
-	uet_hash_init(&ses->offers, env);
+	uet_hash_init(&ses->exposed_sends, env);
 	uet_hash_init(&ses->restarts, env);
 	uet_hash_init(&ses->retries, env);
 	uet_list_init(&ses->parked);
@@ -61,8 +76,8 @@ static void init_tables(struct uet_ses *ses)
 		      POOL_CACHE_BYTES);
 	uet_pool_init(&ses->partials, env, sizeof(struct uet_partial),
 		      POOL_CACHE_BYTES / 8);
-	uet_pool_init(&ses->services, env, sizeof(struct uet_service),
-		      POOL_CACHE_BYTES / 4);
+	uet_pool_init(&ses->read_responses, env,
+		      sizeof(struct uet_read_response), POOL_CACHE_BYTES / 4);
 }
 
 int uet_ses_open(const struct uet_ses_config *config, struct uet_env *env,
@@ -117,7 +132,7 @@ void uet_ses_close(struct uet_ses *ses)
 {
 	struct uet_pool *pools[] = {&ses->ops,	    &ses->inject_buffers,
 				    &ses->receives, &ses->messages,
-				    &ses->partials, &ses->services};
+				    &ses->partials, &ses->read_responses};
 	struct uet_op *op;
 
 	uet_timer_cancel(uet_pds_timers(ses->pds), &ses->park_timer);
@@ -125,12 +140,12 @@ void uet_ses_close(struct uet_ses *ses)
 	while ((op = uet_list_first(&ses->parked, struct uet_op, wait_link)))
 		uet_op_free(op);
 	UET_ASSERT(!ses->endpoints.count && !ses->charges.all);
-	UET_ASSERT(!ses->offers.count && !ses->restarts.count);
-	UET_ASSERT(!ses->partial_count && !ses->service_count);
+	UET_ASSERT(!ses->exposed_sends.count && !ses->restarts.count);
+	UET_ASSERT(!ses->partial_count && !ses->read_response_count);
 	for (size_t i = 0; i < UET_COUNT_OF(pools); i++)
 		uet_pool_fini(pools[i]);
 	uet_hash_fini(&ses->endpoints);
-	uet_hash_fini(&ses->offers);
+	uet_hash_fini(&ses->exposed_sends);
 	uet_hash_fini(&ses->restarts);
 	uet_hash_fini(&ses->retries);
 	uet_free(ses->env, ses);

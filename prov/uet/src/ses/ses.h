@@ -193,9 +193,9 @@ struct uet_ses_config {
 	enum uet_carrier carrier;
 	/* Longer sends wait for their receive, where the profiles allow it. */
 	size_t eager_limit;
-	/* Memory for unexpected messages; ses/budget.c shares it out. */
+	/* Memory for unexpected messages; see target/budget.c. */
 	size_t unexpected_limit;
-	/* Messages of which only some packets have come; reads being served. */
+	/* Messages of which only some packets have come; read responses. */
 	uint32_t max_partial;
 };
 

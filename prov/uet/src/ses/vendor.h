@@ -11,6 +11,8 @@
 
 /* Carries the sender's address. With `hd`, asks for the target's limits. */
 #define UET_SES_OP_GREETING UET_SES_OP_VENDOR_FIRST
+/* Those limits: the payload MTU and the capacity in KiB, in 16 bits each. */
+#define UET_GREETING_LIMITS_LEN 4
 /*
  * A write or read of more than UET_MESSAGE_MAX bytes. The bits above 32 travel
  * in fields that these have no other use for: those of the length in
@@ -63,7 +65,7 @@ struct uet_hint {
 	uint16_t stride;
 };
 
-/* The read of a rendezvous ends it, as no receive will ever take the data. */
+/* This pull only ends the send, as no receive will ever take its data. */
 #define UET_HINT_UNRECEIVED 2
 
 static inline uint64_t uet_hint_pack(struct uet_hint hint)

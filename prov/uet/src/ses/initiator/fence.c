@@ -3,7 +3,7 @@
  * A fenced operation, and those behind it, wait until the earlier ones to the
  * same endpoint have completed. Nothing is kept while no fence is pending.
  */
-#include "ses/op.h"
+#include "ses/initiator/op.h"
 
 static bool same_endpoint(const struct uet_addr *a, const struct uet_addr *b)
 {
@@ -50,7 +50,7 @@ void uet_fence_release(struct uet_ses_ep *ep, const struct uet_addr *finished)
 		if ((op->flags & UET_TX_FENCE) &&
 		    !is_oldest_to_its_endpoint(op))
 			return;
-		uet_list_remove(at);
+		uet_op_stop_waiting(op);
 		ep->fenced_count--;
 		/* The earlier sends are done, so none waits for a retry. */
 		retry = uet_retry_find(op);

@@ -2,12 +2,13 @@
 /*
  * Putting messages together from packets in any order. The first to arrive
  * decides where the message goes; it is whole when its bytes have been
- * counted. One that fails keeps its record, so its tail matches nothing new.
+ * counted. One that fails keeps its record, so that its remaining packets are
+ * not mistaken for a new message.
  */
-#include "ses/target.h"
+#include "ses/target/target.h"
 
 #include "ses/amo.h"
-#include "ses/message.h"
+#include "ses/target/message.h"
 #include "ses/vendor.h"
 
 static bool is_send(uint8_t opcode)
@@ -26,7 +27,7 @@ static struct uet_ses_pdc *state_of(struct uet_pdc *pdc)
 }
 
 /* Newest first: packets mostly belong to the latest message. */
-static struct uet_partial *find(const struct uet_pds_arrival *arrival)
+static struct uet_partial *find_partial(const struct uet_pds_arrival *arrival)
 {
 	struct uet_list *partials = &state_of(arrival->pdc)->partials;
 
@@ -41,8 +42,8 @@ static struct uet_partial *find(const struct uet_pds_arrival *arrival)
 	return NULL;
 }
 
-static void init(struct uet_partial *partial, struct uet_ses *ses,
-		 const struct uet_ses_req *req)
+static void init_partial(struct uet_partial *partial, struct uet_ses *ses,
+			 const struct uet_ses_req *req)
 {
 	*partial = (struct uet_partial){
 		.ses = ses,
@@ -53,9 +54,12 @@ static void init(struct uet_partial *partial, struct uet_ses *ses,
 	};
 }
 
-/* A PDC's oldest message may exceed the limit, or none might ever finish. */
-static struct uet_partial *make(struct uet_ses *ses,
-				const struct uet_pds_arrival *arrival)
+/*
+ * Each PDC may exceed the limit by the message of its next packet in order.
+ * Otherwise every record could be held by a message that waits behind another.
+ */
+static struct uet_partial *create_partial(struct uet_ses *ses,
+					  const struct uet_pds_arrival *arrival)
 {
 	struct uet_ses_pdc *state = state_of(arrival->pdc);
 	bool over_limit = ses->partial_count >= ses->config.max_partial;
@@ -66,7 +70,7 @@ static struct uet_partial *make(struct uet_ses *ses,
 	partial = uet_pool_get(&ses->partials);
 	if (!partial)
 		return NULL;
-	init(partial, ses, &arrival->req);
+	init_partial(partial, ses, &arrival->req);
 	partial->over_limit = over_limit;
 	state->over_limit |= over_limit;
 	ses->partial_count++;
@@ -75,7 +79,7 @@ static struct uet_partial *make(struct uet_ses *ses,
 	return partial;
 }
 
-static void release(struct uet_partial *partial, struct uet_pdc *pdc)
+static void free_partial(struct uet_partial *partial, struct uet_pdc *pdc)
 {
 	if (partial->over_limit)
 		state_of(pdc)->over_limit = false;
@@ -105,14 +109,15 @@ static uint8_t begin_send(struct uet_partial *partial,
 			  const struct uet_pds_arrival *arrival,
 			  struct uet_pds_reply *reply)
 {
-	uint8_t nack =
-		uet_send_begin(partial->ses, arrival, reply, &partial->msg);
+	uint8_t nack = uet_target_begin_send(partial->ses, arrival, reply,
+					     &partial->msg);
 
 	partial->return_code = reply->rsp.return_code;
 	partial->generation = reply->rsp.ri_generation;
 	if (partial->msg) {
 		partial->msg->partial = partial;
-		partial->deferred = partial->msg->at_sender;
+		partial->deferred =
+			partial->msg->data_state == UET_DATA_AT_SENDER;
 	}
 	return nack;
 }
@@ -128,8 +133,8 @@ static uint32_t extent(const struct uet_pds_arrival *arrival)
 				    : uet_amo_size(req->amo.datatype);
 }
 
-static uint8_t check(const struct uet_partial *partial,
-		     const struct uet_pds_arrival *arrival)
+static uint8_t validate_packet(const struct uet_partial *partial,
+			       const struct uet_pds_arrival *arrival)
 {
 	const struct uet_ses_req *req = &arrival->req;
 	uint64_t end = uet_request_offset(req) + extent(arrival);
@@ -156,7 +161,7 @@ static void place_send(struct uet_partial *partial,
 	if (!msg)
 		return;
 	if (arrival->req.som)
-		uet_send_note_start(msg, &arrival->req);
+		uet_target_note_first_packet(msg, &arrival->req);
 	if (!partial->deferred &&
 	    !uet_message_place(msg, arrival->req.message_offset,
 			       &arrival->data))
@@ -174,8 +179,9 @@ static void repeat_response(const struct uet_partial *partial,
 	reply->rsp.modified_length = 0;
 }
 
-static bool count(struct uet_partial *partial,
-		  const struct uet_pds_arrival *arrival)
+/* True once all of the bytes that were sent have arrived. */
+static bool count_packet(struct uet_partial *partial,
+			 const struct uet_pds_arrival *arrival)
 {
 	const struct uet_ses_req *req = &arrival->req;
 
@@ -191,10 +197,10 @@ static bool count(struct uet_partial *partial,
 	return partial->ended && partial->received >= partial->expected;
 }
 
-/* True when the message is over. */
-static bool take(struct uet_partial *partial,
-		 const struct uet_pds_arrival *arrival,
-		 struct uet_pds_reply *reply, uint8_t verdict)
+/* Places or refuses one packet. True if its message is now over. */
+static bool apply_packet(struct uet_partial *partial,
+			 const struct uet_pds_arrival *arrival,
+			 struct uet_pds_reply *reply, uint8_t verdict)
 {
 	struct uet_ses_ep *ep = NULL;
 
@@ -215,7 +221,7 @@ static bool take(struct uet_partial *partial,
 	}
 	if (!reply->guaranteed)
 		repeat_response(partial, reply);
-	if (!count(partial, arrival))
+	if (!count_packet(partial, arrival))
 		return false;
 	end_message(partial,
 		    partial->expected < partial->length && !partial->deferred
@@ -251,22 +257,22 @@ uint8_t uet_partial_on_packet(struct uet_ses *ses,
 	if (lacks_room_to_report(ses, arrival))
 		return UET_NACK_NO_RESOURCE;
 	if (req->som && req->eom) {
-		init(&whole, ses, req);
+		init_partial(&whole, ses, req);
 	} else {
-		partial = find(arrival);
+		partial = find_partial(arrival);
 		first = !partial;
 		if (first)
-			partial = make(ses, arrival);
+			partial = create_partial(ses, arrival);
 		if (!partial)
 			return UET_NACK_NO_SES_MSG_AVAIL;
 	}
 	if (verdict == UET_RC_OK)
-		verdict = check(partial, arrival);
+		verdict = validate_packet(partial, arrival);
 	if (first && verdict == UET_RC_OK && is_send(req->opcode))
 		nack = begin_send(partial, arrival, reply);
-	if ((nack || take(partial, arrival, reply, verdict)) &&
+	if ((nack || apply_packet(partial, arrival, reply, verdict)) &&
 	    partial != &whole)
-		release(partial, arrival->pdc);
+		free_partial(partial, arrival->pdc);
 	return nack;
 }
 
@@ -278,6 +284,6 @@ void uet_ses_on_pdc_ended(struct uet_pds_upper *upper, struct uet_pdc *pdc,
 
 	while ((partial = uet_list_first(partials, struct uet_partial, link))) {
 		end_message(partial, cause);
-		release(partial, pdc);
+		free_partial(partial, pdc);
 	}
 }

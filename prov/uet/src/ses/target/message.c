@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* An inbound send, from its first packet to its receive's completion. */
-#include "ses/message.h"
+#include "ses/target/message.h"
 
-#include "ses/op.h"
-#include "ses/target.h"
+#include "ses/target/target.h"
 
 static bool is_tagged(uint8_t opcode)
 {
@@ -16,7 +15,8 @@ static void free_message(struct uet_rx_msg *msg)
 {
 	struct uet_ses *ses = msg->ep->ses;
 
-	UET_ASSERT(!msg->partial && !msg->fetch && !msg->unexpected);
+	UET_ASSERT(!msg->partial && !msg->retrieval &&
+		   msg->match_state != UET_MATCH_UNEXPECTED);
 	uet_budget_discharge(msg);
 	uet_list_remove(&msg->entry.link);
 	if (msg->size == ses->messages.item_size)
@@ -49,18 +49,19 @@ static bool plan_keeping(struct uet_rx_msg *head,
 		return false;
 	room = uet_budget_room(head->ep, uet_pdc_peer(arrival->pdc), size);
 	if (room == UET_ROOM_ALL) {
-		head->buffered = eager;
+		if (eager)
+			head->data_state = UET_DATA_BUFFERED;
 		head->size = size;
 		return true;
 	}
-	head->kind = UET_MESSAGE_LEFT;
+	head->kind = UET_MESSAGE_HEADER_ONLY;
 	return room == UET_ROOM_HEADER &&
-	       uet_fetch_is_offered(head->ep->ses, &arrival->req);
+	       uet_retrieval_is_possible(head->ep->ses, &arrival->req);
 }
 
-/* A copy of `head`, with room for its data or its ticket; or NULL. */
-static struct uet_rx_msg *make_message(const struct uet_rx_msg *head,
-				       const struct uet_pds_arrival *arrival)
+/* A copy of `head`, with room for its data or its locator; or NULL. */
+static struct uet_rx_msg *create_message(const struct uet_rx_msg *head,
+					 const struct uet_pds_arrival *arrival)
 {
 	struct uet_ses *ses = head->ep->ses;
 	struct uet_rx_msg *msg =
@@ -72,7 +73,7 @@ static struct uet_rx_msg *make_message(const struct uet_rx_msg *head,
 		return NULL;
 	*msg = *head;
 	if (msg->kind != UET_MESSAGE_EAGER)
-		uet_fetch_prepare(msg, arrival);
+		uet_retrieval_prepare(msg, arrival);
 	return msg;
 }
 
@@ -100,28 +101,34 @@ struct uet_rx_msg *uet_message_begin(struct uet_ses_ep *ep,
 	head.kind = kind_of(ep->ses, req->opcode, posted);
 	if (!posted && !plan_keeping(&head, arrival))
 		return NULL;
-	msg = make_message(&head, arrival);
+	msg = create_message(&head, arrival);
 	if (!msg)
 		return NULL;
 	if (posted) {
-		msg->taken = true;
+		msg->match_state = UET_MATCH_MATCHED;
 		uet_list_append(&ep->messages, &msg->entry.link);
-		uet_receive_take(
+		uet_receive_attach(
 			uet_container_of(posted, struct uet_receive, posted),
 			msg);
-		if (msg->at_sender)
-			uet_fetch_start(msg);
+		if (msg->data_state == UET_DATA_AT_SENDER)
+			uet_retrieval_start(msg);
 	} else {
 		ep->ses->env->stats.msg_unexpected++;
-		msg->unexpected = true;
+		msg->match_state = UET_MATCH_UNEXPECTED;
 		uet_budget_charge(msg, uet_pdc_peer(arrival->pdc));
 		uet_match_add_unexpected(&ep->match[tagged], &msg->entry);
 	}
 	return msg;
 }
 
-static bool write_out(struct uet_rx_msg *msg, size_t offset,
-		      const uint8_t *bytes, size_t len)
+static uint8_t *buffered_bytes(struct uet_rx_msg *msg)
+{
+	return uet_container_of(msg, struct uet_buffered_msg, msg)->bytes;
+}
+
+/* What does not fit in the receive is dropped. */
+static bool copy_to_receive(struct uet_rx_msg *msg, size_t offset,
+			    const uint8_t *bytes, size_t len)
 {
 	if (offset >= msg->room)
 		return true;
@@ -130,22 +137,21 @@ static bool write_out(struct uet_rx_msg *msg, size_t offset,
 				UET_MIN(len, msg->room - offset));
 }
 
-/* The caller has checked that the data lies within the message. */
 bool uet_message_place(struct uet_rx_msg *msg, size_t offset,
 		       const struct uet_net_piece *data)
 {
-	if (!msg->buffered)
-		return write_out(msg, offset, data->base, data->len);
+	if (msg->data_state != UET_DATA_BUFFERED)
+		return copy_to_receive(msg, offset, data->base, data->len);
 	UET_ASSERT(offset + data->len <= msg->len);
 	if (data->len)
-		memcpy(msg->bytes + offset, data->base, data->len);
+		memcpy(buffered_bytes(msg) + offset, data->base, data->len);
 	return true;
 }
 
 void uet_message_finish(struct uet_rx_msg *msg)
 {
-	if (msg->buffered && !msg->cause &&
-	    !write_out(msg, 0, msg->bytes, msg->len))
+	if (msg->data_state == UET_DATA_BUFFERED && !msg->cause &&
+	    !copy_to_receive(msg, 0, buffered_bytes(msg), msg->len))
 		msg->cause = UET_CAUSE_DEVICE_COPY;
 	if (msg->receive)
 		uet_receive_finish(msg);
@@ -155,31 +161,35 @@ void uet_message_finish(struct uet_rx_msg *msg)
 
 void uet_message_unlist(struct uet_rx_msg *msg)
 {
-	if (!msg->unexpected)
+	if (msg->match_state != UET_MATCH_UNEXPECTED)
 		return;
-	msg->unexpected = false;
+	msg->match_state = UET_MATCH_CLAIMED;
 	uet_match_remove_unexpected(&msg->ep->match[msg->tagged], &msg->entry);
 	uet_list_append(&msg->ep->messages, &msg->entry.link);
 }
 
-/* One that fails unmatched stays, so its receive gets the error and no hang. */
+/*
+ * A message that fails before its match stays in the queue, so that its receive
+ * reports the error and does not wait for ever.
+ */
 void uet_message_end(struct uet_rx_msg *msg, enum uet_cause cause)
 {
 	msg->partial = NULL;
 	if (!msg->cause)
 		msg->cause = cause;
-	if (msg->taken && !msg->at_sender)
+	if (msg->match_state == UET_MATCH_MATCHED &&
+	    msg->data_state != UET_DATA_AT_SENDER)
 		uet_message_finish(msg);
 }
 
-void uet_message_give(struct uet_rx_msg *msg, struct uet_receive *receive)
+void uet_message_deliver(struct uet_rx_msg *msg, struct uet_receive *receive)
 {
-	msg->taken = true;
+	msg->match_state = UET_MATCH_MATCHED;
 	if (receive)
-		uet_receive_take(receive, msg);
-	if (msg->at_sender) {
+		uet_receive_attach(receive, msg);
+	if (msg->data_state == UET_DATA_AT_SENDER) {
 		uet_budget_discharge(msg);
-		uet_fetch_start(msg);
+		uet_retrieval_start(msg);
 	} else if (!msg->partial) {
 		uet_message_finish(msg);
 	}
@@ -203,8 +213,8 @@ void uet_message_drop_all(struct uet_ses_ep *ep)
 				     entry.link))) {
 		if (msg->partial)
 			uet_partial_detach(msg->partial);
-		if (msg->at_sender)
-			uet_fetch_abandon(msg);
+		if (msg->data_state == UET_DATA_AT_SENDER)
+			uet_retrieval_abandon(msg);
 		msg->cause = UET_CAUSE_CANCELLED;
 		uet_message_finish(msg);
 	}

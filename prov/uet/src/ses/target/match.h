@@ -5,46 +5,51 @@
  * only a few bits, as Open MPI's all do: the hash leaves those bits out.
  * Nothing is hashed until a search gets past the oldest entry of its queue.
  */
-#ifndef UET_SES_MATCH_H
-#define UET_SES_MATCH_H
+#ifndef UET_SES_TARGET_MATCH_H
+#define UET_SES_TARGET_MATCH_H
 
 #include "base/hash.h"
 #include "ses/addr.h"
 
+/* Which messages a receive takes. */
 struct uet_pattern {
 	uint64_t tag;
-	uint64_t ignore;
+	uint64_t ignore; /* bits of the tag that need not agree */
 	struct uet_source source;
-	bool directed;
+	bool directed; /* only those from `source` */
 };
 
+/* A receive's place in matching. */
 struct uet_posted {
-	struct uet_list link;
-	/* Its link is in `wildcards` if it is not hashed. */
+	struct uet_list link; /* in `posted` */
+	/* In `posted_by_key` if `hashed`; otherwise its link is in `wildcards`.
+	 */
 	struct uet_hash_node node;
 	bool hashed;
-	uint64_t serial;
+	uint64_t serial; /* its place in the posting order */
 	struct uet_pattern pattern;
 };
 
+/* A message's place in matching. */
 struct uet_unexpected {
-	struct uet_list link;
-	struct uet_hash_node by_tag;
-	struct uet_hash_node by_source;
+	struct uet_list link;		/* in `unexpected` */
+	struct uet_hash_node by_tag;	/* in `unexpected_by_tag` */
+	struct uet_hash_node by_source; /* in `unexpected_by_source` */
 	uint64_t tag;
 	struct uet_source source;
 };
 
+/* One endpoint's tagged or untagged queues. The owner's lock guards them. */
 struct uet_match {
-	uint64_t unhashed_bits;
-	uint64_t next_serial;
-	uint64_t salt;
-	struct uet_list posted;
-	struct uet_list wildcards;
-	struct uet_hash posted_by_key;
-	struct uet_list unexpected;
-	struct uet_hash unexpected_by_tag;
-	struct uet_hash unexpected_by_source;
+	uint64_t unhashed_bits;	   /* bits of a tag that the hashes leave out */
+	uint64_t next_serial;	   /* for the next receive */
+	uint64_t salt;		   /* of the hashes */
+	struct uet_list posted;	   /* all receives, oldest first */
+	struct uet_list wildcards; /* those that are not hashed */
+	struct uet_hash posted_by_key; /* the others, by tag and any source */
+	struct uet_list unexpected;    /* all messages, oldest first */
+	struct uet_hash unexpected_by_tag;    /* for receives from any source */
+	struct uet_hash unexpected_by_source; /* by tag and source */
 };
 
 void uet_match_init(struct uet_match *match, struct uet_env *env,

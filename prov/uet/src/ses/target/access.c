@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A peer's writes and atomics. Each packet is checked for the whole message,
- * so one that is refused changes no byte, and a closed region no more.
+ * A peer's writes and atomics. Each packet is checked against the range of its
+ * whole message. So a message that is refused changes no byte, and a region
+ * that is closed in mid-message takes no further bytes.
  */
-#include "ses/target.h"
+#include "ses/target/target.h"
 
 #include "ses/amo.h"
 #include "ses/amo_memory.h"
@@ -20,7 +21,7 @@ struct uet_access uet_access_of(const struct uet_pds_arrival *arrival)
 			       ? UET_KEY_OPTIMIZED | req->resource_index
 			       : req->match_bits,
 		.offset = req->buffer_offset,
-		/* A lone swap's length is that of its two operands. */
+		/* A one-element swap states the length of both its operands. */
 		.len = fetch && req->som && req->eom
 			       ? uet_amo_size(req->amo.datatype)
 			       : uet_request_length(req),
@@ -44,7 +45,7 @@ static uint8_t look_up(struct uet_ses *ses,
 	return (*ep)->user->lookup((*ep)->user, &access, memory);
 }
 
-static uint8_t check_atomic(const struct uet_pds_arrival *arrival)
+static uint8_t validate_atomic(const struct uet_pds_arrival *arrival)
 {
 	const struct uet_ses_req *req = &arrival->req;
 	uint8_t code = uet_amo_check(req->amo.opcode, req->amo.datatype);
@@ -106,7 +107,7 @@ uint8_t uet_access_write(struct uet_ses *ses,
 {
 	const struct uet_ses_req *req = &arrival->req;
 	bool atomic = req->opcode == UET_SES_OP_ATOMIC;
-	uint8_t code = atomic ? check_atomic(arrival) : UET_RC_OK;
+	uint8_t code = atomic ? validate_atomic(arrival) : UET_RC_OK;
 	struct uet_buffer memory;
 	bool placed;
 

@@ -4,16 +4,16 @@
  * The rest is for headers, whose data waits with its sender, so that a message
  * far behind many unexpected ones can still reach its receive.
  */
-#include "ses/message.h"
+#include "ses/target/message.h"
 
 /* One peer may take half of the memory. */
-#define PEER_SHARE 2
+#define PEER_MEMORY_SHARE 2
 /* Buffered data may take a quarter of it, and one peer's a quarter of that. */
 #define DATA_SHARE 4
 #define PEER_DATA_SHARE 16
 /*
- * Data that is fetched later costs its receive a round trip. So while receives
- * have freed a peer's data this recently, that peer waits for the next room.
+ * Data that is pulled later costs its receive a round trip. So if receives have
+ * freed a peer's data this recently, its next message is refused until it fits.
  */
 #define DRAINING_NS (10 * UET_MS)
 #define FULL_ALERT_NS (8 * UET_SEC)
@@ -29,14 +29,17 @@ static bool fits(const struct uet_ses *ses, const struct uet_ses_peer *peer,
 	size_t limit = ses->config.unexpected_limit;
 
 	if (ses->charges.all + size > limit ||
-	    peer->charges.all + size > limit / PEER_SHARE)
+	    peer->charges.all + size > limit / PEER_MEMORY_SHARE)
 		return false;
 	return !has_own_data(ses, size) ||
 	       (ses->charges.buffered + size <= limit / DATA_SHARE &&
 		peer->charges.buffered + size <= limit / PEER_DATA_SHARE);
 }
 
-/* A receive that waits meanwhile may be for a message that cannot get in. */
+/*
+ * Warns if a peer's messages have long been refused while tagged receives are
+ * posted, as those may be waiting for a message that cannot get in.
+ */
 static void note_full(struct uet_ses_ep *ep, struct uet_peer *peer)
 {
 	struct uet_ses_peer *state = uet_peer_upper_state(peer);
@@ -101,7 +104,8 @@ void uet_budget_discharge(struct uet_rx_msg *msg)
 	if (!msg->charged)
 		return;
 	state = uet_peer_upper_state(msg->charged);
-	/* Far from the limit nobody asks, so the clock is not read. */
+	/* drained_ns matters only near the limit, so the clock is rarely read.
+	 */
 	if (buffered && !fits(ses, state, 2 * msg->size))
 		state->drained_ns = uet_ses_now(ses);
 	state->full_since_ns = 0;

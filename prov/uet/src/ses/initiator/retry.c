@@ -4,26 +4,26 @@
  * target refuses every later send of the same generation too, so order holds
  * if all refusals are in before any send goes again with the new generation.
  */
-#include "ses/op.h"
+#include "ses/initiator/op.h"
 
-#include "ses/message.h"
-
+/* The pause doubles with each refusal of a send, this many times at most. */
 #define MAX_DOUBLINGS 7
 /* After this many refusals for want of room, only the header goes again. */
 #define REFUSALS_BEFORE_ANNOUNCING 2
 
+/* The refusals on one lane. The owner's lock guards every field. */
 struct uet_retry {
-	struct uet_hash_node node;
-	struct uet_list link;
+	struct uet_hash_node node; /* in ses->retries, by peer and lane */
+	struct uet_list link;	   /* in its endpoint's `retries` */
 	struct uet_ses *ses;
 	struct uet_net_addr peer;
 	struct uet_pds_lane lane;
-	struct uet_list backlog; /* in posting order */
+	struct uet_list backlog; /* sends to go again, in posting order */
 	uint32_t backlog_count;
-	uint8_t generation;
-	uint8_t next_generation;
-	bool announces; /* the backlog goes again without its data */
-	struct uet_timer timer;
+	uint8_t generation; /* of the target's index, for sends that go now */
+	uint8_t next_generation; /* the one that the target last told us */
+	bool announces;		 /* the backlog goes again without its data */
+	struct uet_timer timer;	 /* ends the pause */
 };
 
 static uint64_t hash_of(const struct uet_op *op)
@@ -36,7 +36,7 @@ struct uet_retry *uet_retry_find(const struct uet_op *op)
 {
 	struct uet_hash_node *node = NULL;
 
-	if (!op->ses->retries.count || !uet_op_is_send(op))
+	if (!op->ses->retries.count || !op->protocol->is_send)
 		return NULL;
 	while ((node = uet_hash_next(&op->ses->retries, hash_of(op), node))) {
 		struct uet_retry *retry =
@@ -69,29 +69,13 @@ static void free_retry(struct uet_retry *retry)
 	uet_free(ses->env, retry);
 }
 
-static void wait_for(struct uet_retry *retry, unsigned int doublings)
+static void arm_pause(struct uet_retry *retry, unsigned int doublings)
 {
 	struct uet_ses *ses = retry->ses;
 	uint64_t pause_ns = uet_refusal_pause_ns(&ses->config.pds) << doublings;
 
 	uet_timer_arm_by(uet_pds_timers(ses->pds), &retry->timer,
 			 uet_ses_now(ses) + pause_ns);
-}
-
-/*
- * Plain UET cannot take back an eager send's data, so the send goes again as
- * one that waits for its receive, and later sends can match meanwhile. Our
- * targets keep room for such headers; of others that is not known.
- */
-static void make_patient(struct uet_op *op)
-{
-	if (op->kind != UET_OP_EAGER || op->token ||
-	    !uet_addr_is_ours(&op->dest) || op->len <= UET_MESSAGE_POOLED_BYTES)
-		return;
-	op->kind = uet_op_patient_kind(op->ses->features &
-				       uet_profile_features(op->dest.profiles));
-	if (op->kind != UET_OP_EAGER)
-		uet_op_offer(op);
 }
 
 static void on_timer(struct uet_timer *timer)
@@ -103,17 +87,17 @@ static void on_timer(struct uet_timer *timer)
 	struct uet_op *op;
 
 	if (retry->lane.mode == UET_MODE_ROD && pdc && uet_pdc_depth(pdc)) {
-		wait_for(retry, 1);
+		arm_pause(retry, 1);
 		return;
 	}
 	retry->generation = retry->next_generation;
 	retry->backlog_count = 0;
 	while ((op = uet_list_first(&retry->backlog, struct uet_op,
 				    wait_link))) {
-		uet_list_remove(&op->wait_link);
+		uet_op_stop_waiting(op);
 		op->generation = retry->generation;
-		if (retry->announces)
-			make_patient(op);
+		if (retry->announces && op->protocol->withhold_data)
+			op->protocol->withhold_data(op);
 		uet_op_submit(op);
 	}
 	retry->announces = false;
@@ -121,7 +105,7 @@ static void on_timer(struct uet_timer *timer)
 		free_retry(retry);
 }
 
-static struct uet_retry *make_retry(const struct uet_op *op)
+static struct uet_retry *create_retry(const struct uet_op *op)
 {
 	struct uet_retry *retry = uet_zalloc(op->ses->env, sizeof(*retry));
 
@@ -144,7 +128,7 @@ bool uet_retry_add(struct uet_op *op)
 	struct uet_list *at;
 
 	if (!retry)
-		retry = make_retry(op);
+		retry = create_retry(op);
 	if (!retry)
 		return false;
 	for (at = &retry->backlog; at->prev != &retry->backlog; at = at->prev) {
@@ -152,24 +136,24 @@ bool uet_retry_add(struct uet_op *op)
 			    ->serial < op->serial)
 			break;
 	}
-	uet_list_append(at, &op->wait_link);
+	uet_op_wait(op, UET_OP_BACKLOGGED, at);
 	retry->backlog_count++;
-	if (!op->refusal)
+	if (!op->send.refusal)
 		return true;
 	op->ses->env->stats.msg_retried++;
-	if (op->refusal == UET_RC_BAD_GENERATION)
+	if (op->send.refusal == UET_RC_BAD_GENERATION)
 		retry->next_generation = op->generation;
-	else if (op->retries < MAX_DOUBLINGS)
-		op->retries++;
-	retry->announces |= op->retries >= REFUSALS_BEFORE_ANNOUNCING;
+	else if (op->send.retries < MAX_DOUBLINGS)
+		op->send.retries++;
+	retry->announces |= op->send.retries >= REFUSALS_BEFORE_ANNOUNCING;
 	if (retry->timer.due_ns == UET_NEVER)
-		wait_for(retry, op->refusal == UET_RC_BAD_GENERATION
-					? 0
-					: op->retries);
+		arm_pause(retry, op->send.refusal == UET_RC_BAD_GENERATION
+					 ? 0
+					 : op->send.retries);
 	return true;
 }
 
-/* Their backlogs are empty by now. */
+/* The endpoint has freed its operations, so every backlog is empty. */
 void uet_retry_drop_all(struct uet_ses_ep *ep)
 {
 	struct uet_retry *retry;

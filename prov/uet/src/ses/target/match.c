@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "ses/match.h"
+/* The queues of posted receives and unexpected messages, and their indexes. */
+#include "ses/target/match.h"
 
 #define MAX_UNHASHED_BITS 4
 

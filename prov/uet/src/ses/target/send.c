@@ -4,9 +4,9 @@
  * NO_MATCH; on ROD a NACK, which holds up that PDC alone and keeps its order;
  * on ROD in strict mode, a new generation of the resource index.
  */
-#include "ses/target.h"
+#include "ses/target/target.h"
 
-#include "ses/message.h"
+#include "ses/target/message.h"
 
 static bool uses_generations(const struct uet_ses *ses,
 			     const struct uet_pds_arrival *arrival)
@@ -20,7 +20,10 @@ static void refuse_generation(struct uet_ses_ep *ep,
 {
 	struct uet_ses_pdc *state = uet_pdc_upper_state(arrival->pdc);
 
-	/* Enabled again at once, so that one sender cannot stop the others. */
+	/*
+	 * The index moves to a new generation at once, and is never left
+	 * disabled, so that one sender cannot stop the others.
+	 */
 	if (ep->generation == arrival->req.ri_generation)
 		ep->generation++;
 	state->refusing = true;
@@ -29,9 +32,13 @@ static void refuse_generation(struct uet_ses_ep *ep,
 	reply->rsp.ri_generation = ep->generation;
 }
 
-/* The PDC's own record keeps the order when the 8 bits come round again. */
-static bool is_current(const struct uet_ses_ep *ep,
-		       const struct uet_pds_arrival *arrival)
+/*
+ * A generation has 8 bits, and may come round again while refused sends are
+ * still arriving. The PDC's own record goes on refusing those, which keeps
+ * their order.
+ */
+static bool has_current_generation(const struct uet_ses_ep *ep,
+				   const struct uet_pds_arrival *arrival)
 {
 	struct uet_ses_pdc *state = uet_pdc_upper_state(arrival->pdc);
 	uint8_t generation = arrival->req.ri_generation;
@@ -45,23 +52,28 @@ static void answer_accepted(const struct uet_rx_msg *msg,
 			    struct uet_pds_reply *reply)
 {
 	const struct uet_ses_req *req = &arrival->req;
+	bool unexpected = msg->match_state == UET_MATCH_UNEXPECTED;
 
-	/* Our senders need not know that a message was buffered. */
+	/*
+	 * The default response will do unless data was left with the sender, or
+	 * strict mode requires us to say that the message was buffered.
+	 */
 	if (!uet_ses_op_is_deferrable(req->opcode) && !req->rndv.eager_length &&
-	    msg->kind != UET_MESSAGE_LEFT &&
-	    !(msg->unexpected && msg->ep->ses->config.pds.strict))
+	    msg->kind != UET_MESSAGE_HEADER_ONLY &&
+	    !(unexpected && msg->ep->ses->config.pds.strict))
 		return;
 	reply->guaranteed = true;
 	reply->rsp.opcode = UET_SES_OP_RESPONSE;
-	if (msg->unexpected)
+	if (unexpected)
 		reply->rsp.list = UET_SES_LIST_OVERFLOW;
-	if (msg->at_sender)
+	if (msg->data_state == UET_DATA_AT_SENDER)
 		reply->rsp.modified_length = 0;
 }
 
-uint8_t uet_send_begin(struct uet_ses *ses,
-		       const struct uet_pds_arrival *arrival,
-		       struct uet_pds_reply *reply, struct uet_rx_msg **msg)
+uint8_t uet_target_begin_send(struct uet_ses *ses,
+			      const struct uet_pds_arrival *arrival,
+			      struct uet_pds_reply *reply,
+			      struct uet_rx_msg **msg)
 {
 	const struct uet_ses_req *req = &arrival->req;
 	struct uet_ses_ep *ep;
@@ -70,7 +82,7 @@ uint8_t uet_send_begin(struct uet_ses *ses,
 	*msg = NULL;
 	if (code == UET_RC_OK && uet_ses_op_is_deferrable(req->opcode) &&
 	    req->target_restart_token) {
-		*msg = uet_fetch_take_restart(ses, arrival);
+		*msg = uet_rtr_on_restart(ses, arrival);
 		if (*msg)
 			return 0;
 		code = UET_RC_BAD_ADDR;
@@ -79,7 +91,8 @@ uint8_t uet_send_begin(struct uet_ses *ses,
 		uet_reply_error(ses, reply, code);
 		return 0;
 	}
-	if (uses_generations(ses, arrival) && !is_current(ep, arrival)) {
+	if (uses_generations(ses, arrival) &&
+	    !has_current_generation(ep, arrival)) {
 		refuse_generation(ep, arrival, reply, UET_RC_BAD_GENERATION);
 		return 0;
 	}
@@ -95,17 +108,17 @@ uint8_t uet_send_begin(struct uet_ses *ses,
 	return 0;
 }
 
-void uet_send_note_start(struct uet_rx_msg *msg, const struct uet_ses_req *req)
+void uet_target_note_first_packet(struct uet_rx_msg *msg,
+				  const struct uet_ses_req *req)
 {
-	msg->started = true;
-	msg->has_data = req->hd;
-	msg->data = req->hd ? req->header_data : 0;
+	msg->cq_data_state = req->hd ? UET_CQ_DATA_PRESENT : UET_CQ_DATA_ABSENT;
+	msg->cq_data = req->hd ? req->header_data : 0;
 }
 
-/* Eager data is never kept: the read gets everything. */
-uint8_t uet_send_on_rendezvous(struct uet_ses *ses,
-			       const struct uet_pds_arrival *arrival,
-			       struct uet_pds_reply *reply)
+/* Data that comes with a rendezvous is dropped, as the pull reads all of it. */
+uint8_t uet_target_on_rendezvous(struct uet_ses *ses,
+				 const struct uet_pds_arrival *arrival,
+				 struct uet_pds_reply *reply)
 {
 	struct uet_rx_msg *msg;
 	uint8_t nack;
@@ -115,14 +128,14 @@ uint8_t uet_send_on_rendezvous(struct uet_ses *ses,
 		reply->rsp.modified_length = 0;
 		return 0;
 	}
-	nack = uet_send_begin(ses, arrival, reply, &msg);
+	nack = uet_target_begin_send(ses, arrival, reply, &msg);
 	if (msg)
-		uet_send_note_start(msg, &arrival->req);
+		uet_target_note_first_packet(msg, &arrival->req);
 	return nack;
 }
 
-void uet_send_on_datagram(struct uet_ses *ses,
-			  const struct uet_pds_arrival *arrival)
+void uet_target_on_datagram(struct uet_ses *ses,
+			    const struct uet_pds_arrival *arrival)
 {
 	const struct uet_ses_req *req = &arrival->req;
 	struct uet_rx_msg *msg = NULL;
@@ -136,7 +149,7 @@ void uet_send_on_datagram(struct uet_ses *ses,
 		ses->env->stats.drop_datagram++;
 		return;
 	}
-	uet_send_note_start(msg, req);
+	uet_target_note_first_packet(msg, req);
 	uet_message_end(msg, uet_message_place(msg, 0, &arrival->data)
 				     ? UET_CAUSE_NONE
 				     : UET_CAUSE_DEVICE_COPY);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The application's side of receiving: post, cancel, peek, claim, complete. */
-#include "ses/message.h"
+#include "ses/target/message.h"
 
 #include <errno.h>
 
@@ -17,8 +17,8 @@ static struct uet_pattern pattern_of(const struct uet_rx_request *request)
 	return pattern;
 }
 
-static bool is_offered(const struct uet_ses_ep *ep,
-		       const struct uet_rx_request *request)
+static bool profile_allows(const struct uet_ses_ep *ep,
+			   const struct uet_rx_request *request)
 {
 	uint32_t needed = request->tagged ? UET_FEATURE_TAGGED : 0;
 
@@ -27,8 +27,8 @@ static bool is_offered(const struct uet_ses_ep *ep,
 	return !(needed & ~ep->ses->features);
 }
 
-static struct uet_receive *make_receive(struct uet_ses_ep *ep,
-					const struct uet_rx_request *request)
+static struct uet_receive *create_receive(struct uet_ses_ep *ep,
+					  const struct uet_rx_request *request)
 {
 	struct uet_receive *receive = uet_pool_get(&ep->ses->receives);
 
@@ -48,13 +48,13 @@ static struct uet_receive *make_receive(struct uet_ses_ep *ep,
 	return receive;
 }
 
-static void list(struct uet_ses_ep *ep, struct uet_receive *receive)
+static void start_matching(struct uet_ses_ep *ep, struct uet_receive *receive)
 {
 	receive->listed = true;
 	uet_match_add_posted(&ep->match[receive->tagged], &receive->posted);
 }
 
-static void unlist(struct uet_ses_ep *ep, struct uet_receive *receive)
+static void stop_matching(struct uet_ses_ep *ep, struct uet_receive *receive)
 {
 	if (receive->listed)
 		uet_match_remove_posted(&ep->match[receive->tagged],
@@ -63,17 +63,17 @@ static void unlist(struct uet_ses_ep *ep, struct uet_receive *receive)
 }
 
 /* Whether it can take another message after one of `len` bytes. */
-static bool outlasts(const struct uet_receive *receive, size_t len)
+static bool stays_open_after(const struct uet_receive *receive, size_t len)
 {
 	size_t left = receive->len - receive->used;
 
 	return receive->multi && len < left && left - len >= receive->min_free;
 }
 
-void uet_receive_take(struct uet_receive *receive, struct uet_rx_msg *msg)
+void uet_receive_attach(struct uet_receive *receive, struct uet_rx_msg *msg)
 {
-	if (!outlasts(receive, msg->len))
-		unlist(msg->ep, receive);
+	if (!stays_open_after(receive, msg->len))
+		stop_matching(msg->ep, receive);
 	msg->receive = receive;
 	msg->offset = receive->used;
 	msg->room = UET_MIN(msg->len, receive->len - receive->used);
@@ -86,13 +86,13 @@ static void describe(const struct uet_rx_msg *msg, struct uet_rx_done *info)
 	*info = (struct uet_rx_done){
 		.source = msg->entry.source,
 		.tag = msg->entry.tag,
-		.data = msg->data,
-		.has_data = msg->has_data,
+		.data = msg->cq_data,
+		.has_data = msg->cq_data_state == UET_CQ_DATA_PRESENT,
 		.len = msg->len,
 	};
 }
 
-static void release(struct uet_ses_ep *ep, struct uet_receive *receive)
+static void release_receive(struct uet_ses_ep *ep, struct uet_receive *receive)
 {
 	if (receive->cancelled && !ep->closing) {
 		const struct uet_rx_done done = {
@@ -130,7 +130,7 @@ void uet_receive_finish(struct uet_rx_msg *msg)
 	if (!ep->closing)
 		ep->user->rx_done(ep->user, &done);
 	if (last)
-		release(ep, receive);
+		release_receive(ep, receive);
 }
 
 static struct uet_rx_msg *find_message(struct uet_ses_ep *ep, bool tagged,
@@ -142,10 +142,10 @@ static struct uet_rx_msg *find_message(struct uet_ses_ep *ep, bool tagged,
 	return entry ? uet_container_of(entry, struct uet_rx_msg, entry) : NULL;
 }
 
-/* A message that waited for its receive has a request to send now. */
-static void after_match(struct uet_ses_ep *ep, bool fetches)
+/* A match may have queued a pull or an RTR, which should leave at once. */
+static void flush_retrievals(struct uet_ses_ep *ep, bool retrieves)
 {
-	if (fetches)
+	if (retrieves)
 		uet_ses_flush(ep->ses);
 }
 
@@ -153,36 +153,36 @@ int uet_ses_post_rx(struct uet_ses_ep *ep, const struct uet_rx_request *request)
 {
 	struct uet_receive *receive;
 	struct uet_rx_msg *msg;
-	bool fetches = false;
+	bool retrieves = false;
 	bool more = true;
 
-	if (!is_offered(ep, request))
+	if (!profile_allows(ep, request))
 		return -EOPNOTSUPP;
-	receive = make_receive(ep, request);
+	receive = create_receive(ep, request);
 	if (!receive)
 		return -ENOMEM;
 	while (more && (msg = find_message(ep, request->tagged,
 					   &receive->posted.pattern))) {
-		more = outlasts(receive, msg->len);
+		more = stays_open_after(receive, msg->len);
 		if (more && !receive->listed)
-			list(ep, receive);
-		fetches |= msg->kind != UET_MESSAGE_EAGER;
+			start_matching(ep, receive);
+		retrieves |= msg->kind != UET_MESSAGE_EAGER;
 		uet_message_unlist(msg);
-		uet_message_give(msg, receive);
+		uet_message_deliver(msg, receive);
 	}
 	if (more && !receive->listed)
-		list(ep, receive);
+		start_matching(ep, receive);
 	uet_pds_resume(ep->ses->pds);
-	after_match(ep, fetches);
+	flush_retrievals(ep, retrieves);
 	return 0;
 }
 
 static void cancel(struct uet_ses_ep *ep, struct uet_receive *receive)
 {
-	unlist(ep, receive);
+	stop_matching(ep, receive);
 	receive->cancelled = true;
 	if (!receive->users)
-		release(ep, receive);
+		release_receive(ep, receive);
 }
 
 bool uet_ses_cancel_rx(struct uet_ses_ep *ep, const void *context)
@@ -220,7 +220,7 @@ struct uet_rx_msg *uet_ses_peek(struct uet_ses_ep *ep,
 	const struct uet_pattern pattern = pattern_of(request);
 	struct uet_rx_msg *msg = find_message(ep, request->tagged, &pattern);
 
-	if (!msg || !(msg->started || msg->cause))
+	if (!msg || (msg->cq_data_state == UET_CQ_DATA_UNKNOWN && !msg->cause))
 		return NULL;
 	describe(msg, info);
 	info->cookie = request->cookie;
@@ -232,27 +232,27 @@ void uet_ses_claim(struct uet_rx_msg *msg)
 	uet_message_unlist(msg);
 }
 
-static void give_claimed(struct uet_ses_ep *ep, struct uet_rx_msg *msg,
-			 struct uet_receive *receive)
+static void deliver_claimed(struct uet_ses_ep *ep, struct uet_rx_msg *msg,
+			    struct uet_receive *receive)
 {
-	bool fetches = msg->kind != UET_MESSAGE_EAGER;
+	bool retrieves = msg->kind != UET_MESSAGE_EAGER;
 
-	uet_message_give(msg, receive);
-	after_match(ep, fetches);
+	uet_message_deliver(msg, receive);
+	flush_retrievals(ep, retrieves);
 }
 
 int uet_ses_receive_claimed(struct uet_ses_ep *ep, struct uet_rx_msg *msg,
 			    const struct uet_rx_request *request)
 {
-	struct uet_receive *receive = make_receive(ep, request);
+	struct uet_receive *receive = create_receive(ep, request);
 
 	if (!receive)
 		return -ENOMEM;
-	give_claimed(ep, msg, receive);
+	deliver_claimed(ep, msg, receive);
 	return 0;
 }
 
 void uet_ses_discard_claimed(struct uet_ses_ep *ep, struct uet_rx_msg *msg)
 {
-	give_claimed(ep, msg, NULL);
+	deliver_claimed(ep, msg, NULL);
 }
