@@ -118,7 +118,7 @@ static void a_bad_string_is_refused(void **state)
 		"fi_sockaddr_in6://[::1",
 		"fi_sockaddr_in6://[::1]7000",
 		"fi_addr_uet://invalid",
-		"fi_addr_uet://127.0.0.1:4792/1/2/3",
+		"fi_addr_uet://127.0.0.1:1023/1/2/3",
 		"fi_addr_uet://127.0.0.1:4793/1/2",
 		"fi_addr_uet://127.0.0.1:4793/4096/2/3",
 		"fi_addr_uet://127.0.0.1:4793/1/2/3/4",

@@ -298,7 +298,7 @@ static void check_ephemeral_ports(struct check *check)
 	if (fgets(text, sizeof(text), file))
 		lowest = strtoul(text, NULL, 10);
 	fclose(file);
-	if (lowest < uet_slot_block(UET_SERVICE_SLOT_FIRST))
+	if (lowest < uet_slot_block(UET_FIRST_EPHEMERAL_SLOT))
 		say(check, NOTE,
 		    "sysctl -w net.ipv4.ip_local_port_range='32768 60999'",
 		    "other programs are given ports from %lu, and may take "

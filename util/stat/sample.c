@@ -2,6 +2,7 @@
 /* Reports turned into rows. */
 #include <stdlib.h>
 
+#include "net/ip.h"
 #include "runtime/stats.h"
 #include "stat/stat.h"
 
@@ -73,7 +74,7 @@ static void add_peer(struct uet_sample *sample,
 
 	peer.key.fep = sample->feps[peer.fep].key.fep;
 	memcpy(peer.key.peer.ip, stats->ip, sizeof(stats->ip));
-	peer.key.peer.slot = stats->port ? stats->port - UET_UDP_PORT
+	peer.key.peer.slot = stats->port ? uet_port_slot(stats->port)
 					 : stats->qp | UET_NET_SLOT_IS_QP;
 	sample->peers = grow(sample->peers, sample->peer_count, sizeof(peer));
 	sample->peers[sample->peer_count++] = peer;

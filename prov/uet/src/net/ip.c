@@ -1,10 +1,27 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Prints IP addresses, and matches them against subnets. */
+/*
+ * Prints IP addresses, matches them against subnets, and gives a slot its
+ * source ports.
+ */
 #include "net/ip.h"
 
 #include <arpa/inet.h>
 
 #include "base/parse.h"
+
+/* The blocks between the ordinary slots' and the last ephemeral port, 60999. */
+#define SHARED_BLOCKS 185
+
+uint16_t uet_slot_source_port(uint32_t slot, uint32_t index, uint32_t attempt)
+{
+	uint32_t block = slot;
+
+	if (!uet_slot_is_ordinary(slot))
+		block = UET_SLOT_COUNT +
+			uet_mix((uint64_t) attempt << 32 | slot) %
+				SHARED_BLOCKS;
+	return uet_slot_block(block) + index;
+}
 
 const char *uet_ip_text(const uint8_t ip[16], char text[INET6_ADDRSTRLEN])
 {

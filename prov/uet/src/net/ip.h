@@ -14,11 +14,13 @@
 #define UET_ECN_CE 3
 
 /*
- * Each slot sends from a block of source ports of its own, so a receiver can
- * tell from the source port which slot to answer.
+ * Each ordinary slot sends from a block of source ports of its own, so a
+ * receiver can tell from the source port which slot to answer.
  */
 #define UET_BLOCK_FIRST_PORT 16384
 #define UET_BLOCK_PORTS 64
+/* From this slot on, the blocks lie in Linux's range of ephemeral ports. */
+#define UET_FIRST_EPHEMERAL_SLOT 256
 
 union uet_sockaddr {
 	struct sockaddr any;
@@ -71,6 +73,17 @@ static inline uint16_t uet_slot_port(uint32_t slot)
 	return (uint16_t) (UET_UDP_PORT + slot);
 }
 
+static inline uint32_t uet_port_slot(uint16_t port)
+{
+	return (uint16_t) (port - UET_UDP_PORT);
+}
+
+static inline bool uet_slot_is_ordinary(uint32_t slot)
+{
+	return slot < UET_SLOT_COUNT;
+}
+
+/* The first source port of an ordinary slot. */
 static inline uint16_t uet_slot_block(uint32_t slot)
 {
 	return (uint16_t) (UET_BLOCK_FIRST_PORT + slot * UET_BLOCK_PORTS);
@@ -96,6 +109,11 @@ static inline void uet_rx_set_tos(struct uet_net_rx *rx, uint8_t tos)
 	rx->marked = (tos & UET_ECN_CE) == UET_ECN_CE;
 }
 
+/*
+ * The port for index `index` of a slot's source ports. A slot that is not
+ * ordinary has no block, and finds a free port by raising `attempt`.
+ */
+uint16_t uet_slot_source_port(uint32_t slot, uint32_t index, uint32_t attempt);
 /* Returns `text`. */
 const char *uet_ip_text(const uint8_t ip[16], char text[INET6_ADDRSTRLEN]);
 /* "10.1.0.0/16" or "fd00::/8"; a bare address stands for itself. */

@@ -9,14 +9,11 @@
 #include "net/host/iface.h"
 #include "net/net.h"
 
-#define UET_SLOT_COUNT 512
 /*
- * The slots for endpoints that are named by a service other than 4793. An
- * endpoint without a service never takes one. They are the last slots whose
- * source ports lie below Linux's ephemeral range.
+ * The slots below this are the ordinary ones, on UDP ports 4793 to 5304. Every
+ * other port is a slot too, but its FEP needs the header of net/port_hdr.h.
  */
-#define UET_SERVICE_SLOT_FIRST 192
-#define UET_SERVICE_SLOT_COUNT 64
+#define UET_SLOT_COUNT 512
 
 enum uet_verbs_mode {
 	UET_VERBS_UD,
@@ -38,6 +35,13 @@ struct uet_net_config {
 	 */
 	bool fixed_slot;
 	uint32_t slot;
+	/*
+	 * Without fixed_slot: the FEP will be known by its port alone, so it
+	 * takes one that no server is likely to ask for.
+	 */
+	bool client;
+	/* Other FEPs of this process, which need descriptors too. */
+	uint32_t siblings;
 	bool strict;	      /* slot 0 only, and replies echo the entropy */
 	uint32_t max_mtu;     /* cap on the IP packet, in bytes */
 	uint32_t max_rcvbuf;  /* acts as a lower net.core.rmem_max */

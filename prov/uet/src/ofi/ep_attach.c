@@ -10,6 +10,8 @@
 
 #define INDEX_COUNT 4096
 #define DRAWS 64
+/* As with ephemeral ports, those below are left to servers. */
+#define FIRST_DRAWN_SERVICE 32768
 
 /*
  * Returns the first PIDonFEP from `pid` that no endpoint uses, if there is one.
@@ -38,17 +40,14 @@ static enum uet_naming naming_of(const struct uet_addr *place,
 		       : UET_NAME_ADOPTED;
 }
 
-static int attach_to_fep(struct uet_ep *ep, const struct uet_addr *place,
-			 struct uet_fep_request *request, uint32_t slot)
+/* Takes over the caller's use of `fep`, also if it fails. */
+static int open_on_fep(struct uet_ep *ep, struct uet_fep *fep,
+		       const struct uet_addr *place,
+		       struct uet_fep_request *request)
 {
-	struct uet_fep *fep;
 	int error;
 
-	request->slot = slot;
-	error = uet_fep_get(ep->engine, request, &fep);
-	if (error)
-		return error;
-	ep->config.pid_on_fep = slot == UET_SLOT_ANY
+	ep->config.pid_on_fep = request->slot == UET_SLOT_ANY
 					? unused_pid(fep, place->pid_on_fep)
 					: place->pid_on_fep;
 	ep->config.resource_index = place->resource_index;
@@ -72,6 +71,17 @@ static int attach_to_fep(struct uet_ep *ep, const struct uet_addr *place,
 	return 0;
 }
 
+static int attach_to_fep(struct uet_ep *ep, const struct uet_addr *place,
+			 struct uet_fep_request *request, uint32_t slot)
+{
+	struct uet_fep *fep;
+	int error;
+
+	request->slot = slot;
+	error = uet_fep_get(ep->engine, request, &fep);
+	return error ? error : open_on_fep(ep, fep, place, request);
+}
+
 /*
  * The address is random, so that a stale one from an earlier run does not reach
  * the process that has the slot now.
@@ -85,10 +95,9 @@ static int attach_at_random(struct uet_ep *ep, struct uet_fep_request *request)
 		uint64_t bits = env->random(env);
 		struct uet_addr place = {
 			.pid_on_fep = bits % UET_PID_COUNT,
-			.resource_index =
-				UET_SERVICE_SLOT_COUNT +
-				(bits >> 12) %
-					(INDEX_COUNT - UET_SERVICE_SLOT_COUNT),
+			.resource_index = UET_SERVICE_INDICES +
+					  (bits >> 12) % (INDEX_COUNT -
+							  UET_SERVICE_INDICES),
 			.initiator = UET_SERVICE_INITIATORS +
 				     (bits >> 32) % (UINT32_MAX -
 						     UET_SERVICE_INITIATORS),
@@ -106,62 +115,46 @@ static int attach_at_random(struct uet_ep *ep, struct uet_fep_request *request)
 }
 
 /*
- * The index of a service slot that the engine has open, or else a random one.
+ * A socket address has room only for a port, so the endpoint gets a FEP of its
+ * own, and that FEP's port is its service.
  */
-static uint32_t first_service_slot(const struct uet_engine *engine,
-				   uint64_t random)
+static int attach_at_free_port(struct uet_ep *ep,
+			       struct uet_fep_request *request)
 {
-	uet_list_for_each(at, &engine->feps) {
-		uint32_t index =
-			uet_fep_of(at)->net->addr.slot - UET_SERVICE_SLOT_FIRST;
+	struct uet_addr place;
+	struct uet_fep *fep;
+	int error;
 
-		if (index < UET_SERVICE_SLOT_COUNT)
-			return index;
-	}
-	return random % UET_SERVICE_SLOT_COUNT;
+	request->slot = UET_SLOT_CLIENT;
+	error = uet_fep_get(ep->engine, request, &fep);
+	if (error)
+		return error;
+	uet_name_from_service(&place, ep->engine->iface.ip,
+			      uet_slot_port(fep->net->addr.slot),
+			      request->params);
+	return open_on_fep(ep, fep, &place, request);
 }
 
-/* A socket address has room only for a service, so this picks a free one. */
+/* In strict mode all services share one FEP, so any that is free will do. */
 static int attach_at_free_service(struct uet_ep *ep,
 				  struct uet_fep_request *request)
 {
 	struct uet_env *env = &ep->domain->env;
-	uint32_t first = first_service_slot(ep->engine, env->random(env));
 	int error = -FI_EADDRINUSE;
 
-	for (uint32_t i = 0;
-	     i < UET_SERVICE_SLOT_COUNT && error == -FI_EADDRINUSE; i++) {
-		uint32_t slot = UET_SERVICE_SLOT_FIRST +
-				(first + i) % UET_SERVICE_SLOT_COUNT;
+	for (int i = 0; i < DRAWS && error == -FI_EADDRINUSE; i++) {
+		uint16_t service = FIRST_DRAWN_SERVICE +
+				   env->random(env) % (UINT16_MAX + 1 -
+						       FIRST_DRAWN_SERVICE);
 		struct uet_addr place;
 
-		uet_name_from_service(
-			&place, ep->engine->iface.ip,
-			uet_service_in_slot(slot, env->random(env)),
-			request->params);
+		uet_name_from_service(&place, ep->engine->iface.ip, service,
+				      request->params);
 		error = attach_to_fep(ep, &place, request, place.fep.slot);
+		/* No FEP opened, so another process has the port. */
+		if (uet_list_empty(&ep->engine->feps))
+			break;
 	}
-	if (error != -FI_EADDRINUSE)
-		return error;
-	return uet_fail(&request->failure, error,
-			"all %d UDP ports that endpoints with socket addresses "
-			"can use on %s are taken; spread the processes over "
-			"more addresses",
-			UET_SERVICE_SLOT_COUNT, ep->engine->iface.name);
-}
-
-static int attach_at_name(struct uet_ep *ep, const struct uet_addr *place,
-			  struct uet_fep_request *request)
-{
-	char text[UET_NAME_TEXT_LEN];
-	int error = attach_to_fep(ep, place, request, place->fep.slot);
-
-	if (error == -FI_EADDRINUSE)
-		UET_INFO(EP_CTRL,
-			 "%s is taken; services that differ by a multiple of "
-			 "%d share a slot",
-			 uet_name_text(place, ep->domain->format, text),
-			 UET_SERVICE_SLOT_COUNT);
 	return error;
 }
 
@@ -212,11 +205,13 @@ static int attach_with_keys(struct uet_ep *ep, const struct uet_addr *place,
 	int error;
 
 	if (!uet_name_is_automatic(place))
-		error = attach_at_name(ep, place, &request);
+		error = attach_to_fep(ep, place, &request, place->fep.slot);
 	else if (domain->format == FI_FORMAT_UNSPEC)
 		error = attach_at_random(ep, &request);
-	else
+	else if (domain->params.fep.strict)
 		error = attach_at_free_service(ep, &request);
+	else
+		error = attach_at_free_port(ep, &request);
 	if (error)
 		uet_alert("%s", request.failure.text);
 	return error;

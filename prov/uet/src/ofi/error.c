@@ -29,7 +29,8 @@ static const struct explanation explanations[] = {
 	{UET_CAUSE_NONE, 0, "the provider has no further detail"},
 	{UET_CAUSE_PEER_SILENT, FI_ETIMEDOUT,
 	 "no answer within FI_UET_PEER_TIMEOUT; check that it runs, that "
-	 "firewalls pass UDP 4793-5304, and that the key files "
+	 "firewalls pass UDP 4793-5304 and the ports of services, and that the "
+	 "key files "
 	 "agree" FATE_UNKNOWN},
 	{UET_CAUSE_PATH_DROPS, FI_ETIMEDOUT,
 	 "it answers, but some packets never arrive; the path's MTU is likely "

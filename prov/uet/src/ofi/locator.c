@@ -80,9 +80,9 @@ static const char *take_slot(struct uet_locator *locator, char *text)
 		return fault;
 	if (!locator->host ||
 	    !parse_number(locator->service, UINT16_MAX, &number) ||
-	    number < UET_UDP_PORT)
-		return "it needs a host and a UDP port from 4793";
-	locator->slot = number - UET_UDP_PORT;
+	    number < IPPORT_RESERVED)
+		return "it needs a host and a UDP port from 1024";
+	locator->slot = uet_port_slot(number);
 	locator->service = NULL;
 	return NULL;
 }

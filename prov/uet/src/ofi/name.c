@@ -11,7 +11,11 @@
 #include "base/parse.h"
 #include "ofi/provider.h"
 
-#define FIRST_FREE_SERVICE 1024
+/*
+ * Only root can bind a port below 1024, so such a service listens this much
+ * higher: on one of the last ports, which the kernel hands to nobody.
+ */
+#define RESERVED_SERVICE_SHIFT (UINT16_MAX + 1 - IPPORT_RESERVED)
 
 static const uint8_t any_ipv4[16] = {[10] = 0xff, [11] = 0xff};
 
@@ -49,12 +53,19 @@ uint32_t uet_format_resolve(uint32_t format, const uint8_t ip[16])
 	return uet_ip_family(ip) == AF_INET ? FI_SOCKADDR_IN : FI_SOCKADDR_IN6;
 }
 
+static uint32_t slot_of_service(uint16_t service)
+{
+	return uet_port_slot(service < IPPORT_RESERVED
+				     ? service + RESERVED_SERVICE_SHIFT
+				     : service);
+}
+
 void uet_name_from_service(struct uet_addr *addr, const uint8_t ip[16],
 			   uint16_t service, const struct uet_params *params)
 {
 	*addr = (struct uet_addr){
 		.initiator = service,
-		.pid_on_fep = service / UET_SERVICE_SLOT_COUNT,
+		.pid_on_fep = service / UET_SERVICE_INDICES,
 		.profiles = uet_params_profiles(&params->fep),
 		.extensions = params->fep.strict ? 0 : UET_EXT_ALL,
 		.carrier = uet_params_carrier(&params->fep),
@@ -67,23 +78,10 @@ void uet_name_from_service(struct uet_addr *addr, const uint8_t ip[16],
 		 * These services all live in slot 0, so the resource index
 		 * tells them apart.
 		 */
-		addr->resource_index = service % UET_SERVICE_SLOT_COUNT;
+		addr->resource_index = service % UET_SERVICE_INDICES;
 	} else if (service) {
-		addr->fep.slot = UET_SERVICE_SLOT_FIRST +
-				 service % UET_SERVICE_SLOT_COUNT;
+		addr->fep.slot = slot_of_service(service);
 	}
-}
-
-uint16_t uet_service_in_slot(uint32_t slot, uint64_t choice)
-{
-	uint32_t rows =
-		(UINT16_MAX + 1 - FIRST_FREE_SERVICE) / UET_SERVICE_SLOT_COUNT;
-	uint16_t service = FIRST_FREE_SERVICE +
-			   choice % rows * UET_SERVICE_SLOT_COUNT + slot -
-			   UET_SERVICE_SLOT_FIRST;
-
-	return service == UET_UDP_PORT ? service + UET_SERVICE_SLOT_COUNT
-				       : service;
 }
 
 static bool socket_decode(const void *name, size_t len, uint8_t ip[16],
@@ -134,6 +132,35 @@ int uet_name_resolve(const char *node, const char *service, int family,
 	return error;
 }
 
+/*
+ * The native form has no slot for a port below 4793. Only a service listens on
+ * one, so its slot is left out there, and follows from its number.
+ */
+static bool is_low_service(const struct uet_addr *addr)
+{
+	return addr->chosen && addr->extensions &&
+	       addr->carrier == UET_CARRIER_UDP &&
+	       addr->initiator >= IPPORT_RESERVED &&
+	       addr->initiator < UET_UDP_PORT;
+}
+
+static const char *native_decode(struct uet_addr *addr, const uint8_t *bytes)
+{
+	const char *fault = uet_addr_decode(addr, bytes);
+
+	if (!fault && is_low_service(addr) && !addr->fep.slot)
+		addr->fep.slot = slot_of_service(addr->initiator);
+	return fault;
+}
+
+static void native_encode(struct uet_addr addr, uint8_t *bytes)
+{
+	if (is_low_service(&addr) &&
+	    addr.fep.slot == slot_of_service(addr.initiator))
+		addr.fep.slot = 0;
+	uet_addr_encode(&addr, bytes);
+}
+
 const char *uet_name_decode(struct uet_addr *addr, const void *name, size_t len,
 			    const struct uet_params *params)
 {
@@ -141,7 +168,7 @@ const char *uet_name_decode(struct uet_addr *addr, const void *name, size_t len,
 	uint16_t port;
 
 	if (len == UET_ADDR_LEN)
-		return uet_addr_decode(addr, name);
+		return native_decode(addr, name);
 	if (!socket_decode(name, len, ip, &port))
 		return "it is neither a UET address nor a socket address of "
 		       "the expected family";
@@ -154,7 +181,7 @@ void uet_name_encode(const struct uet_addr *addr, uint32_t format, void *name)
 	union uet_sockaddr socket;
 
 	if (format == FI_FORMAT_UNSPEC) {
-		uet_addr_encode(addr, name);
+		native_encode(*addr, name);
 		return;
 	}
 	memset(&socket, 0, sizeof(socket));

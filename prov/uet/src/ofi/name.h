@@ -2,7 +2,7 @@
 /*
  * Addresses as applications hold them. A domain's format is either the native
  * one (FI_FORMAT_UNSPEC, UET_ADDR_LEN bytes) or a socket address, whose port
- * is a service: a number that stands for a slot and an endpoint in it.
+ * is a service: a number that stands for a UDP port and an endpoint on it.
  */
 #ifndef UET_OFI_NAME_H
 #define UET_OFI_NAME_H
@@ -13,6 +13,8 @@
 #define UET_NAME_TEXT_LEN 128
 /* Initiator ids below this are services, so random addresses avoid them. */
 #define UET_SERVICE_INITIATORS 0x10000
+/* Likewise the resource indices below this. */
+#define UET_SERVICE_INDICES 64
 
 bool uet_format_is_sockaddr(uint32_t format);
 /* AF_UNSPEC if the format allows both. */
@@ -28,8 +30,6 @@ uint32_t uet_format_resolve(uint32_t format, const uint8_t ip[16]);
  */
 void uet_name_from_service(struct uet_addr *addr, const uint8_t ip[16],
 			   uint16_t service, const struct uet_params *params);
-/* The `choice`th service, of those above 1023, that lives in a service slot. */
-uint16_t uet_service_in_slot(uint32_t slot, uint64_t choice);
 
 static inline bool uet_name_is_automatic(const struct uet_addr *addr)
 {

@@ -4,6 +4,7 @@
 
 #include <rdma/fi_ext_uet.h>
 
+#include "net/port_hdr.h"
 #include "ses/profile.h"
 
 #define MESSAGE_CAPS (FI_MSG | FI_TAGGED)
@@ -23,7 +24,7 @@
 /* The table of regions grows, so this is only the mr_cnt that is shown. */
 #define REGION_COUNT (1 << 24)
 /* The most that headers and trailers take of a datagram's packet. */
-#define DATAGRAM_OVERHEAD 96
+#define DATAGRAM_OVERHEAD (96 + UET_PORT_HDR_LEN)
 #define TAG_FORMAT_ANY_BIT UINT64_C(0xaaaaaaaaaaaaaaaa)
 
 /*

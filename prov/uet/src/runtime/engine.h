@@ -28,10 +28,12 @@ struct uet_engine {
 	/* FI_UET_NAP, as it was for the FEP that opened last. */
 	bool may_nap;
 	uint64_t cancel_check_ns; /* when a poll may next be cancelled */
-	struct uet_list feps;	  /* the open FEPs, by uet_fep.link */
+	/* Of `feps`. A FEP that is opening reads it without the lock. */
+	_Atomic uint32_t fep_count;
+	struct uet_list feps; /* the open FEPs, by uet_fep.link */
 
 	/* These two are set at opening, and are read without a lock. */
-	int net_fd;		/* an epoll set of the FEPs' backends */
+	int net_fd; /* epolls the backends; an entry names a uet_doze */
 	struct uet_iface iface; /* the interface and its address */
 
 	/* The rest is guarded by uet_engines.lock, which is taken first. */

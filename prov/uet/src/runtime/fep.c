@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 
+#include "net/ip.h"
 #include "net/setup.h"
 #include "runtime/log.h"
 #include "runtime/process.h"
@@ -17,12 +18,20 @@
  */
 #define CLOSE_WAIT_NS UET_SEC
 
+static bool has_wanted_slot(const struct uet_fep *fep, uint32_t wanted)
+{
+	uint32_t slot = fep->net->addr.slot;
+
+	/* A drawn address should not pay for a port header. */
+	if (wanted == UET_SLOT_ANY)
+		return uet_slot_is_ordinary(slot) || slot & UET_NET_SLOT_IS_QP;
+	return wanted == slot;
+}
+
 static bool can_share(const struct uet_fep *fep,
 		      const struct uet_fep_request *request)
 {
-	if (!fep->users ||
-	    (request->slot != UET_SLOT_ANY &&
-	     request->slot != fep->net->addr.slot) ||
+	if (!fep->users || !has_wanted_slot(fep, request->slot) ||
 	    memcmp(&fep->params, &request->params->fep, sizeof(fep->params)) !=
 		    0)
 		return false;
@@ -70,7 +79,9 @@ static int open_backend(struct uet_fep *fep, uint32_t slot)
 	struct uet_net_config config;
 
 	uet_params_net_config(&fep->params, &fep->engine->iface, &config);
-	config.fixed_slot = slot != UET_SLOT_ANY;
+	config.client = slot == UET_SLOT_CLIENT;
+	config.siblings = fep->engine->fep_count;
+	config.fixed_slot = slot != UET_SLOT_ANY && !config.client;
 	config.slot = config.fixed_slot ? slot : 0;
 	return uet_net_open(&fep->env, &config, &fep->net);
 }
@@ -136,6 +147,7 @@ static int try_open(struct uet_engine *engine, struct uet_fep_request *request,
 	fep->params = request->params->fep;
 	fep->linger_ns = request->params->linger_ns;
 	fep->users = 1;
+	event.data.ptr = &fep->doze;
 
 	uet_engine_unlock_in_section(engine);
 	error = open_parts(fep, request);
@@ -182,6 +194,7 @@ static int fep_open(struct uet_engine *engine, struct uet_fep_request *request,
 	if (request->failure.text[0])
 		UET_WARN(EP_CTRL, "%s", request->failure.text);
 	uet_list_append(&engine->feps, &fep->link);
+	uet_doze_count_feps(engine);
 	engine->may_nap = request->params->nap;
 	uet_keeper_notify(&engine->keeper);
 	UET_INFO(EP_CTRL, "FEP on %s at %s%s", engine->iface.name,
@@ -223,6 +236,7 @@ void uet_fep_put(struct uet_fep *fep)
 			 UET_MIN(fep->linger_ns, CLOSE_WAIT_NS));
 	uet_ses_flush(fep->ses);
 	uet_list_remove(&fep->link);
+	uet_doze_count_feps(fep->engine);
 	uet_fep_print_stats(fep);
 	fep_free(fep);
 }
@@ -235,6 +249,6 @@ void uet_fep_print_stats(const struct uet_fep *fep)
 		uet_stats_print(&fep->env.stats,
 				slot & UET_NET_SLOT_IS_QP
 					? slot & ~UET_NET_SLOT_IS_QP
-					: UET_UDP_PORT + slot,
+					: uet_slot_port(slot),
 				uet_log_verbatim);
 }

@@ -8,11 +8,14 @@
 #ifndef UET_RUNTIME_FEP_H
 #define UET_RUNTIME_FEP_H
 
+#include "runtime/doze.h"
 #include "runtime/engine.h"
 #include "runtime/keyring.h"
 #include "runtime/params.h"
 
 #define UET_SLOT_ANY UINT32_MAX
+/* A new FEP, on a port that suits a client. */
+#define UET_SLOT_CLIENT (UINT32_MAX - 1)
 #define UET_PID_COUNT 4096
 
 /*
@@ -27,6 +30,7 @@ struct uet_fep {
 	struct uet_keyring *keyring;
 	struct uet_engine *engine; /* its owner */
 	size_t users;		   /* attached endpoints; 0 while it closes */
+	struct uet_doze doze;	   /* whether turns may pass it by */
 	/* Injects of all its endpoints that are not yet acknowledged. */
 	size_t injects;
 	/* FI_UET_LINGER, as it was at opening. */
@@ -47,7 +51,7 @@ struct uet_fep {
 struct uet_fep_request {
 	const struct uet_params *params; /* the domain's settings */
 	const struct uet_keys *keys;	 /* or NULL, for clear text */
-	uint32_t slot;			 /* or UET_SLOT_ANY */
+	uint32_t slot;			 /* or UET_SLOT_ANY or _CLIENT */
 	struct uet_failure failure;	 /* set with any error */
 };
 

@@ -15,6 +15,8 @@ bool uet_engine_turn(struct uet_engine *engine, uint64_t now_ns)
 	bool arrived = false;
 
 	UET_ASSERT(uet_engine_is_locked(engine));
+	if (uet_unlikely(engine->fep_count >= UET_DOZE_MIN_FEPS))
+		return uet_doze_turn(engine, now_ns);
 	uet_list_for_each(at, &engine->feps) {
 		struct uet_fep *fep = uet_fep_of(at);
 

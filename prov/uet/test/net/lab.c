@@ -181,11 +181,20 @@ static void node_log(struct uet_env *env, enum uet_log_level level,
 	node->warning_count++;
 }
 
+/* The same in every run. */
+static uint64_t node_random(struct uet_env *env)
+{
+	static uint64_t draws;
+
+	return uet_mix(++draws);
+}
+
 void lab_node_init(struct lab_node *node, int host)
 {
 	*node = (struct lab_node){.env = {.alloc = node_alloc,
 					  .free = node_free,
 					  .now_ns = node_now_ns,
+					  .random = node_random,
 					  .log = node_log},
 				  .host = host};
 	lab_at(host);

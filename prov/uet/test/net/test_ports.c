@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "net/port_hdr.h"
 #include "test/net/lab.h"
 
 static const struct uet_net_config defaults;
@@ -66,38 +67,150 @@ static int spray(struct lab_node *from, struct lab_node *to)
 	return __builtin_popcountll(seen);
 }
 
-static void slots_fill_in_order_around_the_services(void **state)
+static void slots_fill_in_order(void **state)
 {
-	enum {
-		AUTOMATIC = UET_SLOT_COUNT - UET_SERVICE_SLOT_COUNT
-	};
-	static struct lab_node nodes[AUTOMATIC];
+	static struct lab_node nodes[UET_SLOT_COUNT];
 
-	limit_fds(2048);
-	for (uint32_t i = 0; i < AUTOMATIC; i++) {
+	limit_fds(4096);
+	for (uint32_t i = 0; i < UET_SLOT_COUNT; i++) {
 		lab_open(&nodes[i], host, "lo", defaults);
-		assert_int_equal(nodes[i].net->addr.slot, i < 192 ? i : i + 64);
+		assert_int_equal(nodes[i].net->addr.slot, i);
 	}
-	assert_int_equal(spray(&nodes[AUTOMATIC - 1], &nodes[7]), 64);
+	assert_int_equal(spray(&nodes[UET_SLOT_COUNT - 1], &nodes[7]), 64);
 	lab_node_init(&a, host);
 	assert_int_equal(lab_try_open(&a, "lo", defaults), -EADDRINUSE);
 	lab_assert_warned(&a, "every slot");
-	for (uint32_t i = 0; i < AUTOMATIC; i++)
+	for (uint32_t i = 0; i < UET_SLOT_COUNT; i++)
 		lab_close(&nodes[i]);
 }
 
-static void a_service_has_one_owner(void **state)
+static struct uet_net_config on_port(uint16_t port)
 {
-	struct uet_net_config service = {.fixed_slot = true, .slot = 200};
+	return (struct uet_net_config){.fixed_slot = true,
+				       .slot = uet_port_slot(port)};
+}
 
-	lab_open(&a, host, "lo", service);
+static void a_port_has_one_owner(void **state)
+{
+	int other_program = occupy(7001);
+
+	lab_open(&a, host, "lo", on_port(7000));
 	lab_node_init(&b, host);
-	assert_int_equal(lab_try_open(&b, "lo", service), -EADDRINUSE);
-	lab_assert_warned(&b, "127.0.0.1:4993");
+	assert_int_equal(lab_try_open(&b, "lo", on_port(7000)), -EADDRINUSE);
+	lab_assert_warned(&b, "127.0.0.1:7000");
+	assert_int_equal(lab_try_open(&b, "lo", on_port(7001)), -EADDRINUSE);
 	lab_close(&a);
-	assert_int_equal(lab_try_open(&b, "lo", service), 0);
-	service.slot = UET_SLOT_COUNT;
-	assert_int_equal(lab_try_open(&a, "lo", service), -EINVAL);
+	assert_int_equal(lab_try_open(&b, "lo", on_port(7000)), 0);
+	assert_int_equal(lab_try_open(&a, "lo", on_port(0)), -EINVAL);
+	close(other_program);
+}
+
+static void a_fep_on_any_port_sprays_under_its_name(void **state)
+{
+	static const uint16_t ports[] = {1024,	4792,  5000,  5305,
+					 16500, 31416, 50000, 65535};
+
+	limit_fds(1024);
+	lab_open(&a, host, "lo", defaults);
+	for (size_t i = 0; i < UET_COUNT_OF(ports); i++) {
+		lab_open(&b, host, "lo", on_port(ports[i]));
+		assert_int_equal(spray(&b, &a), 64);
+		assert_int_equal(spray(&a, &b), 64);
+		assert_int_equal(spray(&b, &b), 64);
+		lab_close(&b);
+	}
+}
+
+static void runs_keep_their_packets_behind_a_port_header(void **state)
+{
+	static const uint32_t lengths[] = {20, 999, 1468, 8000};
+
+	lab_open(&a, host, "lo", defaults);
+	lab_open(&b, host, "lo", on_port(7000));
+	for (size_t i = 0; i < UET_COUNT_OF(lengths); i++) {
+		uint32_t most = UET_MIN(UET_NET_MAX_BURST_PACKETS,
+					UET_NET_MAX_BURST_BYTES / lengths[i]);
+
+		for (uint32_t count = 1; count <= most; count++) {
+			lab_send(&b, lab_route(&a, count % 4),
+				 count * lengths[i] - count % 4, lengths[i]);
+			assert_int_equal(lab_expect(&a, count).packets, count);
+		}
+	}
+}
+
+static void the_port_header_fits_the_mtu(void **state)
+{
+	lab_sh("ip link set lo mtu 1500");
+	lab_open(&a, host, "lo", on_port(7000));
+	assert_int_equal(a.net->max_packet_len, 1472 - UET_PORT_HDR_LEN);
+	lab_send(&a, lab_route(&a, 0), 3 * a.net->max_packet_len,
+		 a.net->max_packet_len);
+	assert_int_equal(lab_expect(&a, 3).packets, 3);
+}
+
+/* What node `a` makes of a datagram from this port. */
+static struct uet_net_rx receive_from(uint16_t port, const char *bytes,
+				      size_t len)
+{
+	union uet_sockaddr to;
+	int fd = occupy(port);
+
+	assert_int_equal(
+		sendto(fd, bytes, len, 0, &to.any,
+		       uet_sockaddr_set(&to, a.net->addr.ip, UET_UDP_PORT)),
+		len);
+	close(fd);
+	return lab_expect(&a, 1).last;
+}
+
+static void the_port_header_names_the_sender_and_is_covered(void **state)
+{
+	struct uet_net_rx rx, other;
+
+	lab_open(&a, host, "lo", defaults);
+	rx = receive_from(20000, "\xf8\0\x4e\x20x", 5);
+	assert_int_equal(uet_slot_port(rx.peer.slot), 20000);
+	assert_int_equal(rx.len, 1);
+	assert_true(rx.mirrored);
+	other = receive_from(20000, "\xf8\0\x4e\x21x", 5);
+	assert_int_equal(uet_slot_port(other.peer.slot), 20001);
+	assert_false(other.mirrored);
+	assert_memory_not_equal(rx.prefix.bytes, other.prefix.bytes,
+				rx.prefix.len);
+
+	/* Nothing behind it, port 0 and an ordinary port make it no header. */
+	assert_int_equal(receive_from(20000, "\xf8\0\x4e\x20", 4).len, 4);
+	assert_int_equal(receive_from(20000, "\xf8\0\0\0x", 5).len, 5);
+	assert_int_equal(receive_from(20000, "\xf8\0\x12\xbax", 5).len, 5);
+
+	lab_close(&a);
+	lab_open(&a, host, "lo", (struct uet_net_config){.strict = true});
+	rx = receive_from(20000, "\xf8\0\x4e\x20x", 5);
+	assert_int_equal(rx.peer.slot, 0);
+	assert_int_equal(rx.len, 5);
+}
+
+static void clients_leave_the_ports_of_servers_alone(void **state)
+{
+	static struct lab_node clients[600];
+
+	limit_fds(4096);
+	for (size_t i = 0; i < UET_COUNT_OF(clients); i++)
+		lab_open(&clients[i], host, "lo",
+			 (struct uet_net_config){.client = true});
+	spray(&clients[0], &clients[599]);
+	spray(&clients[599], &clients[255]);
+	spray(&clients[255], &clients[0]);
+	for (uint16_t port = 1024; port < 32768; port++)
+		if (port < 5049 || port > 5304)
+			close(occupy(port));
+	for (size_t i = 0; i < UET_COUNT_OF(clients); i++) {
+		assert_int_equal(
+			uet_slot_is_ordinary(clients[i].net->addr.slot),
+			i < 256);
+		lab_close(&clients[i]);
+	}
 }
 
 static void taken_ports_are_skipped(void **state)
@@ -239,8 +352,13 @@ static void the_mtu_can_be_capped(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(slots_fill_in_order_around_the_services),
-		TEST(a_service_has_one_owner),
+		TEST(slots_fill_in_order),
+		TEST(a_port_has_one_owner),
+		TEST(a_fep_on_any_port_sprays_under_its_name),
+		TEST(runs_keep_their_packets_behind_a_port_header),
+		TEST(the_port_header_fits_the_mtu),
+		TEST(the_port_header_names_the_sender_and_is_covered),
+		TEST(clients_leave_the_ports_of_servers_alone),
 		TEST(taken_ports_are_skipped),
 		TEST(source_ports_keep_nothing),
 		TEST(spraying_fits_the_descriptor_limit),

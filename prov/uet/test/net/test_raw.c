@@ -28,7 +28,7 @@ static int set_up(void **state)
 	/* A flow rule takes its packets from the kernel; AF_PACKET does not. */
 	if (!lab_try("nft 'add table inet t; add chain inet t c { type filter "
 		     "hook input priority 0; }; add rule inet t c iif eth0 "
-		     "udp dport 4793-5304 drop'")) {
+		     "udp dport { 2000, 4793-5304 } drop'")) {
 		puts("SKIP: no nftables");
 		exit(77);
 	}
@@ -96,6 +96,18 @@ static void it_talks_to_the_socket_backend(void **state)
 		lab_close(&a);
 		lab_close(&b);
 	}
+}
+
+static void it_does_so_on_the_ports_of_services(void **state)
+{
+	struct uet_net_config ours = raw, theirs = sockets;
+
+	ours.fixed_slot = theirs.fixed_slot = true;
+	ours.slot = uet_port_slot(2000);
+	theirs.slot = uet_port_slot(31416);
+	lab_open(&a, hosts[0], LAB_A, ours);
+	lab_open(&b, hosts[1], LAB_B, theirs);
+	assert_int_equal(exchange(), 256);
 }
 
 static void it_follows_routes_and_a_changed_neighbour(void **state)
@@ -254,6 +266,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(it_talks_to_the_socket_backend),
+		TEST(it_does_so_on_the_ports_of_services),
 		TEST(it_follows_routes_and_a_changed_neighbour),
 		TEST(ranks_of_one_host_meet_in_the_kernel),
 		TEST(strict_replies_echo_any_port),

@@ -11,62 +11,53 @@
 
 static const uint8_t host[16] = {[10] = 0xff, 0xff, 192, 0, 2, 1};
 
-static void expect_distinct_services(bool strict)
+static void expect_round_trip(const struct uet_addr *addr, uint32_t format,
+			      const struct uet_params *params)
 {
-	/* Slot or resource index, then PIDonFEP. */
-	bool *taken = calloc((size_t) 2 * UET_SERVICE_SLOT_COUNT << 12, 1);
+	uint8_t name[UET_ADDR_LEN];
+	struct uet_addr again;
+
+	uet_name_encode(addr, format, name);
+	assert_null(
+		uet_name_decode(&again, name, uet_name_len(format), params));
+	assert_true(uet_net_addr_equal(&again.fep, &addr->fep));
+	assert_int_equal(again.initiator, addr->initiator);
+}
+
+static void a_service_listens_on_its_own_port(void **state)
+{
 	struct uet_params params;
 
-	assert_non_null(taken);
 	uet_params_default(&params);
-	params.fep.strict = strict;
 	for (uint32_t service = 1; service <= UINT16_MAX; service++) {
-		struct uet_addr addr, again;
-		uint8_t name[UET_ADDR_LEN];
-		size_t column;
+		struct uet_addr addr;
 
 		uet_name_from_service(&addr, host, service, &params);
-		assert_int_equal(!addr.fep.slot,
-				 strict || service == UET_UDP_PORT);
 		assert_false(uet_name_is_automatic(&addr));
-		column = addr.fep.slot ? addr.fep.slot - UET_SERVICE_SLOT_FIRST
-				       : addr.resource_index;
-		assert_in_range(column, 0, UET_SERVICE_SLOT_COUNT - 1);
-		assert_in_range(addr.pid_on_fep, 0, 4095);
-		column = (2 * column + !addr.fep.slot) << 12 | addr.pid_on_fep;
-		assert_false(taken[column]);
-		taken[column] = true;
-
-		uet_name_encode(&addr, FI_SOCKADDR_IN, name);
-		assert_null(uet_name_decode(
-			&again, name, uet_name_len(FI_SOCKADDR_IN), &params));
-		assert_true(uet_net_addr_equal(&again.fep, &addr.fep));
-		assert_int_equal(again.initiator, service);
+		assert_int_equal(uet_slot_port(addr.fep.slot),
+				 service < 1024 ? 64512 + service : service);
+		/* This tells apart the two services that share a port. */
+		assert_int_equal(addr.pid_on_fep, service / 64);
+		expect_round_trip(&addr, FI_SOCKADDR_IN, &params);
+		expect_round_trip(&addr, FI_FORMAT_UNSPEC, &params);
 	}
-	free(taken);
 }
 
-static void services_are_distinct(void **state)
-{
-	expect_distinct_services(false);
-	expect_distinct_services(true);
-}
-
-static void drawn_services_keep_their_slot(void **state)
+static void strict_services_share_the_standard_port(void **state)
 {
 	struct uet_params params;
-	struct uet_addr addr;
 
 	uet_params_default(&params);
-	for (uint32_t i = 0; i < UET_SERVICE_SLOT_COUNT; i++) {
-		uint32_t slot = UET_SERVICE_SLOT_FIRST + i;
+	params.fep.strict = true;
+	for (uint32_t service = 1; service <= UINT16_MAX; service++) {
+		struct uet_addr addr;
 
-		for (uint64_t choice = 0; choice < 1100; choice++) {
-			uet_name_from_service(&addr, host,
-					      uet_service_in_slot(slot, choice),
-					      &params);
-			assert_int_equal(addr.fep.slot, slot);
-		}
+		uet_name_from_service(&addr, host, service, &params);
+		assert_int_equal(addr.fep.slot, 0);
+		assert_int_equal(addr.pid_on_fep, service / 64);
+		assert_int_equal(addr.resource_index, service % 64);
+		expect_round_trip(&addr, FI_SOCKADDR_IN, &params);
+		expect_round_trip(&addr, FI_FORMAT_UNSPEC, &params);
 	}
 }
 
@@ -122,8 +113,8 @@ static void table_follows_a_model(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(services_are_distinct),
-		cmocka_unit_test(drawn_services_keep_their_slot),
+		cmocka_unit_test(a_service_listens_on_its_own_port),
+		cmocka_unit_test(strict_services_share_the_standard_port),
 		cmocka_unit_test(table_follows_a_model),
 	};
 

@@ -1,18 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Claims a slot for the FEP, by binding the slot's listening port. */
+/*
+ * Claims a slot for the FEP, by binding the slot's listening port: the one that
+ * was asked for, the first free ordinary one, or one that suits a client.
+ */
 #include <errno.h>
 #include <unistd.h>
 
 #include "net/setup.h"
 #include "net/socket/state.h"
 
-static int claim_slot(struct uet_socket *sock, uint32_t slot)
+/*
+ * A client starts its search at one of this many slots, so that it seldom has
+ * the address of the client before it.
+ */
+#define CLIENT_STARTS 64
+
+/* Takes `fd`, which listens on the slot's port, and adds a first sender. */
+static int settle(struct uet_socket *sock, int fd, uint32_t slot)
 {
-	int fd = uet_socket_open_bound(sock, uet_slot_port(slot));
 	int ret = -EADDRINUSE;
 
-	if (fd < 0)
-		return fd;
 	sock->net.addr.slot = slot;
 	for (uint32_t i = UET_BLOCK_PORTS; i-- && ret == -EADDRINUSE;) {
 		sock->base = &sock->block[i];
@@ -25,15 +32,59 @@ static int claim_slot(struct uet_socket *sock, uint32_t slot)
 	return ret;
 }
 
-static int claim_any_slot(struct uet_socket *sock)
+static int claim_slot(struct uet_socket *sock, uint32_t slot)
+{
+	int fd = uet_socket_open_bound(sock, uet_slot_port(slot));
+
+	return fd < 0 ? fd : settle(sock, fd, slot);
+}
+
+static int claim_first_free(struct uet_socket *sock)
 {
 	int ret = -EADDRINUSE;
 
 	for (uint32_t slot = 0; slot < UET_SLOT_COUNT && ret == -EADDRINUSE;
 	     slot++)
-		if (slot - UET_SERVICE_SLOT_FIRST >= UET_SERVICE_SLOT_COUNT)
-			ret = claim_slot(sock, slot);
+		ret = claim_slot(sock, slot);
 	return ret;
+}
+
+static int claim_ephemeral_port(struct uet_socket *sock)
+{
+	union uet_sockaddr addr = {0};
+	socklen_t len = sizeof(addr);
+	int fd = uet_socket_open_bound(sock, 0), error;
+	uint8_t ip[16];
+
+	if (fd < 0)
+		return fd;
+	if (!getsockname(fd, &addr.any, &len))
+		return settle(sock, fd,
+			      uet_port_slot(uet_sockaddr_get(&addr, ip)));
+	error = errno;
+	close(fd);
+	return -error;
+}
+
+/*
+ * Servers choose their ports below the ephemeral range, so a client takes only
+ * a slot that sends from within it, the last ones first. It prefers those to an
+ * ephemeral port because firewalls already pass them.
+ */
+static int claim_for_client(struct uet_socket *sock)
+{
+	uint32_t start = sock->env->random(sock->env) % CLIENT_STARTS;
+	int ret = -EADDRINUSE;
+
+	for (uint32_t i = 0; i < UET_SLOT_COUNT - UET_FIRST_EPHEMERAL_SLOT &&
+			     ret == -EADDRINUSE;
+	     i++) {
+		uint32_t from_end =
+			i < CLIENT_STARTS ? (start + i) % CLIENT_STARTS : i;
+
+		ret = claim_slot(sock, UET_SLOT_COUNT - 1 - from_end);
+	}
+	return ret == -EADDRINUSE ? claim_ephemeral_port(sock) : ret;
 }
 
 /* To follow the error's text. uet_setup_explain() knows the limits. */
@@ -45,8 +96,7 @@ static const char *cure(const struct uet_net_config *config, int error)
 			return "; with FI_UET_STRICT an address serves one "
 			       "process, so give each its own";
 		if (config->fixed_slot)
-			return "; another process has this service, or one "
-			       "that maps to the same port";
+			return "; `ss -uanp` shows who holds this port";
 		return "; every slot of this address is taken, so spread the "
 		       "processes over more addresses";
 	case EADDRNOTAVAIL:
@@ -67,19 +117,24 @@ int uet_socket_claim(struct uet_socket *sock,
 		     const struct uet_net_config *config)
 {
 	uint32_t slot = config->fixed_slot ? config->slot : 0;
-	uint32_t slots = config->strict ? 1 : UET_SLOT_COUNT;
+	uint32_t slots = config->strict ? 1 : UINT16_MAX + 1;
 	char text[UET_NET_ADDR_TEXT_LEN], cause[UET_SETUP_TEXT_LEN];
 	int ret;
 
-	if (slot >= slots) {
-		uet_log(sock->env, UET_LOG_WARN,
-			"cannot listen on UDP port %u: the last is %u%s",
-			UET_UDP_PORT + slot, uet_slot_port(slots - 1),
-			config->strict ? " with FI_UET_STRICT" : "");
+	sock->net.addr.slot = slot;
+	if (slot >= slots || !uet_slot_port(slot)) {
+		uet_log(sock->env, UET_LOG_WARN, "cannot listen on %s: %s",
+			uet_net_addr_text(&sock->net.addr, text),
+			config->strict ? "FI_UET_STRICT allows only port 4793"
+				       : "that is no UDP port");
 		return -EINVAL;
 	}
-	ret = config->fixed_slot || config->strict ? claim_slot(sock, slot)
-						   : claim_any_slot(sock);
+	if (config->fixed_slot || config->strict)
+		ret = claim_slot(sock, slot);
+	else if (config->client)
+		ret = claim_for_client(sock);
+	else
+		ret = claim_first_free(sock);
 	if (ret) {
 		sock->net.addr.slot = slot;
 		uet_log(sock->env, UET_LOG_WARN, "cannot listen on %s: %s%s",

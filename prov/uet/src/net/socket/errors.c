@@ -20,7 +20,8 @@ void uet_socket_warn(struct uet_socket *sock, const struct uet_net_addr *peer,
 		"the path's MTU is below the interface's; lower FI_UET_MTU",
 		"check the routes and the peer's link, or choose another "
 		"interface with FI_UET_IFACE",
-		"a firewall refuses them; open UDP ports 4793-5304",
+		"a firewall refuses them; open UDP ports 4793-5304 and those "
+		"of services",
 		"the peer uses another IP version or backend; give all "
 		"processes the same FI_UET_IFACE and FI_UET_BACKEND",
 	};
@@ -67,10 +68,9 @@ static bool read_error(struct uet_socket *sock, int fd)
 	if (!cmsg || cmsg->cmsg_len < CMSG_LEN(sizeof(report)))
 		return true;
 	memcpy(&report, CMSG_DATA(cmsg), sizeof(report));
-	peer.slot = uet_sockaddr_get(&to, peer.ip) - UET_UDP_PORT;
+	peer.slot = uet_port_slot(uet_sockaddr_get(&to, peer.ip));
 	/* The send that caused a local error has seen it already. */
-	if (report.ee_origin == SO_EE_ORIGIN_LOCAL ||
-	    peer.slot >= UET_SLOT_COUNT)
+	if (report.ee_origin == SO_EE_ORIGIN_LOCAL)
 		return true;
 	if (report.ee_errno == ECONNREFUSED)
 		note_refusal(sock, &peer);

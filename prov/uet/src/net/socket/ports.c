@@ -11,6 +11,8 @@
 
 /* Enough for a few ICMP errors. A sender receives nothing else. */
 #define SENDER_RCVBUF (8 * 1024)
+/* How many ports a sender tries, where other FEPs use the same ones. */
+#define SHARED_PORT_ATTEMPTS 8
 
 int uet_socket_open_bound(const struct uet_socket *sock, uint16_t port)
 {
@@ -59,10 +61,15 @@ int uet_socket_open_in_block(struct uet_socket *sock, uint32_t index,
 	struct sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
 	struct sock_fprog filter = {1, &drop_all};
 	struct uet_sender *sender = &sock->block[index];
-	int ret = open_sender(sock, sender,
-			      uet_slot_block(sock->net.addr.slot) + index,
-			      fd_ceiling);
+	uint32_t slot = sock->net.addr.slot;
+	uint32_t attempts =
+		uet_slot_is_ordinary(slot) ? 1 : SHARED_PORT_ATTEMPTS;
+	int ret = -EADDRINUSE;
 
+	for (uint32_t i = 0; i < attempts && ret == -EADDRINUSE; i++)
+		ret = open_sender(sock, sender,
+				  uet_slot_source_port(slot, index, i),
+				  fd_ceiling);
 	if (ret)
 		return ret;
 	ret = uet_setup_optional(uet_socket_set_ip(sock, sender->fd, IP_RECVERR,

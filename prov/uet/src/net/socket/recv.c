@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "net/port_hdr.h"
 #include "net/socket/state.h"
 
 /*
@@ -110,6 +111,8 @@ static void unpack(struct uet_socket *sock, size_t index,
 	for (struct cmsghdr *cmsg = CMSG_FIRSTHDR(message); cmsg;
 	     cmsg = CMSG_NXTHDR(message, cmsg))
 		read_control(sock, cmsg, clocks, rx);
+	if (uet_unlikely(uet_port_hdr_may_lead(rx)) && !sock->strict)
+		uet_port_hdr_remove(rx);
 	reset(sock, index);
 }
 

@@ -378,7 +378,7 @@ void uet_socket_send(struct uet_net *net, const struct uet_net_burst *burst)
 				.packet_len = burst->packet_len,
 				.burst = burst};
 
-	if (uet_unlikely(route->peer.slot >= UET_SLOT_COUNT ||
+	if (uet_unlikely(route->peer.slot > UINT16_MAX ||
 			 uet_ip_family(route->peer.ip) != sock->family)) {
 		uet_socket_warn(sock, &route->peer, EAFNOSUPPORT);
 		lose(sock, &parcel);

@@ -69,6 +69,7 @@ static void socket_close(struct uet_net *net)
 	socket_forget(net);
 	uet_socket_drop_stash(sock);
 	uet_topo_unmap(sock->buffers, UET_SOCKET_BUFFERS_LEN);
+	uet_free(sock->env, sock->service);
 	uet_free(sock->env, sock->echoes);
 	uet_free(sock->env, sock->local_ips);
 	uet_free(sock->env, sock);
@@ -113,23 +114,27 @@ static int list_local_ips(struct uet_socket *sock)
 	return sock->local_ips ? 0 : -ENOMEM;
 }
 
-static int budget_descriptors(struct uet_socket *sock)
+static int budget_descriptors(struct uet_socket *sock, uint32_t siblings)
 {
 	struct rlimit limit = {.rlim_cur = 1024};
-	uint32_t fds, echoes;
+	uint32_t fds, senders, echoes;
 
 	(void) getrlimit(RLIMIT_NOFILE, &limit);
 	fds = UET_MIN(limit.rlim_cur, INT32_MAX);
 	sock->fd_ceiling = (int) (fds - fds / 4);
 	sock->net.entropy_count = UET_BLOCK_PORTS;
-	while (sock->net.entropy_count > UET_MAX(fds / FDS_PER_SENDER, 1))
+	senders = UET_MAX(fds / FDS_PER_SENDER, 1);
+	/* Each further FEP gets less, so that their sum grows slowly. */
+	senders = UET_MIN(senders, UET_MAX(senders / (siblings + 1), 2));
+	while (sock->net.entropy_count > senders)
 		sock->net.entropy_count /= 2;
 	if (sock->net.entropy_count < UET_BLOCK_PORTS)
 		uet_log(sock->env, UET_LOG_INFO,
 			"spraying over %u source ports; `ulimit -n %u` would "
 			"allow all %u",
 			sock->net.entropy_count,
-			UET_BLOCK_PORTS * FDS_PER_SENDER, UET_BLOCK_PORTS);
+			UET_BLOCK_PORTS * FDS_PER_SENDER * (siblings + 1),
+			UET_BLOCK_PORTS);
 	if (!sock->strict)
 		return 0;
 
@@ -217,7 +222,7 @@ static int acquire(struct uet_socket *sock, const struct uet_net_config *config)
 	int ret = sock->pins ? list_local_ips(sock) : 0;
 
 	if (!ret)
-		ret = budget_descriptors(sock);
+		ret = budget_descriptors(sock, config->siblings);
 	if (ret)
 		return ret;
 	sock->buffers = uet_topo_map(&sock->iface, UET_SOCKET_BUFFERS_LEN);
@@ -229,6 +234,8 @@ static int acquire(struct uet_socket *sock, const struct uet_net_config *config)
 	if (sock->net.wait_fd < 0)
 		return fail(sock, -errno, "create an epoll set");
 	ret = uet_socket_claim(sock, config);
+	if (!ret && !uet_slot_is_ordinary(sock->net.addr.slot))
+		ret = uet_socket_become_service(sock);
 	if (ret)
 		return ret;
 	ret = set_up_receiver(sock, config);

@@ -66,6 +66,9 @@ struct uet_socket {
 	bool pins_connected; /* a pin holds for a connected socket too */
 	uint32_t warned;     /* a bit for each kind of failure logged */
 
+	/* What adds the port header; NULL in an ordinary slot. */
+	struct uet_socket_service *service;
+
 	int rx_fd;	       /* the socket on the slot's port */
 	uint8_t *buffers;      /* the inboxes', then `stage` */
 	uint8_t *stage;	       /* where a burst's pieces are joined */
@@ -154,6 +157,11 @@ void uet_socket_await_room(struct uet_socket *sock, struct uet_sender *sender);
 /* Sets net.addr.slot, rx_fd and base; logs a failure. */
 int uet_socket_claim(struct uet_socket *sock,
 		     const struct uet_net_config *config);
+
+/* service.c */
+
+/* Once a slot that is not ordinary is claimed. Returns 0 or -ENOMEM. */
+int uet_socket_become_service(struct uet_socket *sock);
 
 /* ports.c */
 

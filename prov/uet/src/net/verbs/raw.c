@@ -10,6 +10,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "net/port_hdr.h"
 #include "net/socket/socket.h"
 #include "net/verbs/frame.h"
 #include "net/verbs/state.h"
@@ -17,7 +18,10 @@
 #include <linux/if_vlan.h>
 #include <linux/sockios.h>
 
-/* Slot 0 may send from any port outside the other slots' blocks. */
+/*
+ * Slot 0, and a slot that is not ordinary, may send from any port outside the
+ * other slots' blocks.
+ */
 #define FREE_FIRST_PORT 49152
 #define FREE_PORTS 16384
 /*
@@ -51,12 +55,17 @@ static struct raw *raw_of(const struct uet_net *net)
 	return uet_container_of(net, struct raw, nic.net);
 }
 
+static bool sends_from_block(const struct raw *raw)
+{
+	return raw->end.addr.slot && uet_slot_is_ordinary(raw->end.addr.slot);
+}
+
 static uint16_t source_port(const struct raw *raw,
 			    const struct uet_net_route *route)
 {
 	if (raw->strict && route->reply)
 		return route->entropy;
-	if (raw->end.addr.slot)
+	if (sends_from_block(raw))
 		return uet_slot_block(raw->end.addr.slot) +
 		       route->entropy % UET_BLOCK_PORTS;
 	return FREE_FIRST_PORT +
@@ -76,6 +85,11 @@ static void raw_frame(const struct uet_verbs *nic,
 				  .payload_len = len};
 
 	memcpy(frame.peer_ip, route->peer.ip, sizeof(frame.peer_ip));
+	if (uet_unlikely(!uet_slot_is_ordinary(raw->end.addr.slot))) {
+		uet_port_hdr_write(header + uet_frame_header_len(&raw->end),
+				   raw->end.addr.slot);
+		frame.payload_len += UET_PORT_HDR_LEN;
+	}
 	uet_frame_write(&raw->end, &frame, header);
 }
 
@@ -93,10 +107,12 @@ static bool raw_unpack(const struct uet_verbs *nic, const struct ibv_wc *wc,
 	rx->entropy = raw->strict ? frame.source_port
 				  : frame.source_port % nic->net.entropy_count;
 	rx->data = bytes + frame.payload_offset;
-	rx->len = frame.payload_len;
+	rx->len = rx->packet_len = frame.payload_len;
 	uet_rx_set_tos(rx, frame.tos);
 	uet_net_prefix_fill(&rx->prefix, &rx->peer, frame.source_port,
 			    &raw->end.addr, frame.destination_port);
+	if (uet_unlikely(rx->len && uet_port_hdr_may_lead(rx)) && !raw->strict)
+		uet_port_hdr_remove(rx);
 	if (rx->dscp && rx->dscp == raw->dscp_trimmed)
 		rx->event = UET_NET_TRIMMED;
 	else if (rx->dscp && rx->dscp == raw->dscp_trimmed_lasthop)
@@ -109,12 +125,14 @@ static void raw_prefix(struct uet_net *net, const struct uet_net_route *route,
 {
 	struct raw *raw = raw_of(net);
 
-	if (uet_socket_is_local(raw->kernel, route->peer.ip))
+	if (uet_socket_is_local(raw->kernel, route->peer.ip)) {
 		raw->kernel->ops->prefix(raw->kernel, route, prefix);
-	else
-		uet_net_prefix_fill(prefix, &net->addr, source_port(raw, route),
-				    &route->peer,
-				    uet_slot_port(route->peer.slot));
+		return;
+	}
+	uet_net_prefix_fill(prefix, &net->addr, source_port(raw, route),
+			    &route->peer, uet_slot_port(route->peer.slot));
+	if (uet_unlikely(!uet_slot_is_ordinary(net->addr.slot)))
+		uet_port_hdr_cover(prefix, net->addr.slot);
 }
 
 static void raw_send(struct uet_net *net, const struct uet_net_burst *burst)
@@ -283,8 +301,12 @@ static int start(struct raw *raw, const struct uet_net_config *config)
 	memcpy(raw->end.mac, nic->iface.mac, sizeof(raw->end.mac));
 	raw->end.vlan = vlan_of(&nic->iface);
 	nic->header_len = uet_frame_header_len(&raw->end);
+	if (!uet_slot_is_ordinary(raw->end.addr.slot)) {
+		nic->header_len += UET_PORT_HDR_LEN;
+		nic->net.max_packet_len -= UET_PORT_HDR_LEN;
+	}
 	nic->net.entropy_count =
-		raw->end.addr.slot ? UET_BLOCK_PORTS : FREE_ENTROPY_COUNT;
+		sends_from_block(raw) ? UET_BLOCK_PORTS : FREE_ENTROPY_COUNT;
 	raw->port_offset = (uint16_t) uet_net_addr_hash(&raw->end.addr, 0);
 
 	ret = uet_verbs_start(nic, UET_FRAME_MAX_ETH_LEN + nic->iface.mtu);

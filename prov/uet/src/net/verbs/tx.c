@@ -174,7 +174,7 @@ static bool can_reach(struct uet_verbs *nic, const struct uet_net_addr *peer)
 
 	if (uet_likely((nic->mode->qp_type == IBV_QPT_UD
 				? peer->slot >> 24 == 1
-				: peer->slot < UET_SLOT_COUNT) &&
+				: peer->slot <= UINT16_MAX) &&
 		       uet_ip_family(peer->ip) ==
 			       uet_ip_family(nic->net.addr.ip)))
 		return true;

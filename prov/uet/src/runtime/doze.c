@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Lets idle FEPs doze, and wakes them when they have work. */
+#include "runtime/doze.h"
+
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "runtime/fep.h"
+
+/* Longer than the gaps in a conversation, which should not pay for waking. */
+#define IDLE_TURNS_BEFORE_DOZE 256
+/* The kernel reports the others first in the next turn. */
+#define MAX_WAKES_PER_TURN 64
+
+static void wake(struct uet_doze *doze)
+{
+	doze->dozing = false;
+	doze->idle_turns = 0;
+}
+
+void uet_doze_count_feps(struct uet_engine *engine)
+{
+	uint32_t count = 0;
+
+	uet_list_for_each(at, &engine->feps) {
+		wake(&uet_fep_of(at)->doze);
+		count++;
+	}
+	engine->fep_count = count;
+}
+
+/* The call is direct, as a thread must not be cancelled under the lock. */
+static void wake_signalled(struct uet_engine *engine)
+{
+	struct epoll_event events[MAX_WAKES_PER_TURN];
+	long count = syscall(SYS_epoll_pwait, engine->net_fd, events,
+			     MAX_WAKES_PER_TURN, 0, NULL, 0);
+
+	for (long i = 0; i < count; i++)
+		wake(events[i].data.ptr);
+}
+
+static bool has_sent(const struct uet_fep *fep)
+{
+	return fep->env.stats.tx_packets != fep->doze.tx_packets;
+}
+
+static bool take_turn(struct uet_fep *fep)
+{
+	struct uet_doze *doze = &fep->doze;
+	bool arrived = uet_ses_progress(fep->ses);
+
+	if (arrived || doze->dozing || has_sent(fep)) {
+		wake(doze);
+	} else if (++doze->idle_turns == IDLE_TURNS_BEFORE_DOZE) {
+		doze->idle_turns = 0;
+		doze->dozing = fep->net->ops->arm(fep->net);
+	}
+	doze->tx_packets = fep->env.stats.tx_packets;
+	return arrived;
+}
+
+bool uet_doze_turn(struct uet_engine *engine, uint64_t now_ns)
+{
+	bool arrived = false, looked = false;
+
+	uet_list_for_each(at, &engine->feps) {
+		struct uet_fep *fep = uet_fep_of(at);
+
+		if (fep->keyring)
+			uet_keyring_poll(fep->keyring, now_ns);
+		if (fep->doze.dozing && !looked) {
+			wake_signalled(engine);
+			looked = true;
+		}
+		if (!fep->doze.dozing || has_sent(fep) ||
+		    uet_ses_deadline(fep->ses) <= now_ns)
+			arrived |= take_turn(fep);
+	}
+	return arrived;
+}
