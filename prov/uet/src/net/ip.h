@@ -10,6 +10,9 @@
 #define UET_IPV4_HDR_LEN 20
 #define UET_IPV6_HDR_LEN 40
 
+/* Where a packet goes that only makes the kernel look for a neighbour. */
+#define UET_DISCARD_PORT 9
+
 #define UET_ECN_ECT0 2
 #define UET_ECN_CE 3
 
@@ -95,6 +98,29 @@ static inline uint32_t uet_slot_of_source(uint16_t port)
 		((uint32_t) port - UET_BLOCK_FIRST_PORT) / UET_BLOCK_PORTS;
 
 	return slot < UET_SLOT_COUNT ? slot : 0;
+}
+
+/* Sets `mirrored`, and the slot to answer, from a packet's source port. */
+static inline void uet_rx_set_source(struct uet_net_rx *rx, uint16_t port,
+				     bool strict)
+{
+	uint32_t listener = (uint32_t) port - UET_UDP_PORT;
+
+	rx->mirrored = !strict && listener < UET_SLOT_COUNT;
+	if (rx->mirrored)
+		rx->peer.slot = listener;
+	else
+		rx->peer.slot = strict ? 0 : uet_slot_of_source(port);
+}
+
+/* What an MTU leaves after the IP and UDP headers of a packet from `ip`. */
+static inline uint32_t uet_udp_room(const uint8_t ip[16], uint32_t mtu)
+{
+	uint32_t headers = UET_UDP_HDR_LEN + (uet_ip_is_mapped_ipv4(ip)
+						      ? UET_IPV4_HDR_LEN
+						      : UET_IPV6_HDR_LEN);
+
+	return mtu > headers ? mtu - headers : 0;
 }
 
 /* The IPv4 TOS byte or IPv6 traffic class. */

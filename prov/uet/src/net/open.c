@@ -18,12 +18,18 @@ uint32_t uet_net_room_in_udp(const struct uet_net_config *config,
 	const struct uet_iface *iface = &config->iface;
 	uint32_t mtu = UET_MIN(iface->mtu,
 			       config->max_mtu ? config->max_mtu : UINT32_MAX);
-	uint32_t ip_header = uet_ip_family(iface->ip) == AF_INET
-				     ? UET_IPV4_HDR_LEN
-				     : UET_IPV6_HDR_LEN;
-	uint32_t headers = ip_header + UET_UDP_HDR_LEN + overhead;
+	uint32_t room = uet_udp_room(iface->ip, mtu);
 
-	return mtu > headers ? UET_MIN(mtu - headers, limit) : 0;
+	return room > overhead ? UET_MIN(room - overhead, limit) : 0;
+}
+
+void uet_net_describe_link(struct uet_net *net, const struct uet_iface *iface)
+{
+	memcpy(net->addr.ip, iface->ip, sizeof(iface->ip));
+	net->link_bits_per_s = uet_iface_real_bits_per_s(iface);
+	net->claimed_bits_per_s = iface->bits_per_s;
+	net->subnet_bits =
+		iface->prefix_len + (uet_ip_is_mapped_ipv4(iface->ip) ? 96 : 0);
 }
 
 uint32_t uet_net_max_udp_payload(const struct uet_net_config *config)

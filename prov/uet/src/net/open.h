@@ -48,6 +48,13 @@ struct uet_net_config {
 	bool no_offload;      /* do without UDP_SEGMENT and UDP_GRO */
 	uint8_t dscp_trimmed; /* what switches write; 0 if none trims */
 	uint8_t dscp_trimmed_lasthop; /* what the last switch writes instead */
+	/*
+	 * The rail is not the endpoint's home and exists to use its own NIC. It
+	 * reports other hosts as unreachable unless that NIC leads to them.
+	 */
+	bool further;
+	/* The rails that share the process's descriptors; 0 counts as 1. */
+	uint32_t sharers;
 };
 
 /*
@@ -61,12 +68,14 @@ int uet_net_open(struct uet_env *env, const struct uet_net_config *config,
 /* The max_packet_len that uet_net_open would give. */
 uint32_t uet_net_max_packet_len(const struct uet_net_config *config);
 
-/* For a backend's max_packet_len. */
+/* For backends. */
 
 /* What the MTU leaves after the IP and UDP headers and `overhead`, up to
  * `limit`. */
 uint32_t uet_net_room_in_udp(const struct uet_net_config *config,
 			     uint32_t overhead, uint32_t limit);
+/* Fills the fields of `net` that describe its address and its link. */
+void uet_net_describe_link(struct uet_net *net, const struct uet_iface *iface);
 /* The longest packet that goes directly into UDP. */
 uint32_t uet_net_max_udp_payload(const struct uet_net_config *config);
 

@@ -13,6 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "net/host/egress.h"
 #include "wire/bytes.h"
 #include "wire/crc32c.h"
 
@@ -286,8 +287,9 @@ void lab_send(struct lab_node *node, struct uet_net_route route, uint32_t len,
 static void check(const struct uet_net_rx *rx, struct lab_mail *mail)
 {
 	mail->last = *rx;
-	if (rx->event == UET_NET_REFUSED) {
-		mail->refusals++;
+	if (rx->event >= UET_NET_REFUSED) {
+		mail->refusals += rx->event == UET_NET_REFUSED;
+		mail->reports++;
 		return;
 	}
 	mail->runs++;
@@ -328,14 +330,14 @@ struct lab_mail lab_expect(struct lab_node *node, size_t count)
 	uint64_t deadline_ns = node_now_ns(NULL) + PATIENCE_NS;
 	struct lab_mail mail = {0};
 
-	while (mail.packets + mail.refusals < count) {
+	while (mail.packets + mail.reports < count) {
 		if (!lab_wakes(node, PATIENCE_NS / UET_MS) ||
 		    node_now_ns(NULL) > deadline_ns)
 			fail_msg("%zu of %zu packets came; warnings: %s",
 				 mail.packets, count, node->warnings);
 		lab_poll(node, &mail);
 	}
-	assert_int_equal(mail.packets + mail.refusals, count);
+	assert_int_equal(mail.packets + mail.reports, count);
 	return mail;
 }
 
@@ -351,8 +353,37 @@ struct lab_mail lab_relay(struct lab_node *from, struct lab_node *to,
 			lab_poll(to, &mail);
 	}
 	assert_int_equal(mail.packets, count);
-	assert_int_equal(returned.packets + returned.refusals, 0);
+	assert_int_equal(returned.packets + returned.reports, 0);
 	return mail;
+}
+
+uint32_t lab_reported(struct lab_node *node, enum uet_net_event event,
+		      struct uet_net_route route)
+{
+	struct lab_mail mail = {0};
+
+	assert_true(lab_wakes(node, 0));
+	assert_int_equal(lab_poll(node, &mail), 1);
+	assert_int_equal(mail.last.event, event);
+	assert_true(uet_net_addr_equal(&mail.last.peer, &route.peer));
+	return mail.last.packet_len;
+}
+
+void lab_change(int host, const char *command)
+{
+	lab_at(host);
+	lab_sh("%s", command);
+	for (uint32_t tick = uet_egress_tick(); tick == uet_egress_tick();)
+		usleep(1000);
+}
+
+void lab_await_carrier(int host, const char *device, bool carrier)
+{
+	lab_at(host);
+	lab_sh("timeout 9 sh -c 'until ip link show %s | grep -q \"state %s\";"
+	       "do sleep 0.02; done'",
+	       device, carrier ? "UP" : "[A-Z]*DOWN");
+	lab_change(host, ":");
 }
 
 uint16_t lab_source_port(const struct uet_net_rx *rx)

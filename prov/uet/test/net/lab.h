@@ -26,6 +26,7 @@ struct lab_mail {
 	size_t packets;
 	size_t runs;
 	size_t refusals;
+	size_t reports; /* of every kind, refusals too */
 	struct uet_net_rx last;
 };
 
@@ -64,11 +65,18 @@ void lab_send(struct lab_node *node, struct uet_net_route route, uint32_t len,
 	      uint32_t packet_len);
 /* One call of recv; every packet's CRC must hold. */
 size_t lab_poll(struct lab_node *node, struct lab_mail *mail);
-/* Sleeps and polls until so many packets and refusals have come. */
+/* Sleeps and polls until so many packets and reports have come. */
 struct lab_mail lab_expect(struct lab_node *node, size_t count);
 /* The same, while `from` gets its turns to finish sending. */
 struct lab_mail lab_relay(struct lab_node *from, struct lab_node *to,
 			  size_t count);
+/* The next recv must bring only this report. Returns its packet_len. */
+uint32_t lab_reported(struct lab_node *node, enum uet_net_event event,
+		      struct uet_net_route route);
+/* Runs a command on a host, and waits until backends there would notice. */
+void lab_change(int host, const char *command);
+/* Waits until the kernel has acted on the device's carrier, or its loss. */
+void lab_await_carrier(int host, const char *device, bool carrier);
 /* Whether the backend has work, or gets some within the time. */
 bool lab_wakes(struct lab_node *node, int timeout_ms);
 uint16_t lab_source_port(const struct uet_net_rx *rx);

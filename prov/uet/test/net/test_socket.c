@@ -267,8 +267,8 @@ static void packets_that_cannot_leave_are_counted_and_explained(void **state)
 	lab_send(&a, lab_route(&b, 0), 4000, 4000);
 	lab_send(&a, lab_route(&b, 1), 12000, 4000);
 	assert_int_equal(a.env.stats.tx_errors, 4);
-	assert_int_equal(a.warning_count, 1);
-	lab_assert_warned(&a, "FI_UET_MTU");
+	/* The core sends shorter packets, so the user has nothing to do. */
+	assert_int_equal(a.warning_count, 0);
 	lab_send(&a, lab_route(&b, 1), 3000, 1000);
 	assert_int_equal(lab_expect(&b, 3).runs, 1);
 
@@ -282,7 +282,7 @@ static void packets_that_cannot_leave_are_counted_and_explained(void **state)
 	lab_send(&a, lab_route(&b, 0), 100, 100);
 	lab_assert_warned(&a, LAB_B ":4793 are lost: Network is unreachable");
 	assert_int_equal(a.env.stats.tx_errors, 7);
-	assert_int_equal(a.warning_count, 3);
+	assert_int_equal(a.warning_count, 2);
 }
 
 /* The kernel alone would send everything through eth0. */

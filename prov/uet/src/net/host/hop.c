@@ -14,7 +14,6 @@
 #include <linux/neighbour.h>
 #include <linux/rtnetlink.h>
 
-#define DISCARD_PORT 9
 #define NUD_HAS_ADDRESS                                                      \
 	(NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_STALE | NUD_DELAY | \
 	 NUD_PROBE)
@@ -177,7 +176,7 @@ static uint16_t find_neighbour(struct uet_hops *hops, const struct raw_ip *ip,
 static void probe(const struct uet_hops *hops, const uint8_t ip[16])
 {
 	union uet_sockaddr addr;
-	socklen_t len = uet_sockaddr_set(&addr, ip, DISCARD_PORT);
+	socklen_t len = uet_sockaddr_set(&addr, ip, UET_DISCARD_PORT);
 
 	(void) sendto(hops->probe_fd, "", 0, 0, &addr.any, len);
 }

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Reads the ICMP errors that the senders receive, and tells the user why
- * packets cannot leave.
+ * Turns failed sends and ICMP errors into reports for the core, and tells the
+ * user why packets cannot leave.
  */
 #include <errno.h>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #include <linux/errqueue.h>
 
@@ -13,44 +15,55 @@
 
 #define MAX_ERRORS_AT_ONCE 16
 
-void uet_socket_warn(struct uet_socket *sock, const struct uet_net_addr *peer,
-		     int error)
+/* Once for each kind of error. */
+static void warn(struct uet_socket *sock, const struct uet_net_addr *peer,
+		 int error)
 {
 	static const char *const cures[] = {
-		"the path's MTU is below the interface's; lower FI_UET_MTU",
-		"check the routes and the peer's link, or choose another "
-		"interface with FI_UET_IFACE",
+		"check the routes and the links at both ends",
 		"a firewall refuses them; open UDP ports 4793-5304 and those "
 		"of services",
-		"the peer uses another IP version or backend; give all "
-		"processes the same FI_UET_IFACE and FI_UET_BACKEND",
+		"the peer uses another IP version or backend; all "
+		"processes need the same IP version and FI_UET_BACKEND",
 	};
-	size_t kind = error == EMSGSIZE			  ? 0
-		      : error == EPERM || error == EACCES ? 2
-		      : error == EAFNOSUPPORT		  ? 3
-							  : 1;
+	size_t kind = error == EPERM || error == EACCES ? 1
+		      : error == EAFNOSUPPORT		? 2
+							: 0;
 	char text[UET_NET_ADDR_TEXT_LEN];
 
 	if (sock->warned & 1U << kind)
 		return;
 	sock->warned |= 1U << kind;
-	uet_log(sock->env, UET_LOG_WARN,
+	/* A further rail is not expected to reach every peer. */
+	uet_log(sock->env, sock->egress.further ? UET_LOG_INFO : UET_LOG_WARN,
 		"packets from %s to %s are lost: %s; %s", sock->iface.name,
 		uet_net_addr_text(peer, text), strerror(error), cures[kind]);
 }
 
-/* A report that finds no room is dropped: the next packet draws another. */
-static void note_refusal(struct uet_socket *sock,
-			 const struct uet_net_addr *peer)
+void uet_socket_report(struct uet_socket *sock, const struct uet_net_addr *peer,
+		       int error, uint32_t mtu)
 {
-	for (uint32_t i = 0; i < sock->refusal_count; i++)
-		if (uet_net_addr_equal(&sock->refusals[i], peer))
-			return;
-	if (sock->refusal_count < UET_SOCKET_REFUSALS)
-		sock->refusals[sock->refusal_count++] = *peer;
+	if (error == ECONNREFUSED) {
+		uet_reports_add(&sock->reports, UET_NET_REFUSED, peer, 0);
+	} else if (error == EMSGSIZE) {
+		uet_reports_add(&sock->reports, UET_NET_TOO_BIG, peer,
+				uet_udp_room(sock->net.addr.ip, mtu));
+	} else {
+		uet_reports_add(&sock->reports, UET_NET_UNREACHABLE, peer, 0);
+		warn(sock, peer, error);
+	}
 }
 
-static bool read_error(struct uet_socket *sock, int fd)
+static bool is_error(const struct cmsghdr *cmsg)
+{
+	return (cmsg->cmsg_level == IPPROTO_IP &&
+		cmsg->cmsg_type == IP_RECVERR) ||
+	       (cmsg->cmsg_level == IPPROTO_IPV6 &&
+		cmsg->cmsg_type == IPV6_RECVERR);
+}
+
+static bool read_error(struct uet_socket *sock, int fd,
+		       struct uet_socket_errors *errors)
 {
 	_Alignas(struct cmsghdr) uint8_t control[256];
 	union uet_sockaddr to = {0};
@@ -62,31 +75,39 @@ static bool read_error(struct uet_socket *sock, int fd)
 	struct uet_net_addr peer;
 	struct cmsghdr *cmsg;
 
-	if (recvmsg(fd, &message, MSG_ERRQUEUE) < 0)
+	if (syscall(SYS_recvmsg, fd, &message, MSG_ERRQUEUE) < 0)
 		return false;
 	cmsg = CMSG_FIRSTHDR(&message);
+	while (cmsg && !is_error(cmsg))
+		cmsg = CMSG_NXTHDR(&message, cmsg);
 	if (!cmsg || cmsg->cmsg_len < CMSG_LEN(sizeof(report)))
 		return true;
 	memcpy(&report, CMSG_DATA(cmsg), sizeof(report));
-	peer.slot = uet_port_slot(uet_sockaddr_get(&to, peer.ip));
-	/* The send that caused a local error has seen it already. */
-	if (report.ee_origin == SO_EE_ORIGIN_LOCAL)
+	/* A local error names no port, so the send that drew it reports it. */
+	if (report.ee_origin == SO_EE_ORIGIN_LOCAL) {
+		if (report.ee_errno == EMSGSIZE)
+			errors->local_mtu = report.ee_info;
 		return true;
-	if (report.ee_errno == ECONNREFUSED)
-		note_refusal(sock, &peer);
-	else
-		uet_socket_warn(sock, &peer, (int) report.ee_errno);
+	}
+	errors->icmp = true;
+	peer.slot = uet_port_slot(uet_sockaddr_get(&to, peer.ip));
+	if (uet_slot_port(peer.slot) != UET_DISCARD_PORT)
+		uet_socket_report(sock, &peer, (int) report.ee_errno,
+				  report.ee_info);
 	return true;
 }
 
-bool uet_socket_drain_errors(struct uet_socket *sock,
-			     const struct uet_sender *sender)
+struct uet_socket_errors
+uet_socket_drain_errors(struct uet_socket *sock,
+			const struct uet_sender *sender)
 {
+	struct uet_socket_errors errors = {0};
 	size_t count = 0;
 
-	while (count < MAX_ERRORS_AT_ONCE && read_error(sock, sender->fd))
+	while (count < MAX_ERRORS_AT_ONCE &&
+	       read_error(sock, sender->fd, &errors))
 		count++;
-	return count;
+	return errors;
 }
 
 void uet_socket_poll_errors(struct uet_socket *sock)
@@ -101,8 +122,8 @@ void uet_socket_poll_errors(struct uet_socket *sock)
 		int error;
 
 		/* An error whose report was dropped must be cleared too. */
-		if (sender && events[i].events & EPOLLERR &&
-		    !uet_socket_drain_errors(sock, sender))
+		if (events[i].events & EPOLLERR &&
+		    !uet_socket_drain_errors(sock, sender).icmp)
 			(void) getsockopt(sender->fd, SOL_SOCKET, SO_ERROR,
 					  &error, &len);
 	}

@@ -2,6 +2,8 @@
 /* Opens the sockets on a slot's block of source ports as they are needed. */
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <linux/filter.h>
@@ -24,11 +26,23 @@ int uet_socket_open_bound(const struct uet_socket *sock, uint16_t port)
 
 	if (fd < 0)
 		return -errno;
+	if (sock->binds_freely)
+		(void) uet_socket_set(fd, IPPROTO_IP, IP_FREEBIND, 1);
 	if (!bind(fd, &addr.any, len))
 		return fd;
 	error = errno;
 	close(fd);
 	return -error;
+}
+
+int uet_socket_ask_for_errors(const struct uet_socket *sock, int fd)
+{
+	int ret = uet_setup_optional(uet_socket_set_ip(
+		sock, fd, IP_MTU_DISCOVER, IPV6_MTU_DISCOVER, IP_PMTUDISC_DO));
+
+	return ret ? ret
+		   : uet_setup_optional(uet_socket_set_ip(sock, fd, IP_RECVERR,
+							  IPV6_RECVERR, 1));
 }
 
 static int open_sender(struct uet_socket *sock, struct uet_sender *sender,
@@ -44,9 +58,7 @@ static int open_sender(struct uet_socket *sock, struct uet_sender *sender,
 		ret = uet_setup_optional(uet_socket_set(
 			fd, SOL_SOCKET, SO_RCVBUF, SENDER_RCVBUF));
 	if (!ret)
-		ret = uet_setup_optional(
-			uet_socket_set_ip(sock, fd, IP_MTU_DISCOVER,
-					  IPV6_MTU_DISCOVER, IP_PMTUDISC_DO));
+		ret = uet_socket_ask_for_errors(sock, fd);
 	if (ret)
 		close(fd);
 	else
@@ -72,10 +84,7 @@ int uet_socket_open_in_block(struct uet_socket *sock, uint32_t index,
 				  fd_ceiling);
 	if (ret)
 		return ret;
-	ret = uet_setup_optional(uet_socket_set_ip(sock, sender->fd, IP_RECVERR,
-						   IPV6_RECVERR, 1));
-	if (!ret)
-		ret = uet_socket_watch_sender(sock, sender);
+	ret = uet_socket_watch_sender(sock, sender);
 	if (ret) {
 		close(sender->fd);
 		sender->fd = -1;
@@ -87,39 +96,42 @@ int uet_socket_open_in_block(struct uet_socket *sock, uint32_t index,
 	return 0;
 }
 
-bool uet_socket_is_local(const struct uet_net *net, const uint8_t ip[16])
+bool uet_socket_replace(struct uet_socket *sock, struct uet_sender *sender)
 {
-	const struct uet_socket *sock = uet_socket_of(net);
-	size_t low = 0, high = sock->local_ip_count;
+	struct uet_sender old = *sender;
+	int ret;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		int order = memcmp(ip, sock->local_ips[middle].ip, 16);
-
-		if (!order)
-			return true;
-		if (order < 0)
-			high = middle;
-		else
-			low = middle + 1;
+	if (!uet_socket_in_block(sock, sender))
+		return false;
+	if (sender->fd >= 0) {
+		uet_socket_drain_errors(sock, sender);
+		/* A child between fork and exec would keep it in the set. */
+		(void) epoll_ctl(sock->net.wait_fd, EPOLL_CTL_DEL, sender->fd,
+				 NULL);
+		(void) syscall(SYS_close, sender->fd);
 	}
-	return false;
+	sock->unwatched &= ~(UINT64_C(1) << (sender - sock->block));
+	ret = uet_socket_open_in_block(sock, sender - sock->block, INT32_MAX);
+	sender->stashed = old.stashed;
+	sender->disconnects = old.disconnects;
+	return !ret && sender->port == old.port;
+}
+
+bool uet_socket_is_local(struct uet_net *net, const uint8_t ip[16])
+{
+	struct uet_socket *sock = uet_socket_of(net);
+
+	return uet_ip_family(ip) == sock->family &&
+	       uet_egress_find(&sock->egress, ip)->way == UET_WAY_LOCAL;
 }
 
 static struct uet_sender *assign(struct uet_socket *sock, uint32_t entropy)
 {
 	struct uet_sender *sender = &sock->block[entropy];
 
-	if (sender == sock->base)
+	if (sender == sock->base ||
+	    !uet_socket_open_in_block(sock, entropy, sock->fd_ceiling))
 		return sender;
-	if (!uet_socket_open_in_block(sock, entropy, sock->fd_ceiling)) {
-		sender->pinned =
-			sock->pins &&
-			!uet_socket_set_ip(sock, sender->fd, IP_UNICAST_IF,
-					   IPV6_UNICAST_IF,
-					   (int) htonl(sock->iface.ifindex));
-		return sender;
-	}
 	/*
 	 * This port cannot be had, so the value shares an open socket. The step
 	 * depends on the value, which spreads such values over those sockets.
@@ -154,6 +166,8 @@ struct uet_sender *uet_socket_sender(struct uet_socket *sock,
 {
 	uint32_t entropy = route->entropy;
 
+	if (uet_unlikely(route->mirrored && sock->net.can_mirror))
+		return &sock->mirror;
 	if (uet_unlikely(sock->strict && route->reply)) {
 		struct uet_sender *echo = NULL;
 
@@ -164,7 +178,7 @@ struct uet_sender *uet_socket_sender(struct uet_socket *sock,
 				       : echo_sender(sock, route->entropy);
 		if (echo)
 			return echo;
-	} else if (sock->pins &&
+	} else if (sock->iface.kind <= UET_IFACE_TUNNEL &&
 		   uet_socket_is_local(&sock->net, route->peer.ip)) {
 		return sock->base;
 	}

@@ -3,6 +3,7 @@
  * The socket backend's receive side. A poll is one system call, and each
  * datagram that it brings may be a run of packets that UDP_GRO has joined.
  */
+#include <errno.h>
 #include <netinet/udp.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -98,7 +99,7 @@ static void unpack(struct uet_socket *sock, size_t index,
 		uet_sockaddr_get(&sock->inboxes[index].from, rx->peer.ip);
 
 	rx->event = UET_NET_PACKETS;
-	rx->peer.slot = sock->strict ? 0 : uet_slot_of_source(port);
+	uet_rx_set_source(rx, port, sock->strict);
 	rx->entropy = sock->strict ? port : port % UET_BLOCK_PORTS;
 	rx->data = sock->inboxes[index].iov.iov_base;
 	rx->len = sock->messages[index].msg_len;
@@ -154,6 +155,11 @@ static size_t read_packets(struct uet_socket *sock, struct uet_net_rx *rx,
 
 	sock->net.rx_more = count == (int) wanted;
 	sock->was_empty = count <= 0;
+	if (uet_unlikely(count < 0 && errno != EAGAIN)) {
+		/* The ICMP error of a mirrored packet comes ahead of data. */
+		sock->net.rx_more =
+			uet_socket_drain_errors(sock, &sock->mirror).icmp;
+	}
 	if (count <= 0)
 		return 0;
 	clock_gettime(CLOCK_REALTIME, &wall);
@@ -170,19 +176,6 @@ static size_t read_packets(struct uet_socket *sock, struct uet_net_rx *rx,
 	return filled;
 }
 
-static size_t take_refusals(struct uet_socket *sock, struct uet_net_rx *rx,
-			    size_t max)
-{
-	size_t count = 0;
-
-	while (count < max && sock->refusal_count)
-		rx[count++] = (struct uet_net_rx){
-			.event = UET_NET_REFUSED,
-			.peer = sock->refusals[--sock->refusal_count]};
-	sock->net.rx_more |= sock->refusal_count > 0;
-	return count;
-}
-
 size_t uet_socket_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 {
 	struct uet_socket *sock = uet_socket_of(net);
@@ -190,7 +183,7 @@ size_t uet_socket_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 
 	if (uet_unlikely(net->tx_blocked))
 		uet_socket_flush(sock);
-	count = read_packets(sock, rx, max);
+	count = read_packets(sock, rx, uet_reports_leave(&sock->reports, max));
 
 	if (uet_unlikely(!(++sock->polls % POLLS_PER_ERROR_CHECK))) {
 		uet_socket_poll_errors(sock);
@@ -200,7 +193,10 @@ size_t uet_socket_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 		uet_socket_poll_errors(sock);
 	}
 	sock->armed = false;
-	if (uet_unlikely(sock->refusal_count))
-		count += take_refusals(sock, rx + count, max - count);
+	if (uet_unlikely(sock->reports.count)) {
+		count += uet_reports_take(&sock->reports, rx + count,
+					  max - count);
+		net->rx_more |= sock->reports.count > 0;
+	}
 	return count;
 }

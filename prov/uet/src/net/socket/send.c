@@ -17,19 +17,21 @@
 #define MAX_STASH_BYTES UET_MIB
 /* The kernel copies shorter pieces more slowly than we join them. */
 #define MIN_GATHERED_PIECE 1024
-#define REPEATS_BEFORE_CONNECT 16U
-#define MAX_DOUBLINGS 10
-#define TOS_MISSES_BEFORE_SWITCH 4
-/* A send can fail with the ICMP error that an earlier packet drew. */
-#define MAX_ATTEMPTS 4
+/*
+ * A send can fail with the ICMP error that an earlier packet drew, so it is
+ * tried again: more often if such an error was found.
+ */
+#define MAX_ATTEMPTS 3
+#define MAX_ATTEMPTS_AFTER_ICMP 32
 
 /* The packets of a burst that the kernel has not taken yet. */
 struct parcel {
-	struct uet_sender *sender; /* the socket that they leave by */
-	struct uet_net_addr peer;  /* where they go */
-	uint8_t tos;		   /* DSCP and ECN */
-	uint32_t len;		   /* bytes left */
-	uint32_t packet_len;	   /* bytes in each packet but the last */
+	struct uet_sender *sender;   /* the socket that they leave by */
+	struct uet_net_addr peer;    /* where they go */
+	const struct uet_exit *exit; /* how they leave; set for each attempt */
+	uint8_t tos;		     /* DSCP and ECN */
+	uint32_t len;		     /* bytes left */
+	uint32_t packet_len;	     /* bytes in each packet but the last */
 	/*
 	 * The bytes are at `joined`, or if that is NULL they are all of
 	 * `burst`.
@@ -46,111 +48,12 @@ struct stashed {
 	uint8_t bytes[];
 };
 
-/* The address and the control messages of one send. */
-struct envelope {
-	struct msghdr message;
-	union uet_sockaddr to;
-	_Alignas(struct cmsghdr)
-		uint8_t control[2 * CMSG_SPACE(sizeof(int)) +
-				CMSG_SPACE(sizeof(struct in6_pktinfo))];
-};
-
-static void add_control(struct envelope *envelope, int level, int type,
-			const void *data, size_t len)
+static void address(struct uet_socket *sock, const struct parcel *parcel,
+		    struct uet_envelope *envelope)
 {
-	uint8_t *at = envelope->control + envelope->message.msg_controllen;
-	struct cmsghdr header = {.cmsg_len = CMSG_LEN(len),
-				 .cmsg_level = level,
-				 .cmsg_type = type};
-
-	memset(at, 0, CMSG_SPACE(len));
-	memcpy(at, &header, sizeof(header));
-	memcpy(at + CMSG_LEN(0), data, len);
-	envelope->message.msg_control = envelope->control;
-	envelope->message.msg_controllen += CMSG_SPACE(len);
-}
-
-static void add_tos(const struct uet_socket *sock, struct envelope *envelope,
-		    struct uet_sender *sender, int tos)
-{
-	if (++sender->tos_misses >= TOS_MISSES_BEFORE_SWITCH &&
-	    !uet_socket_set_ip(sock, sender->fd, IP_TOS, IPV6_TCLASS, tos)) {
-		sender->tos = tos;
-		sender->tos_misses = 0;
-	} else if (sock->family == AF_INET) {
-		add_control(envelope, IPPROTO_IP, IP_TOS, &tos, sizeof(tos));
-	} else {
-		add_control(envelope, IPPROTO_IPV6, IPV6_TCLASS, &tos,
-			    sizeof(tos));
-	}
-}
-
-static void add_interface(const struct uet_socket *sock,
-			  struct envelope *envelope)
-{
-	struct in_pktinfo in4 = {.ipi_ifindex = (int) sock->iface.ifindex};
-	struct in6_pktinfo in6 = {.ipi6_ifindex = sock->iface.ifindex};
-
-	if (sock->family == AF_INET) {
-		memcpy(&in4.ipi_spec_dst, sock->net.addr.ip + 12, 4);
-		add_control(envelope, IPPROTO_IP, IP_PKTINFO, &in4,
-			    sizeof(in4));
-	} else {
-		memcpy(&in6.ipi6_addr, sock->net.addr.ip, 16);
-		add_control(envelope, IPPROTO_IPV6, IPV6_PKTINFO, &in6,
-			    sizeof(in6));
-	}
-}
-
-/*
- * A socket that keeps sending to one peer is connected to it, which saves the
- * kernel a route lookup. It would then miss other peers' ICMP errors, so any
- * other send undoes that, and doubles the wait for the next time.
- */
-static void follow_peer(struct uet_sender *sender, const struct parcel *parcel,
-			const struct envelope *envelope, bool may_connect)
-{
-	static const struct sockaddr nobody = {.sa_family = AF_UNSPEC};
-
-	if (!uet_net_addr_equal(&sender->peer, &parcel->peer)) {
-		if (sender->connected) {
-			(void) connect(sender->fd, &nobody, sizeof(nobody));
-			sender->disconnects +=
-				sender->disconnects < MAX_DOUBLINGS;
-		}
-		sender->connected = false;
-		sender->peer = parcel->peer;
-		sender->repeats = 0;
-	} else if (!sender->connected && may_connect &&
-		   ++sender->repeats == REPEATS_BEFORE_CONNECT
-						<< sender->disconnects) {
-		sender->connected = !connect(sender->fd, &envelope->to.any,
-					     envelope->message.msg_namelen);
-	}
-}
-
-static void address(const struct uet_socket *sock, const struct parcel *parcel,
-		    struct envelope *envelope)
-{
-	struct uet_sender *sender = parcel->sender;
-	bool needs_pin = sock->pins && !sender->pinned &&
-			 !uet_socket_is_local(&sock->net, parcel->peer.ip);
-
-	envelope->message =
-		(struct msghdr){.msg_name = &envelope->to,
-				.msg_namelen = uet_sockaddr_set(
-					&envelope->to, parcel->peer.ip,
-					uet_slot_port(parcel->peer.slot))};
-	follow_peer(sender, parcel, envelope,
-		    sender->pinned ? sock->pins_connected : !needs_pin);
-	if (sender->connected)
-		envelope->message = (struct msghdr){0};
-	if (parcel->tos == sender->tos)
-		sender->tos_misses = 0;
-	else
-		add_tos(sock, envelope, sender, parcel->tos);
-	if (needs_pin)
-		add_interface(sock, envelope);
+	uet_envelope_address(sock, envelope, parcel->sender, &parcel->peer,
+			     parcel->exit);
+	uet_envelope_set_tos(sock, envelope, parcel->sender, parcel->tos);
 }
 
 static void join(struct uet_socket *sock, struct parcel *parcel)
@@ -165,18 +68,18 @@ static void join(struct uet_socket *sock, struct parcel *parcel)
  * Sends the parcel as one datagram, which the kernel or the NIC cuts into
  * packets. Returns 0 or an errno.
  */
-static int send_whole(const struct uet_socket *sock, struct parcel *parcel)
+static int send_whole(struct uet_socket *sock, struct parcel *parcel)
 {
 	struct iovec iov[UET_NET_MAX_PIECES];
-	struct envelope envelope;
+	struct uet_envelope envelope;
 	struct msghdr *message = &envelope.message;
 	uint16_t segment_len = parcel->packet_len;
 	ssize_t sent;
 
 	address(sock, parcel, &envelope);
 	if (parcel->len > parcel->packet_len)
-		add_control(&envelope, SOL_UDP, UDP_SEGMENT, &segment_len,
-			    sizeof(segment_len));
+		uet_envelope_add(&envelope, SOL_UDP, UDP_SEGMENT, &segment_len,
+				 sizeof(segment_len));
 	message->msg_iov = iov;
 	message->msg_iovlen = parcel->joined ? 1 : parcel->burst->piece_count;
 	iov[0] = (struct iovec){(void *) parcel->joined, parcel->len};
@@ -201,7 +104,7 @@ static int send_apart(struct uet_socket *sock, struct parcel *parcel)
 {
 	struct mmsghdr messages[UET_NET_MAX_BURST_PACKETS];
 	struct iovec iov[UET_NET_MAX_BURST_PACKETS];
-	struct envelope envelope;
+	struct uet_envelope envelope;
 	unsigned int count = 0;
 	uint32_t taken;
 	int sent;
@@ -297,31 +200,69 @@ static void lose(struct uet_socket *sock, const struct parcel *parcel)
 		uet_div_up(parcel->len, parcel->packet_len);
 }
 
+/* Whether the parcel has a way out. If not, it is lost. */
+static bool find_exit(struct uet_socket *sock, struct parcel *parcel)
+{
+	struct uet_exit *exit = uet_egress_find(&sock->egress, parcel->peer.ip);
+
+	parcel->exit = exit;
+	if (uet_unlikely(exit->way == UET_WAY_NONE)) {
+		uet_socket_report(sock, &parcel->peer, ENETUNREACH, 0);
+		return false;
+	}
+	if (uet_unlikely(parcel->sender == &sock->mirror))
+		return uet_socket_may_mirror(sock, exit);
+	/* An earlier replacement may have found the port taken. */
+	return uet_likely(parcel->sender->fd >= 0) ||
+	       uet_socket_replace(sock, parcel->sender);
+}
+
+/* After the send's nth failure in a row. If not, the failure is reported. */
+static bool should_retry(struct uet_socket *sock, const struct parcel *parcel,
+			 int error, int nth)
+{
+	struct uet_socket_errors errors;
+
+	/* The interface's queue dropped it, as a switch might. */
+	if (error == ENOBUFS || error == ENOMEM)
+		return false;
+	errors = uet_socket_drain_errors(sock, parcel->sender);
+	if (error == EMSGSIZE && errors.local_mtu) {
+		uet_socket_report(sock, &parcel->peer, error, errors.local_mtu);
+		return false;
+	}
+	if (errors.icmp)
+		return nth < MAX_ATTEMPTS_AFTER_ICMP;
+	if (nth < MAX_ATTEMPTS) {
+		uet_egress_refresh(&sock->egress);
+		return true;
+	}
+	/* Only ICMP refuses, and it may have meant another peer. */
+	if (error != ECONNREFUSED)
+		uet_socket_report(sock, &parcel->peer, error, 0);
+	return false;
+}
+
 /* False if the socket is full; otherwise the parcel is sent or lost. */
 static bool deliver(struct uet_socket *sock, struct parcel *parcel)
 {
-	for (int failures = 0; parcel->len;) {
+	for (int failures = 0; parcel->len && find_exit(sock, parcel);) {
 		int error = send_some(sock, parcel);
 
 		if (uet_likely(!error)) {
 			failures = 0;
-			continue;
-		}
-		if (error == EAGAIN)
+		} else if (error != EAGAIN) {
+			if (!should_retry(sock, parcel, error, ++failures))
+				break;
+		} else if (!uet_socket_is_clogged(sock, parcel->sender)) {
 			return false;
-		/* The interface's queue dropped it, as a switch might. */
-		if (error == ENOBUFS || error == ENOMEM) {
-			lose(sock, parcel);
+		} else if (++failures > MAX_ATTEMPTS ||
+			   !uet_socket_replace(sock, parcel->sender)) {
 			break;
 		}
-		uet_socket_drain_errors(sock, parcel->sender);
-		if (++failures < MAX_ATTEMPTS)
-			continue;
-		if (error != ECONNREFUSED)
-			uet_socket_warn(sock, &parcel->peer, error);
-		lose(sock, parcel);
-		break;
 	}
+	if (uet_unlikely(parcel->len))
+		lose(sock, parcel);
 	return true;
 }
 
@@ -337,7 +278,7 @@ static void await_room(struct uet_socket *sock)
 static bool is_echo(const struct uet_socket *sock,
 		    const struct uet_sender *sender)
 {
-	return sender != &sock->block[sender->port % UET_BLOCK_PORTS];
+	return sender != &sock->mirror && !uet_socket_in_block(sock, sender);
 }
 
 static void stash(struct uet_socket *sock, struct parcel *parcel)
@@ -380,7 +321,7 @@ void uet_socket_send(struct uet_net *net, const struct uet_net_burst *burst)
 
 	if (uet_unlikely(route->peer.slot > UINT16_MAX ||
 			 uet_ip_family(route->peer.ip) != sock->family)) {
-		uet_socket_warn(sock, &route->peer, EAFNOSUPPORT);
+		uet_socket_report(sock, &route->peer, EAFNOSUPPORT, 0);
 		lose(sock, &parcel);
 		return;
 	}
@@ -388,7 +329,7 @@ void uet_socket_send(struct uet_net *net, const struct uet_net_burst *burst)
 		parcel.joined = burst->pieces[0].base;
 	else if (burst->len < burst->piece_count * MIN_GATHERED_PIECE)
 		join(sock, &parcel);
-	if (!is_echo(sock, parcel.sender))
+	if (uet_socket_in_block(sock, parcel.sender) && parcel.sender->fd >= 0)
 		uet_socket_note_send(sock, parcel.sender, burst->packets);
 	/* Loss detection counts on order within an entropy value. */
 	if (parcel.sender->stashed || !deliver(sock, &parcel))

@@ -20,6 +20,8 @@
 
 /* The kernel grants twice this, or twice net.core.rmem_max. */
 #define WANTED_RCVBUF (16 * UET_MIB)
+/* One socket carries all mirrored packets, so it gets more than a sender. */
+#define MIRROR_SNDBUF (1024 * 1024)
 /*
  * Senders may take one in this many of the descriptors that RLIMIT_NOFILE
  * allows.
@@ -40,7 +42,7 @@ static bool socket_arm(struct uet_net *net)
 	struct uet_socket *sock = uet_socket_of(net);
 
 	sock->armed = true;
-	return uet_socket_watch_all(sock) && !sock->refusal_count;
+	return uet_socket_watch_all(sock) && !sock->reports.count;
 }
 
 static void close_fd(int *fd)
@@ -56,6 +58,7 @@ static void socket_forget(struct uet_net *net)
 
 	close_fd(&net->wait_fd);
 	close_fd(&sock->rx_fd);
+	uet_fib_close(&sock->egress.fib);
 	for (size_t i = 0; i < UET_BLOCK_PORTS; i++)
 		close_fd(&sock->block[i].fd);
 	for (size_t i = 0; i < sock->echo_count; i++)
@@ -71,7 +74,7 @@ static void socket_close(struct uet_net *net)
 	uet_topo_unmap(sock->buffers, UET_SOCKET_BUFFERS_LEN);
 	uet_free(sock->env, sock->service);
 	uet_free(sock->env, sock->echoes);
-	uet_free(sock->env, sock->local_ips);
+	uet_egress_close(&sock->egress);
 	uet_free(sock->env, sock);
 }
 
@@ -84,37 +87,8 @@ static const struct uet_net_ops socket_ops = {
 	.close = socket_close,
 };
 
-static int compare_ips(const void *a, const void *b)
-{
-	return memcmp(a, b, sizeof(struct uet_local_ip));
-}
-
-/*
- * Lists this host's addresses, to which packets must not be pinned. A pinned
- * socket would reach another interface of this host over the wire, and its own
- * interface without the kernel's route cache.
- */
-static int list_local_ips(struct uet_socket *sock)
-{
-	struct uet_iface_list all;
-	int ret = uet_netdev_scan(sock->env, &all);
-
-	if (ret)
-		return ret;
-	sock->local_ips = uet_zalloc(
-		sock->env, (all.count + 1) * sizeof(*sock->local_ips));
-	if (sock->local_ips) {
-		sock->local_ip_count = all.count;
-		for (size_t i = 0; i < all.count; i++)
-			memcpy(sock->local_ips[i].ip, all.ifaces[i].ip, 16);
-		qsort(sock->local_ips, all.count, sizeof(*sock->local_ips),
-		      compare_ips);
-	}
-	uet_free(sock->env, all.ifaces);
-	return sock->local_ips ? 0 : -ENOMEM;
-}
-
-static int budget_descriptors(struct uet_socket *sock, uint32_t siblings)
+static int budget_descriptors(struct uet_socket *sock, uint32_t siblings,
+			      uint32_t sharers)
 {
 	struct rlimit limit = {.rlim_cur = 1024};
 	uint32_t fds, senders, echoes;
@@ -122,6 +96,7 @@ static int budget_descriptors(struct uet_socket *sock, uint32_t siblings)
 	(void) getrlimit(RLIMIT_NOFILE, &limit);
 	fds = UET_MIN(limit.rlim_cur, INT32_MAX);
 	sock->fd_ceiling = (int) (fds - fds / 4);
+	fds /= sharers;
 	sock->net.entropy_count = UET_BLOCK_PORTS;
 	senders = UET_MAX(fds / FDS_PER_SENDER, 1);
 	/* Each further FEP gets less, so that their sum grows slowly. */
@@ -133,7 +108,8 @@ static int budget_descriptors(struct uet_socket *sock, uint32_t siblings)
 			"spraying over %u source ports; `ulimit -n %u` would "
 			"allow all %u",
 			sock->net.entropy_count,
-			UET_BLOCK_PORTS * FDS_PER_SENDER * (siblings + 1),
+			UET_BLOCK_PORTS * FDS_PER_SENDER * (siblings + 1) *
+				sharers,
 			UET_BLOCK_PORTS);
 	if (!sock->strict)
 		return 0;
@@ -191,6 +167,13 @@ static int set_up_receiver(struct uet_socket *sock,
 	int fd = sock->rx_fd;
 	int ret = size_receiver(sock, config->max_rcvbuf);
 
+	sock->mirror = (struct uet_sender){
+		.fd = fd, .port = uet_slot_port(sock->net.addr.slot)};
+	if (!ret)
+		ret = uet_socket_ask_for_errors(sock, fd);
+	if (!ret)
+		ret = uet_setup_optional(uet_socket_set(
+			fd, SOL_SOCKET, SO_SNDBUF, MIRROR_SNDBUF));
 	if (!ret)
 		ret = uet_setup_optional(uet_socket_set_ip(sock, fd, IP_RECVTOS,
 							   IPV6_RECVTCLASS, 1));
@@ -219,10 +202,12 @@ static int fail(const struct uet_socket *sock, int error, const char *step)
 
 static int acquire(struct uet_socket *sock, const struct uet_net_config *config)
 {
-	int ret = sock->pins ? list_local_ips(sock) : 0;
+	int ret = uet_egress_open(&sock->egress, sock->env, config);
 
-	if (!ret)
-		ret = budget_descriptors(sock, config->siblings);
+	if (ret)
+		return fail(sock, ret, "follow the kernel's routes");
+	ret = budget_descriptors(sock, config->siblings,
+				 UET_MAX(config->sharers, 1));
 	if (ret)
 		return ret;
 	sock->buffers = uet_topo_map(&sock->iface, UET_SOCKET_BUFFERS_LEN);
@@ -238,6 +223,7 @@ static int acquire(struct uet_socket *sock, const struct uet_net_config *config)
 		ret = uet_socket_become_service(sock);
 	if (ret)
 		return ret;
+	sock->binds_freely = true;
 	ret = set_up_receiver(sock, config);
 	return ret ? fail(sock, ret, "set up the receiving socket") : 0;
 }
@@ -263,16 +249,16 @@ int uet_socket_open(struct uet_env *env, const struct uet_net_config *config,
 		.ops = &socket_ops,
 		.max_packet_len = uet_net_max_packet_len(config),
 		.max_burst_packets = UET_NET_MAX_BURST_PACKETS,
-		.link_bits_per_s = uet_iface_real_bits_per_s(iface),
+		.can_mirror = !config->strict,
 		.wait_fd = -1,
 	};
-	memcpy(sock->net.addr.ip, iface->ip, sizeof(iface->ip));
+	uet_net_describe_link(&sock->net, iface);
 	sock->env = env;
 	sock->iface = *iface;
 	sock->family = uet_ip_family(iface->ip);
 	sock->strict = config->strict;
-	/* An address on a dummy or loopback device is routed through others. */
-	sock->pins = iface->kind <= UET_IFACE_TUNNEL;
+	/* IPv6 has no usable address on a link without a carrier. */
+	sock->binds_freely = config->further || !iface->link_up;
 	sock->pins_connected = pins_connected_sockets();
 	sock->rx_fd = -1;
 	for (size_t i = 0; i < UET_BLOCK_PORTS; i++)

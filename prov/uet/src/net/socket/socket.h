@@ -7,7 +7,7 @@
 
 int uet_socket_open(struct uet_env *env, const struct uet_net_config *config,
 		    struct uet_net **net);
-/* Whether a peer is on this host. Known only on a NIC or a tunnel. */
-bool uet_socket_is_local(const struct uet_net *net, const uint8_t ip[16]);
+/* Whether a peer is on this host. */
+bool uet_socket_is_local(struct uet_net *net, const uint8_t ip[16]);
 
 #endif

@@ -9,12 +9,13 @@
 #define UET_NET_SOCKET_STATE_H
 
 #include "base/list.h"
+#include "net/host/egress.h"
 #include "net/ip.h"
+#include "net/reports.h"
 #include "net/socket/segments.h"
 #include "net/socket/socket.h"
 
 #define UET_SOCKET_ECHOES 256
-#define UET_SOCKET_REFUSALS 16
 #define UET_SOCKET_BATCH 32
 /*
  * Room for any datagram, plus an odd number of cache lines so that the buffers
@@ -25,22 +26,34 @@
 
 /* A socket that sends from one source port. */
 struct uet_sender {
-	int fd;			  /* -1 while closed */
-	uint16_t port;		  /* the one that it is bound to */
-	uint8_t tos;		  /* as set on the socket */
-	uint8_t tos_misses;	  /* sends in a row that wanted another TOS */
-	bool pinned;		  /* to the interface, by a socket option */
+	int fd;		    /* -1 while closed */
+	uint16_t port;	    /* the one that it is bound to */
+	uint8_t tos;	    /* as set on the socket */
+	uint8_t tos_misses; /* sends in a row that wanted another TOS */
+	uint32_t pin; /* the device that it is held to while connected, or 0 */
 	uint32_t stashed;	  /* its bursts in the stash */
 	struct uet_net_addr peer; /* of the last send */
 	uint32_t repeats;	  /* sends in a row to that peer */
 	uint32_t recent_packets;  /* sent since the last review of watches */
 	uint8_t disconnects; /* each doubles the repeats before a connect() */
 	bool connected;	     /* to `peer` */
+	uint32_t generation; /* of the routes, when it was connected */
+	uint64_t neighbours; /* all that it has sent to, as in a uet_exit */
 };
 
-/* An address of this host. */
-struct uet_local_ip {
-	uint8_t ip[16];
+/* The address and the control messages of one send. */
+struct uet_envelope {
+	struct msghdr message;
+	union uet_sockaddr to;
+	_Alignas(struct cmsghdr)
+		uint8_t control[2 * CMSG_SPACE(sizeof(int)) +
+				CMSG_SPACE(sizeof(struct in6_pktinfo))];
+};
+
+/* What a socket's queue of errors held. */
+struct uet_socket_errors {
+	bool icmp;	    /* an ICMP error, which has been reported */
+	uint32_t local_mtu; /* that a send exceeded; 0 if none did */
 };
 
 /* Where the kernel puts one received datagram. */
@@ -60,9 +73,8 @@ struct uet_socket {
 	struct uet_iface iface; /* the interface and address in use */
 	int family;		/* AF_INET or AF_INET6 */
 	bool strict;		/* as in uet_net_config */
-	bool segments; /* the kernel knows UDP_SEGMENT, and we may use it */
-	/* Packets to other hosts must be held to the interface. */
-	bool pins;
+	bool segments;	   /* the kernel knows UDP_SEGMENT, and we may use it */
+	bool binds_freely; /* the address may be absent for now */
 	bool pins_connected; /* a pin holds for a connected socket too */
 	uint32_t warned;     /* a bit for each kind of failure logged */
 
@@ -84,10 +96,11 @@ struct uet_socket {
 	uint64_t busy;	    /* a bit for each that sent since that review */
 
 	/*
-	 * Opened with the slot, so that a send never lacks a socket. It is not
-	 * pinned, and so also serves the peers on this host.
+	 * Opened with the slot, so that a send never lacks a socket. It also
+	 * serves the peers on this host.
 	 */
 	struct uet_sender *base;
+	struct uet_sender mirror; /* rx_fd as the sender of mirrored routes */
 	/* The sender for each entropy value; NULL until its first use. */
 	struct uet_sender *by_entropy[UET_BLOCK_PORTS];
 	/* A sender for each of the slot's source ports. */
@@ -96,16 +109,18 @@ struct uet_socket {
 	struct uet_sender *echoes;
 	uint32_t echo_count; /* entries of `echoes` */
 	int fd_ceiling; /* higher descriptors are left to the application */
-	struct uet_local_ip *local_ips; /* this host's addresses, sorted */
-	size_t local_ip_count;		/* entries of local_ips */
+
+	struct uet_egress egress; /* how packets leave for each destination */
+	/* The neighbours that the kernel was waiting for at awaited_tick. */
+	uint64_t awaited_neighbours;
+	uint32_t awaited_tick;
+	bool met_neighbour; /* a sender has gained a neighbour since then */
 
 	struct uet_list stash; /* bursts that met a full socket, oldest first */
 	size_t stash_bytes;    /* the memory that they take */
 	struct uet_sender *awaited; /* wait_fd also waits until it has room */
 
-	uint32_t refusal_count; /* entries of `refusals` in use */
-	/* Peers whose port is closed, for recv to report. */
-	struct uet_net_addr refusals[UET_SOCKET_REFUSALS];
+	struct uet_reports reports; /* for the next recv */
 
 	/* How much the kernel will segment for each peer. */
 	struct uet_segment_limits segment_limits;
@@ -119,6 +134,13 @@ struct uet_socket {
 static inline struct uet_socket *uet_socket_of(const struct uet_net *net)
 {
 	return uet_container_of(net, struct uet_socket, net);
+}
+
+static inline bool uet_socket_in_block(const struct uet_socket *sock,
+				       const struct uet_sender *sender)
+{
+	return (uintptr_t) sender - (uintptr_t) sock->block <
+	       sizeof(sock->block);
 }
 
 static inline int uet_socket_set(int fd, int level, int option, int value)
@@ -170,9 +192,39 @@ int uet_socket_open_bound(const struct uet_socket *sock, uint16_t port);
 /* Opens block[index]. Returns 0 or a negative errno. */
 int uet_socket_open_in_block(struct uet_socket *sock, uint32_t index,
 			     int fd_ceiling);
+/* Puts a new socket on the port of a sender of `block`. False if it cannot. */
+bool uet_socket_replace(struct uet_socket *sock, struct uet_sender *sender);
+/* Forbids fragments and asks for ICMP errors. 0 or a negative errno. */
+int uet_socket_ask_for_errors(const struct uet_socket *sock, int fd);
 /* Never fails: a route whose own port cannot be had shares another. */
 struct uet_sender *uet_socket_sender(struct uet_socket *sock,
 				     const struct uet_net_route *route);
+
+/* envelope.c */
+
+/* Starts an envelope for a send to `peer`, which leaves by `exit`. */
+void uet_envelope_address(struct uet_socket *sock,
+			  struct uet_envelope *envelope,
+			  struct uet_sender *sender,
+			  const struct uet_net_addr *peer,
+			  const struct uet_exit *exit);
+void uet_envelope_set_tos(const struct uet_socket *sock,
+			  struct uet_envelope *envelope,
+			  struct uet_sender *sender, int tos);
+/* Adds a control message. */
+void uet_envelope_add(struct uet_envelope *envelope, int level, int type,
+		      const void *data, size_t len);
+/* Frees the socket from its peer and its device. */
+void uet_socket_disconnect(const struct uet_socket *sock,
+			   struct uet_sender *sender);
+
+/* clogs.c */
+
+/* Whether packets that wait for a neighbour may be what fills the socket. */
+bool uet_socket_is_clogged(struct uet_socket *sock,
+			   const struct uet_sender *sender);
+/* False if a mirrored packet must be dropped, as it would clog rx_fd. */
+bool uet_socket_may_mirror(struct uet_socket *sock, struct uet_exit *exit);
 
 /* send.c */
 
@@ -187,12 +239,13 @@ size_t uet_socket_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max);
 
 /* errors.c */
 
-/* Reads the ICMP errors that a socket holds. Returns whether it had any. */
-bool uet_socket_drain_errors(struct uet_socket *sock,
-			     const struct uet_sender *sender);
+/* Reads the errors that a socket holds, and reports those from ICMP. */
+struct uet_socket_errors
+uet_socket_drain_errors(struct uet_socket *sock,
+			const struct uet_sender *sender);
 void uet_socket_poll_errors(struct uet_socket *sock);
-/* Says, once for each kind of error, why packets to `peer` are lost. */
-void uet_socket_warn(struct uet_socket *sock, const struct uet_net_addr *peer,
-		     int error);
+/* Reports an errno of packets to `peer`. `mtu` goes with EMSGSIZE, or is 0. */
+void uet_socket_report(struct uet_socket *sock, const struct uet_net_addr *peer,
+		       int error, uint32_t mtu);
 
 #endif

@@ -29,7 +29,8 @@ static int control(const struct uet_socket *sock, int operation,
 		   struct uet_sender *sender)
 {
 	struct epoll_event event = {
-		.events = sender == sock->awaited ? EPOLLOUT : 0,
+		.events = (sender == sock->awaited ? EPOLLOUT : 0) |
+			  (sender == &sock->mirror ? EPOLLIN : 0),
 		.data.ptr = sender,
 	};
 
@@ -56,15 +57,14 @@ static void watch_senders(struct uet_socket *sock, uint64_t senders)
 
 int uet_socket_watch_receiver(struct uet_socket *sock, bool watched)
 {
-	struct epoll_event readable = {.events = EPOLLIN};
+	int ret = 0;
 
-	if (watched != sock->watched &&
-	    epoll_ctl(sock->net.wait_fd,
-		      watched ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, sock->rx_fd,
-		      &readable))
-		return -errno;
-	sock->watched = watched;
-	return 0;
+	if (watched != sock->watched)
+		ret = control(sock, watched ? EPOLL_CTL_ADD : EPOLL_CTL_DEL,
+			      &sock->mirror);
+	if (!ret)
+		sock->watched = watched;
+	return ret;
 }
 
 bool uet_socket_watch_all(struct uet_socket *sock)
@@ -99,6 +99,14 @@ void uet_socket_review_watches(struct uet_socket *sock)
 	sock->slept = false;
 }
 
+static bool is_watched(const struct uet_socket *sock,
+		       const struct uet_sender *sender)
+{
+	return sender == &sock->mirror
+		       ? sock->watched
+		       : !(sock->unwatched & bit_of(sock, sender));
+}
+
 void uet_socket_await_room(struct uet_socket *sock, struct uet_sender *sender)
 {
 	struct uet_sender *changed[] = {sock->awaited, sender};
@@ -107,6 +115,6 @@ void uet_socket_await_room(struct uet_socket *sock, struct uet_sender *sender)
 		return;
 	sock->awaited = sender;
 	for (size_t i = 0; i < UET_COUNT_OF(changed); i++)
-		if (changed[i] && !(sock->unwatched & bit_of(sock, changed[i])))
+		if (changed[i] && is_watched(sock, changed[i]))
 			control(sock, EPOLL_CTL_MOD, changed[i]);
 }

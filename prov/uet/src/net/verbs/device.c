@@ -243,10 +243,9 @@ void uet_verbs_init(struct uet_verbs *nic, struct uet_env *env,
 	nic->env = env;
 	nic->mode = mode;
 	nic->iface = config->iface;
-	memcpy(nic->net.addr.ip, nic->iface.ip, sizeof(nic->iface.ip));
+	uet_net_describe_link(&nic->net, &nic->iface);
 	nic->net.max_packet_len = uet_net_max_packet_len(config);
 	nic->net.max_burst_packets = UET_VERBS_MAX_BURST;
-	nic->net.link_bits_per_s = uet_iface_real_bits_per_s(&nic->iface);
 	nic->net.wait_fd = nic->timer_fd = nic->hops.probe_fd = -1;
 	nic->restart_ns = UET_NEVER;
 	uet_list_init(&nic->free_buffers);

@@ -65,6 +65,8 @@ static uint16_t source_port(const struct raw *raw,
 {
 	if (raw->strict && route->reply)
 		return route->entropy;
+	if (route->mirrored && !raw->strict)
+		return uet_slot_port(raw->end.addr.slot);
 	if (sends_from_block(raw))
 		return uet_slot_block(raw->end.addr.slot) +
 		       route->entropy % UET_BLOCK_PORTS;
@@ -103,7 +105,7 @@ static bool raw_unpack(const struct uet_verbs *nic, const struct ibv_wc *wc,
 	    frame.destination_port != uet_slot_port(raw->end.addr.slot))
 		return false;
 	memcpy(rx->peer.ip, frame.peer_ip, sizeof(rx->peer.ip));
-	rx->peer.slot = raw->strict ? 0 : uet_slot_of_source(frame.source_port);
+	uet_rx_set_source(rx, frame.source_port, raw->strict);
 	rx->entropy = raw->strict ? frame.source_port
 				  : frame.source_port % nic->net.entropy_count;
 	rx->data = bytes + frame.payload_offset;
@@ -329,6 +331,7 @@ int uet_raw_open(struct uet_env *env, const struct uet_net_config *config,
 	raw->nic.net.ops = &raw_ops;
 	raw->nic.net.sees_trims =
 		config->dscp_trimmed || config->dscp_trimmed_lasthop;
+	raw->nic.net.can_mirror = !config->strict;
 	raw->strict = config->strict;
 	raw->dscp_trimmed = config->dscp_trimmed;
 	raw->dscp_trimmed_lasthop = config->dscp_trimmed_lasthop;

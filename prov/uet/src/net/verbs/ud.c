@@ -65,6 +65,7 @@ static bool ud_unpack(const struct uet_verbs *nic, const struct ibv_wc *wc,
 		return false;
 	rx->entropy = uet_get_be16(header) % ENTROPY_COUNT;
 	rx->peer.slot = UET_NET_SLOT_IS_QP | uet_get_be24(header + 5);
+	rx->mirrored = false;
 	rx->data = header + UET_UD_HDR_LEN;
 	rx->len = wc->byte_len - GRH_LEN - UET_UD_HDR_LEN;
 	fill_prefix(&rx->prefix, &rx->peer, &nic->net.addr);
