@@ -36,6 +36,18 @@ static inline int uet_ip_family(const uint8_t ip[16])
 	return uet_ip_is_mapped_ipv4(ip) ? AF_INET : AF_INET6;
 }
 
+/* The width of an address of this family. */
+static inline uint32_t uet_ip_bits(const uint8_t ip[16])
+{
+	return uet_ip_is_mapped_ipv4(ip) ? 32 : 128;
+}
+
+/* fe80::/10. Such an address means nothing without its interface. */
+static inline bool uet_ip_is_link_local(const uint8_t ip[16])
+{
+	return ip[0] == 0xfe && (ip[1] & 0xc0) == 0x80;
+}
+
 static inline void uet_ip_from_ipv4(uint8_t ip[16], const void *ipv4)
 {
 	memset(ip, 0, 10);

@@ -63,6 +63,10 @@ static const char *unreachable_because(const struct uet_domain *domain,
 		       "FI_UET_VERBS_MODE=ud; exchange fi_getname() addresses";
 	if (uet_ip_is_any(addr->fep.ip) || uet_name_is_automatic(addr))
 		return "it names no endpoint; use the one from fi_getname()";
+	if (uet_ip_is_link_local(addr->fep.ip) &&
+	    !domain->engine->iface.infiniband)
+		return "its IPv6 address is link-local; use a global or unique "
+		       "local one";
 	if (uet_ip_family(addr->fep.ip) !=
 	    uet_ip_family(domain->engine->iface.ip))
 		return "one of us has IPv4 and the other IPv6; pick addresses "

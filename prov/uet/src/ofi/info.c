@@ -127,6 +127,20 @@ static int take_addresses(struct query *query, const char *node,
 	return error ? error : take_locator(query, &locator, flags);
 }
 
+/* On InfiniBand the same prefix is an ordinary subnet. */
+static int refuse_link_local(const struct query *query, const uint8_t ip[16])
+{
+	char text[INET6_ADDRSTRLEN];
+
+	if (!uet_ip_is_link_local(ip) ||
+	    query->params->fep.backend != UET_BACKEND_SOCKET)
+		return 0;
+	uet_alert("%s is an IPv6 link-local address, which cannot be used; "
+		  "choose a global or unique local one",
+		  uet_ip_text(ip, text));
+	return -FI_ENODATA;
+}
+
 /*
  * An earlier answer may serve as hints after its objects have closed, or with
  * another name. So where the hints give a name, that decides.
@@ -167,6 +181,18 @@ static int take_objects(struct query *query)
 	return error;
 }
 
+/* A domain that is named is the caller's own choice, even if it is "lo". */
+static bool needs_other_hosts(const struct query *query)
+{
+	const struct fi_info *hints = query->hints;
+
+	if (!hints || query->domain_name)
+		return false;
+	return hints->caps & FI_REMOTE_COMM ||
+	       (hints->domain_attr &&
+		hints->domain_attr->caps & FI_REMOTE_COMM);
+}
+
 /* Release the list with free(). */
 static int try_find_ifaces(const struct query *query,
 			   struct uet_iface_list *list)
@@ -175,6 +201,7 @@ static int try_find_ifaces(const struct query *query,
 		.backend = (enum uet_backend) query->params->fep.backend,
 		.filter = query->params->iface,
 		.family = query->family,
+		.remote = needs_other_hosts(query),
 	};
 	bool by_source = !uet_ip_is_any(query->source.fep.ip);
 	struct uet_env env;
@@ -183,10 +210,12 @@ static int try_find_ifaces(const struct query *query,
 	uet_system_env_init(&env);
 	/*
 	 * With no address in the hints, finding nothing is the fault of a
-	 * variable. Make that warning show even when the log is off.
+	 * variable or of the host. Make that warning show even when the log is
+	 * off.
 	 */
 	if (!by_source && query->family == AF_UNSPEC &&
-	    (which.filter || which.backend != UET_BACKEND_SOCKET))
+	    (which.filter || which.remote ||
+	     which.backend != UET_BACKEND_SOCKET))
 		env.log = uet_system_alert_log;
 	if (!by_source && (query->domain_name || !query->has_dest))
 		return uet_iface_list(&env, &which, list);
@@ -237,14 +266,10 @@ static void keep_best_ifaces(const struct query *query,
 			     struct uet_iface_list *list)
 {
 	const struct uet_iface *best = &list->ifaces[0];
-	const char *filter = query->params->iface;
 	size_t kept = 0;
 
-	/*
-	 * Keep all that were asked for by name. A filter that only excludes
-	 * names none.
-	 */
-	if ((filter && filter[strspn(filter, ", ")] != '^') ||
+	/* Keep all that were asked for by name. */
+	if (uet_iface_filter_selects(query->params->iface) ||
 	    query->domain_name)
 		return;
 	for (size_t i = 0; i < list->count; i++) {
@@ -396,6 +421,10 @@ int uet_getinfo(uint32_t version, const char *node, const char *service,
 		error = uet_params_load(&params);
 	if (!error)
 		error = take_addresses(&query, node, service, flags);
+	if (!error)
+		error = refuse_link_local(&query, query.source.fep.ip);
+	if (!error)
+		error = refuse_link_local(&query, query.dest.fep.ip);
 	if (!error)
 		error = find_ifaces(&query, &list);
 	if (error)

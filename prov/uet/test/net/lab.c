@@ -204,7 +204,8 @@ void lab_node_init(struct lab_node *node, int host)
 int lab_try_open(struct lab_node *node, const char *filter,
 		 struct uet_net_config config)
 {
-	struct uet_iface_query query = {config.backend, filter, AF_UNSPEC};
+	struct uet_iface_query query = {.backend = config.backend,
+					.filter = filter};
 	struct uet_iface_list list;
 	int ret;
 

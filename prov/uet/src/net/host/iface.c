@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "net/host/netdev.h"
 #include "net/host/route.h"
 #include "net/host/topo.h"
 #include "net/ip.h"
@@ -18,6 +19,7 @@ static bool item_matches(const char *item, const struct uet_iface *iface)
 {
 	return !fnmatch(item, iface->name, 0) ||
 	       (iface->netdev[0] && !fnmatch(item, iface->netdev, 0)) ||
+	       (iface->label[0] && !fnmatch(item, iface->label, 0)) ||
 	       uet_ip_in_subnet(iface->ip, item);
 }
 
@@ -45,6 +47,13 @@ static bool passes(const char *filter, const struct uet_iface *iface)
 	return selected || !selective;
 }
 
+bool uet_iface_filter_selects(const char *filter)
+{
+	const char *first = filter ? filter + strspn(filter, ", ") : "";
+
+	return *first && *first != '^';
+}
+
 uint64_t uet_iface_real_bits_per_s(const struct uet_iface *iface)
 {
 	return strcmp(iface->driver, "veth") ? iface->bits_per_s : 0;
@@ -57,6 +66,8 @@ static int compare(const struct uet_iface *a, const struct uet_iface *b)
 		return a->link_up ? -1 : 1;
 	if (a->kind != b->kind)
 		return a->kind < b->kind ? -1 : 1;
+	if (a->standing != b->standing)
+		return a->standing < b->standing ? -1 : 1;
 	if (uet_iface_real_bits_per_s(a) != uet_iface_real_bits_per_s(b))
 		return uet_iface_real_bits_per_s(a) >
 				       uet_iface_real_bits_per_s(b)
@@ -94,13 +105,57 @@ static int scan(struct uet_env *env, enum uet_backend backend,
 	return ret;
 }
 
-static bool is_listed(const struct uet_iface *ifaces, size_t count,
-		      const char *name)
+/* The index of the first entry with this name, or else `count`. */
+static size_t find_name(const struct uet_iface *ifaces, size_t count,
+			const char *name)
 {
-	for (size_t i = 0; i < count; i++)
-		if (!strcmp(ifaces[i].name, name))
-			return true;
-	return false;
+	size_t i = 0;
+
+	while (i < count && strcmp(ifaces[i].name, name) != 0)
+		i++;
+	return i;
+}
+
+static bool fits(const struct uet_iface_query *query,
+		 const struct uet_iface *iface)
+{
+	return (query->family == AF_UNSPEC ||
+		query->family == uet_ip_family(iface->ip)) &&
+	       passes(query->filter, iface);
+}
+
+/*
+ * Warns if a working link would fit the query but for its address. Returns
+ * -ENODATA if it did, another error if it could not look, and otherwise 0.
+ */
+static int refuse_unusable(struct uet_env *env,
+			   const struct uet_iface_query *query)
+{
+	const struct uet_iface *found = NULL;
+	struct uet_iface_list unusable;
+	char ip[INET6_ADDRSTRLEN];
+	int ret = uet_netdev_scan_unusable(env, &unusable);
+
+	if (ret)
+		return ret;
+	for (size_t i = 0; i < unusable.count; i++) {
+		const struct uet_iface *iface = &unusable.ifaces[i];
+
+		if (iface->kind == UET_IFACE_LINK && iface->link_up &&
+		    fits(query, iface) &&
+		    (!found || iface->standing > found->standing))
+			found = iface;
+	}
+	if (found)
+		uet_log(env, UET_LOG_WARN,
+			"%s has no usable address: %s %s; give it another, or "
+			"set FI_UET_IFACE=lo for a job within this host",
+			found->name, uet_ip_text(found->ip, ip),
+			found->standing == UET_STANDING_LINK_LOCAL
+				? "is IPv6 link-local"
+				: "failed duplicate address detection");
+	uet_free(env, unusable.ifaces);
+	return found ? -ENODATA : 0;
 }
 
 static void explain_no_match(struct uet_env *env,
@@ -114,7 +169,7 @@ static void explain_no_match(struct uet_env *env,
 	size_t len = 0;
 
 	for (size_t i = 0; i < all->count && len < sizeof(names); i++)
-		if (!is_listed(all->ifaces, i, all->ifaces[i].name))
+		if (find_name(all->ifaces, i, all->ifaces[i].name) == i)
 			len += snprintf(names + len, sizeof(names) - len,
 					"%s%s (%s)", len ? ", " : "",
 					all->ifaces[i].name,
@@ -142,30 +197,108 @@ static void order_best(struct uet_iface_list *list)
 		uet_topo_order(list->ifaces, best);
 }
 
+/*
+ * Whether the kernel would send from this address: to a neighbour, or by the
+ * default route if the address has no subnet.
+ */
+static bool is_kernels_source(const struct uet_iface *iface)
+{
+	/* Addresses for documentation, which only a default route leads to. */
+	static const uint8_t far_ipv4[16] = {[10] = 0xff, 0xff, 203, 0, 113, 1};
+	static const uint8_t far_ipv6[16] = {0x3f, 0xff, [15] = 1};
+	uint32_t host_bits = uet_ip_bits(iface->ip) - iface->prefix_len;
+	uint8_t to[16], from[16];
+
+	if (host_bits) {
+		/* In the other half of the subnet, far from our own addresses.
+		 */
+		uint32_t bit = host_bits - 1;
+
+		memcpy(to, iface->ip, sizeof(to));
+		to[15 - bit / 8] ^= 1U << bit % 8;
+	} else {
+		memcpy(to,
+		       uet_ip_family(iface->ip) == AF_INET ? far_ipv4
+							   : far_ipv6,
+		       sizeof(to));
+	}
+	return uet_route_source(to, from) &&
+	       !memcmp(from, iface->ip, sizeof(from));
+}
+
+/* Keeps the best address of each interface that fits. Returns how many. */
+static size_t keep_fitting(const struct uet_iface_query *query,
+			   struct uet_iface_list *all)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < all->count; i++) {
+		const struct uet_iface *iface = &all->ifaces[i];
+		size_t at = find_name(all->ifaces, kept, iface->name);
+
+		if (!fits(query, iface))
+			continue;
+		if (at == kept)
+			all->ifaces[kept++] = *iface;
+		else if (!compare(iface, &all->ifaces[at]) &&
+			 !is_kernels_source(&all->ifaces[at]) &&
+			 is_kernels_source(iface))
+			all->ifaces[at] = *iface;
+	}
+	return kept;
+}
+
+/* Even a link without a carrier counts, as it may get one. */
+static bool has_network(const struct uet_iface_list *list)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		const struct uet_iface *iface = &list->ifaces[i];
+
+		if (iface->kind < UET_IFACE_PRIVATE ||
+		    (iface->kind == UET_IFACE_PRIVATE && iface->link_up))
+			return true;
+	}
+	return false;
+}
+
+/* Loopback stays only on a host with no network, where it reaches every peer.
+ */
+static int drop_loopback(struct uet_env *env,
+			 const struct uet_iface_query *query,
+			 struct uet_iface_list *list)
+{
+	size_t kept = 0;
+
+	if (!has_network(list))
+		return refuse_unusable(env, query);
+	for (size_t i = 0; i < list->count; i++)
+		if (list->ifaces[i].kind != UET_IFACE_LOOPBACK)
+			list->ifaces[kept++] = list->ifaces[i];
+	list->count = kept;
+	return 0;
+}
+
 int uet_iface_list(struct uet_env *env, const struct uet_iface_query *query,
 		   struct uet_iface_list *list)
 {
-	struct uet_iface_list all;
-	size_t kept = 0;
+	struct uet_iface_list all, kept;
 	int ret = scan(env, query->backend, &all);
 
 	if (ret)
 		return ret;
-	for (size_t i = 0; i < all.count; i++) {
-		const struct uet_iface *iface = &all.ifaces[i];
-
-		if ((query->family == AF_UNSPEC ||
-		     query->family == uet_ip_family(iface->ip)) &&
-		    passes(query->filter, iface) &&
-		    !is_listed(all.ifaces, kept, iface->name))
-			all.ifaces[kept++] = *iface;
+	kept = (struct uet_iface_list){all.ifaces, keep_fitting(query, &all)};
+	if (!kept.count) {
+		if (!refuse_unusable(env, query))
+			explain_no_match(env, query, &all);
+		ret = -ENODATA;
+	} else if (query->remote && !uet_iface_filter_selects(query->filter)) {
+		ret = drop_loopback(env, query, &kept);
 	}
-	if (!kept) {
-		explain_no_match(env, query, &all);
+	if (ret) {
 		uet_free(env, all.ifaces);
-		return -ENODATA;
+		return ret;
 	}
-	*list = (struct uet_iface_list){all.ifaces, kept};
+	*list = kept;
 	order_best(list);
 	return 0;
 }
@@ -178,8 +311,42 @@ static bool owns(const struct uet_iface *iface, const uint8_t ip[16])
 		uet_ip_in_subnet(ip, "127.0.0.0/8"));
 }
 
+static uint32_t common_bytes(const uint8_t a[16], const uint8_t b[16])
+{
+	uint32_t count = 0;
+
+	while (count < 16 && a[count] == b[count])
+		count++;
+	return count;
+}
+
+/* Exchanges the address for the nearest stable one of its interface, if any. */
+static void prefer_stable(const struct uet_iface_query *query,
+			  const struct uet_iface_list *all,
+			  struct uet_iface *iface)
+{
+	const struct uet_iface *best = NULL;
+
+	if (iface->standing == UET_STANDING_STABLE)
+		return;
+	for (size_t i = 0; i < all->count; i++) {
+		const struct uet_iface *other = &all->ifaces[i];
+
+		if (other->standing == UET_STANDING_STABLE &&
+		    other->kind == iface->kind &&
+		    !strcmp(other->name, iface->name) &&
+		    uet_ip_family(other->ip) == uet_ip_family(iface->ip) &&
+		    passes(query->filter, other) &&
+		    (!best || common_bytes(other->ip, iface->ip) >
+				      common_bytes(best->ip, iface->ip)))
+			best = other;
+	}
+	if (best)
+		*iface = *best;
+}
+
 static int find_owner(struct uet_env *env, const struct uet_iface_query *query,
-		      const uint8_t ip[16], struct uet_iface *iface)
+		      const uint8_t ip[16], bool exact, struct uet_iface *iface)
 {
 	struct uet_iface_list all;
 	int ret = scan(env, query->backend, &all);
@@ -195,6 +362,8 @@ static int find_owner(struct uet_env *env, const struct uet_iface_query *query,
 		memmove(iface->ip, ip, sizeof(iface->ip));
 		ret = 0;
 	}
+	if (!ret && !exact)
+		prefer_stable(query, &all, iface);
 	uet_free(env, all.ifaces);
 	return ret;
 }
@@ -203,7 +372,7 @@ int uet_iface_by_source(struct uet_env *env,
 			const struct uet_iface_query *query,
 			const uint8_t ip[16], struct uet_iface *iface)
 {
-	int ret = find_owner(env, query, ip, iface);
+	int ret = find_owner(env, query, ip, true, iface);
 	char text[INET6_ADDRSTRLEN];
 
 	if (ret == -ENODATA)
@@ -225,7 +394,7 @@ int uet_iface_by_destination(struct uet_env *env,
 	int ret = -ENODATA;
 
 	if (uet_route_source(ip, source))
-		ret = find_owner(env, query, source, iface);
+		ret = find_owner(env, query, source, false, iface);
 	if (ret != -ENODATA)
 		return ret;
 	same_family.family = uet_ip_family(ip);

@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <ifaddrs.h>
 #include <net/if.h>
 #include <net/if_arp.h>
 #include <netinet/in.h>
@@ -20,8 +19,10 @@
 #include <linux/ethtool.h>
 #include <linux/if.h>
 #include <linux/if_bridge.h>
+#include <linux/rtnetlink.h>
 #include <linux/sockios.h>
 
+#include "net/host/address.h"
 #include "net/ip.h"
 #include "net/setup.h"
 
@@ -131,11 +132,12 @@ static enum uet_iface_kind classify(int fd, const struct uet_iface *iface,
 	if (starts_with_any(iface->name,
 			    "docker virbr cni podman lxcbr lxdbr kube- "
 			    "vboxnet vmnet cilium_ ") ||
-	    starts_with_any(iface->driver, "dummy cdc_ether rndis_host ") ||
-	    uet_ip_in_subnet(iface->ip, "169.254.0.0/16") ||
+	    starts_with_any(iface->driver, "cdc_ether rndis_host ") ||
 	    (!strcmp(iface->driver, "bridge") &&
 	     !bridge_has_uplink(fd, iface->netdev)))
 		return UET_IFACE_PRIVATE;
+	if (!strcmp(iface->driver, "dummy"))
+		return UET_IFACE_ROUTED;
 	if (flags & IFF_POINTOPOINT ||
 	    (hardware != ARPHRD_ETHER && hardware != ARPHRD_INFINIBAND) ||
 	    starts_with_any(iface->driver, "tun vxlan geneve ") ||
@@ -144,39 +146,33 @@ static enum uet_iface_kind classify(int fd, const struct uet_iface *iface,
 	return UET_IFACE_LINK;
 }
 
-static uint8_t prefix_len(const struct sockaddr *netmask)
+static bool has_carrier(int fd, const char *name, unsigned int flags)
 {
-	uint8_t mask[16], bits = 0;
-
-	if (!netmask)
-		return 0;
-	uet_sockaddr_get((const union uet_sockaddr *) netmask, mask);
-	for (size_t i = netmask->sa_family == AF_INET ? 12 : 0; i < 16; i++)
-		bits += __builtin_popcount(mask[i]);
-	return bits;
-}
-
-/* False if the device has gone meanwhile. */
-static bool describe(int fd, const struct ifaddrs *entry,
-		     struct uet_iface *iface)
-{
-	struct ethtool_drvinfo info;
+	struct ethtool_value link = {.cmd = ETHTOOL_GLINK};
 	struct ifreq request;
 
-	*iface = (struct uet_iface){.numa_node = -1};
-	/* An IPv4 address may be labelled, as in "eth0:1". */
-	snprintf(iface->netdev, sizeof(iface->netdev), "%.*s",
-		 (int) strcspn(entry->ifa_name, ":"), entry->ifa_name);
-	memcpy(iface->name, iface->netdev, sizeof(iface->netdev));
-	uet_sockaddr_get((const union uet_sockaddr *) entry->ifa_addr,
-			 iface->ip);
-	iface->prefix_len = prefix_len(entry->ifa_netmask);
 	/* IFF_RUNNING follows the carrier up to a second late. */
-	iface->link_up = entry->ifa_flags & (IFF_RUNNING | IFF_LOWER_UP);
+	return flags & IFF_RUNNING ||
+	       (!ask(fd, name, SIOCETHTOOL, &link, &request) && link.data);
+}
 
-	if (ask(fd, iface->netdev, SIOCGIFINDEX, NULL, &request))
+/* False if the device is down, or has gone meanwhile. */
+static bool describe_device(int fd, uint32_t ifindex, struct uet_iface *iface)
+{
+	struct ifreq request = {.ifr_ifindex = (int) ifindex};
+	struct ethtool_drvinfo info;
+	unsigned int flags;
+
+	*iface = (struct uet_iface){.ifindex = ifindex, .numa_node = -1};
+	if (ioctl(fd, SIOCGIFNAME, &request))
 		return false;
-	iface->ifindex = request.ifr_ifindex;
+	memcpy(iface->netdev, request.ifr_name, sizeof(iface->netdev));
+	memcpy(iface->name, iface->netdev, sizeof(iface->netdev));
+	if (ask(fd, iface->netdev, SIOCGIFFLAGS, NULL, &request) ||
+	    !(request.ifr_flags & IFF_UP))
+		return false;
+	flags = (uint16_t) request.ifr_flags;
+	iface->link_up = has_carrier(fd, iface->netdev, flags);
 	if (ask(fd, iface->netdev, SIOCGIFMTU, NULL, &request))
 		return false;
 	iface->mtu = request.ifr_mtu;
@@ -188,55 +184,90 @@ static bool describe(int fd, const struct ifaddrs *entry,
 	snprintf(iface->driver, sizeof(iface->driver), "%s", info.driver);
 	uet_netdev_set_pci(iface, info.bus_info);
 	iface->bits_per_s = link_bits_per_s(fd, iface->netdev);
-	iface->kind = classify(fd, iface, entry->ifa_flags,
-			       request.ifr_hwaddr.sa_family);
+	iface->kind = classify(fd, iface, flags, request.ifr_hwaddr.sa_family);
 	return true;
 }
 
-static bool is_usable(const struct ifaddrs *entry)
+/* An address may reach further than its device suggests, or less far. */
+static enum uet_iface_kind kind_with(enum uet_iface_kind device,
+				     const struct uet_host_address *address)
 {
-	const union uet_sockaddr *addr =
-		(const union uet_sockaddr *) entry->ifa_addr;
+	bool confined = address->scope == RT_SCOPE_HOST ||
+			uet_ip_in_subnet(address->ip, "169.254.0.0/16");
 
-	if (!addr || !(entry->ifa_flags & IFF_UP))
-		return false;
-	return addr->any.sa_family == AF_INET ||
-	       (addr->any.sa_family == AF_INET6 &&
-		!uet_ip_in_subnet(addr->in6.sin6_addr.s6_addr, "fe80::/10"));
+	if (device != UET_IFACE_LOOPBACK)
+		return confined ? UET_IFACE_PRIVATE : device;
+	return confined || address->scope == RT_SCOPE_LINK ||
+			       uet_ip_in_subnet(address->ip, "127.0.0.0/8")
+		       ? UET_IFACE_LOOPBACK
+		       : UET_IFACE_ROUTED;
 }
 
-static int describe_all(struct uet_env *env, const struct ifaddrs *entries,
+static bool describe(int fd, const struct uet_host_address *address,
+		     struct uet_iface *iface)
+{
+	if (!describe_device(fd, address->ifindex, iface))
+		return false;
+	memcpy(iface->ip, address->ip, sizeof(iface->ip));
+	memcpy(iface->label, address->label, sizeof(iface->label));
+	iface->prefix_len = address->prefix_len;
+	iface->standing = address->standing;
+	iface->kind = kind_with(iface->kind, address);
+	return true;
+}
+
+/* The smallest MTU of the links that a routed address may be reached by. */
+static uint32_t uplink_mtu(int fd, const struct uet_host_addresses *addresses)
+{
+	uint32_t mtu = UINT32_MAX;
+	struct uet_iface link;
+
+	for (size_t i = 0; i < addresses->count; i++)
+		if (describe(fd, &addresses->all[i], &link) &&
+		    link.kind == UET_IFACE_LINK && link.link_up)
+			mtu = UET_MIN(mtu, link.mtu);
+	return mtu == UINT32_MAX ? ETH_DATA_LEN : mtu;
+}
+
+static int describe_all(struct uet_env *env,
+			const struct uet_host_addresses *addresses, bool usable,
 			struct uet_iface_list *list)
 {
 	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	size_t room = 1;
+	uint32_t routed_mtu = 0;
 
 	if (fd < 0)
 		return -errno;
-	for (const struct ifaddrs *at = entries; at; at = at->ifa_next)
-		room += is_usable(at);
-	list->ifaces = env->alloc(env, room * sizeof(*list->ifaces));
-	for (const struct ifaddrs *at = entries; at && list->ifaces;
-	     at = at->ifa_next)
-		if (is_usable(at) &&
-		    describe(fd, at, &list->ifaces[list->count]))
-			list->count++;
+	list->ifaces =
+		env->alloc(env, (addresses->count + 1) * sizeof(*list->ifaces));
+	for (size_t i = 0; list->ifaces && i < addresses->count; i++) {
+		const struct uet_host_address *address = &addresses->all[i];
+		struct uet_iface *iface = &list->ifaces[list->count];
+
+		if ((address->standing < UET_STANDING_LINK_LOCAL) != usable ||
+		    !describe(fd, address, iface))
+			continue;
+		list->count++;
+		if (iface->kind != UET_IFACE_ROUTED)
+			continue;
+		if (!routed_mtu)
+			routed_mtu = uplink_mtu(fd, addresses);
+		iface->mtu = UET_MIN(iface->mtu, routed_mtu);
+	}
 	close(fd);
 	return list->ifaces ? 0 : -ENOMEM;
 }
 
-int uet_netdev_scan(struct uet_env *env, struct uet_iface_list *list)
+static int scan(struct uet_env *env, bool usable, struct uet_iface_list *list)
 {
+	struct uet_host_addresses addresses;
 	char text[UET_SETUP_TEXT_LEN];
-	struct ifaddrs *entries;
-	int ret;
+	int ret = uet_host_addresses(env, &addresses);
 
 	*list = (struct uet_iface_list){0};
-	if (getifaddrs(&entries)) {
-		ret = errno ? -errno : -EIO;
-	} else {
-		ret = describe_all(env, entries, list);
-		freeifaddrs(entries);
+	if (!ret) {
+		ret = describe_all(env, &addresses, usable, list);
+		uet_free(env, addresses.all);
 	}
 	/* The caller tries again after a failure that may pass. */
 	if (ret && !uet_setup_may_pass(ret))
@@ -244,4 +275,14 @@ int uet_netdev_scan(struct uet_env *env, struct uet_iface_list *list)
 			"cannot list the network interfaces: %s",
 			uet_setup_explain(ret, text));
 	return ret;
+}
+
+int uet_netdev_scan(struct uet_env *env, struct uet_iface_list *list)
+{
+	return scan(env, true, list);
+}
+
+int uet_netdev_scan_unusable(struct uet_env *env, struct uet_iface_list *list)
+{
+	return scan(env, false, list);
 }

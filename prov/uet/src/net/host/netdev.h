@@ -7,9 +7,11 @@
 
 /*
  * One entry for each address of each device that is up, in the kernel's
- * order, without IPv6 link-local addresses. Returns 0 or a negative errno.
+ * order, without those that are never offered. Returns 0 or a negative errno.
  */
 int uet_netdev_scan(struct uet_env *env, struct uet_iface_list *list);
+/* The same for the addresses that it leaves out, to explain a refusal. */
+int uet_netdev_scan_unusable(struct uet_env *env, struct uet_iface_list *list);
 /* Fills in what sysfs knows of a PCI function, such as "0000:3b:00.0". */
 void uet_netdev_set_pci(struct uet_iface *iface, const char *bus_id);
 
