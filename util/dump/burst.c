@@ -31,8 +31,10 @@ bool uet_dump_crc_ok(const struct uet_dump_frame *frame, const uint8_t *buf,
 
 static bool cut_fits(const struct uet_dump_frame *frame, size_t at)
 {
-	return at >= PACKET_MIN_LEN && at + PACKET_MIN_LEN <= frame->len &&
-	       uet_pds_hdr_len(frame->payload[at] >> 3) &&
+	size_t next = at + frame->gap;
+
+	return at >= PACKET_MIN_LEN && next + PACKET_MIN_LEN <= frame->len &&
+	       uet_pds_hdr_len(frame->payload[next] >> 3) &&
 	       uet_dump_crc_ok(frame, frame->payload, at);
 }
 
@@ -43,7 +45,8 @@ static size_t secure_stride(const struct uet_dump_frame *frame, size_t hdr_len)
 		memmem(frame->payload + hdr_len, frame->len - hdr_len,
 		       frame->payload, hdr_len - COUNTER_TAIL_LEN);
 
-	return next ? (size_t) (next - frame->payload) : frame->len;
+	return next ? (size_t) (next - frame->payload) - frame->gap
+		    : frame->len;
 }
 
 size_t uet_dump_burst_stride(const struct uet_dump_frame *frame, size_t guess)

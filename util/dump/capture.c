@@ -42,6 +42,7 @@ struct capture {
 	struct uet_dump_decryptor *decryptor;
 	struct uet_dump_summary summary;
 	struct uet_dump_frame frame;
+	bool is_service[UINT16_MAX + 1]; /* a port header has named the port */
 	struct timeval start;
 	struct timeval now;
 	uint64_t frames;
@@ -166,18 +167,23 @@ static bool dump_frame(struct capture *capture)
 		    !uet_dump_summary_add(&capture->summary, frame,
 					  &decoded.packet))
 			return false;
-		at += len;
+		at += len + frame->gap;
 	} while (at < frame->len);
 	return true;
 }
 
-static bool is_wanted(const struct capture *capture)
+static bool is_wanted(struct capture *capture)
 {
 	const struct uet_dump_frame *frame = &capture->frame;
+	uint16_t port = capture->options->port;
 
-	if (capture->options->port)
-		return frame->dst.port == capture->options->port;
-	return frame->native || uet_dump_frame_in_slots(frame);
+	if (port)
+		return frame->dst.port == port || frame->named_port == port;
+	if (frame->named_port)
+		capture->is_service[frame->named_port] = true;
+	return frame->native || frame->named_port ||
+	       uet_dump_frame_in_slots(frame) ||
+	       capture->is_service[frame->dst.port];
 }
 
 /* Returns NULL at the end of the file, or why it stopped short. */

@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include "net/ip.h"
+#include "net/port_hdr.h"
 #include "wire/bytes.h"
 
 enum {
@@ -96,6 +97,12 @@ static bool parse_transport(struct uet_dump_frame *frame, int protocol,
 	}
 	frame->payload = buf + hdr_len;
 	frame->len = len - hdr_len;
+	if (!frame->native)
+		frame->named_port =
+			uet_port_hdr_read(frame->payload, frame->len);
+	frame->gap = frame->named_port ? UET_PORT_HDR_LEN : 0;
+	frame->payload += frame->gap;
+	frame->len -= frame->gap;
 	return true;
 }
 
@@ -155,7 +162,7 @@ size_t uet_dump_frame_prefix(uint8_t *prefix,
 	if (frame->native)
 		return 2 * addr_len + ENTROPY_LEN;
 	uet_put_be16(udp + 4, UET_UDP_HDR_LEN + len);
-	uet_put_be16(udp + 6, 0);
+	uet_put_be16(udp + 6, frame->named_port);
 	return 2 * addr_len + UET_UDP_HDR_LEN;
 }
 
@@ -167,7 +174,13 @@ bool uet_dump_frame_in_slots(const struct uet_dump_frame *frame)
 
 uint16_t uet_dump_frame_reply_port(const struct uet_dump_frame *frame)
 {
-	if (!uet_dump_frame_in_slots(frame))
+	bool from_block = frame->src.port >= uet_slot_block(0) &&
+			  frame->src.port < uet_slot_block(UET_SLOT_COUNT);
+
+	if (frame->named_port)
+		return frame->named_port;
+	/* Another implementation, on a fabric that has moved UET's port. */
+	if (frame->native || (!uet_dump_frame_in_slots(frame) && !from_block))
 		return frame->dst.port;
 	return uet_slot_port(uet_slot_of_source(frame->src.port));
 }

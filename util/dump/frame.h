@@ -25,7 +25,10 @@ struct uet_dump_frame {
 	struct uet_dump_host dst;
 	const uint8_t *payload;
 	size_t len;
-	bool native;  /* no UDP, so no destination port */
+	/* From the port header, which `payload` starts after; 0 if none. */
+	uint16_t named_port;
+	size_t gap;  /* between two packets of a burst: the next one's header */
+	bool native; /* no UDP, so no destination port */
 	bool trimmed; /* by a switch */
 	bool snapped; /* by the capture's length limit */
 	bool ecn_marked;
@@ -44,7 +47,7 @@ bool uet_dump_frame_parse(struct uet_dump_frame *frame, int link_type,
 size_t uet_dump_frame_prefix(uint8_t *prefix,
 			     const struct uet_dump_frame *frame, size_t len);
 
-/* Whether it goes to one of the ports on which the provider listens. */
+/* Whether it goes to the port of an ordinary slot. */
 bool uet_dump_frame_in_slots(const struct uet_dump_frame *frame);
 /* The port on which the frame's sender listens. */
 uint16_t uet_dump_frame_reply_port(const struct uet_dump_frame *frame);

@@ -14,7 +14,7 @@ static const char help[] =
 "\n"
 "  -f, --fields         print every field, as name=value\n"
 "  -s, --summary        print only the summary\n"
-"  -p, --port PORT      decode this UDP port, not 4793-5304\n"
+"  -p, --port PORT      decode only this UDP port or service\n"
 "  -k, --key-file FILE  decrypt with the job's key file\n"
 "  -n, --no-crc         the packets have no CRC trailer\n"
 "  -x, --hex            read one UDP payload a line, in hexadecimal, and\n"

@@ -1,5 +1,6 @@
 -- SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
--- Wireshark dissector for Ultra Ethernet Transport on UDP ports 4793-5304.
+-- Wireshark dissector for Ultra Ethernet Transport on UDP ports 4793-5304, and
+-- for what a service sends to any port. Use "Decode As" for what it receives.
 --
 --   tshark -X lua_script:uet.lua -r job.pcap -Y 'fi_uet.pds.retx == 1'
 --
@@ -11,6 +12,8 @@ uet.prefs.crc = Pref.bool("Packets end in a CRC", true,
 
 local FIRST_PORT, LAST_PORT = 4793, 5304
 local CRC_LEN = 4
+-- A service puts this marker and its port ahead of each packet.
+local PORT_MARKER, PORT_HDR_LEN = 0xf800, 4
 
 local function names(first, list, into)
 	local result = into or {}
@@ -377,11 +380,20 @@ local function addresses(pinfo)
 	return result
 end
 
--- The CRC also covers both addresses and the UDP header, with checksum 0.
+-- The port in the port header of the datagram in hand, or 0.
+local named_port = 0
+
+local function read_port_header(tvb)
+	local present = tvb:len() > PORT_HDR_LEN and tvb:range(0, 2):uint() == PORT_MARKER
+	return present and tvb:range(2, 2):uint() or 0
+end
+
+-- The CRC also covers both addresses and the UDP header, with the named port as
+-- its checksum.
 local function crc_ok(packet, pinfo)
 	local len = packet:len() - CRC_LEN
 	local text = addresses(pinfo) .. be16(pinfo.src_port) .. be16(pinfo.dst_port)
-		.. be16(packet:len() + 8) .. be16(0) .. packet:range(0, len):raw()
+		.. be16(packet:len() + 8) .. be16(named_port) .. packet:range(0, len):raw()
 	local band, bxor, rshift = bit.band, bit.bxor, bit.rshift
 	local crc = 0xffffffff
 
@@ -423,6 +435,18 @@ local function burst_stride(tvb, pinfo)
 	return total
 end
 
+-- The same behind port headers, which come round again.
+local function headed_stride(tvb, pinfo)
+	local bytes, header = tvb:raw(), tvb:raw(0, PORT_HDR_LEN)
+	local secure = tvb:range(PORT_HDR_LEN, 1):bitfield(0, 5) == 1
+	local again = bytes:find(header, PORT_HDR_LEN + CRC_LEN + 2, true)
+
+	while again and not secure and not crc_ok(tvb:range(PORT_HDR_LEN, again - 1 - PORT_HDR_LEN), pinfo) do
+		again = bytes:find(header, again + 1, true)
+	end
+	return again and again - 1 or tvb:len()
+end
+
 local function dissect_packet(packet, whole, pinfo, root)
 	local tree = root:add(uet, packet)
 	local secure = packet:bitfield(0, 5) == 1
@@ -460,16 +484,22 @@ function uet.dissector(tvb, pinfo, root)
 	local lengths = {udp_length()}
 	local whole = total == tvb:reported_len()
 		and (#lengths == 0 or lengths[#lengths].value <= total + 8)
-	local stride = whole and uet.prefs.crc and burst_stride(tvb, pinfo) or total
+	named_port = read_port_header(tvb)
+	local skip = named_port > 0 and PORT_HDR_LEN or 0
+	local find_stride = named_port > 0 and headed_stride or burst_stride
+	local stride = whole and uet.prefs.crc and find_stride(tvb, pinfo) or total
 	local summary
 
-	for at = 0, total - 1, stride do
-		local packet = tvb:range(at, math.min(stride, total - at))
+	for at = skip, total - 1, stride do
+		local packet = tvb:range(at, math.min(stride - skip, total - at))
 		local text = dissect_packet(packet, whole, pinfo, root)
 		summary = summary or text
 	end
 	if stride < total then
 		summary = string.format("%s [burst of %d]", summary, math.ceil(total / stride))
+	end
+	if named_port > 0 then
+		summary = string.format("%s [from service %d]", summary, named_port)
 	end
 	pinfo.cols.protocol = "UET"
 	pinfo.cols.info = summary .. (whole and "" or " [cut short]")
@@ -477,3 +507,6 @@ function uet.dissector(tvb, pinfo, root)
 end
 
 DissectorTable.get("udp.port"):add(FIRST_PORT .. "-" .. LAST_PORT, uet)
+uet:register_heuristic("udp", function(tvb, pinfo, root)
+	return read_port_header(tvb) > 0 and uet.dissector:call(tvb, pinfo, root) > 0
+end)

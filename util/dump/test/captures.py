@@ -53,6 +53,7 @@ class Route:
     dst: str = "192.168.42.2"
     sport: int = 0xBEEF
     dport: int = 4793
+    service: int = 0  # the port that the sender names in a port header, if any
 
     def addresses(self) -> bytes:
         return b"".join(ipaddress.ip_address(a).packed for a in (self.src, self.dst))
@@ -61,7 +62,9 @@ class Route:
         return struct.pack("!HHHH", self.sport, self.dport, 8 + length, 0)
 
     def seal(self, packet: bytes) -> bytes:
-        return packet + crc32c(self.addresses() + self.udp(len(packet) + 4) + packet)
+        port = struct.pack("!H", self.service)
+        header = b"\xf8\0" + port if self.service else b""
+        return header + packet + crc32c(self.addresses() + self.udp(len(packet) + 4)[:6] + port + packet)
 
     def ip(self, body: bytes, protocol: int = 17, tos: int = 0) -> bytes:
         if ":" in self.src:

@@ -50,6 +50,14 @@ class Captures(unittest.TestCase):
         self.expect(capture, "2 UET packets in 2 of 4 frames, 2 good")
         self.expect(capture, "1 UET packets in 1 of 4 frames, 1 good", "--port", " 5305 ")
 
+    def test_services(self) -> None:
+        parts = [send(i, bytes(1111), 1111 * i, 9999) for i in range(3)]
+        server = Route("192.168.42.2", "192.168.42.1", sport=50000, dport=40000, service=7000)
+        client = Route(sport=16384, dport=7000)
+        capture = pcap(client.burst(PLAIN), server.burst(*parts, ack(7)), client.burst(PLAIN))
+        self.expect(capture, "5 UET packets in 2 of 3 frames, 5 good")
+        self.expect(capture, "6 UET packets in 3 of 3 frames, 6 good", "--port", "7000")
+
     def test_any_changed_byte_fails_the_crc(self) -> None:
         covered = [*range(12, 22), *range(28, len(GOOD))]
         frames = [GOOD[:at] + bytes([GOOD[at] ^ 1]) + GOOD[at + 1 :] for at in covered]

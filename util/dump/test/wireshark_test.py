@@ -28,6 +28,12 @@ class Dissector(unittest.TestCase):
         packets = dissect(pcap(*(Route().burst(*burst) for burst in bursts)))
         self.assertEqual([true(p["crc_ok"]) for p in packets], [True] * 10)
 
+    def test_a_service_is_found_on_any_port(self) -> None:
+        parts = [send(i, bytes.fromhex("f8001b58") * 9, 36 * i, 9999) for i in range(3)]
+        routes = [Route(sport=50000, dport=port, service=7000) for port in (4793, 40001)]
+        packets = dissect(pcap(*(route.burst(*parts, ack(7)) for route in routes)))
+        self.assertEqual([true(p["crc_ok"]) for p in packets], [True] * 8)
+
     def test_encrypted_burst(self) -> None:
         payload = b"".join(bytes.fromhex(f"0d000001000000071dc074e50000002{i}") + bytes(40) for i in (3, 4))
         self.assertEqual(
