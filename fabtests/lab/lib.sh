@@ -70,14 +70,15 @@ lab_furnish() {
 # lab_mtu BYTES
 lab_mtu() { ip link set lo mtu "$1"; }
 
-# lab_loss PERCENT: drop that share of the packets to the UET ports, on arrival
-# so that the sender is told nothing. PERCENT is a whole number; 0 is off.
+# lab_loss PERCENT: drop that share of all UDP packets, as a service may be on
+# any port. They are dropped on arrival, so that the sender is told nothing.
+# PERCENT is a whole number; 0 is off.
 lab_loss() {
 	nft flush chain inet lab loss
 	# A segmentation super-packet would cross lo, and be dropped, as one.
 	ethtool -K lo tx-udp-segmentation "$( (($1)) && echo off || echo on)" >/dev/null
 	(($1)) || return 0
-	nft add rule inet lab loss udp dport "$lab_ports" \
+	nft add rule inet lab loss meta l4proto udp \
 		numgen random mod 100 '<=' $(($1 - 1)) counter name dropped drop
 }
 
