@@ -30,8 +30,8 @@ static const char *const selectors[] = {[UET_PATHS_SINGLE] = "single",
 
 const struct uet_param uet_param_table[] = {
 	{PARAM(IFACE, TEXT, iface,
-	       "Interfaces to offer: names, shell patterns, addresses or "
-	       "subnets, separated by commas; those after a ^ are excluded"),
+	       "Interfaces to offer: names, labels, shell patterns, addresses "
+	       "or subnets, separated by commas; those after a ^ are excluded"),
 	 .unset = "the best"},
 	{PARAM(BACKEND, WORD, fep.backend, "What moves the packets"),
 	 WORDS(uet_backend_names)},
