@@ -374,6 +374,8 @@ void lab_change(int host, const char *command)
 {
 	lab_at(host);
 	lab_sh("%s", command);
+	/* The verbs backend has a clock of its own. */
+	usleep(UET_EGRESS_TICK_NS / UET_US);
 	for (uint32_t tick = uet_egress_tick(); tick == uet_egress_tick();)
 		usleep(1000);
 }

@@ -260,11 +260,33 @@ static void damaged_frames_stay_in_bounds(void **state)
 	}
 }
 
+static void mirrored_frames_use_the_listening_ports(void **state)
+{
+	struct lab_node *nodes[] = {&a, &b};
+
+	lab_open(&a, hosts[0], LAB_A, raw);
+	lab_open(&b, hosts[1], LAB_B, sockets);
+	assert_true(a.net->can_mirror);
+	for (int i = 0; i < 4; i++) {
+		struct lab_node *from = nodes[i & 1], *to = nodes[!(i & 1)];
+		struct uet_net_route route = lab_route(to, 3);
+		struct uet_net_rx rx;
+
+		route.mirrored = i < 2;
+		lab_send(from, route, 100, 100);
+		rx = lab_relay(from, to, 1).last;
+		assert_int_equal(rx.mirrored, route.mirrored);
+		assert_int_equal(lab_source_port(&rx) == 4793, route.mirrored);
+		assert_true(uet_net_addr_equal(&rx.peer, &from->net->addr));
+	}
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		TEST(mirrored_frames_use_the_listening_ports),
 		TEST(it_talks_to_the_socket_backend),
 		TEST(it_does_so_on_the_ports_of_services),
 		TEST(it_follows_routes_and_a_changed_neighbour),

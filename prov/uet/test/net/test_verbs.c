@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "net/verbs/verbs.h"
 #include "test/net/double/double.h"
 #include "test/net/lab.h"
 
@@ -166,8 +167,70 @@ static void a_dead_peer_holds_up_nobody(void **state)
 		assert_true(wakes < 1000 && lab_wakes(&a, 10000));
 		lab_poll(&a, &mail);
 	}
+	assert_true(mail.reports > 0);
 	lab_assert_warned(&a, "does not answer");
 	assert_false(lab_wakes(&a, 0));
+}
+
+static void routes_and_mtus_are_followed_and_reported(void **state)
+{
+	for (int i = 0; i < 2; i++) {
+		struct uet_net_route route;
+		uint32_t fits;
+
+		open_both(i);
+		assert_false(a.net->can_mirror);
+		assert_int_equal(a.net->subnet_bits, i ? 64 : 120);
+		route = lab_route(&b, 0);
+		lab_change(hosts[0], "ip link set eth0 mtu 1500");
+		lab_send(&a, route, 8000, 4000);
+		fits = lab_reported(&a, UET_NET_TOO_BIG, route);
+		assert_int_equal(fits, (i ? 1452 : 1472) -
+					       UET_ROCE_UD_OVERHEAD -
+					       UET_UD_HDR_LEN);
+		lab_send(&a, route, fits, fits);
+		lab_relay(&a, &b, 1);
+
+		lab_change(hosts[0], "ip link set eth0 mtu 9000;"
+				     "ip route add unreachable " LAB_B ";"
+				     "ip route add unreachable " LAB_B6);
+		lab_send(&a, route, 100, 100);
+		lab_reported(&a, UET_NET_UNREACHABLE, route);
+		lab_change(hosts[0],
+			   "ip route del " LAB_B "; ip route del " LAB_B6);
+		lab_send(&a, route, 8000, 4000);
+		lab_relay(&a, &b, 2);
+	}
+}
+
+static void change_port(bool down)
+{
+	struct lab_mail mail = {0};
+
+	double_state.port_down = down;
+	double_state.port_event = true;
+	while (double_state.port_event) {
+		lab_wakes(&a, 0);
+		lab_poll(&a, &mail);
+	}
+}
+
+static void a_port_that_is_down_is_reported_until_it_is_up(void **state)
+{
+	open_both(false);
+	lab_close(&a);
+	double_state.port_down = true;
+	lab_open(&a, hosts[0], "mock_eth0",
+		 (struct uet_net_config){.backend = UET_BACKEND_VERBS,
+					 .further = true});
+	for (int round = 0; round < 2; round++) {
+		lab_send(&a, lab_route(&b, 0), 100, 100);
+		lab_reported(&a, UET_NET_UNREACHABLE, lab_route(&b, 0));
+		change_port(false);
+		lab_send(&a, lab_route(&b, 0), 100, 100);
+		lab_relay(&a, &b, 1);
+		change_port(true);
+	}
 }
 
 static void failed_queue_pairs_are_restarted(void **state)
@@ -286,6 +349,8 @@ int main(void)
 		TEST(the_stated_capacity_holds),
 		TEST(address_handles_are_bounded),
 		TEST(a_dead_peer_holds_up_nobody),
+		TEST(routes_and_mtus_are_followed_and_reported),
+		TEST(a_port_that_is_down_is_reported_until_it_is_up),
 		TEST(failed_queue_pairs_are_restarted),
 		TEST(each_set_up_call_may_fail),
 		TEST(refusals_name_cause_and_cure),

@@ -19,14 +19,13 @@ static void forget_exits(struct uet_egress *egress)
 /* A device is found by our address, since its number and name may change. */
 static void find_own_device(struct uet_egress *egress)
 {
-	struct uet_fib_route own;
+	uint32_t ifindex =
+		uet_fib_device_with(&egress->fib, egress->ip, egress->ifindex);
 
-	egress->has_address =
-		uet_fib_route(&egress->fib, NULL, egress->ip, 0, &own) &&
-		own.local;
+	egress->has_address = ifindex;
 	egress->had_address |= egress->has_address;
-	if (egress->has_address && own.entry_ifindex)
-		egress->ifindex = own.entry_ifindex;
+	if (ifindex)
+		egress->ifindex = ifindex;
 }
 
 int uet_egress_open(struct uet_egress *egress, struct uet_env *env,

@@ -265,7 +265,7 @@ bool uet_fib_route(struct uet_fib *fib, const uint8_t *from,
 		return false;
 	read_outcome(answer, route);
 	/* For IPv6, the device is only a preference. */
-	if (ifindex && route->ifindex != ifindex)
+	if (ifindex && !route->local && route->ifindex != ifindex)
 		return false;
 
 	/*
@@ -278,6 +278,17 @@ bool uet_fib_route(struct uet_fib *fib, const uint8_t *from,
 	if (answer)
 		read_entry(answer, route);
 	return answer;
+}
+
+uint32_t uet_fib_device_with(struct uet_fib *fib, const uint8_t ip[16],
+			     uint32_t likely)
+{
+	struct uet_fib_route route;
+
+	if ((uet_fib_route(fib, NULL, ip, likely, &route) && route.local) ||
+	    (uet_fib_route(fib, NULL, ip, 0, &route) && route.local))
+		return route.entry_ifindex;
+	return 0;
 }
 
 static uint32_t rp_filter(struct uet_fib *fib, int32_t ifindex)
@@ -306,11 +317,13 @@ static uint16_t neighbour_state(const struct nlmsghdr *answer)
 	return ((const struct ndmsg *) NLMSG_DATA(answer))->ndm_state;
 }
 
-bool uet_fib_knows_neighbour(struct uet_fib *fib, uint32_t ifindex,
-			     const uint8_t ip[16])
+struct uet_fib_neighbour
+uet_fib_neighbour(struct uet_fib *fib, uint32_t ifindex, const uint8_t ip[16])
 {
 	struct ndmsg header = {.ndm_family = uet_ip_family(ip),
 			       .ndm_ifindex = (int) ifindex};
+	struct uet_fib_neighbour neighbour = {0};
+	const struct rtattr *mac;
 	const struct nlmsghdr *answer;
 	struct question question;
 	struct answers answers;
@@ -318,8 +331,14 @@ bool uet_fib_knows_neighbour(struct uet_fib *fib, uint32_t ifindex,
 	begin(&question, RTM_GETNEIGH, &header, sizeof(header));
 	put_ip(&question, NDA_DST, ip);
 	answer = ask(fib, &question, RTM_NEWNEIGH, &answers);
-	return answer &&
-	       neighbour_state(answer) & ~(NUD_INCOMPLETE | NUD_FAILED);
+	if (!answer)
+		return neighbour;
+	neighbour.state = neighbour_state(answer);
+	neighbour.resolved = neighbour.state & ~(NUD_INCOMPLETE | NUD_FAILED);
+	mac = find(answer, sizeof(header), NDA_LLADDR);
+	if (mac && RTA_PAYLOAD(mac) == sizeof(neighbour.mac))
+		memcpy(neighbour.mac, RTA_DATA(mac), sizeof(neighbour.mac));
+	return neighbour;
 }
 
 uint64_t uet_fib_neighbour_bit(const uint8_t ip[16])

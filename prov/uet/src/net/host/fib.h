@@ -32,6 +32,13 @@ struct uet_fib_route {
 		entry_ifindex; /* for a local address, the device that has it */
 };
 
+/* An entry of the ARP or neighbour discovery table. */
+struct uet_fib_neighbour {
+	uint16_t state; /* NUD_NONE if there is none */
+	bool resolved;	/* a packet for it would leave at once */
+	uint8_t mac[6];
+};
+
 /* Subscribes to changes for that address family. 0 or a negative errno. */
 int uet_fib_open(struct uet_fib *fib, int family);
 /* Async-signal-safe. */
@@ -48,9 +55,11 @@ bool uet_fib_route(struct uet_fib *fib, const uint8_t *from,
 		   struct uet_fib_route *route);
 /* Whether the device drops IPv4 packets that another device would answer. */
 bool uet_fib_filters_strictly(struct uet_fib *fib, uint32_t ifindex);
-/* Whether a packet for this neighbour would leave without ARP or discovery. */
-bool uet_fib_knows_neighbour(struct uet_fib *fib, uint32_t ifindex,
-			     const uint8_t ip[16]);
+/* The device that has this address, `likely` if several do; 0 if none does. */
+uint32_t uet_fib_device_with(struct uet_fib *fib, const uint8_t ip[16],
+			     uint32_t likely);
+struct uet_fib_neighbour
+uet_fib_neighbour(struct uet_fib *fib, uint32_t ifindex, const uint8_t ip[16]);
 
 /* An address's bit in a set of neighbours. Many addresses share each bit. */
 uint64_t uet_fib_neighbour_bit(const uint8_t ip[16]);

@@ -64,8 +64,8 @@ bool uet_socket_may_mirror(struct uet_socket *sock, struct uet_exit *exit)
 
 	if (!exit->neighbours || exit->hop_known_tick == tick)
 		return true;
-	if (uet_fib_knows_neighbour(&sock->egress.fib, exit->ifindex,
-				    exit->hop)) {
+	if (uet_fib_neighbour(&sock->egress.fib, exit->ifindex, exit->hop)
+		    .resolved) {
 		exit->hop_known_tick = tick;
 		return true;
 	}

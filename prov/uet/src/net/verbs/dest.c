@@ -14,6 +14,8 @@
  */
 #define REPLY_LABELS 8
 #define HOP_LIMIT 64
+/* While packets are sent, changes of the routes are looked for this often. */
+#define REFRESH_NS (4 * UET_MS)
 
 static struct uet_dest_key key_of(const struct uet_verbs *nic,
 				  const struct uet_net_route *route)
@@ -106,13 +108,13 @@ static struct ibv_ah *create_ah(struct uet_verbs *nic,
 }
 
 static struct uet_dest *create(struct uet_verbs *nic,
-			       const struct uet_dest_key *key, uint64_t now_ns)
+			       const struct uet_dest_key *key,
+			       const struct uet_hop *hop, uint64_t now_ns)
 {
 	struct uet_dest fresh = {.key = *key, .references = 1}, *dest;
 	uint64_t life_ns = nic->mode->dest_life_ns, hash = hash_of(key);
 
-	if (!uet_hops_find(&nic->hops, key->ip, fresh.mac))
-		return NULL;
+	memcpy(fresh.mac, hop->mac, sizeof(fresh.mac));
 	if (nic->dests.count >= nic->max_dests)
 		evict_oldest(nic);
 	dest = nic->env->alloc(nic->env, sizeof(*dest));
@@ -131,25 +133,68 @@ static struct uet_dest *create(struct uet_verbs *nic,
 	return dest;
 }
 
-struct uet_dest *uet_dest_find(struct uet_verbs *nic,
-			       const struct uet_net_route *route)
+static struct uet_dest *cached(struct uet_verbs *nic,
+			       const struct uet_dest_key *key)
 {
-	struct uet_dest_key key = key_of(nic, route);
-	uint64_t hash = hash_of(&key), now_ns = nic->env->now_ns(nic->env);
+	uint64_t hash = hash_of(key);
 	struct uet_hash_node *node = NULL;
 
 	while ((node = uet_hash_next(&nic->dests, hash, node))) {
 		struct uet_dest *dest =
 			uet_container_of(node, struct uet_dest, node);
 
-		if (memcmp(&dest->key, &key, sizeof(key)) != 0)
-			continue;
-		if (uet_unlikely(now_ns >= dest->expires_ns)) {
-			evict(nic, dest);
-			break;
+		if (!memcmp(&dest->key, key, sizeof(*key))) {
+			uet_list_move_to_tail(&nic->dests_by_use,
+					      &dest->by_use);
+			return dest;
 		}
-		uet_list_move_to_tail(&nic->dests_by_use, &dest->by_use);
-		return dest;
 	}
-	return create(nic, &key, now_ns);
+	return NULL;
+}
+
+/* Asks the kernel anew. An address handle is kept if its hop is the same. */
+static enum uet_hop_state renew(struct uet_verbs *nic,
+				const struct uet_dest_key *key, uint64_t now_ns,
+				struct uet_dest **dest)
+{
+	struct uet_hop hop;
+	enum uet_hop_state state = uet_hops_find(&nic->hops, key->ip, &hop);
+	uint32_t room = uet_udp_room(key->ip, hop.mtu);
+
+	if (*dest && (state != UET_HOP_KNOWN || now_ns >= (*dest)->expires_ns ||
+		      memcmp((*dest)->mac, hop.mac, sizeof(hop.mac)) != 0)) {
+		evict(nic, *dest);
+		*dest = NULL;
+	}
+	if (state != UET_HOP_KNOWN)
+		return state;
+	if (!*dest)
+		*dest = create(nic, key, &hop, now_ns);
+	if (!*dest)
+		return UET_HOP_SOUGHT;
+	(*dest)->generation = nic->generation;
+	(*dest)->max_packet_len =
+		hop.mtu ? room - UET_MIN(room, nic->udp_overhead) : UINT32_MAX;
+	return UET_HOP_KNOWN;
+}
+
+enum uet_hop_state uet_dest_find(struct uet_verbs *nic,
+				 const struct uet_net_route *route,
+				 struct uet_dest **dest)
+{
+	struct uet_dest_key key = key_of(nic, route);
+	uint64_t now_ns = nic->env->now_ns(nic->env);
+
+	*dest = NULL;
+	if (uet_unlikely(nic->port_down))
+		return UET_HOP_NONE;
+	if (uet_unlikely(now_ns >= nic->refresh_ns)) {
+		nic->generation += uet_hops_refresh(&nic->hops);
+		nic->refresh_ns = now_ns + REFRESH_NS;
+	}
+	*dest = cached(nic, &key);
+	if (uet_likely(*dest && (*dest)->generation == nic->generation &&
+		       now_ns < (*dest)->expires_ns))
+		return UET_HOP_KNOWN;
+	return renew(nic, &key, now_ns, dest);
 }

@@ -90,7 +90,8 @@ static int inspect(struct uet_verbs *nic)
 					   nic->iface.rdma_port, &port);
 	if (error)
 		return uet_verbs_fail(nic, "query the device", error);
-	if (port.state != IBV_PORT_ACTIVE) {
+	nic->port_down = port.state != IBV_PORT_ACTIVE;
+	if (nic->port_down && !nic->further) {
 		uet_log(nic->env, UET_LOG_WARN, "%s " UET_VERBS_PORT_DOWN,
 			nic->iface.name);
 		return -ENETDOWN;
@@ -243,10 +244,12 @@ void uet_verbs_init(struct uet_verbs *nic, struct uet_env *env,
 	nic->env = env;
 	nic->mode = mode;
 	nic->iface = config->iface;
+	nic->further = config->further;
 	uet_net_describe_link(&nic->net, &nic->iface);
 	nic->net.max_packet_len = uet_net_max_packet_len(config);
 	nic->net.max_burst_packets = UET_VERBS_MAX_BURST;
-	nic->net.wait_fd = nic->timer_fd = nic->hops.probe_fd = -1;
+	nic->net.wait_fd = nic->timer_fd = -1;
+	nic->hops.probe_fd = nic->hops.fib.fd = -1;
 	nic->restart_ns = UET_NEVER;
 	uet_list_init(&nic->free_buffers);
 	uet_list_init(&nic->dests_by_use);
@@ -341,7 +344,7 @@ void uet_verbs_forget(struct uet_net *net)
 {
 	struct uet_verbs *nic = uet_verbs_of(net);
 
-	uet_hops_forget(&nic->hops);
+	uet_hops_close(&nic->hops);
 	close(nic->timer_fd);
 	close(net->wait_fd);
 	close(nic->channel->fd);

@@ -99,8 +99,12 @@ static void handle_event(struct uet_verbs *nic,
 				    "the device raised event",
 				    event->event_type);
 		break;
+	case IBV_EVENT_PORT_ACTIVE:
 	case IBV_EVENT_PORT_ERR:
-		if (event->element.port_num == nic->iface.rdma_port &&
+		if (event->element.port_num != nic->iface.rdma_port)
+			break;
+		nic->port_down = event->event_type == IBV_EVENT_PORT_ERR;
+		if (nic->port_down &&
 		    uet_verbs_should_warn(nic, UET_VERBS_WARN_PORT))
 			uet_log(nic->env, UET_LOG_WARN,
 				"%s went down; packets are lost until it is up",
@@ -108,6 +112,7 @@ static void handle_event(struct uet_verbs *nic,
 		break;
 	case IBV_EVENT_CQ_ERR:
 	case IBV_EVENT_DEVICE_FATAL:
+		nic->port_down = true;
 		if (uet_verbs_should_warn(nic, UET_VERBS_WARN_DEVICE))
 			uet_log(nic->env, UET_LOG_WARN,
 				"%s has failed and carries no more packets; "
@@ -191,7 +196,7 @@ static void tend(struct uet_verbs *nic)
 size_t uet_verbs_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 {
 	struct uet_verbs *nic = uet_verbs_of(net);
-	size_t count = 0;
+	size_t count = 0, room;
 	bool busy;
 
 	if (uet_unlikely(nic->waiter_count || nic->restart_ns != UET_NEVER))
@@ -206,7 +211,8 @@ size_t uet_verbs_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 	}
 
 	busy = poll_cq(nic);
-	while (count < max && nic->wc_next < nic->wc_count)
+	room = uet_reports_leave(&nic->reports, max);
+	while (count < room && nic->wc_next < nic->wc_count)
 		count += complete(nic, &nic->wcs[nic->wc_next++], &rx[count]);
 	net->rx_more = nic->wc_next < nic->wc_count ||
 		       nic->wc_count == UET_VERBS_BATCH;
@@ -217,6 +223,11 @@ size_t uet_verbs_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 		read_events(nic);
 	nic->armed = false;
 	uet_verbs_resume(nic);
+	if (uet_unlikely(nic->reports.count)) {
+		count += uet_reports_take(&nic->reports, rx + count,
+					  max - count);
+		net->rx_more |= nic->reports.count > 0;
+	}
 	return count;
 }
 
@@ -242,7 +253,7 @@ bool uet_verbs_arm(struct uet_net *net)
 	struct ibv_cq *cq;
 	void *context;
 
-	if (poll_cq(nic))
+	if (nic->reports.count || poll_cq(nic))
 		return false;
 	/* Only one notification is ever asked for at a time. */
 	if (nic->notifying &&

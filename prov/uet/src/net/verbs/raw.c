@@ -305,6 +305,7 @@ static int start(struct raw *raw, const struct uet_net_config *config)
 	nic->header_len = uet_frame_header_len(&raw->end);
 	if (!uet_slot_is_ordinary(raw->end.addr.slot)) {
 		nic->header_len += UET_PORT_HDR_LEN;
+		nic->udp_overhead = UET_PORT_HDR_LEN;
 		nic->net.max_packet_len -= UET_PORT_HDR_LEN;
 	}
 	nic->net.entropy_count =

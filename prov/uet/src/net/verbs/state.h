@@ -12,6 +12,7 @@
 #include "base/hash.h"
 #include "net/host/hop.h"
 #include "net/ip.h"
+#include "net/reports.h"
 #include "net/verbs/lib.h"
 
 #define UET_VERBS_MAX_SENDERS 16
@@ -55,9 +56,11 @@ struct uet_dest {
 	struct uet_dest_key key;   /* what it was made for */
 	/* The cache holds one, and each send until it completes. */
 	uint32_t references;
-	uint64_t expires_ns; /* when the next hop is looked up again */
-	struct ibv_ah *ah;   /* the address handle, in `ud` mode */
-	uint8_t mac[6];	     /* the next hop's, in `raw` mode */
+	uint64_t expires_ns;	 /* when the next hop is looked up again */
+	struct ibv_ah *ah;	 /* the address handle, in `ud` mode */
+	uint32_t generation;	 /* of the routes, when the hop was looked up */
+	uint32_t max_packet_len; /* that its route takes */
+	uint8_t mac[6];		 /* the next hop's */
 };
 
 /* A registered buffer for one outgoing packet. */
@@ -109,7 +112,13 @@ struct uet_verbs {
 	const struct uet_verbs_mode_ops *mode; /* `ud` or `raw` */
 	struct uet_iface iface;		       /* the RDMA port */
 	uint32_t header_len; /* what the mode puts ahead of each packet */
-	uint32_t warned;     /* a bit for each enum uet_verbs_warning logged */
+	/* The bytes between the UDP header and the end that are not the core's.
+	 */
+	uint32_t udp_overhead;
+	bool further;		    /* as in uet_net_config */
+	bool port_down;		    /* as the device last said */
+	struct uet_reports reports; /* for the next recv */
+	uint32_t warned; /* a bit for each enum uet_verbs_warning logged */
 
 	const struct uet_ibv *ibv;   /* the calls of libibverbs */
 	struct ibv_context *context; /* the open device */
@@ -155,6 +164,8 @@ struct uet_verbs {
 
 	struct uet_hash dests;	      /* the cache of destinations, by key */
 	struct uet_list dests_by_use; /* the same, least recently used first */
+	uint32_t generation;	      /* counts the changes of the routes */
+	uint64_t refresh_ns;	      /* when to look for the next */
 	uint32_t max_dests;	      /* the size of that cache */
 	uint32_t waiter_count;	      /* entries of `waiters` in use */
 	uint32_t waiting_packets;     /* in all of them together */
@@ -208,7 +219,10 @@ int uet_verbs_ready_qp(const struct uet_verbs *nic, const struct uet_qp *qp);
 /* tx.c */
 
 void uet_verbs_send(struct uet_net *net, const struct uet_net_burst *burst);
-/* Moves a filled buffer to the backlog of the queue pair that it returns. */
+/*
+ * Moves a filled buffer to the backlog of the queue pair that it returns, or
+ * frees and reports it if it is too long for the route.
+ */
 struct uet_qp *uet_verbs_queue(struct uet_verbs *nic,
 			       struct uet_tx_buffer *buffer,
 			       struct uet_dest *dest);
@@ -217,6 +231,8 @@ void uet_verbs_sent(struct uet_verbs *nic, struct uet_qp *qp,
 		    const struct uet_tx_buffer *last);
 /* Frees a list of buffers as counted losses. */
 void uet_verbs_discard(struct uet_verbs *nic, struct uet_list *buffers);
+/* The same, and reports their peers as unreachable. */
+void uet_verbs_give_up(struct uet_verbs *nic, struct uet_list *buffers);
 /* Posts the backlogs and sets tx_blocked. */
 void uet_verbs_resume(struct uet_verbs *nic);
 
@@ -231,9 +247,10 @@ void uet_verbs_qp_failed(struct uet_verbs *nic, struct uet_qp *qp,
 
 /* dest.c */
 
-/* NULL while the next hop is not known. Valid until the next call. */
-struct uet_dest *uet_dest_find(struct uet_verbs *nic,
-			       const struct uet_net_route *route);
+/* Sets `dest` if the next hop is known. It is valid until the next call. */
+enum uet_hop_state uet_dest_find(struct uet_verbs *nic,
+				 const struct uet_net_route *route,
+				 struct uet_dest **dest);
 void uet_dest_release(struct uet_verbs *nic, struct uet_dest *dest);
 void uet_dest_clear(struct uet_verbs *nic);
 

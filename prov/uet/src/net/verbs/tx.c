@@ -36,6 +36,28 @@ void uet_verbs_discard(struct uet_verbs *nic, struct uet_list *buffers)
 	}
 }
 
+void uet_verbs_give_up(struct uet_verbs *nic, struct uet_list *buffers)
+{
+	char text[INET6_ADDRSTRLEN];
+
+	uet_list_for_each_safe(at, buffers) {
+		const struct uet_net_addr *peer =
+			&uet_container_of(at, struct uet_tx_buffer, link)
+				 ->route.peer;
+
+		uet_reports_add(&nic->reports, UET_NET_UNREACHABLE, peer, 0);
+		/* A further rail is not expected to reach every peer. */
+		if (uet_verbs_should_warn(nic, UET_VERBS_WARN_UNREACHABLE))
+			uet_log(nic->env,
+				nic->further ? UET_LOG_INFO : UET_LOG_WARN,
+				"packets from %s to %s are lost: no route, or "
+				"the next hop does not answer; check the "
+				"routes and the links at both ends",
+				nic->iface.name, uet_ip_text(peer->ip, text));
+	}
+	uet_verbs_discard(nic, buffers);
+}
+
 void uet_verbs_sent(struct uet_verbs *nic, struct uet_qp *qp,
 		    const struct uet_tx_buffer *last)
 {
@@ -125,6 +147,14 @@ struct uet_qp *uet_verbs_queue(struct uet_verbs *nic,
 	struct uet_qp *qp = &nic->qps[1 + (buffer->route.entropy &
 					   (nic->mode->senders - 1))];
 
+	if (uet_unlikely(buffer->len - nic->header_len >
+			 dest->max_packet_len)) {
+		uet_reports_add(&nic->reports, UET_NET_TOO_BIG,
+				&buffer->route.peer, dest->max_packet_len);
+		release(nic, buffer);
+		nic->env->stats.tx_errors++;
+		return qp;
+	}
 	if (!dest->ah)
 		memcpy(buffer->bytes, dest->mac, sizeof(dest->mac));
 	buffer->dest = dest;
@@ -154,6 +184,10 @@ static void fill(struct uet_verbs *nic, const struct uet_net_burst *burst,
 		struct uet_tx_buffer *buffer = uet_list_first(
 			&nic->free_buffers, struct uet_tx_buffer, link);
 
+		if (uet_unlikely(len > nic->net.max_packet_len))
+			uet_reports_add(&nic->reports, UET_NET_TOO_BIG,
+					&burst->route.peer,
+					nic->net.max_packet_len);
 		if (uet_unlikely(!buffer || len > nic->net.max_packet_len)) {
 			nic->env->stats.tx_errors++;
 			continue;
@@ -192,19 +226,24 @@ void uet_verbs_send(struct uet_net *net, const struct uet_net_burst *burst)
 {
 	struct uet_verbs *nic = uet_verbs_of(net);
 	const uint8_t *ip = burst->route.peer.ip;
+	enum uet_hop_state hop = UET_HOP_SOUGHT;
 	struct uet_dest *dest = NULL;
 	struct uet_qp *qp = NULL;
 	struct uet_list filled;
 
 	if (!can_reach(nic, &burst->route.peer)) {
+		uet_reports_add(&nic->reports, UET_NET_UNREACHABLE,
+				&burst->route.peer, 0);
 		nic->env->stats.tx_errors += burst->packets;
 		return;
 	}
 	uet_list_init(&filled);
 	fill(nic, burst, &filled);
 	if (uet_likely(!nic->waiter_count) || !uet_waiter_find(nic, ip))
-		dest = uet_dest_find(nic, &burst->route);
-	if (uet_unlikely(!dest))
+		hop = uet_dest_find(nic, &burst->route, &dest);
+	if (uet_unlikely(hop == UET_HOP_NONE))
+		uet_verbs_give_up(nic, &filled);
+	else if (uet_unlikely(!dest))
 		uet_waiter_add(nic, ip, &filled);
 	while (dest && !uet_list_empty(&filled))
 		qp = uet_verbs_queue(nic,

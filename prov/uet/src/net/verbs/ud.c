@@ -125,6 +125,7 @@ int uet_ud_open(struct uet_env *env, const struct uet_net_config *config,
 	nic->net.entropy_count = ENTROPY_COUNT;
 	nic->net.has_own_crc = true;
 	nic->header_len = UET_UD_HDR_LEN;
+	nic->udp_overhead = UET_ROCE_UD_OVERHEAD + UET_UD_HDR_LEN;
 	ret = uet_verbs_start(nic, GRH_LEN + config->iface.rdma_mtu);
 	if (ret) {
 		ud_close(&nic->net);

@@ -53,34 +53,28 @@ void uet_waiter_add(struct uet_verbs *nic, const uint8_t ip[16],
 
 static void give_up(struct uet_verbs *nic, struct uet_waiter *waiter)
 {
-	char text[INET6_ADDRSTRLEN];
-
-	uet_verbs_discard(nic, &waiter->buffers);
+	uet_verbs_give_up(nic, &waiter->buffers);
 	nic->waiting_packets -= waiter->count;
 	waiter->count = 0;
-	if (uet_verbs_should_warn(nic, UET_VERBS_WARN_UNREACHABLE))
-		uet_log(nic->env, UET_LOG_WARN,
-			"packets from %s to %s are lost: no route, or the next "
-			"hop does not answer; check the routes and the peer's "
-			"link, or choose another device with FI_UET_IFACE",
-			nic->iface.name, uet_ip_text(waiter->ip, text));
 }
 
 static void retry(struct uet_verbs *nic, struct uet_waiter *waiter,
 		  uint64_t now_ns)
 {
 	uint64_t waited_ns = now_ns - waiter->since_ns;
+	enum uet_hop_state hop = UET_HOP_SOUGHT;
 
 	for (; waiter->count; waiter->count--, nic->waiting_packets--) {
 		struct uet_tx_buffer *buffer = uet_container_of(
 			waiter->buffers.next, struct uet_tx_buffer, link);
-		struct uet_dest *dest = uet_dest_find(nic, &buffer->route);
+		struct uet_dest *dest;
 
+		hop = uet_dest_find(nic, &buffer->route, &dest);
 		if (!dest)
 			break;
 		uet_verbs_queue(nic, buffer, dest);
 	}
-	if (waiter->count && waited_ns >= PATIENCE_NS)
+	if (waiter->count && (hop == UET_HOP_NONE || waited_ns >= PATIENCE_NS))
 		give_up(nic, waiter);
 	waiter->retry_ns = now_ns + MIN_RETRY_NS + waited_ns / 4;
 	nic->waiter_count -= !waiter->count;

@@ -203,11 +203,21 @@ int ibv_get_async_event(struct ibv_context *context,
 			struct ibv_async_event *event)
 {
 	REQUIRE(fcntl(context->async_fd, F_GETFL) & O_NONBLOCK);
+	if (double_state.port_event) {
+		double_state.port_event = false;
+		*event = (struct ibv_async_event){
+			.element.port_num = 1,
+			.event_type = double_state.port_down
+					      ? IBV_EVENT_PORT_ERR
+					      : IBV_EVENT_PORT_ACTIVE};
+		return 0;
+	}
 	errno = EAGAIN;
 	return -1;
 }
 
 void ibv_ack_async_event(struct ibv_async_event *event)
 {
-	REQUIRE(!"no event was given out");
+	REQUIRE(event->event_type == IBV_EVENT_PORT_ERR ||
+		event->event_type == IBV_EVENT_PORT_ACTIVE);
 }

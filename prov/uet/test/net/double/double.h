@@ -24,6 +24,7 @@ struct double_state {
 	int max_ah; /* 0 for plenty */
 	bool no_devices;
 	bool port_down;
+	bool port_event; /* the next to ask is told of `port_down` */
 	bool infiniband;
 	bool mark_ce;
 	/* Sends leave, but their completions are held back. */
