@@ -121,6 +121,29 @@ static void a_fep_on_any_port_sprays_under_its_name(void **state)
 	}
 }
 
+static void expect_mirrored(struct lab_node *from, struct lab_node *to)
+{
+	struct uet_net_route route = lab_route(to, 3);
+	struct uet_net_rx rx;
+
+	route.mirrored = true;
+	lab_send(from, route, 300, 100);
+	rx = lab_expect(to, 3).last;
+	assert_true(rx.mirrored);
+	assert_true(uet_net_addr_equal(&rx.peer, &from->net->addr));
+	assert_int_equal(lab_source_port(&rx),
+			 uet_slot_port(from->net->addr.slot));
+}
+
+/* 31416 is also among the source ports of an ordinary slot. */
+static void a_service_mirrors_too(void **state)
+{
+	lab_open(&a, host, "lo", defaults);
+	lab_open(&b, host, "lo", on_port(31416));
+	expect_mirrored(&a, &b);
+	expect_mirrored(&b, &a);
+}
+
 static void runs_keep_their_packets_behind_a_port_header(void **state)
 {
 	static const uint32_t lengths[] = {20, 999, 1468, 8000};
@@ -355,6 +378,7 @@ int main(void)
 		TEST(slots_fill_in_order),
 		TEST(a_port_has_one_owner),
 		TEST(a_fep_on_any_port_sprays_under_its_name),
+		TEST(a_service_mirrors_too),
 		TEST(runs_keep_their_packets_behind_a_port_header),
 		TEST(the_port_header_fits_the_mtu),
 		TEST(the_port_header_names_the_sender_and_is_covered),
