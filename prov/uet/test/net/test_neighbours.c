@@ -2,6 +2,7 @@
 /* Addresses that answer no ARP or discovery must not hold up a live peer. */
 #include <unistd.h>
 
+#include "net/socket/state.h"
 #include "test/net/lab.h"
 
 #define DEAD_COUNT 150
@@ -14,9 +15,13 @@ static int set_up(void **state)
 {
 	lab_pair(hosts, 9000);
 	lab_await_carrier(hosts[0], "eth0", true);
-	/* The kernel then holds packets for as long as any test takes. */
-	lab_sh("sysctl -qw net.ipv4.neigh.eth0.mcast_solicit=100 "
-	       "net.ipv6.neigh.eth0.mcast_solicit=100");
+	/*
+	 * The kernel then holds packets for as long as any test takes, and one
+	 * dead neighbour is enough to fill a socket.
+	 */
+	lab_sh("for ip in ipv4 ipv6; do sysctl -qw "
+	       "net.$ip.neigh.eth0.mcast_solicit=100 "
+	       "net.$ip.neigh.eth0.unres_qlen_bytes=400000; done");
 	return 0;
 }
 
@@ -44,7 +49,7 @@ static void open_both(bool ipv6)
 /* More than a socket holds. */
 static void send_window(struct uet_net_route route)
 {
-	for (int n = 0; n < 5; n++)
+	for (int n = 0; n < 6; n++)
 		lab_send(&a, route, 64000, 8000);
 }
 
@@ -145,6 +150,41 @@ static void a_dead_gateway_delays_nobody(void **state)
 	expect_b_served(route);
 }
 
+static void a_tunnel_s_dead_end_delays_nobody(void **state)
+{
+	struct uet_net_route route = {0};
+
+	open_both(false);
+	lab_change(hosts[0], "ip link add tunnel0 up arp off type vxlan id 1 "
+			     "dstport 4789 remote 10.9.0.77 dev eth0;"
+			     "ip route add 10.7.0.0/24 dev tunnel0");
+	lab_ip("10.7.0.1", route.peer.ip);
+	send_window(route);
+	expect_b_served(route);
+}
+
+/* The duplicate holds the port, as a child does between fork and exec. */
+static void a_port_that_cannot_be_had_again_is_shared(void **state)
+{
+	struct uet_net_route route;
+	uint16_t port;
+	struct uet_net_rx rx;
+	int held;
+
+	open_both(false);
+	route = lab_route(&b, 1);
+	expect_b_served(route);
+	port = uet_socket_sender(uet_socket_of(a.net), &route)->port;
+	held = dup(uet_socket_sender(uet_socket_of(a.net), &route)->fd);
+	route.peer.ip[15] = 10;
+	send_window(route);
+	expect_b_served(route);
+	close(held);
+	lab_send(&a, lab_route(&b, 1), 100, 100);
+	rx = lab_expect(&b, 1).last;
+	assert_int_equal(lab_source_port(&rx), port);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -154,6 +194,8 @@ int main(void)
 		TEST(a_peer_is_found_while_dead_ones_are_sought),
 		TEST(a_peer_that_dies_in_mid_stream_delays_nobody),
 		TEST(a_dead_gateway_delays_nobody),
+		TEST(a_tunnel_s_dead_end_delays_nobody),
+		TEST(a_port_that_cannot_be_had_again_is_shared),
 	};
 
 	lab_start();

@@ -125,6 +125,21 @@ static enum uet_way choose(struct uet_egress *egress, const uint8_t ip[16],
 						    : UET_WAY_KERNEL;
 }
 
+static uint64_t neighbours_of(const struct uet_egress *egress,
+			      const struct uet_fib_route *route)
+{
+	if (route->local)
+		return 0;
+	/*
+	 * Several next hops hide which neighbour a packet ends up with. So does
+	 * a tunnel, which another device than ours may be.
+	 */
+	if (route->multipath || egress->kind == UET_IFACE_TUNNEL ||
+	    route->ifindex != egress->ifindex)
+		return UINT64_MAX;
+	return uet_fib_neighbour_bit(route->hop);
+}
+
 static void decide(struct uet_egress *egress, struct uet_exit *exit)
 {
 	struct uet_fib_route route;
@@ -133,11 +148,7 @@ static void decide(struct uet_egress *egress, struct uet_exit *exit)
 		exit->way = choose(egress, exit->ip, &route);
 		exit->ifindex = route.ifindex;
 		memcpy(exit->hop, route.hop, sizeof(exit->hop));
-		/* These routes hide which neighbour a packet ends up with. */
-		if (route.multipath || egress->kind == UET_IFACE_TUNNEL)
-			exit->neighbours = UINT64_MAX;
-		else if (!route.local)
-			exit->neighbours = uet_fib_neighbour_bit(route.hop);
+		exit->neighbours = neighbours_of(egress, &route);
 	} else if (egress->had_address || egress->further) {
 		exit->way = UET_WAY_NONE;
 	} else {

@@ -125,17 +125,14 @@ bool uet_socket_is_local(struct uet_net *net, const uint8_t ip[16])
 	       uet_egress_find(&sock->egress, ip)->way == UET_WAY_LOCAL;
 }
 
-static struct uet_sender *assign(struct uet_socket *sock, uint32_t entropy)
+/*
+ * An open socket for a value whose own port cannot be had. The step depends on
+ * the value, which spreads such values over the open sockets.
+ */
+static struct uet_sender *share(struct uet_socket *sock, uint32_t entropy)
 {
-	struct uet_sender *sender = &sock->block[entropy];
+	struct uet_sender *sender = NULL;
 
-	if (sender == sock->base ||
-	    !uet_socket_open_in_block(sock, entropy, sock->fd_ceiling))
-		return sender;
-	/*
-	 * This port cannot be had, so the value shares an open socket. The step
-	 * depends on the value, which spreads such values over those sockets.
-	 */
 	for (uint32_t i = 0; i < UET_BLOCK_PORTS; i++) {
 		sender = &sock->block[(entropy + i * (2 * entropy + 1)) %
 				      UET_BLOCK_PORTS];
@@ -143,6 +140,26 @@ static struct uet_sender *assign(struct uet_socket *sock, uint32_t entropy)
 			break;
 	}
 	return sender;
+}
+
+static struct uet_sender *assign(struct uet_socket *sock, uint32_t entropy)
+{
+	struct uet_sender *sender = &sock->block[entropy];
+
+	if (sender == sock->base ||
+	    !uet_socket_open_in_block(sock, entropy, sock->fd_ceiling))
+		return sender;
+	return share(sock, entropy);
+}
+
+/* A sender is closed while someone else holds the port that it had. */
+static struct uet_sender *usable(struct uet_socket *sock,
+				 struct uet_sender *sender)
+{
+	if (uet_likely(sender->fd >= 0))
+		return sender;
+	uet_socket_replace(sock, sender);
+	return share(sock, sender - sock->block);
 }
 
 /*
@@ -180,10 +197,10 @@ struct uet_sender *uet_socket_sender(struct uet_socket *sock,
 			return echo;
 	} else if (sock->iface.kind <= UET_IFACE_TUNNEL &&
 		   uet_socket_is_local(&sock->net, route->peer.ip)) {
-		return sock->base;
+		return usable(sock, sock->base);
 	}
 	entropy &= sock->net.entropy_count - 1;
 	if (uet_unlikely(!sock->by_entropy[entropy]))
 		sock->by_entropy[entropy] = assign(sock, entropy);
-	return sock->by_entropy[entropy];
+	return usable(sock, sock->by_entropy[entropy]);
 }

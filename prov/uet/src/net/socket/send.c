@@ -212,9 +212,7 @@ static bool find_exit(struct uet_socket *sock, struct parcel *parcel)
 	}
 	if (uet_unlikely(parcel->sender == &sock->mirror))
 		return uet_socket_may_mirror(sock, exit);
-	/* An earlier replacement may have found the port taken. */
-	return uet_likely(parcel->sender->fd >= 0) ||
-	       uet_socket_replace(sock, parcel->sender);
+	return parcel->sender->fd >= 0;
 }
 
 /* After the send's nth failure in a row. If not, the failure is reported. */
