@@ -274,6 +274,8 @@ void lab_send(struct lab_node *node, struct uet_net_route route, uint32_t len,
 	for (uint32_t at = 0; at < len; at += packet_len) {
 		size_t part = UET_MIN(packet_len, len - at);
 
+		/* No UET packet starts as a port header does. */
+		bytes[at] &= 0x7f;
 		if (part >= MIN_SEALED_LEN)
 			uet_put_be32(bytes + at + part - 4,
 				     crc_of(&prefix, bytes + at, part));

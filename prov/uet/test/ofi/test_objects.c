@@ -284,13 +284,20 @@ static size_t count_paths(const struct node *node, struct block *block)
 static void a_path_names_the_port_that_it_really_uses(void **state)
 {
 	struct block block;
+	struct uet_addr peer;
 
-	/* It drops clear text in silence, so each resend tries a new path. */
+	/*
+	 * It drops clear text in silence, so each resend tries a new path. Its
+	 * address is made to hide that, or the send would be refused.
+	 */
 	b = NODE(.before_enable = make_secure);
 	setenv("FI_UET_LINGER", "0", 1);
 	a = NODE(0);
 	unsetenv("FI_UET_LINGER");
 	block_take(&block, a);
+	assert_null(uet_addr_decode(&peer, b->name.bytes));
+	peer.protection = UET_PROTECTION_UNKNOWN;
+	uet_addr_encode(&peer, b->name.bytes);
 	a->peer = node_insert(a, &b->name);
 	post_send(a, "x", 1);
 	WAIT_UNTIL(count_paths(a, &block) >= 2);
