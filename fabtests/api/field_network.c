@@ -160,17 +160,32 @@ static void unequal_mtus_work(void **state)
 	run_with_mtus(1280, 4200, large_arrives);
 }
 
-static void a_narrow_path_is_named_and_curable(void **state)
+static void narrow_the_path(void)
 {
 	need_hosts();
 	host_drop(0, "ip length gt 1500");
 	host_drop(1, "ip length gt 1500");
+}
+
+static void a_narrow_path_works(void **state)
+{
+	narrow_the_path();
+	run_with_mtus(9000, 9000, large_arrives);
+	host_heal(1, true);
+}
+
+static void strict_mode_names_a_narrow_path(void **state)
+{
+	narrow_the_path();
+	setenv("FI_UET_STRICT", "1", 1);
 	run_with_mtus(9000, 9000, large_fails_and_names_the_cure);
 	setenv("FI_UET_MTU", "1500", 1);
 	run_with_mtus(9000, 9000, large_arrives);
 	unsetenv("FI_UET_MTU");
+	unsetenv("FI_UET_STRICT");
 	host_heal(1, true);
 }
 
 SUITE(field_network, SUITE_OTHER, TEST(the_real_link_is_chosen),
-      TEST(unequal_mtus_work), TEST(a_narrow_path_is_named_and_curable))
+      TEST(unequal_mtus_work), TEST(a_narrow_path_works),
+      TEST(strict_mode_names_a_narrow_path))

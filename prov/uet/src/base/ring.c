@@ -29,7 +29,7 @@ bool uet_ring_grow(struct uet_ring *ring, struct uet_env *env, uint32_t base,
 	if (!cells)
 		return false;
 	for (uint32_t i = 0; i < ring->size; i++)
-		cells[(base + i) & (size - 1)] = *uet_ring_slot(ring, base + i);
+		cells[(base + i) & (size - 1)] = *uet_ring_cell(ring, base + i);
 	uet_ring_shrink(ring, env);
 	ring->cells = cells;
 	ring->size = size;

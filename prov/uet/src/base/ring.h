@@ -25,7 +25,7 @@ void uet_ring_shrink(struct uet_ring *ring, struct uet_env *env);
 bool uet_ring_grow(struct uet_ring *ring, struct uet_env *env, uint32_t base,
 		   uint32_t span);
 
-static inline void **uet_ring_slot(const struct uet_ring *ring, uint32_t seq)
+static inline void **uet_ring_cell(const struct uet_ring *ring, uint32_t seq)
 {
 	return &ring->cells[seq & (ring->size - 1)];
 }

@@ -33,16 +33,15 @@ static const struct explanation explanations[] = {
 	 "key files "
 	 "agree" FATE_UNKNOWN},
 	{UET_CAUSE_PATH_DROPS, FI_ETIMEDOUT,
-	 "it answers, but some packets never arrive; the path's MTU is likely "
-	 "below the link's, so lower FI_UET_MTU" FATE_UNKNOWN},
+	 "it answers, but some packets never arrive; look for a filter on the "
+	 "way, or in strict mode lower FI_UET_MTU" FATE_UNKNOWN},
 	{UET_CAUSE_PORT_CLOSED, FI_ECONNREFUSED,
 	 "nothing listens on that port; check that the process has started and "
 	 "has not exited" FATE_UNKNOWN},
 	{UET_CAUSE_PEER_ABORTED, FI_ECONNRESET,
 	 "it closed or restarted in mid-operation" FATE_UNKNOWN},
 	{UET_CAUSE_NACK + UET_NACK_INV_DPDCID, FI_ECONNRESET,
-	 "it has restarted, or has given up on us; see its log, and lower "
-	 "FI_UET_MTU if only large messages fail" FATE_UNKNOWN},
+	 "it has restarted, or has given up on us; see its log" FATE_UNKNOWN},
 	{UET_CAUSE_NACK + UET_NACK_CLOSING, FI_EIO,
 	 "it is closing, or has given up on us" FATE_UNKNOWN},
 	{UET_CAUSE_UNRECEIVED, FI_ECONNRESET,

@@ -132,35 +132,6 @@ int uet_name_resolve(const char *node, const char *service, int family,
 	return error;
 }
 
-/*
- * The native form has no slot for a port below 4793. Only a service listens on
- * one, so its slot is left out there, and follows from its number.
- */
-static bool is_low_service(const struct uet_addr *addr)
-{
-	return addr->chosen && addr->extensions &&
-	       addr->carrier == UET_CARRIER_UDP &&
-	       addr->initiator >= IPPORT_RESERVED &&
-	       addr->initiator < UET_UDP_PORT;
-}
-
-static const char *native_decode(struct uet_addr *addr, const uint8_t *bytes)
-{
-	const char *fault = uet_addr_decode(addr, bytes);
-
-	if (!fault && is_low_service(addr) && !addr->fep.slot)
-		addr->fep.slot = slot_of_service(addr->initiator);
-	return fault;
-}
-
-static void native_encode(struct uet_addr addr, uint8_t *bytes)
-{
-	if (is_low_service(&addr) &&
-	    addr.fep.slot == slot_of_service(addr.initiator))
-		addr.fep.slot = 0;
-	uet_addr_encode(&addr, bytes);
-}
-
 const char *uet_name_decode(struct uet_addr *addr, const void *name, size_t len,
 			    const struct uet_params *params)
 {
@@ -168,7 +139,7 @@ const char *uet_name_decode(struct uet_addr *addr, const void *name, size_t len,
 	uint16_t port;
 
 	if (len == UET_ADDR_LEN)
-		return native_decode(addr, name);
+		return uet_addr_decode(addr, name);
 	if (!socket_decode(name, len, ip, &port))
 		return "it is neither a UET address nor a socket address of "
 		       "the expected family";
@@ -181,7 +152,7 @@ void uet_name_encode(const struct uet_addr *addr, uint32_t format, void *name)
 	union uet_sockaddr socket;
 
 	if (format == FI_FORMAT_UNSPEC) {
-		native_encode(*addr, name);
+		uet_addr_encode(addr, name);
 		return;
 	}
 	memset(&socket, 0, sizeof(socket));

@@ -6,8 +6,8 @@
 
 #define FIRST_CAPACITY 16
 
-/* Growing by a quarter keeps spare room and index within 64 bytes a peer. */
-_Static_assert(sizeof(struct uet_peer_entry) * 5 / 4 + 2 * sizeof(uint32_t) <=
+/* Growing by an eighth keeps spare room and index within 64 bytes a peer. */
+_Static_assert(sizeof(struct uet_peer_entry) * 9 / 8 + 2 * sizeof(uint32_t) <=
 		       64,
 	       "an address vector entry has grown");
 
@@ -58,7 +58,7 @@ static void index_build(struct uet_peer_table *table)
 static bool grow(struct uet_peer_table *table)
 {
 	size_t capacity =
-		table->capacity + FIRST_CAPACITY + table->capacity / 4;
+		table->capacity + FIRST_CAPACITY + table->capacity / 8;
 	struct uet_peer_entry *entries;
 
 	if (capacity >= UET_PEER_NONE)

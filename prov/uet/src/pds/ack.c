@@ -73,12 +73,12 @@ static void name_packet(const struct uet_pdc *pdc, struct uet_pds_hdr *hdr,
 }
 
 static void send_bytes(struct uet_pdc *pdc, const uint8_t *bytes, size_t len,
-		       uint16_t entropy)
+		       struct uet_reply_way way)
 {
 	const struct uet_net_piece head = {bytes, len};
 
 	pdc->pds->env->stats.tx_acks++;
-	uet_pdc_send_header(pdc, &head, entropy, true);
+	uet_pdc_send_header(pdc, &head, way, true);
 }
 
 void uet_pdc_send_ack(struct uet_pdc *pdc)
@@ -107,7 +107,7 @@ void uet_pdc_send_ack(struct uet_pdc *pdc)
 		len += uet_ses_rsp_build(bytes + len, hdr.next_hdr, &ack->rsp);
 	ack->pending = false;
 	ack->due = false;
-	send_bytes(pdc, bytes, len, ack->entropy);
+	send_bytes(pdc, bytes, len, ack->way);
 }
 
 /* `in` is NULL for a packet that had to wait for its turn. */
@@ -131,7 +131,6 @@ void uet_pdc_send_response(struct uet_pdc *pdc, uint32_t seq,
 
 		hdr.m = in->rx->marked;
 		hdr.retx = in->hdr.retx;
-		pdc->rx.ack.entropy = in->rx->entropy;
 		/* A refusal is never larger than its request. */
 		if (hdr.next_hdr == UET_NEXT_HDR_RESPONSE &&
 		    whole > in->wire_len)
@@ -144,7 +143,9 @@ void uet_pdc_send_response(struct uet_pdc *pdc, uint32_t seq,
 	/* Earlier arrivals are reported first, or they would look lost. */
 	if (pdc->rx.ack.pending)
 		uet_pdc_send_ack(pdc);
-	send_bytes(pdc, bytes, len + response->len, pdc->rx.ack.entropy);
+	if (in)
+		pdc->rx.ack.way = uet_way_of(in);
+	send_bytes(pdc, bytes, len + response->len, pdc->rx.ack.way);
 }
 
 void uet_pdc_answer_probe(struct uet_pdc *pdc, const struct uet_pds_input *in)
@@ -158,7 +159,7 @@ void uet_pdc_answer_probe(struct uet_pdc *pdc, const struct uet_pds_input *in)
 	begin_ack(pdc, &hdr, from);
 	hdr.p = true;
 	hdr.probe_opaque = in->hdr.probe_opaque;
-	send_bytes(pdc, bytes, uet_pds_hdr_build(bytes, &hdr), in->rx->entropy);
+	send_bytes(pdc, bytes, uet_pds_hdr_build(bytes, &hdr), uet_way_of(in));
 }
 
 void uet_pdc_nack(struct uet_pdc *pdc, const struct uet_pds_input *in,
@@ -189,16 +190,20 @@ void uet_pdc_owe_clear(struct uet_pdc *pdc)
 }
 
 static bool can_share_ack(const struct uet_pdc *pdc, uint32_t seq,
-			  const struct uet_net_rx *rx)
+			  const struct uet_pds_input *in)
 {
+	const struct uet_net_rx *rx = in->rx;
 	const struct uet_pdc_ack *ack = &pdc->rx.ack;
 	uint32_t low = uet_seq_before(seq, ack->low) ? seq : ack->low;
 
-	if (ack->due && ack->marked != rx->marked)
+	/* Each path needs ACKs of its own, for its round trip and its window.
+	 */
+	if (ack->way.path != in->path ||
+	    (ack->due && ack->marked != rx->marked))
 		return false;
 	if (pdc->rx.cack == pdc->rx.high)
 		return true;
-	if (ack->due && ack->entropy != rx->entropy)
+	if (ack->due && ack->way.entropy != rx->entropy)
 		return false;
 	return uet_seq_before(later(seq, ack->high),
 			      later(low, pdc->rx.cack) + SACK_REACH + 1);
@@ -213,7 +218,7 @@ void uet_pdc_note_arrival(struct uet_pdc *pdc, const struct uet_pds_input *in,
 	const struct uet_pds_hdr *hdr = &in->hdr;
 	uint32_t seq = hdr->psn - pdc->start_psn;
 
-	if (ack->pending && !can_share_ack(pdc, seq, in->rx))
+	if (ack->pending && !can_share_ack(pdc, seq, in))
 		uet_pdc_send_ack(pdc);
 	if (!ack->pending) {
 		ack->pending = true;
@@ -227,7 +232,7 @@ void uet_pdc_note_arrival(struct uet_pdc *pdc, const struct uet_pds_input *in,
 		ack->high = later(seq, ack->high);
 	}
 	ack->seq = seq;
-	ack->entropy = in->rx->entropy;
+	ack->way = uet_way_of(in);
 	ack->marked = in->rx->marked;
 	ack->retx = hdr->retx;
 	ack->arrival_ns = uet_input_time(pdc->pds, in);

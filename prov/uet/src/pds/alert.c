@@ -20,18 +20,21 @@
 static const char *const texts[] = {
 	[UET_ALERT_NEVER_ANSWERED] =
 		"it has never answered; check that it runs, that there is a "
-		"route both ways, that firewalls pass UDP 4793-5304, and that "
-		"both ends have the same key file and FI_UET_CRC",
+		"route both ways with no NAT on it, that firewalls pass UDP "
+		"4793-5304 and the ports of services, and that both ends have "
+		"the same key file and FI_UET_CRC",
 	[UET_ALERT_PORT_CLOSED] =
 		"nothing listens on that port; check that the process has "
-		"started, and that no firewall rejects UDP 4793-5304",
+		"started, and that no firewall rejects UDP 4793-5304 or the "
+		"port of a service",
 	[UET_ALERT_WENT_SILENT] =
 		"it has stopped answering; check that its process and host run "
 		"and can be reached. Its operations fail after "
 		"FI_UET_PEER_TIMEOUT",
 	[UET_ALERT_PATH_DROPS] =
 		"it answers short packets, yet a long one never arrives; some "
-		"hop likely has a smaller MTU, so lower FI_UET_MTU",
+		"hop likely has a smaller MTU, which plain UET cannot follow, "
+		"so lower FI_UET_MTU",
 	[UET_ALERT_NO_ROOM] =
 		"its messages that no receive has taken fill the memory for "
 		"them, so its later ones cannot arrive; post those receives, "
@@ -47,25 +50,52 @@ static const char *const texts[] = {
 		"set FI_UET_TSS_KEY_FILE for every rank",
 	[UET_ALERT_OTHER_KEY] =
 		"authentication failed for all of its packets; give every rank "
-		"the same key file",
+		"the same key file, and let no NAT rewrite them",
 	[UET_ALERT_OTHER_CRC] =
 		"we do not agree on the CRC of packets; give "
 		"every rank the same FI_UET_CRC, and let no NAT rewrite them",
 };
 
-/* False if too much has been said of late. */
-static bool print(struct uet_pds *pds, const struct uet_net_addr *peer,
-		  enum uet_alert alert)
+/* Takes one line from the allowance. False if too much has been said of late.
+ */
+static bool may_print(struct uet_pds *pds)
 {
 	uint64_t *spent_ns = &pds->alerts.spent_until_ns;
-	char name[UET_NET_ADDR_TEXT_LEN];
 
 	*spent_ns = UET_MAX(*spent_ns, pds->now_ns);
 	if (*spent_ns - pds->now_ns > (LINES_AT_ONCE - 1) * LINE_GAP_NS)
 		return false;
 	*spent_ns += LINE_GAP_NS;
+	return true;
+}
+
+static bool print(struct uet_pds *pds, const struct uet_net_addr *peer,
+		  enum uet_alert alert)
+{
+	char name[UET_NET_ADDR_TEXT_LEN];
+
+	if (!may_print(pds))
+		return false;
 	uet_log(pds->env, UET_LOG_ALERT, "peer %s: %s",
 		uet_net_addr_text(peer, name), texts[alert]);
+	return true;
+}
+
+bool uet_pds_alert_path_down(struct uet_pds *pds,
+			     const struct uet_net_addr *peer,
+			     const struct uet_net_addr *local,
+			     const struct uet_net_addr *remote)
+{
+	char names[3][UET_NET_ADDR_TEXT_LEN];
+
+	if (!may_print(pds))
+		return false;
+	uet_log(pds->env, UET_LOG_ALERT,
+		"peer %s: the path from %s to %s is down, so traffic has "
+		"failed over to another; check both NICs and their links",
+		uet_net_addr_text(peer, names[0]),
+		uet_net_addr_text(local, names[1]),
+		uet_net_addr_text(remote, names[2]));
 	return true;
 }
 

@@ -28,4 +28,10 @@ void uet_pds_note_bad_packet(struct uet_pds *pds,
 			     const struct uet_net_addr *from,
 			     enum uet_alert alert);
 
+/* A path has failed while another works. False if the line must wait. */
+bool uet_pds_alert_path_down(struct uet_pds *pds,
+			     const struct uet_net_addr *peer,
+			     const struct uet_net_addr *local,
+			     const struct uet_net_addr *remote);
+
 #endif

@@ -70,7 +70,8 @@ void uet_pds_end_post(struct uet_pds *pds, const struct uet_net_addr *peer,
 bool uet_peer_is_streaming(const struct uet_peer *peer)
 {
 	return uet_cms_burst_packets(&peer->pds->cms) > 1 &&
-	       peer->backlog + uet_ccc_in_flight(&peer->ccc) >= STREAM_BYTES;
+	       peer->backlog + uet_ccc_in_flight(peer->lead->ccc) >=
+		       STREAM_BYTES;
 }
 
 /*
@@ -141,20 +142,21 @@ size_t uet_batch_pass_bytes(const struct uet_pds *pds)
 #define ACKS_PER_WINDOW 6
 
 /* Another PDC may fill the window, which this one's packets would then hold. */
-static bool may_be_cut_off(const struct uet_peer *peer)
+static bool may_be_cut_off(const struct uet_peer *peer,
+			   const struct uet_ccc *ccc)
 {
 	return peer->ready_pdcs.next != peer->ready_pdcs.prev &&
 	       (!peer->pds->batch.shares_acks ||
-		uet_ccc_in_flight(&peer->ccc) > uet_ccc_window(&peer->ccc) / 2);
+		uet_ccc_in_flight(ccc) > uet_ccc_window(ccc) / 2);
 }
 
 bool uet_batch_asks_for_ack(struct uet_pdc *pdc, const struct uet_sent *sent,
 			    bool window_closes, bool more)
 {
 	struct uet_pdc_tx *tx = &pdc->tx;
-	const struct uet_peer *peer = pdc->peer;
+	const struct uet_ccc *ccc = uet_sent_path(pdc, sent)->ccc;
 	bool asks = window_closes || sent->transmissions > 1 ||
-		    may_be_cut_off(peer);
+		    may_be_cut_off(pdc->peer, ccc);
 
 	tx->hurried |= !sent->msg->unhurried;
 	tx->unasked_bytes += sent->size;
@@ -163,7 +165,7 @@ bool uet_batch_asks_for_ack(struct uet_pdc *pdc, const struct uet_sent *sent,
 	else if (pdc->pds->batch.shares_acks)
 		asks |= tx->unasked_bytes >= UET_ACK_TRIGGER_BYTES &&
 			tx->unasked_bytes >=
-				uet_ccc_window(&peer->ccc) / ACKS_PER_WINDOW;
+				uet_ccc_window(ccc) / ACKS_PER_WINDOW;
 	if (asks) {
 		tx->hurried = false;
 		tx->unasked_bytes = 0;

@@ -7,6 +7,8 @@
 
 /* Most data bytes in a packet; seven such packets fill a burst. */
 #define UET_PAYLOAD_MAX 9216
+/* More than the headers and the trailer of any packet. */
+#define UET_MAX_PACKET_HEADERS 160
 /* The least, and what a peer is assumed to take until it says otherwise. */
 #define UET_PAYLOAD_MIN 512
 #define UET_PAYLOAD_ASSUMED 1024
@@ -30,6 +32,7 @@ struct uet_pds_config {
 	struct uet_cms_config cms;
 	bool strict; /* plain UET: no extension is used or offered */
 	bool crc;
+	bool home_listed; /* the home rail is used even beside faster ones */
 	uint8_t control_dscp;
 	uint32_t max_payload; /* lowers the payload MTU that the link allows */
 	uint32_t max_burst;   /* packets under one entropy value */

@@ -13,8 +13,10 @@
 #include "cms/cms.h"
 #include "pds/alert.h"
 #include "pds/batch.h"
+#include "pds/inspect.h"
 #include "pds/output.h"
 #include "pds/pds.h"
+#include "wire/path_hdr.h"
 
 enum uet_role {
 	UET_TARGET,
@@ -28,15 +30,32 @@ enum uet_role {
 #define UET_GROUP_REMEMBERED 2
 #define UET_GROUPS 3
 
+/* Entries that one read of a rail may bring. */
+#define UET_RX_BATCH 64
+/* Packets that may be coming in pieces at one time. */
+#define UET_MAX_JOININGS 16
+
+struct uet_joining;
+
+/* One of the FEP's backends. The first is its home. */
+struct uet_rail {
+	struct uet_net *net;
+	struct uet_rail_info info; /* what peers are told of it */
+	uint64_t polled_ns;	   /* when it was last read; 0: read it next */
+	uint64_t busy_ns;	   /* when that last brought something */
+	bool was_blocked;	   /* a peer waits until it has room */
+};
+
 struct uet_pds {
 	struct uet_env *env;	     /* memory, time, randomness and counters */
-	struct uet_net *net;	     /* the backend */
+	struct uet_net *net;	     /* the home rail's backend */
 	struct uet_pds_upper *upper; /* SES */
 	struct uet_pds_config config;
 	struct uet_cms cms;
 	struct uet_rng rng; /* for choices that need not be secret */
 	uint64_t hash_salt; /* secret, so that no peer can make keys collide */
-	uint32_t payload_mtu;	   /* the most data bytes in a packet */
+	uint32_t payload_mtu;	 /* the most data bytes in a packet */
+	uint32_t max_packet_len; /* the longest packet that has room for them */
 	uint32_t request_overhead; /* nominal size of a full packet less data */
 
 	/* The clock, as read at the start of a pass and of each burst. */
@@ -52,6 +71,7 @@ struct uet_pds {
 	struct uet_timers timers; /* of PDCs, peers and SES */
 
 	struct uet_hash peers;	    /* by address */
+	struct uet_hash aliases;    /* trusted paths, by their remote address */
 	struct uet_hash pdcs_by_id; /* by the peer's address and our id */
 	/* Initiators by lane key, targets by the initiator's PDC id. */
 	struct uet_hash pdcs_by_name;
@@ -62,8 +82,9 @@ struct uet_pds {
 	bool shutting_down; /* no new PDC is accepted, and all are closing */
 
 	struct uet_list ready_peers; /* have data that their window may allow */
-	struct uet_list owing_pdcs;  /* owe an ACK or a Clear */
-	struct uet_list stalled_pdcs; /* SES refused their next packet */
+	struct uet_list blocked_peers; /* have data, but their rails are full */
+	struct uet_list owing_pdcs;    /* owe an ACK or a Clear */
+	struct uet_list stalled_pdcs;  /* SES refused their next packet */
 	bool resume; /* the next flush offers those packets to SES again */
 
 	struct uet_batch batch;
@@ -74,13 +95,22 @@ struct uet_pds {
 	struct uet_pool small_kept;   /* of struct uet_kept, for headers */
 	struct uet_pool large_kept;   /* the same, for a full packet */
 	struct uet_output output;     /* the burst that is being built */
+
+	uint8_t rail_count;
+	struct uet_rail rails[UET_MAX_RAILS];
+	uint64_t last_piece_id; /* of the last packet sent in pieces; or 0 */
+	struct uet_joining *joinings[UET_MAX_JOININGS]; /* made when needed */
 };
 
 /* One received packet that has passed its CRC or TSS check. */
 struct uet_pds_input {
 	const struct uet_net_rx *rx; /* the run of packets that it came in */
-	uint32_t wire_len;	     /* with its CRC or TSS fields */
-	uint32_t tss_peer_id;	     /* for sealing an answer; 0 without TSS */
+	struct uet_net_addr
+		from;	      /* its sender's name, also if it used an alias */
+	uint8_t rail;	      /* by which it came */
+	uint8_t path;	      /* the index of that peer's path; 0 if unknown */
+	uint32_t wire_len;    /* with its CRC or TSS fields */
+	uint32_t tss_peer_id; /* for sealing an answer; 0 without TSS */
 	struct uet_pds_hdr hdr;
 	struct uet_net_piece body;	/* all that follows the PDS header */
 	struct uet_pds_arrival arrival; /* `body`, parsed for SES */
@@ -90,6 +120,12 @@ static inline uint64_t uet_pds_read_clock(struct uet_pds *pds)
 {
 	pds->now_ns = pds->env->now_ns(pds->env);
 	return pds->now_ns;
+}
+
+/* With several rails, only the peers that need a full one wait for it. */
+static inline bool uet_pds_is_blocked(const struct uet_pds *pds)
+{
+	return pds->net->tx_blocked && pds->rail_count == 1;
 }
 
 /* When the packet reached this host, as nearly as the backend knows. */
@@ -105,8 +141,16 @@ static inline uint64_t uet_input_time(const struct uet_pds *pds,
 /* pds.c. Sends ACKs, and the data of peers that have this much waiting. */
 void uet_pds_send_backlogs(struct uet_pds *pds, uint64_t least_backlog);
 
+/* rail.c */
+void uet_pds_init_rail(struct uet_pds *pds, struct uet_net *net, bool listed);
+/* Reads the rails other than the home. True if a packet came. */
+bool uet_pds_poll_further_rails(struct uet_pds *pds);
+/* Whether any rail may have packets that its last read left behind. */
+bool uet_pds_has_unread(const struct uet_pds *pds);
+
 /* input.c */
-void uet_pds_input(struct uet_pds *pds, const struct uet_net_rx *rx);
+void uet_pds_input(struct uet_pds *pds, uint8_t rail,
+		   const struct uet_net_rx *rx);
 /* Parses the SES header in `body`, if next_hdr says that there is one. */
 bool uet_arrival_parse(struct uet_pds_arrival *arrival, uint8_t next_hdr,
 		       const struct uet_net_piece *body);
@@ -114,6 +158,9 @@ bool uet_arrival_parse(struct uet_pds_arrival *arrival, uint8_t next_hdr,
 /* stateless.c: what needs no PDC */
 void uet_pds_receive_datagram(struct uet_pds *pds, struct uet_pds_input *in);
 void uet_pds_receive_rudi(struct uet_pds *pds, struct uet_pds_input *in);
+/* Sends a packet back the way that `in` came. */
+void uet_pds_send_reply(struct uet_pds *pds, const struct uet_pds_input *in,
+			struct uet_output_packet *packet);
 /* `spdcid` is 0 without a PDC. */
 void uet_pds_send_nack(struct uet_pds *pds, const struct uet_pds_input *in,
 		       uint16_t spdcid, uint8_t code, uint32_t payload);

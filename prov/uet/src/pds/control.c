@@ -6,25 +6,44 @@
 #define CREDIT_MASK 0xffffff
 
 void uet_pdc_send_header(struct uet_pdc *pdc, const struct uet_net_piece *head,
-			 uint16_t entropy, bool reply)
+			 struct uet_reply_way way, bool reply)
 {
 	struct uet_pds *pds = pdc->pds;
+	const struct uet_path *path = uet_peer_path(pdc->peer, way.path);
 	const struct uet_output_packet packet = {
 		.head = *head, .tss_peer_id = pdc->peer->tss_id};
 	const struct uet_net_route route = {
-		.peer = pdc->peer->addr,
-		.entropy = entropy,
+		.peer = path->remote,
+		.entropy = way.entropy,
 		.dscp = pds->config.control_dscp,
 		.reply = reply,
+		.mirrored = way.mirrored,
 	};
 
-	uet_output_add(&pds->output, &route, &packet);
+	uet_output_add(&pds->output, path->net, &route, &packet);
+}
+
+static struct uet_reply_way way_for_control(struct uet_pdc *pdc,
+					    uint8_t ctl_type)
+{
+	struct uet_peer *peer = pdc->peer;
+	const struct uet_path *path = peer->lead;
+	bool mirrored = path->mirrored;
+
+	/* Credit answers the peer's packets, and nothing would miss it. */
+	if (ctl_type == UET_CTL_CREDIT) {
+		path = uet_peer_path(peer, peer->heard_path);
+		mirrored = peer->heard_mirrored;
+	}
+	/* Any entropy value will do, so long as a retry takes another. */
+	return (struct uet_reply_way){
+		uet_rng_below(&pdc->pds->rng, path->net->entropy_count),
+		path->index, mirrored};
 }
 
 void uet_pdc_send_control(struct uet_pdc *pdc, uint8_t ctl_type,
 			  uint32_t payload)
 {
-	struct uet_pds *pds = pdc->pds;
 	bool closes = ctl_type == UET_CTL_CLOSE_CMD;
 	const struct uet_pds_hdr hdr = {
 		.type = UET_PDS_CONTROL,
@@ -41,10 +60,7 @@ void uet_pdc_send_control(struct uet_pdc *pdc, uint8_t ctl_type,
 	const struct uet_net_piece head = {bytes,
 					   uet_pds_hdr_build(bytes, &hdr)};
 
-	/* Any path will do, so long as a retry takes another. */
-	uet_pdc_send_header(pdc, &head,
-			    uet_rng_below(&pds->rng, pds->net->entropy_count),
-			    false);
+	uet_pdc_send_header(pdc, &head, way_for_control(pdc, ctl_type), false);
 }
 
 /* Credit belongs to the peer, so any of its open PDCs can carry it. */
@@ -83,7 +99,7 @@ void uet_pdc_request_credit(struct uet_pdc *pdc)
 
 	prefer_for_credit(pdc);
 	send_on_any(peer, UET_CTL_CREDIT_REQ,
-		    uet_ccc_credit_target(&peer->ccc, peer->backlog) &
+		    uet_ccc_credit_target(peer->lead->ccc, peer->backlog) &
 			    CREDIT_MASK);
 }
 
@@ -112,7 +128,7 @@ static void on_close(struct uet_pdc *pdc, const struct uet_pds_input *in)
 	pdc->rx.cack = seq + 1;
 	pdc->rx.next = seq + 1;
 	pdc->rx.high = seq + 1;
-	pdc->rx.ack.entropy = in->rx->entropy;
+	pdc->rx.ack.way = uet_way_of(in);
 	uet_pdc_send_ack(pdc);
 }
 
@@ -144,7 +160,7 @@ void uet_pdc_on_control(struct uet_pdc *pdc, struct uet_pds_input *in)
 		uet_pdc_answer_probe(pdc, in);
 		break;
 	case UET_CTL_CREDIT:
-		uet_ccc_on_credit(&pdc->peer->ccc,
+		uet_ccc_on_credit(pdc->peer->lead->ccc,
 				  hdr->payload >> CREDIT_SHIFT);
 		uet_peer_wake(pdc->peer);
 		break;

@@ -5,6 +5,20 @@
 #include "wire/crc32c.h"
 #include "wire/tss_hdr.h"
 
+/* A rail other than the home takes no packet of a sender that it does not know.
+ */
+static bool is_stranger(const struct uet_pds_input *in)
+{
+	return in->rail && !in->path;
+}
+
+static void note_bad_packet(struct uet_pds *pds, const struct uet_pds_input *in,
+			    enum uet_alert alert)
+{
+	if (!is_stranger(in))
+		uet_pds_note_bad_packet(pds, &in->from, alert);
+}
+
 static bool unseal(struct uet_pds *pds, struct uet_pds_input *in,
 		   const struct uet_net_prefix *prefix, uint8_t *packet)
 {
@@ -12,16 +26,14 @@ static bool unseal(struct uet_pds *pds, struct uet_pds_input *in,
 
 	if (!uet_tss_hdr_present(packet, in->wire_len)) {
 		pds->env->stats.drop_clear++;
-		uet_pds_note_bad_packet(pds, &in->rx->peer,
-					UET_ALERT_PEER_HAS_NO_KEY);
+		note_bad_packet(pds, in, UET_ALERT_PEER_HAS_NO_KEY);
 		return false;
 	}
 	if (in->wire_len <= pds->output.overhead ||
 	    !uet_tss_open(tss, prefix, packet, in->wire_len,
 			  &in->tss_peer_id)) {
 		pds->env->stats.drop_auth++;
-		uet_pds_note_bad_packet(pds, &in->rx->peer,
-					UET_ALERT_OTHER_KEY);
+		note_bad_packet(pds, in, UET_ALERT_OTHER_KEY);
 		return false;
 	}
 	in->body.base = packet + uet_tss_header_len(tss);
@@ -37,8 +49,7 @@ static bool check_clear(struct uet_pds *pds, struct uet_pds_input *in,
 
 	if (uet_tss_hdr_present(packet, in->wire_len)) {
 		pds->env->stats.drop_sealed++;
-		uet_pds_note_bad_packet(pds, &in->rx->peer,
-					UET_ALERT_WE_HAVE_NO_KEY);
+		note_bad_packet(pds, in, UET_ALERT_WE_HAVE_NO_KEY);
 		return false;
 	}
 	if (in->wire_len <= pds->output.overhead) {
@@ -52,7 +63,7 @@ static bool check_clear(struct uet_pds *pds, struct uet_pds_input *in,
 	if (~uet_crc32c(crc, packet, covered) == uet_get_be32(packet + covered))
 		return true;
 	pds->env->stats.drop_crc++;
-	uet_pds_note_bad_packet(pds, &in->rx->peer, UET_ALERT_OTHER_CRC);
+	note_bad_packet(pds, in, UET_ALERT_OTHER_CRC);
 	return false;
 }
 
@@ -140,7 +151,7 @@ static bool parse(struct uet_pds_input *in)
 static struct uet_pdc *find_rudi(struct uet_pds *pds,
 				 const struct uet_pds_input *in)
 {
-	struct uet_peer *peer = uet_peer_find(pds, &in->rx->peer);
+	struct uet_peer *peer = uet_peer_find(pds, &in->from);
 	uint32_t id = in->hdr.nt ? in->hdr.nack_psn : in->hdr.pkt_id;
 
 	if (!peer)
@@ -160,7 +171,7 @@ static struct uet_pdc *find_by_ids(struct uet_pds *pds,
 				   const struct uet_pds_input *in)
 {
 	const struct uet_pds_hdr *hdr = &in->hdr;
-	struct uet_pdc *pdc = uet_pdc_find(pds, &in->rx->peer, hdr->dpdcid);
+	struct uet_pdc *pdc = uet_pdc_find(pds, &in->from, hdr->dpdcid);
 
 	if (!pdc || pdc->state == UET_PDC_CLOSED ||
 	    pdc->state == UET_PDC_HALF_OPEN || pdc->lane.mode == UET_MODE_RUDI)
@@ -177,6 +188,8 @@ static void note_heard(struct uet_pdc *pdc, const struct uet_pds_input *in)
 
 	peer->heard_ns = pdc->pds->now_ns;
 	peer->refused_ns = 0;
+	peer->heard_path = in->path;
+	peer->heard_mirrored = in->rx->mirrored;
 	peer->counts.received++;
 	peer->tss_id = in->tss_peer_id;
 	pdc->confirmed |= !in->hdr.syn;
@@ -212,6 +225,16 @@ static void on_ack(struct uet_pdc *pdc, const struct uet_pds_input *in)
 	uet_pdc_arm_timer(pdc);
 }
 
+/*
+ * A peer that has forgotten our alias finds no PDC for its packets, though it
+ * has one. Its NACK then only means that the path needs a new challenge.
+ */
+static bool mistakes_our_alias(const struct uet_pds_input *in)
+{
+	return in->rail && in->hdr.nack_code == UET_NACK_INV_DPDCID &&
+	       in->hdr.vendor_code != UET_NACK_KNOWS_ALIAS;
+}
+
 static void on_answer(struct uet_pds *pds, const struct uet_pds_input *in)
 {
 	const struct uet_pds_hdr *hdr = &in->hdr;
@@ -231,6 +254,9 @@ static void on_answer(struct uet_pds *pds, const struct uet_pds_input *in)
 		stats->drop_no_pdc++;
 	} else if (!is_nack(hdr)) {
 		on_ack(pdc, in);
+	} else if (mistakes_our_alias(in)) {
+		if (pdc->peer->set)
+			uet_path_check(uet_peer_path(pdc->peer, in->path));
 	} else if (pdc->state != UET_PDC_CLOSING) {
 		note_heard(pdc, in);
 		uet_pdc_on_nack(pdc, in);
@@ -239,14 +265,36 @@ static void on_answer(struct uet_pds *pds, const struct uet_pds_input *in)
 	}
 }
 
+/*
+ * A SYN says whether it comes from an alias. If we took an alias for a new
+ * peer, its request would run again when it is resent from the home.
+ */
+static bool settle_syn_source(struct uet_pds *pds, struct uet_pds_input *in)
+{
+	bool known_alias = !uet_net_addr_equal(&in->from, &in->rx->peer);
+
+	if (uet_likely(known_alias ==
+		       !!(in->hdr.pdc_info & UET_SYN_FROM_ALIAS)))
+		return true;
+	/* A new FEP has its home where a peer had an alias. Its resend gets in.
+	 */
+	if (known_alias && !in->rail)
+		uet_alias_forget(pds, &in->rx->peer);
+	pds->env->stats.drop_stranger++;
+	return false;
+}
+
 static struct uet_pdc *find_for_request(struct uet_pds *pds,
-					const struct uet_pds_input *in)
+					struct uet_pds_input *in)
 {
 	const struct uet_pds_hdr *hdr = &in->hdr;
 	struct uet_pdc *pdc;
 
 	if (hdr->syn)
-		return uet_pdc_accept(pds, in, is_rod(hdr) || hdr->isrod);
+		return settle_syn_source(pds, in)
+			       ? uet_pdc_accept(pds, in,
+						is_rod(hdr) || hdr->isrod)
+			       : NULL;
 	pdc = find_by_ids(pds, in);
 	if (pdc && pdc->state != UET_PDC_CLOSING)
 		return pdc;
@@ -293,104 +341,155 @@ static struct uet_pdc *on_request(struct uet_pds *pds, struct uet_pds_input *in)
 }
 
 /* A trimmed packet cannot be checked, so it draws a NACK and opens no PDC. */
-static void on_trimmed(struct uet_pds *pds, const struct uet_net_rx *rx)
+static void on_trimmed(struct uet_pds *pds, struct uet_pds_input *in)
 {
-	struct uet_pds_input in = {.rx = rx, .wire_len = rx->len};
+	const struct uet_net_rx *rx = in->rx;
 	struct uet_pdc *pdc = NULL;
 
+	in->wire_len = rx->len;
 	pds->env->stats.rx_trimmed++;
-	if (pds->output.tss || !uet_pds_hdr_parse(&in.hdr, rx->data, rx->len) ||
-	    (!is_request(&in.hdr) && in.hdr.type != UET_PDS_RUDI_REQ))
+	if (pds->output.tss || is_stranger(in) ||
+	    !uet_pds_hdr_parse(&in->hdr, rx->data, rx->len) ||
+	    (!is_request(&in->hdr) && in->hdr.type != UET_PDS_RUDI_REQ))
 		return;
-	if (in.hdr.syn) {
-		while ((pdc = uet_pdc_next_named(pds, &rx->peer, UET_TARGET,
-						 in.hdr.spdcid, pdc)) &&
+	if (in->hdr.syn) {
+		while ((pdc = uet_pdc_next_named(pds, &in->from, UET_TARGET,
+						 in->hdr.spdcid, pdc)) &&
 		       (pdc->state != UET_PDC_OPEN ||
-			pdc->start_psn != in.hdr.psn - in.hdr.psn_offset))
+			pdc->start_psn != in->hdr.psn - in->hdr.psn_offset))
 			;
-	} else if (is_request(&in.hdr)) {
-		pdc = find_by_ids(pds, &in);
+	} else if (is_request(&in->hdr)) {
+		pdc = find_by_ids(pds, in);
 	}
-	if (has_credit_target(&in.hdr) && rx->event == UET_NET_TRIMMED)
+	if (has_credit_target(&in->hdr) && rx->event == UET_NET_TRIMMED)
 		uet_cms_on_arrival(&pds->cms, false, true, pds->now_ns);
-	if (pdc && has_credit_target(&in.hdr))
-		uet_pdc_on_demand(pdc, in.hdr.credit_target,
+	if (pdc && has_credit_target(&in->hdr))
+		uet_pdc_on_demand(pdc, in->hdr.credit_target,
 				  pds->payload_mtu + pds->request_overhead);
-	uet_pds_send_nack(pds, &in, pdc ? pdc->id : 0,
+	uet_pds_send_nack(pds, in, pdc ? pdc->id : 0,
 			  rx->event == UET_NET_TRIMMED
 				  ? UET_NACK_TRIMMED
 				  : UET_NACK_TRIMMED_LASTHOP,
 			  0);
 }
 
-static void on_packets(struct uet_pds *pds, const struct uet_net_rx *rx)
+/* False if the packet needs nothing more: a probe, or a piece but the last. */
+static bool take_path_packet(struct uet_pds *pds, struct uet_pds_input *in)
 {
+	if (in->body.base[1] != UET_PATH_PIECE) {
+		uet_pds_on_probe(pds, in);
+		return false;
+	}
+	return is_stranger(in) || uet_pds_join_piece(pds, in);
+}
+
+/* Leaves a checked packet in in->body, or returns false. */
+static bool unwrap(struct uet_pds *pds, struct uet_pds_input *in,
+		   const struct uet_net_prefix *prefix, uint8_t *packet)
+{
+	if (pds->output.tss ? !unseal(pds, in, prefix, packet)
+			    : !check_clear(pds, in, prefix, packet))
+		return false;
+	if (uet_unlikely(uet_is_path_packet(in->body.base, in->body.len)) &&
+	    !take_path_packet(pds, in))
+		return false;
+	if (uet_unlikely(is_stranger(in))) {
+		pds->env->stats.drop_stranger++;
+		return false;
+	}
+	return true;
+}
+
+/* Sets `from` and `path`, which are all that the rest of PDS goes by. */
+static void identify(const struct uet_pds *pds, struct uet_pds_input *in)
+{
+	const struct uet_path *alias =
+		uet_unlikely(pds->aliases.count)
+			? uet_alias_find(pds, in->rail, &in->rx->peer)
+			: NULL;
+
+	in->from = alias ? alias->peer->addr : in->rx->peer;
+	in->path = alias ? alias->index : 0;
+}
+
+static void on_packets(struct uet_pds *pds, struct uet_pds_input *in)
+{
+	const struct uet_net_rx *rx = in->rx;
 	struct uet_net_prefix prefix = rx->prefix;
 	uint32_t step = rx->packet_len ? rx->packet_len : rx->len;
 	struct uet_pdc *unarmed = NULL;
-	struct uet_pds_input in;
 	uint32_t offset = 0;
 
-	in.rx = rx;
-	in.tss_peer_id = 0;
 	do {
 		uint8_t *packet = rx->data + offset;
 		struct uet_pdc *pdc;
 
 		pds->env->stats.rx_packets++;
-		in.wire_len = UET_MIN(step, rx->len - offset);
-		in.body.len = in.wire_len - pds->output.overhead;
-		offset += in.wire_len + rx->gap;
-		uet_prefix_set_len(&prefix, in.wire_len);
-		if (pds->output.tss ? !unseal(pds, &in, &prefix, packet)
-				    : !check_clear(pds, &in, &prefix, packet))
+		in->wire_len = UET_MIN(step, rx->len - offset);
+		in->body.len = in->wire_len - pds->output.overhead;
+		offset += in->wire_len + rx->gap;
+		uet_prefix_set_len(&prefix, in->wire_len);
+		if (!unwrap(pds, in, &prefix, packet))
 			continue;
-		if (!parse(&in)) {
+		if (!parse(in)) {
 			pds->env->stats.drop_malformed++;
-		} else if (is_request(&in.hdr) ||
-			   in.hdr.type == UET_PDS_CONTROL) {
-			/* A run is mostly for one PDC, whose timer is armed
-			 * once. */
-			pdc = on_request(pds, &in);
+		} else if (is_request(&in->hdr) ||
+			   in->hdr.type == UET_PDS_CONTROL) {
+			/* A run is mostly for one PDC: arm its timer once. */
+			pdc = on_request(pds, in);
 			if (unarmed && unarmed != pdc)
 				uet_pdc_arm_after_requests(unarmed);
 			unarmed = pdc;
-		} else if (in.hdr.type == UET_PDS_UUD_REQ) {
-			uet_pds_receive_datagram(pds, &in);
-		} else if (in.hdr.type == UET_PDS_RUDI_REQ) {
-			uet_pds_receive_rudi(pds, &in);
+		} else if (in->hdr.type == UET_PDS_UUD_REQ) {
+			uet_pds_receive_datagram(pds, in);
+		} else if (in->hdr.type == UET_PDS_RUDI_REQ) {
+			uet_pds_receive_rudi(pds, in);
 		} else {
 			if (unarmed)
 				uet_pdc_arm_after_requests(unarmed);
 			unarmed = NULL;
-			on_answer(pds, &in);
+			on_answer(pds, in);
 		}
 	} while (offset < rx->len);
 	if (unarmed)
 		uet_pdc_arm_after_requests(unarmed);
 }
 
-void uet_pds_input(struct uet_pds *pds, const struct uet_net_rx *rx)
+/* What the network says about sending on one path. */
+static void on_report(struct uet_pds *pds, const struct uet_pds_input *in)
 {
-	struct uet_peer *peer;
+	struct uet_peer *peer = uet_peer_find(pds, &in->from);
+	struct uet_path *path;
 
-	switch (rx->event) {
-	case UET_NET_PACKETS:
+	pds->env->stats.rx_refused_port += in->rx->event == UET_NET_REFUSED;
+	if (!peer || is_stranger(in))
+		return;
+	path = uet_peer_path(peer, in->path);
+	if (in->rx->event == UET_NET_TOO_BIG) {
+		uet_mtu_on_too_big(path, in->rx->packet_len);
+		return;
+	}
+	uet_path_on_unreachable(path);
+	if (in->rx->event == UET_NET_REFUSED)
+		uet_peer_on_refused(peer);
+}
+
+void uet_pds_input(struct uet_pds *pds, uint8_t rail,
+		   const struct uet_net_rx *rx)
+{
+	struct uet_pds_input in;
+
+	in.rx = rx;
+	in.rail = rail;
+	in.tss_peer_id = 0;
+	identify(pds, &in);
+	if (uet_likely(rx->event == UET_NET_PACKETS)) {
 		pds->env->stats.rx_bytes += rx->len;
-		on_packets(pds, rx);
-		break;
-	case UET_NET_TRIMMED:
-	case UET_NET_TRIMMED_LASTHOP:
-		on_trimmed(pds, rx);
-		break;
-	case UET_NET_UNREACHABLE:
-	case UET_NET_TOO_BIG:
-		break;
-	case UET_NET_REFUSED:
-		pds->env->stats.rx_refused_port++;
-		peer = uet_peer_find(pds, &rx->peer);
-		if (peer)
-			uet_peer_on_refused(peer);
-		break;
+		on_packets(pds, &in);
+	} else if (rx->event == UET_NET_TRIMMED ||
+		   rx->event == UET_NET_TRIMMED_LASTHOP) {
+		on_trimmed(pds, &in);
+	} else {
+		on_report(pds, &in);
 	}
 }

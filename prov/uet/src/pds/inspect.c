@@ -5,13 +5,14 @@
 #include "pds/pdc.h"
 
 /* What is in flight counts as sent, or a path could lose more than it sent. */
-static struct uet_path_counts *start_paths(const struct uet_peer *peer)
+static struct uet_entropy_counts *
+start_entropy_counts(const struct uet_peer *peer)
 {
 	uint32_t count = peer->pds->net->entropy_count;
-	struct uet_path_counts *paths =
-		uet_zalloc(peer->pds->env, count * sizeof(*paths));
+	struct uet_entropy_counts *entropies =
+		uet_zalloc(peer->pds->env, count * sizeof(*entropies));
 
-	if (!paths)
+	if (!entropies)
 		return NULL;
 	uet_list_for_each(at, &peer->pdcs) {
 		const struct uet_pdc *pdc =
@@ -21,11 +22,11 @@ static struct uet_path_counts *start_paths(const struct uet_peer *peer)
 			const struct uet_sent *sent =
 				uet_container_of(link, struct uet_sent, link);
 
-			if (sent->entropy < count)
-				paths[sent->entropy].sent++;
+			if (!sent->path && sent->entropy < count)
+				entropies[sent->entropy].sent++;
 		}
 	}
-	return paths;
+	return entropies;
 }
 
 void uet_peer_count_loss(struct uet_peer *peer, uint16_t entropy,
@@ -37,33 +38,64 @@ void uet_peer_count_loss(struct uet_peer *peer, uint16_t entropy,
 	if (kind == UET_CMS_LOSS_REFUSED ||
 	    entropy >= peer->pds->net->entropy_count)
 		return;
-	if (!counts->paths)
-		counts->paths = start_paths(peer);
-	if (!counts->paths)
+	if (!counts->entropies)
+		counts->entropies = start_entropy_counts(peer);
+	if (!counts->entropies)
 		return;
 	if (kind == UET_CMS_LOSS_PROBED)
-		counts->paths[entropy].timed_out++;
+		counts->entropies[entropy].timed_out++;
 	else
-		counts->paths[entropy].lost++;
+		counts->entropies[entropy].lost++;
+}
+
+static struct uet_path_view view_of(const struct uet_path *path)
+{
+	return (struct uet_path_view){
+		.local = &path->net->addr,
+		.remote = &path->remote,
+		.state = path->state,
+		.in_use = path->in_use,
+		.mirrored = path->mirrored,
+		.max_packet_len = path->mtu.len,
+		.sent_bytes = path->sent_bytes,
+		.rtt_ns = path->rtt.smoothed_ns,
+	};
 }
 
 static void visit_peer(const struct uet_peer *peer,
 		       struct uet_peer_visitor *visitor)
 {
+	struct uet_path_view paths[UET_MAX_PATHS];
 	struct uet_peer_view view = {
+		.paths = paths,
+		.path_count = uet_peer_path_count(peer),
 		.addr = &peer->addr,
 		.counts = &peer->counts,
-		.path_count =
-			peer->counts.paths ? peer->pds->net->entropy_count : 0,
+		.entropy_count = peer->counts.entropies
+					 ? peer->pds->net->entropy_count
+					 : 0,
 		.pdc_count = peer->pdc_count[UET_TARGET] +
 			     peer->pdc_count[UET_INITIATOR],
 		.backlog_bytes = peer->backlog,
-		.rtt_ns = peer->rtt.smoothed_ns,
-		.least_rtt_ns = peer->rtt.smoothed_ns ? peer->rtt.least_ns : 0,
+		.rtt_ns = peer->lead->rtt.smoothed_ns,
+		.least_rtt_ns = peer->lead->rtt.smoothed_ns
+					? peer->lead->rtt.least_ns
+					: 0,
 		.heard_ns = peer->heard_ns,
 	};
 
-	uet_ccc_view(&peer->ccc, &view.ccc);
+	uet_ccc_view(peer->lead->ccc, &view.ccc);
+	for (uint8_t i = 0; i < view.path_count; i++) {
+		const struct uet_path *path =
+			i ? peer->set->paths[i] : &peer->home;
+
+		paths[i] = view_of(path);
+		if (path->ccc == peer->lead->ccc)
+			continue;
+		view.ccc.in_flight_bytes += uet_ccc_in_flight(path->ccc);
+		view.ccc.window_bytes +=
+			path->in_use ? uet_ccc_window(path->ccc) : 0;
+	}
 	visitor->visit(visitor, &view);
 }
 

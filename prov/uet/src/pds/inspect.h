@@ -9,8 +9,26 @@
 struct uet_pds;
 struct uet_peer;
 
-/* Of one entropy value towards one peer. */
-struct uet_path_counts {
+enum uet_path_state {
+	UET_PATH_UNTRIED, /* it has never answered, and carries nothing */
+	UET_PATH_LIVE,
+	UET_PATH_DOWN, /* it has stopped answering while another path works */
+};
+
+/* One of our rails and one of a peer's addresses. */
+struct uet_path_view {
+	const struct uet_net_addr *local;
+	const struct uet_net_addr *remote;
+	enum uet_path_state state;
+	bool in_use;
+	bool mirrored;
+	uint32_t max_packet_len; /* from the TSS or PDS header to the end */
+	uint64_t sent_bytes;
+	uint64_t rtt_ns; /* 0 until known */
+};
+
+/* Of one entropy value on a peer's home path. */
+struct uet_entropy_counts {
 	uint64_t sent;
 	uint64_t lost; /* overtaken or trimmed */
 	uint64_t timed_out;
@@ -22,15 +40,17 @@ struct uet_peer_counts {
 	uint64_t received; /* packets of every kind for its PDCs */
 	uint64_t ecn_echoes;
 	/* By entropy value. NULL until a loss, so a sound peer pays nothing. */
-	struct uet_path_counts *paths;
+	struct uet_entropy_counts *entropies;
 };
 
 struct uet_peer_view {
 	const struct uet_net_addr *addr;
 	const struct uet_peer_counts *counts;
-	uint32_t path_count; /* of counts->paths */
+	uint32_t entropy_count; /* of counts->entropies */
+	uint32_t path_count;
+	const struct uet_path_view *paths; /* the first is the home path */
 	uint32_t pdc_count;
-	struct uet_ccc_view ccc;
+	struct uet_ccc_view ccc; /* window and flight are of all paths in use */
 	uint64_t backlog_bytes;
 	uint64_t rtt_ns; /* 0 until known */
 	uint64_t least_rtt_ns;
@@ -52,8 +72,8 @@ static inline void uet_peer_count_send(struct uet_peer_counts *counts,
 				       uint16_t entropy, uint32_t entropy_count)
 {
 	counts->sent++;
-	if (uet_unlikely(counts->paths) && entropy < entropy_count)
-		counts->paths[entropy].sent++;
+	if (uet_unlikely(counts->entropies) && entropy < entropy_count)
+		counts->entropies[entropy].sent++;
 }
 
 /* While the packet is still on its PDC's list of those in flight. */

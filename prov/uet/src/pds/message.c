@@ -120,7 +120,7 @@ void uet_pdc_answer(struct uet_pdc *pdc, struct uet_sent *sent)
 	struct uet_pds_msg *msg = sent->msg;
 
 	UET_ASSERT(msg->pdc == pdc && msg->unanswered);
-	*uet_ring_slot(&pdc->tx.ring, sent->seq) = NULL;
+	*uet_ring_cell(&pdc->tx.ring, sent->seq) = NULL;
 	free_packet(pdc->pds, sent);
 	if (--msg->unanswered || !msg->all_sent)
 		return;
@@ -170,30 +170,47 @@ static void begin_message(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 	tx->read_count++;
 }
 
-static struct uet_pds_slice take_slice(struct uet_pdc *pdc,
-				       struct uet_pds_msg *msg)
+/* A peer that has our extensions takes a message in packets of any sizes. */
+static uint16_t stride_on(const struct uet_path *path,
+			  const struct uet_pds_msg *msg)
 {
+	if (uet_likely(msg->stride <= path->payload_mtu) || msg->header_only ||
+	    !path->peer->extended)
+		return msg->stride;
+	return path->payload_mtu;
+}
+
+static struct uet_pds_slice take_slice(struct uet_pdc *pdc,
+				       struct uet_pds_msg *msg, uint16_t stride)
+{
+	const struct uet_pds *pds = pdc->pds;
 	uint64_t left = msg->length - msg->next_offset;
 	struct uet_pds_slice slice = {
 		.offset = msg->next_offset,
-		.len = msg->cut_short ? 0 : UET_MIN(left, msg->stride),
-		.last = msg->cut_short || left <= msg->stride,
+		.len = msg->cut_short ? 0 : UET_MIN(left, stride),
+		.last = msg->cut_short || left <= stride,
 	};
 
 	if (slice.last) {
-		pdc->peer->backlog -= unsent_bytes(pdc->pds, msg);
+		pdc->peer->backlog -= unsent_bytes(pds, msg);
+		msg->next_offset += slice.len;
 		msg->all_sent = true;
 		uet_list_move_to_tail(&pdc->tx.sent, &msg->link);
-	} else {
-		pdc->peer->backlog -= pdc->pds->request_overhead +
+	} else if (uet_likely(stride == msg->stride)) {
+		pdc->peer->backlog -= pds->request_overhead +
 				      (msg->header_only ? 0 : slice.len);
+		msg->next_offset += slice.len;
+	} else {
+		pdc->peer->backlog -= unsent_bytes(pds, msg);
+		msg->next_offset += slice.len;
+		pdc->peer->backlog += unsent_bytes(pds, msg);
 	}
-	msg->next_offset += slice.len;
 	msg->unanswered++;
 	return slice;
 }
 
-struct uet_sent *uet_pdc_next_packet(struct uet_pdc *pdc)
+struct uet_sent *uet_pdc_next_packet(struct uet_pdc *pdc,
+				     const struct uet_path *path)
 {
 	struct uet_pds *pds = pdc->pds;
 	struct uet_pdc_tx *tx = &pdc->tx;
@@ -211,11 +228,12 @@ struct uet_sent *uet_pdc_next_packet(struct uet_pdc *pdc)
 	if (!msg->next_offset)
 		begin_message(pdc, msg);
 	sent->msg = msg;
-	sent->slice = take_slice(pdc, msg);
+	sent->slice = take_slice(pdc, msg, stride_on(path, msg));
 	sent->seq = tx->next++;
 	sent->transmissions = 0;
+	sent->written_off = false;
 	sent->loss = UET_CMS_LOSS_REFUSED;
-	*uet_ring_slot(&tx->ring, sent->seq) = sent;
+	*uet_ring_cell(&tx->ring, sent->seq) = sent;
 	if (span == 1) {
 		pdc->progress_ns = pds->now_ns;
 		pdc->probes = 0;
@@ -240,7 +258,7 @@ static void drop_packets(struct uet_pdc *pdc)
 		uet_pdc_mark_lost(pdc, sent, UET_CMS_LOSS_REFUSED);
 		uet_list_remove(&sent->link);
 		pdc->peer->backlog -= sent->size;
-		*uet_ring_slot(&tx->ring, sent->seq) = NULL;
+		*uet_ring_cell(&tx->ring, sent->seq) = NULL;
 		free_packet(pdc->pds, sent);
 	}
 	tx->loss_check_ns = UET_NEVER;

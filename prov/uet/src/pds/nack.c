@@ -16,8 +16,7 @@ static void back_off(struct uet_pdc *pdc, struct uet_sent *sent)
 	uet_pdc_mark_lost(pdc, sent, UET_CMS_LOSS_REFUSED);
 	/* Earlier packets may be lost and hold the window, with no ACK to come.
 	 */
-	if (uet_seq_before(tx->acked_order, sent->order))
-		tx->acked_order = sent->order;
+	uet_pdc_note_overtaker(pdc, sent);
 	uet_pdc_detect_losses(pdc, pds->now_ns);
 	tx->flight_limit = 1;
 	if (tx->paused_until_ns)
@@ -83,9 +82,9 @@ static bool nothing_arrived(const struct uet_pdc *pdc)
  */
 static void end_unknown_pdc(struct uet_pdc *pdc, const struct uet_pds_hdr *hdr)
 {
-	uint64_t age_ns = hdr->vendor_code == UET_NACK_TELLS_AGE
-				  ? hdr->payload * UET_US
-				  : 0;
+	bool tells_age = hdr->vendor_code == UET_NACK_TELLS_AGE ||
+			 hdr->vendor_code == UET_NACK_KNOWS_ALIAS;
+	uint64_t age_ns = tells_age ? hdr->payload * UET_US : 0;
 	uint64_t now_ns = pdc->pds->now_ns;
 
 	age_ns -= age_ns / CLOCK_RATE_TOLERANCE;

@@ -57,6 +57,7 @@ static bool same_route(const struct uet_net_route *a,
 {
 	return a->entropy == b->entropy && a->dscp == b->dscp &&
 	       a->ect == b->ect && a->reply == b->reply &&
+	       a->mirrored == b->mirrored &&
 	       uet_net_addr_equal(&a->peer, &b->peer);
 }
 
@@ -68,10 +69,11 @@ static void set_packet_len(struct uet_output *out, size_t len)
 					     out->prefix.len);
 }
 
-static void begin_burst(struct uet_output *out,
+static void begin_burst(struct uet_output *out, struct uet_net *net,
 			const struct uet_net_route *route, size_t len)
 {
 	uet_output_flush(out);
+	out->net = net;
 	out->burst.route = *route;
 	out->burst.len = 0;
 	out->burst.packet_len = len;
@@ -157,14 +159,16 @@ static bool add_sealed(struct uet_output *out,
 	return true;
 }
 
-void uet_output_add(struct uet_output *out, const struct uet_net_route *route,
+void uet_output_add(struct uet_output *out, struct uet_net *net,
+		    const struct uet_net_route *route,
 		    const struct uet_output_packet *packet)
 {
 	struct uet_net_burst *burst = &out->burst;
 	size_t len = packet->head.len + packet->data.len + out->overhead;
 
-	if (!has_room(out, len) || !same_route(&burst->route, route))
-		begin_burst(out, route, len);
+	if (!has_room(out, len) || net != out->net ||
+	    !same_route(&burst->route, route))
+		begin_burst(out, net, route, len);
 	else if (len < burst->packet_len)
 		set_packet_len(out, len);
 

@@ -13,7 +13,7 @@
 
 struct uet_output {
 	struct uet_env *env;
-	struct uet_net *net;
+	struct uet_net *net; /* the rail of the open burst */
 	struct uet_tss *tss; /* NULL for clear text */
 	bool crc;	     /* packets end with one */
 	uint32_t overhead;   /* bytes that protection adds to a packet */
@@ -43,7 +43,8 @@ bool uet_output_init(struct uet_output *out, struct uet_env *env,
 		     struct uet_net *net, struct uet_tss *tss, bool crc);
 void uet_output_fini(struct uet_output *out);
 /* Sends the open burst first if the packet cannot join it. */
-void uet_output_add(struct uet_output *out, const struct uet_net_route *route,
+void uet_output_add(struct uet_output *out, struct uet_net *net,
+		    const struct uet_net_route *route,
 		    const struct uet_output_packet *packet);
 void uet_output_flush(struct uet_output *out);
 

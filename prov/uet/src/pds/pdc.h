@@ -37,6 +37,10 @@
  * microseconds its sender has existed and has lost no PDC.
  */
 #define UET_NACK_TELLS_AGE 0x75
+/* The same, and its sender knew whose packet it was, though from an alias. */
+#define UET_NACK_KNOWS_ALIAS 0x76
+/* In a SYN's pdc_info: its source is an alias, and must not name a new peer. */
+#define UET_SYN_FROM_ALIAS 0x2
 
 enum uet_pdc_state {
 	UET_PDC_HALF_OPEN, /* secure target: awaits a SYN with its start PSN */
@@ -85,9 +89,11 @@ struct uet_sent {
 	struct uet_pds_slice slice; /* its part of the message */
 	uint16_t size;		    /* nominal bytes, as CMS counts them */
 	uint16_t entropy;	    /* of its latest copy */
-	uint8_t state;		    /* enum uet_packet_state */
-	uint8_t transmissions;	    /* stops counting at 255 */
-	uint8_t loss;		    /* enum uet_cms_loss, of its last loss */
+	uint8_t path;	  /* the index of the path of its latest copy */
+	bool written_off; /* its last loss was due to a change of that path */
+	uint8_t state;	  /* enum uet_packet_state */
+	uint8_t transmissions; /* stops counting at 255 */
+	uint8_t loss;	       /* enum uet_cms_loss, of its last loss */
 };
 
 /* The sending half. */
@@ -111,7 +117,10 @@ struct uet_pdc_tx {
 	struct uet_list lost;	/* packets to resend, in order of seq */
 	uint32_t flight_count;	/* entries of `flight` */
 	uint32_t next_order;	/* the `order` of the next transmission */
-	uint32_t acked_order;	/* packets before it have been overtaken */
+	/* For each path: its packets before this `order` have been overtaken.
+	 */
+	uint32_t acked_order[UET_MAX_PATHS];
+	uint32_t last_acked_order; /* the greatest of those */
 	uint32_t rewind_order;	/* go-back-N: NACKs of earlier ones are stale */
 	uint64_t loss_check_ns; /* when an overtaken packet counts as lost */
 
@@ -129,6 +138,19 @@ struct uet_pdc_tx {
 	bool hurried; /* somebody waits for one of them */
 };
 
+/* How a packet came, and so how its answer goes. */
+struct uet_reply_way {
+	uint16_t entropy;
+	uint8_t path;
+	bool mirrored;
+};
+
+static inline struct uet_reply_way uet_way_of(const struct uet_pds_input *in)
+{
+	return (struct uet_reply_way){in->rx->entropy, in->path,
+				      in->rx->mirrored};
+}
+
 /* What the next ACK will say. */
 struct uet_pdc_ack {
 	bool pending;	   /* a packet has come that no ACK has reported */
@@ -140,7 +162,7 @@ struct uet_pdc_ack {
 
 	/* The rest is of the latest arrival, which the ACK names. */
 	uint32_t seq;
-	uint16_t entropy;
+	struct uet_reply_way way;
 	bool marked;	  /* by ECN */
 	bool retx;	  /* it was a resent copy */
 	uint8_t next_hdr; /* the type of `rsp`; NONE if SES has not answered */
@@ -209,12 +231,18 @@ static inline struct uet_sent *uet_pdc_sent(const struct uet_pdc *pdc,
 
 	if (seq - tx->oldest >= tx->next - tx->oldest)
 		return NULL;
-	return *uet_ring_slot(&tx->ring, seq);
+	return *uet_ring_cell(&tx->ring, seq);
 }
 
 static inline bool uet_pdc_outstanding(const struct uet_pdc *pdc)
 {
 	return pdc->tx.oldest != pdc->tx.next;
+}
+
+static inline struct uet_path *uet_sent_path(const struct uet_pdc *pdc,
+					     const struct uet_sent *sent)
+{
+	return uet_peer_path(pdc->peer, sent->path);
 }
 
 /* Nothing is lost if it closes now. */
@@ -291,8 +319,9 @@ void uet_peer_on_refused(struct uet_peer *peer);
 /* Forgets a packet that needs nothing more, which may finish its message. */
 void uet_pdc_answer(struct uet_pdc *pdc, struct uet_sent *sent);
 void uet_pdc_drop_messages(struct uet_pdc *pdc, enum uet_cause cause);
-/* The next packet of the queue, or NULL if none may be made now. */
-struct uet_sent *uet_pdc_next_packet(struct uet_pdc *pdc);
+/* The queue's next packet, cut to fit the path; NULL without memory. */
+struct uet_sent *uet_pdc_next_packet(struct uet_pdc *pdc,
+				     const struct uet_path *path);
 bool uet_pdc_has_next_packet(const struct uet_pdc *pdc);
 
 /* send.c */
@@ -308,6 +337,8 @@ void uet_pdc_send_probe(struct uet_pdc *pdc);
 void uet_pdc_on_ack(struct uet_pdc *pdc, const struct uet_pds_input *in);
 void uet_pdc_mark_lost(struct uet_pdc *pdc, struct uet_sent *sent,
 		       enum uet_cms_loss kind);
+/* This packet has reached the peer, so earlier ones on its path should have. */
+void uet_pdc_note_overtaker(struct uet_pdc *pdc, const struct uet_sent *sent);
 void uet_pdc_detect_losses(struct uet_pdc *pdc, uint64_t now_ns);
 
 /* nack.c */
@@ -328,7 +359,7 @@ static inline struct uet_kept *uet_pdc_kept(const struct uet_pdc *pdc,
 
 	if (uet_seq_before(seq, rx->cack))
 		return UET_KEPT_NOTHING;
-	return uet_seq_before(seq, rx->high) ? *uet_ring_slot(&rx->ring, seq)
+	return uet_seq_before(seq, rx->high) ? *uet_ring_cell(&rx->ring, seq)
 					     : NULL;
 }
 
@@ -363,7 +394,7 @@ void uet_pdc_send_control(struct uet_pdc *pdc, uint8_t ctl_type,
 			  uint32_t payload);
 /* Sends a packet that has headers alone: an ACK or a control packet. */
 void uet_pdc_send_header(struct uet_pdc *pdc, const struct uet_net_piece *head,
-			 uint16_t entropy, bool reply);
+			 struct uet_reply_way way, bool reply);
 void uet_pdc_request_credit(struct uet_pdc *pdc);
 /* A credit target came on this PDC, with a packet of this nominal size or 0. */
 void uet_pdc_on_demand(struct uet_pdc *pdc, uint32_t target, uint32_t bytes);

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 
-#define RX_BATCH 64
 #define TIMERS_PER_PASS 64
 /* Unread ACKs may settle a timer, but a flood must not put it off for good. */
 #define TIMER_GRACE_NS UET_MS
@@ -44,6 +43,9 @@ static bool size_packets(struct uet_pds *pds)
 	room -= headers + UET_SES_AMO_LEN;
 	room = UET_MIN(room, UET_MIN(pds->config.max_payload, UET_PAYLOAD_MAX));
 	pds->payload_mtu = uet_payload_round_down(room);
+	pds->max_packet_len =
+		UET_MIN(pds->net->max_packet_len,
+			pds->payload_mtu + UET_MAX_PACKET_HEADERS);
 	pds->request_overhead = headers + UET_NOMINAL_EXTRA;
 	return pds->payload_mtu >= UET_PAYLOAD_MIN;
 }
@@ -75,11 +77,13 @@ static void init_tables(struct uet_pds *pds)
 	pds->rng.state = env->random(env);
 	pds->hash_salt = env->random(env);
 	uet_hash_init(&pds->peers, env);
+	uet_hash_init(&pds->aliases, env);
 	uet_hash_init(&pds->pdcs_by_id, env);
 	uet_hash_init(&pds->pdcs_by_name, env);
 	for (size_t group = 0; group < UET_GROUPS; group++)
 		uet_list_init(&pds->pdcs[group]);
 	uet_list_init(&pds->ready_peers);
+	uet_list_init(&pds->blocked_peers);
 	uet_list_init(&pds->owing_pdcs);
 	uet_list_init(&pds->stalled_pdcs);
 	uet_pool_init(&pds->sent_packets, env, sizeof(struct uet_sent),
@@ -107,6 +111,7 @@ int uet_pds_open(const struct uet_pds_config *config, struct uet_env *env,
 	made->upper = upper;
 	made->config = *config;
 	uet_batch_init(made);
+	uet_pds_init_rail(made, net, config->home_listed);
 	if (!uet_output_init(&made->output, env, net, tss, config->crc))
 		goto fail;
 	err = -EMSGSIZE;
@@ -123,6 +128,20 @@ fail:
 	return err;
 }
 
+/* Frees the peers that only a challenge had made. */
+static void release_held_peers(struct uet_pds *pds)
+{
+	for (size_t i = 0; i <= pds->peers.mask; i++) {
+		uet_list_for_each_safe(at, &pds->peers.buckets[i]) {
+			struct uet_peer *peer = uet_container_of(
+				at, struct uet_peer, node.link);
+
+			if (peer->set)
+				uet_paths_release_peer(peer->set);
+		}
+	}
+}
+
 void uet_pds_close(struct uet_pds *pds)
 {
 	struct uet_pdc *pdc;
@@ -133,9 +152,12 @@ void uet_pds_close(struct uet_pds *pds)
 					     link)))
 			uet_pdc_end(pdc, UET_CAUSE_CANCELLED);
 	}
+	release_held_peers(pds);
+	uet_pds_free_pieces(pds);
 	UET_ASSERT(!pds->live_pdcs && !pds->half_open && !pds->peers.count);
 	UET_ASSERT(!pds->reorder_bytes && !pds->kept_responses);
 	uet_hash_fini(&pds->peers);
+	uet_hash_fini(&pds->aliases);
 	uet_hash_fini(&pds->pdcs_by_id);
 	uet_hash_fini(&pds->pdcs_by_name);
 	uet_pool_fini(&pds->sent_packets);
@@ -190,7 +212,7 @@ static void run_timers(struct uet_pds *pds)
 	uint64_t due_ns = uet_timers_deadline(&pds->timers);
 
 	if (due_ns > pds->now_ns ||
-	    (pds->net->rx_more && pds->now_ns - due_ns < TIMER_GRACE_NS))
+	    (uet_pds_has_unread(pds) && pds->now_ns - due_ns < TIMER_GRACE_NS))
 		return;
 	if (pds->now_ns - due_ns >
 	    UET_MIN(STOPPED_NS, pds->config.peer_timeout_ns / 2))
@@ -201,16 +223,17 @@ static void run_timers(struct uet_pds *pds)
 
 bool uet_pds_progress(struct uet_pds *pds)
 {
-	struct uet_net_rx rx[RX_BATCH];
-	bool streaming;
+	struct uet_net_rx rx[UET_RX_BATCH];
+	bool streaming, further;
 	size_t count;
 
 	uet_batch_begin_pass(pds);
 	streaming = !uet_list_empty(&pds->ready_peers);
-	count = pds->net->ops->recv(pds->net, rx, RX_BATCH);
+	count = pds->net->ops->recv(pds->net, rx, UET_RX_BATCH);
 	uet_pds_read_clock(pds);
 	for (size_t i = 0; i < count; i++)
-		uet_pds_input(pds, &rx[i]);
+		uet_pds_input(pds, 0, &rx[i]);
+	further = pds->rail_count > 1 && uet_pds_poll_further_rails(pds);
 	run_timers(pds);
 	if (uet_cms_deadline(&pds->cms) <= pds->now_ns)
 		uet_pds_grant_credit(pds);
@@ -218,10 +241,10 @@ bool uet_pds_progress(struct uet_pds *pds)
 		uet_output_flush(&pds->output);
 		return true;
 	}
-	if (uet_batch_acks_go_first(pds, rx, count))
+	if (further || uet_batch_acks_go_first(pds, rx, count))
 		uet_pds_send_owed(pds);
 	uet_pds_flush(pds);
-	return count;
+	return count || further;
 }
 
 uint64_t uet_pds_deadline(const struct uet_pds *pds)
@@ -229,9 +252,9 @@ uint64_t uet_pds_deadline(const struct uet_pds *pds)
 	uint64_t timers_ns = uet_timers_deadline(&pds->timers);
 	uint64_t credit_ns = uet_cms_deadline(&pds->cms);
 
-	if (pds->resume || pds->net->rx_more || pds->output.burst.packets ||
-	    !uet_list_empty(&pds->owing_pdcs) ||
-	    (!uet_list_empty(&pds->ready_peers) && !pds->net->tx_blocked))
+	if (pds->resume || uet_pds_has_unread(pds) ||
+	    pds->output.burst.packets || !uet_list_empty(&pds->owing_pdcs) ||
+	    (!uet_list_empty(&pds->ready_peers) && !uet_pds_is_blocked(pds)))
 		return 0;
 	return UET_MIN(timers_ns, credit_ns);
 }
@@ -251,11 +274,6 @@ enum uet_protection uet_pds_protection(const struct uet_pds *pds)
 	if (pds->output.tss)
 		return UET_PROTECTION_TSS;
 	return pds->output.crc ? UET_PROTECTION_CRC : UET_PROTECTION_NONE;
-}
-
-const struct uet_net_addr *uet_pds_addr(const struct uet_pds *pds)
-{
-	return &pds->net->addr;
 }
 
 uint32_t uet_pds_rx_capacity(const struct uet_pds *pds)

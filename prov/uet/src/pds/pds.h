@@ -156,6 +156,9 @@ struct uet_pds_upper {
 	bool (*accepts_syn)(struct uet_pds_upper *upper,
 			    const struct uet_net_addr *from,
 			    const struct uet_ses_req *req);
+	/* Whether this stands for one of our endpoints: see uet_peer_introduce.
+	 */
+	bool (*knows_token)(struct uet_pds_upper *upper, uint64_t token);
 	/* For a target PDC that was held: nothing more will come on it. */
 	void (*pdc_ended)(struct uet_pds_upper *upper, struct uet_pdc *pdc,
 			  enum uet_cause cause);
@@ -167,6 +170,12 @@ struct uet_pds_upper {
 int uet_pds_open(const struct uet_pds_config *config, struct uet_env *env,
 		 struct uet_net *net, struct uet_tss *tss,
 		 struct uet_pds_upper *upper, struct uet_pds **pds);
+/* As uet_ses_add_rail() and uet_ses_arm(). */
+int uet_pds_add_rail(struct uet_pds *pds, struct uet_net *net, bool listed);
+bool uet_pds_arm(struct uet_pds *pds);
+/* The address of a rail, of which the home is 0; NULL if there is no such. */
+const struct uet_net_addr *uet_pds_rail_addr(const struct uet_pds *pds,
+					     size_t rail);
 void uet_pds_shutdown(struct uet_pds *pds);
 bool uet_pds_quiet(const struct uet_pds *pds);
 /* Ends every PDC, with callbacks and without a packet. */
@@ -179,7 +188,6 @@ struct uet_timers *uet_pds_timers(struct uet_pds *pds);
 /* The most data that a packet with a standard header can carry. */
 uint32_t uet_pds_payload_mtu(const struct uet_pds *pds);
 enum uet_protection uet_pds_protection(const struct uet_pds *pds);
-const struct uet_net_addr *uet_pds_addr(const struct uet_pds *pds);
 /* Bytes of full packets that can arrive at once without a drop. */
 uint32_t uet_pds_rx_capacity(const struct uet_pds *pds);
 /* What SES refused on ROD may be taken now. */
@@ -263,6 +271,13 @@ void uet_peer_ref(struct uet_peer *peer);
 void uet_peer_unref(struct uet_peer *peer);
 void uet_peer_set_limits(struct uet_peer *peer, uint32_t payload_mtu,
 			 uint32_t rx_capacity);
+/*
+ * The peer has our extensions, so its paths can be probed. `fallback` is one of
+ * its aliases, or NULL. `token` proves that we know one of its endpoints, or is
+ * 0. With these, it can be reached even if its home never answers.
+ */
+void uet_peer_introduce(struct uet_peer *peer,
+			const struct uet_net_addr *fallback, uint64_t token);
 /* It may have restarted: a PDC that it no longer knows will end. */
 void uet_peer_check_pdcs(struct uet_peer *peer);
 void *uet_peer_upper_state(struct uet_peer *peer);

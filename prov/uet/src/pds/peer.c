@@ -45,7 +45,14 @@ struct uet_peer *uet_peer_get(struct uet_pds *pds,
 	uet_list_init(&peer->ready_link);
 	uet_list_init(&peer->ready_pdcs);
 	uet_timer_init(&peer->timer, on_timer);
-	uet_ccc_init(&peer->ccc, &pds->cms, uet_pds_read_clock(pds));
+	uet_list_init(&peer->blocked_link);
+	uet_pds_read_clock(pds);
+	uet_path_init(&peer->home, peer, 0, addr);
+	peer->home.state = UET_PATH_LIVE;
+	peer->home.in_use = true;
+	peer->lead = &peer->home;
+	if (pds->aliases.count)
+		uet_alias_forget(pds, addr);
 	uet_credit_rx_init(&peer->credit_rx);
 	uet_hash_insert(&pds->peers, &peer->node,
 			uet_net_addr_hash(addr, pds->hash_salt));
@@ -70,16 +77,19 @@ void uet_peer_unref(struct uet_peer *peer)
 	uet_list_remove(&peer->ready_link);
 	uet_timer_cancel(&pds->timers, &peer->timer);
 	uet_credit_rx_fini(&peer->credit_rx);
-	uet_ccc_fini(&peer->ccc);
-	uet_free(pds->env, peer->counts.paths);
+	uet_list_remove(&peer->blocked_link);
+	uet_peer_free_paths(peer);
+	uet_free(pds->env, peer->counts.entropies);
 	uet_free(pds->env, peer);
 }
 
 void uet_peer_set_limits(struct uet_peer *peer, uint32_t payload_mtu,
 			 uint32_t rx_capacity)
 {
-	uet_ccc_set_peer(&peer->ccc, payload_mtu + peer->pds->request_overhead,
-			 rx_capacity);
+	peer->payload_mtu = payload_mtu;
+	peer->rx_capacity = rx_capacity;
+	for (uint8_t i = 0; i < uet_peer_path_count(peer); i++)
+		uet_path_resize(uet_peer_path(peer, i));
 }
 
 void *uet_peer_upper_state(struct uet_peer *peer)

@@ -69,7 +69,7 @@ static bool grow_ring(struct uet_pdc *pdc, uint32_t seq)
 static void set_kept(struct uet_pdc *pdc, uint32_t seq, struct uet_kept *kept)
 {
 	struct uet_pdc_rx *rx = &pdc->rx;
-	void **at = uet_ring_slot(&rx->ring, seq);
+	void **at = uet_ring_cell(&rx->ring, seq);
 
 	if (*at)
 		free_kept(pdc, *at);
@@ -86,13 +86,13 @@ static void advance(struct uet_pdc *pdc)
 
 	for (; rx->next != rx->high; rx->next++) {
 		const struct uet_kept *kept =
-			*uet_ring_slot(&rx->ring, rx->next);
+			*uet_ring_cell(&rx->ring, rx->next);
 
 		if (!kept || is_waiting(kept))
 			break;
 	}
 	for (; rx->cack != rx->next; rx->cack++) {
-		void **at = uet_ring_slot(&rx->ring, rx->cack);
+		void **at = uet_ring_cell(&rx->ring, rx->cack);
 
 		if (*at != UET_KEPT_NOTHING)
 			break;
@@ -118,7 +118,7 @@ void uet_pdc_drop_kept(struct uet_pdc *pdc)
 	struct uet_pdc_rx *rx = &pdc->rx;
 
 	for (uint32_t seq = rx->cack; seq != rx->high; seq++)
-		free_kept(pdc, *uet_ring_slot(&rx->ring, seq));
+		free_kept(pdc, *uet_ring_cell(&rx->ring, seq));
 	charge(pdc, 0, uet_ring_heap_bytes(&rx->ring));
 	uet_ring_shrink(&rx->ring, pdc->pds->env);
 	uet_list_remove(&rx->stalled_link);

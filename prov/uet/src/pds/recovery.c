@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * What ACKs teach the sender. A packet is lost when a later one has arrived
- * and either both took the same path, or it is older than any recent round
- * trip (as in RFC 8985). Silence alone loses nothing: it draws a probe, whose
- * ACK is then that evidence. So a stalled host costs no window.
+ * by the same path, and either both had the same entropy value, or it is older
+ * than any recent round trip (as in RFC 8985). Silence alone loses nothing: it
+ * draws a probe, whose ACK is then that evidence. So a stalled host costs no
+ * window.
  */
 #include "pds/pdc.h"
 
@@ -11,7 +12,11 @@
 struct report {
 	struct uet_pdc *pdc;
 	uint64_t at_ns;
-	struct uet_cms_ack cms;
+	struct uet_path *path; /* by which the ACK came */
+	bool mirrored;
+	struct uet_cms_ack cms; /* for that path */
+	uint16_t others; /* a bit for each other path that has had a delivery */
+	uint32_t other_bytes[UET_MAX_PATHS]; /* set where that bit is */
 };
 
 void uet_pdc_mark_lost(struct uet_pdc *pdc, struct uet_sent *sent,
@@ -23,12 +28,13 @@ void uet_pdc_mark_lost(struct uet_pdc *pdc, struct uet_sent *sent,
 	if (sent->state == UET_PACKET_LOST)
 		return;
 	if (sent->state == UET_PACKET_IN_FLIGHT) {
-		uet_peer_count_loss(pdc->peer, sent->entropy, kind);
+		if (!sent->path)
+			uet_peer_count_loss(pdc->peer, sent->entropy, kind);
 		UET_PROBE(packet_lost, pdc, sent->seq, sent->entropy, kind);
 		uet_list_remove(&sent->link);
 		tx->flight_count--;
-		uet_ccc_on_loss(&pdc->peer->ccc, kind, sent->entropy,
-				sent->size, pdc->pds->now_ns);
+		uet_ccc_on_loss(uet_sent_path(pdc, sent)->ccc, kind,
+				sent->entropy, sent->size, pdc->pds->now_ns);
 	}
 	sent->state = UET_PACKET_LOST;
 	sent->loss = kind;
@@ -46,40 +52,75 @@ void uet_pdc_mark_lost(struct uet_pdc *pdc, struct uet_sent *sent,
 
 static void infer_loss(struct uet_pdc *pdc, struct uet_sent *sent)
 {
-	uet_rtt_on_loss(&pdc->peer->rtt);
+	uet_rtt_on_loss(&uet_sent_path(pdc, sent)->rtt);
 	uet_pdc_mark_lost(pdc, sent, UET_CMS_LOSS_INFERRED);
 }
 
+void uet_pdc_note_overtaker(struct uet_pdc *pdc, const struct uet_sent *sent)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+
+	if (uet_seq_before(tx->acked_order[sent->path], sent->order))
+		tx->acked_order[sent->path] = sent->order;
+	if (uet_seq_before(tx->last_acked_order, sent->order))
+		tx->last_acked_order = sent->order;
+}
+
+/* Only packets of one path are compared, or a slower NIC would look lossy. */
 void uet_pdc_detect_losses(struct uet_pdc *pdc, uint64_t now_ns)
 {
 	struct uet_pdc_tx *tx = &pdc->tx;
-	struct uet_sent *sent;
 
 	tx->loss_check_ns = UET_NEVER;
-	while ((sent = uet_list_first(&tx->flight, struct uet_sent, link)) &&
-	       uet_seq_before(sent->order, tx->acked_order)) {
-		uint64_t due_ns =
-			sent->sent_ns + uet_rtt_loss_delay(&pdc->peer->rtt,
-							   &pdc->pds->config,
-							   !pdc->peer->backlog);
+	uet_list_for_each_safe(at, &tx->flight) {
+		struct uet_sent *sent =
+			uet_container_of(at, struct uet_sent, link);
+		uint64_t due_ns;
 
-		if (due_ns > now_ns) {
-			tx->loss_check_ns = due_ns;
+		if (!uet_seq_before(sent->order, tx->last_acked_order))
 			return;
+		if (!uet_seq_before(sent->order, tx->acked_order[sent->path]))
+			continue;
+		due_ns = sent->sent_ns +
+			 uet_rtt_loss_delay(&uet_sent_path(pdc, sent)->rtt,
+					    &pdc->pds->config,
+					    !pdc->peer->backlog);
+		if (due_ns <= now_ns) {
+			infer_loss(pdc, sent);
+			continue;
 		}
-		infer_loss(pdc, sent);
+		tx->loss_check_ns = UET_MIN(tx->loss_check_ns, due_ns);
+		if (uet_peer_path_count(pdc->peer) == 1)
+			return;
 	}
 }
 
 static void note_spurious(struct uet_pdc *pdc, const struct uet_sent *sent)
 {
+	struct uet_path *path = uet_sent_path(pdc, sent);
+
 	if (sent->loss == UET_CMS_LOSS_PROBED)
-		uet_rtt_on_early_probe(&pdc->peer->rtt);
+		uet_rtt_on_early_probe(&path->rtt);
 	if (sent->loss != UET_CMS_LOSS_INFERRED)
 		return;
 	pdc->pds->env->stats.resent_spurious++;
-	uet_rtt_on_spurious(&pdc->peer->rtt);
-	uet_ccc_on_spurious(&pdc->peer->ccc, sent->size);
+	uet_rtt_on_spurious(&path->rtt);
+	uet_ccc_on_spurious(path->ccc, sent->size);
+}
+
+static void count_delivery(struct report *report, const struct uet_path *path,
+			   uint32_t bytes)
+{
+	uint16_t bit = 1 << path->index;
+
+	if (uet_likely(path->ccc == report->path->ccc)) {
+		report->cms.bytes += bytes;
+		return;
+	}
+	if (!(report->others & bit))
+		report->other_bytes[path->index] = 0;
+	report->others |= bit;
+	report->other_bytes[path->index] += bytes;
 }
 
 static void note_arrived(struct report *report, struct uet_sent *sent)
@@ -94,16 +135,17 @@ static void note_arrived(struct report *report, struct uet_sent *sent)
 		pdc->peer->backlog -= sent->size;
 		note_spurious(pdc, sent);
 	} else {
+		struct uet_path *path = uet_sent_path(pdc, sent);
+
 		UET_ASSERT(tx->flight_count);
 		tx->flight_count--;
-		report->cms.bytes += sent->size;
-		uet_ccc_on_delivered(&pdc->peer->ccc, sent->entropy, sent->size,
+		count_delivery(report, path, sent->size);
+		uet_ccc_on_delivered(path->ccc, sent->entropy, sent->size,
 				     sent->sent_ns, report->at_ns);
-		/* A resent packet shows no order, as its earlier copy may have
-		 * come. */
-		if (sent->transmissions == 1 &&
-		    uet_seq_before(tx->acked_order, sent->order))
-			tx->acked_order = sent->order;
+		/* A resent packet shows no order: its earlier copy may be here.
+		 */
+		if (sent->transmissions == 1)
+			uet_pdc_note_overtaker(pdc, sent);
 	}
 	sent->state = UET_PACKET_SACKED;
 }
@@ -119,30 +161,32 @@ static void take_sample(struct report *report, const struct uet_sent *sent,
 	    report->at_ns <= sent->sent_ns + service_ns)
 		return;
 	report->cms.rtt_ns = whole_ns - service_ns;
-	uet_rtt_sample(&report->pdc->peer->rtt, whole_ns, report->cms.rtt_ns);
+	uet_rtt_sample(&report->path->rtt, whole_ns, report->cms.rtt_ns);
 }
 
 /* True if the ACK answers the packet's latest copy. */
 static bool time_named(struct report *report, const struct uet_sent *sent,
 		       const struct uet_pds_hdr *hdr)
 {
-	struct uet_pdc_tx *tx = &report->pdc->tx;
-
 	if (sent->state != UET_PACKET_IN_FLIGHT)
 		return false;
 	if (hdr->retx != (sent->transmissions > 1)) {
 		note_spurious(report->pdc, sent);
 		return false;
 	}
+	/* An ACK by another path answers an earlier copy, or times both paths.
+	 */
+	if (sent->path != report->path->index)
+		return false;
 	if (sent->transmissions <= 2)
 		take_sample(report, sent, hdr->service_time);
-	else if (report->at_ns <
-		 sent->sent_ns + report->pdc->peer->rtt.least_ns)
+	else if (report->at_ns < sent->sent_ns + report->path->rtt.least_ns)
 		return false;
 	report->cms.has_entropy = true;
 	report->cms.entropy = sent->entropy;
-	if (uet_seq_before(tx->acked_order, sent->order))
-		tx->acked_order = sent->order;
+	uet_pdc_note_overtaker(report->pdc, sent);
+	if (sent->transmissions == 1)
+		uet_path_prove(report->path, sent->sent_ns, report->mirrored);
 	return true;
 }
 
@@ -210,13 +254,14 @@ static void detect_gaps(struct uet_pdc *pdc, uint32_t base,
 		uet_seq_before(base, pdc->tx.oldest) ? pdc->tx.oldest : base;
 
 	if (named->seq - base >= UET_SACK_BITS ||
-	    !uet_rtt_trusts_order(&pdc->peer->rtt))
+	    !uet_rtt_trusts_order(&uet_sent_path(pdc, named)->rtt))
 		return;
 	for (; uet_seq_before(seq, named->seq); seq++) {
 		struct uet_sent *sent = uet_pdc_sent(pdc, seq);
 
 		if (sent && sent->state == UET_PACKET_IN_FLIGHT &&
 		    sent->entropy == named->entropy &&
+		    sent->path == named->path &&
 		    uet_seq_before(sent->order, named->order))
 			infer_loss(pdc, sent);
 	}
@@ -227,7 +272,7 @@ static void advance_oldest(struct uet_pdc *pdc)
 	struct uet_pdc_tx *tx = &pdc->tx;
 	uint32_t before = tx->oldest;
 
-	while (tx->oldest != tx->next && !*uet_ring_slot(&tx->ring, tx->oldest))
+	while (tx->oldest != tx->next && !*uet_ring_cell(&tx->ring, tx->oldest))
 		tx->oldest++;
 	if (tx->oldest == before)
 		return;
@@ -255,10 +300,18 @@ static void finish_report(struct report *report, const struct uet_pds_hdr *hdr)
 	pdc->pds->env->stats.ecn_echoes += hdr->m;
 	peer->counts.ecn_echoes += hdr->m;
 	UET_PROBE(ack, pdc, report->cms.bytes, report->cms.rtt_ns, hdr->m);
-	uet_ccc_on_ack(&peer->ccc, &report->cms, report->at_ns);
+	uet_ccc_on_ack(report->path->ccc, &report->cms, report->at_ns);
+	for (uint16_t bits = report->others; bits; bits &= bits - 1) {
+		uint8_t index = __builtin_ctz(bits);
+		const struct uet_cms_ack ack = {
+			.bytes = report->other_bytes[index]};
+
+		uet_ccc_on_ack(uet_peer_path(peer, index)->ccc, &ack,
+			       report->at_ns);
+	}
 	if (hdr->type == UET_PDS_ACK_CC && hdr->cc_type == UET_CC_TYPE_CREDIT &&
 	    hdr->credit)
-		uet_ccc_on_credit(&peer->ccc, hdr->credit);
+		uet_ccc_on_credit(report->path->ccc, hdr->credit);
 	uet_pdc_detect_losses(pdc, report->at_ns);
 	uet_pdc_wake(pdc);
 	uet_peer_wake(peer);
@@ -268,7 +321,6 @@ static void finish_report(struct report *report, const struct uet_pds_hdr *hdr)
 void uet_pdc_on_ack(struct uet_pdc *pdc, const struct uet_pds_input *in)
 {
 	const struct uet_pds_hdr *hdr = &in->hdr;
-	struct report report = {pdc, uet_input_time(pdc->pds, in), {0}};
 	bool rudi = hdr->type == UET_PDS_RUDI_RESP;
 	uint32_t cack = hdr->cack_psn + 1 - pdc->start_psn;
 	uint32_t base = cack - 1 + hdr->sack_psn_offset;
@@ -277,7 +329,15 @@ void uet_pdc_on_ack(struct uet_pdc *pdc, const struct uet_pds_input *in)
 				       : cack - 1 + hdr->ack_psn_offset);
 	struct uet_sent named = {0};
 	bool timed = false;
+	struct report report;
 
+	/* `other_bytes` is left alone: clearing it would cost every ACK. */
+	report.pdc = pdc;
+	report.at_ns = uet_input_time(pdc->pds, in);
+	report.path = uet_peer_path(pdc->peer, in->path);
+	report.mirrored = in->rx->mirrored;
+	report.cms = (struct uet_cms_ack){0};
+	report.others = 0;
 	if (sent && !hdr->p) {
 		timed = time_named(&report, sent, hdr);
 		named = *sent;

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The send scheduler. Peers take turns, and within a peer its PDCs; a turn is
- * one burst under one entropy value, resends first.
+ * one burst on one path and under one entropy value, resends first.
  */
 #include "pds/pdc.h"
 
 #define NO_MEMORY_PAUSE_NS UET_MS
+/* A packet that has been lost this often may be too long for its path. */
+#define LOSSES_BEFORE_MTU_DOUBT 3
 
 static bool can_send(const struct uet_pdc *pdc)
 {
@@ -49,7 +51,9 @@ static uint8_t request_type(const struct uet_pdc *pdc)
 static void count_resend(struct uet_stats *stats, const struct uet_sent *sent)
 {
 	stats->resent_packets++;
-	if (sent->loss == UET_CMS_LOSS_INFERRED)
+	if (sent->written_off)
+		stats->resent_path++;
+	else if (sent->loss == UET_CMS_LOSS_INFERRED)
 		stats->resent_loss++;
 	else if (sent->loss == UET_CMS_LOSS_PROBED)
 		stats->resent_timeout++;
@@ -61,7 +65,8 @@ static void count_resend(struct uet_stats *stats, const struct uet_sent *sent)
 
 /* True if the packet must ask for an ACK. */
 static bool put_in_flight(struct uet_pdc *pdc, struct uet_sent *sent,
-			  uint16_t entropy, size_t wire_len)
+			  struct uet_path *path, uint16_t entropy,
+			  size_t wire_len)
 {
 	struct uet_pds *pds = pdc->pds;
 	struct uet_pdc_tx *tx = &pdc->tx;
@@ -70,6 +75,8 @@ static bool put_in_flight(struct uet_pdc *pdc, struct uet_sent *sent,
 
 	sent->size = wire_len + UET_NOMINAL_EXTRA;
 	sent->entropy = entropy;
+	sent->path = path->index;
+	sent->written_off = false;
 	sent->sent_ns = pds->now_ns;
 	sent->order = tx->next_order++;
 	sent->state = UET_PACKET_IN_FLIGHT;
@@ -79,11 +86,12 @@ static bool put_in_flight(struct uet_pdc *pdc, struct uet_sent *sent,
 		pdc->probe_base_ns = pds->now_ns;
 	uet_list_append(&tx->flight, &sent->link);
 	tx->flight_count++;
-	uet_peer_count_send(&peer->counts, entropy,
+	path->sent_bytes += sent->size;
+	uet_peer_count_send(&peer->counts, path->index ? UINT16_MAX : entropy,
 			    uet_cms_entropy_count(&pds->cms));
 	UET_PROBE(packet_send, pdc, sent->seq, entropy, wire_len);
 	tx->clear_due = false;
-	window_closes = uet_ccc_on_send(&peer->ccc, sent->size, pds->now_ns);
+	window_closes = uet_ccc_on_send(path->ccc, sent->size, pds->now_ns);
 	return uet_batch_asks_for_ack(pdc, sent, window_closes, can_send(pdc));
 }
 
@@ -110,7 +118,7 @@ static uint8_t *get_content(struct uet_sent *sent,
 }
 
 static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
-		 const struct uet_net_route *route)
+		 struct uet_path *path, const struct uet_net_route *route)
 {
 	struct uet_pds *pds = pdc->pds;
 	uint8_t head[UET_PDS_CC_REQ_LEN + UET_SES_REQ_MAX_LEN];
@@ -122,6 +130,7 @@ static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 		.pkt_id = pdc->start_psn + sent->seq,
 		.clear_psn_offset = (int16_t) (pdc->tx.oldest - 1 - sent->seq),
 		.psn_offset = sent->seq - pdc->tx.syn_seq,
+		.pdc_info = path->rail ? UET_SYN_FROM_ALIAS : 0,
 		.spdcid = pdc->id,
 		.dpdcid = pdc->remote_id,
 	};
@@ -140,12 +149,12 @@ static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 		   sent->msg == &pdc->noop);
 	head_len += content.header_len;
 	hdr.next_hdr = content.next_hdr;
-	hdr.ar = put_in_flight(pdc, sent, route->entropy,
+	hdr.ar = put_in_flight(pdc, sent, path, route->entropy,
 			       head_len + content.data.len +
 				       pds->output.overhead);
 	if (pds->config.cms.cc & UET_CC_RCCC)
-		hdr.credit_target = uet_ccc_credit_target(&pdc->peer->ccc,
-							  pdc->peer->backlog);
+		hdr.credit_target =
+			uet_ccc_credit_target(path->ccc, pdc->peer->backlog);
 	pdc->syn_resent |= hdr.syn && hdr.retx;
 	uet_pds_hdr_build(head, &hdr);
 	packet = (struct uet_output_packet){
@@ -155,22 +164,47 @@ static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 		.copy = copy,
 		.tss_peer_id = pdc->peer->tss_id,
 	};
-	uet_output_add(&pds->output, route, &packet);
+	if (uet_unlikely(sent->size - UET_NOMINAL_EXTRA > path->mtu.len) &&
+	    pdc->peer->extended)
+		uet_path_send_pieces(path, route, &packet);
+	else
+		uet_output_add(&pds->output, path->net, route, &packet);
 }
 
-static struct uet_net_route choose_route(struct uet_pdc *pdc)
+static struct uet_net_route choose_route(struct uet_pdc *pdc,
+					 struct uet_path *path)
 {
-	struct uet_peer *peer = pdc->peer;
+	uint16_t entropy =
+		pdc->lane.one_path
+			? pdc->entropy
+			: uet_ccc_pick_path(path->ccc, pdc->pds->now_ns);
 
 	return (struct uet_net_route){
-		.peer = peer->addr,
-		.entropy = pdc->lane.one_path
-				   ? pdc->entropy
-				   : uet_ccc_pick_path(&peer->ccc,
-						       pdc->pds->now_ns),
+		.peer = path->remote,
+		/* CMS draws from the home rail's values; another may have
+		   fewer. */
+		.entropy = path->rail ? entropy % path->net->entropy_count
+				      : entropy,
 		.dscp = pdc->lane.dscp,
 		.ect = true,
+		.mirrored = path->mirrored,
 	};
+}
+
+/*
+ * With several paths a resend mostly takes another, so a packet that is too
+ * long for one is not lost again and again. Its first time-out must then
+ * suffice.
+ */
+static bool may_be_too_long(const struct uet_pdc *pdc,
+			    const struct uet_sent *sent)
+{
+	if (sent->loss != UET_CMS_LOSS_INFERRED &&
+	    sent->loss != UET_CMS_LOSS_PROBED)
+		return false;
+	return sent->transmissions >= LOSSES_BEFORE_MTU_DOUBT ||
+	       (sent->loss == UET_CMS_LOSS_PROBED &&
+		uet_peer_path_count(pdc->peer) > 1);
 }
 
 static struct uet_sent *take_lost(struct uet_pdc *pdc)
@@ -178,33 +212,39 @@ static struct uet_sent *take_lost(struct uet_pdc *pdc)
 	struct uet_sent *sent =
 		uet_list_first(&pdc->tx.lost, struct uet_sent, link);
 
-	if (sent) {
-		uet_list_remove(&sent->link);
-		pdc->peer->backlog -= sent->size;
-		pdc->peer->counts.resent += sent->transmissions > 0;
-		if (sent->transmissions)
-			count_resend(&pdc->pds->env->stats, sent);
-	}
+	if (!sent)
+		return NULL;
+	uet_list_remove(&sent->link);
+	pdc->peer->backlog -= sent->size;
+	if (!sent->transmissions)
+		return sent;
+	pdc->peer->counts.resent++;
+	count_resend(&pdc->pds->env->stats, sent);
+	if (uet_unlikely(may_be_too_long(pdc, sent)))
+		uet_mtu_doubt(uet_sent_path(pdc, sent),
+			      sent->size - UET_NOMINAL_EXTRA);
 	return sent;
 }
 
 void uet_pdc_send_probe(struct uet_pdc *pdc)
 {
+	struct uet_sent *oldest = uet_pdc_sent(pdc, pdc->tx.oldest);
+	struct uet_path *path = uet_path_next_live(uet_sent_path(pdc, oldest));
 	struct uet_net_route route;
 
-	uet_pdc_mark_lost(pdc, uet_pdc_sent(pdc, pdc->tx.oldest),
-			  UET_CMS_LOSS_PROBED);
-	route = choose_route(pdc);
-	emit(pdc, take_lost(pdc), &route);
+	uet_pdc_mark_lost(pdc, oldest, UET_CMS_LOSS_PROBED);
+	route = choose_route(pdc, path);
+	emit(pdc, take_lost(pdc), path, &route);
 	/* The burst points to the message's data, which may soon be freed. */
 	uet_output_flush(&pdc->pds->output);
 }
 
 /* Returns the nominal bytes sent. */
-static size_t send_burst(struct uet_pdc *pdc, uint32_t quota)
+static size_t send_burst(struct uet_pdc *pdc, struct uet_path *path,
+			 uint32_t quota)
 {
 	struct uet_pds *pds = pdc->pds;
-	struct uet_net_route route = choose_route(pdc);
+	struct uet_net_route route = choose_route(pdc, path);
 	uint32_t packets = 0;
 	size_t bytes = 0;
 
@@ -212,17 +252,19 @@ static size_t send_burst(struct uet_pdc *pdc, uint32_t quota)
 		struct uet_sent *sent = take_lost(pdc);
 
 		if (!sent)
-			sent = uet_pdc_next_packet(pdc);
+			sent = uet_pdc_next_packet(pdc, path);
 		if (!sent) {
 			pdc->tx.paused_until_ns =
 				pds->now_ns + NO_MEMORY_PAUSE_NS;
 			break;
 		}
-		emit(pdc, sent, &route);
+		emit(pdc, sent, path, &route);
 		bytes += sent->size;
 	} while (bytes < quota && ++packets < pds->config.max_burst &&
 		 !pds->output.ended && can_send(pdc));
 	pdc->used_ns = pds->now_ns;
+	if (pdc->peer->set)
+		uet_paths_note_use(pdc->peer->set);
 	return bytes;
 }
 
@@ -234,40 +276,76 @@ static bool needs_free_packet(const struct uet_pdc *pdc)
 	       (pdc->state == UET_PDC_SYN || pdc->lane.mode == UET_MODE_RUDI);
 }
 
-static void wait_for_window(struct uet_pdc *pdc)
+/* Waits for room in a window, for credit, or for room in a rail's queue. */
+static void wait_for_room(struct uet_pdc *pdc)
 {
 	struct uet_peer *peer = pdc->peer;
 	struct uet_pds *pds = peer->pds;
-	uint64_t due_ns;
+	uint64_t due_ns = UET_NEVER;
 
-	if (uet_ccc_take_credit_request(&peer->ccc, peer->backlog, pds->now_ns))
+	if (uet_ccc_take_credit_request(peer->lead->ccc, peer->backlog,
+					pds->now_ns))
 		uet_pdc_request_credit(pdc);
-	due_ns = uet_ccc_deadline(&peer->ccc);
+	for (uint8_t i = 0; i < uet_peer_path_count(peer); i++) {
+		const struct uet_path *path = uet_peer_path(peer, i);
+
+		if (!path->in_use)
+			continue;
+		if (!path->net->tx_blocked) {
+			due_ns = UET_MIN(due_ns, uet_ccc_deadline(path->ccc));
+			continue;
+		}
+		pds->rails[path->rail].was_blocked = true;
+		if (!uet_list_linked(&peer->blocked_link))
+			uet_list_append(&pds->blocked_peers,
+					&peer->blocked_link);
+	}
 	uet_timer_arm_by(&pds->timers, &peer->timer,
 			 UET_MAX(due_ns, pds->now_ns + 1));
+}
+
+/*
+ * The first path in use that may send now, and its quota; or NULL. So the home
+ * carries all that it can, and the others take what it cannot.
+ */
+static struct uet_path *choose_path(struct uet_pdc *pdc, uint32_t *quota)
+{
+	struct uet_peer *peer = pdc->peer;
+	uint64_t now_ns = uet_pds_read_clock(peer->pds);
+
+	for (uint8_t i = peer->lead->index; i < uet_peer_path_count(peer);
+	     i++) {
+		struct uet_path *path = uet_peer_path(peer, i);
+
+		if (!path->in_use || path->net->tx_blocked)
+			continue;
+		*quota = uet_ccc_quota(path->ccc, peer->backlog, now_ns);
+		if (*quota || needs_free_packet(pdc))
+			return path;
+	}
+	return NULL;
 }
 
 static size_t take_turn(struct uet_peer *peer)
 {
 	struct uet_pdc *pdc =
 		uet_list_first(&peer->ready_pdcs, struct uet_pdc, ready_link);
-	uint32_t quota;
 	size_t bytes = 0;
 
 	uet_list_remove(&peer->ready_link);
 	if (!pdc)
 		return 0;
 	if (can_send(pdc)) {
-		quota = uet_ccc_quota(&peer->ccc, peer->backlog,
-				      uet_pds_read_clock(peer->pds));
-		if (!quota && !needs_free_packet(pdc)) {
-			wait_for_window(pdc);
+		uint32_t quota;
+		struct uet_path *path = choose_path(pdc, &quota);
+
+		if (!path) {
+			wait_for_room(pdc);
 			uet_pdc_arm_timer(pdc);
 			return 0;
 		}
-		bytes = send_burst(pdc, quota);
-		/* The burst leaves now, so that the bookkeeping below does not
-		 * delay it. */
+		bytes = send_burst(pdc, path, quota);
+		/* It leaves now, so that the bookkeeping does not delay it. */
 		uet_output_flush(&peer->pds->output);
 	}
 	uet_list_remove(&pdc->ready_link);
@@ -294,7 +372,7 @@ void uet_pds_transmit(struct uet_pds *pds, uint64_t least_backlog)
 
 	while (bytes < most && (peer = uet_pds_next_peer(pds, least_backlog))) {
 		uet_output_flush(&pds->output);
-		if (pds->net->tx_blocked)
+		if (uet_pds_is_blocked(pds))
 			break;
 		bytes += take_turn(peer);
 	}

@@ -81,7 +81,7 @@ int uet_pds_open_lane(struct uet_pds *pds, const struct uet_net_addr *peer,
 	made->start_psn = start_psn;
 	if (lane->one_path)
 		made->entropy =
-			uet_ccc_pick_path(&made->peer->ccc, pds->now_ns);
+			uet_ccc_pick_path(made->peer->lead->ccc, pds->now_ns);
 	made->close_wanted = pds->shutting_down;
 	uet_pdc_set_state(made, lane->mode == UET_MODE_RUDI ? UET_PDC_OPEN
 							    : UET_PDC_SYN);
@@ -165,14 +165,13 @@ static struct uet_pdc *create_target(struct uet_pds *pds,
 		return NULL;
 	}
 	if (uet_next_hdr_is_req(in->arrival.next_hdr) &&
-	    !pds->upper->accepts_syn(pds->upper, &in->rx->peer,
-				     &in->arrival.req)) {
+	    !pds->upper->accepts_syn(pds->upper, &in->from, &in->arrival.req)) {
 		pds->env->stats.drop_no_pdc++;
 		uet_pds_refuse_unknown_pdc(pds, in);
 		return NULL;
 	}
 	if ((secure && pds->half_open >= pds->config.max_half_open) ||
-	    uet_pdc_create(pds, &in->rx->peer, UET_TARGET, &lane, &pdc)) {
+	    uet_pdc_create(pds, &in->from, UET_TARGET, &lane, &pdc)) {
 		pds->env->stats.drop_no_room++;
 		uet_pds_send_nack(pds, in, 0, UET_NACK_NO_PDC_AVAIL, 0);
 		return NULL;
@@ -193,7 +192,7 @@ struct uet_pdc *uet_pdc_accept(struct uet_pds *pds,
 	struct uet_pdc *pdc = NULL;
 
 	/* The start PSN tells a restarted peer's PDC from its old one. */
-	while ((pdc = uet_pdc_next_named(pds, &in->rx->peer, UET_TARGET,
+	while ((pdc = uet_pdc_next_named(pds, &in->from, UET_TARGET,
 					 in->hdr.spdcid, pdc))) {
 		if (pdc->start_psn == start_psn)
 			break;

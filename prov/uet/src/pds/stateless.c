@@ -2,8 +2,8 @@
 /* Packets for which the receiver needs no PDC: UUD, RUDI and NACKs. */
 #include "pds/pdc.h"
 
-static void send_reply(struct uet_pds *pds, const struct uet_pds_input *in,
-		       struct uet_output_packet *packet)
+void uet_pds_send_reply(struct uet_pds *pds, const struct uet_pds_input *in,
+			struct uet_output_packet *packet)
 {
 	const struct uet_net_route route = {
 		.peer = in->rx->peer,
@@ -11,10 +11,18 @@ static void send_reply(struct uet_pds *pds, const struct uet_pds_input *in,
 		.dscp = packet->data.len ? in->rx->dscp
 					 : pds->config.control_dscp,
 		.reply = true,
+		.mirrored = in->rx->mirrored,
 	};
 
 	packet->tss_peer_id = in->tss_peer_id;
-	uet_output_add(&pds->output, &route, packet);
+	uet_output_add(&pds->output, pds->rails[in->rail].net, &route, packet);
+}
+
+static uint8_t vendor_code_of(const struct uet_pds_input *in, uint8_t code)
+{
+	if (code != UET_NACK_INV_DPDCID)
+		return 0;
+	return in->path ? UET_NACK_KNOWS_ALIAS : UET_NACK_TELLS_AGE;
 }
 
 void uet_pds_send_nack(struct uet_pds *pds, const struct uet_pds_input *in,
@@ -27,8 +35,7 @@ void uet_pds_send_nack(struct uet_pds *pds, const struct uet_pds_input *in,
 		.retx = in->hdr.retx,
 		.nt = rudi,
 		.nack_code = code,
-		.vendor_code =
-			code == UET_NACK_INV_DPDCID ? UET_NACK_TELLS_AGE : 0,
+		.vendor_code = vendor_code_of(in, code),
 		.nack_psn = rudi ? in->hdr.pkt_id : in->hdr.psn,
 		.spdcid = spdcid,
 		.dpdcid = in->hdr.spdcid,
@@ -39,7 +46,7 @@ void uet_pds_send_nack(struct uet_pds *pds, const struct uet_pds_input *in,
 		.head = {bytes, uet_pds_hdr_build(bytes, &hdr)}};
 
 	pds->env->stats.tx_nacks++;
-	send_reply(pds, in, &packet);
+	uet_pds_send_reply(pds, in, &packet);
 }
 
 void uet_pds_refuse_unknown_pdc(struct uet_pds *pds,
@@ -56,7 +63,7 @@ static uint8_t deliver(struct uet_pds *pds, struct uet_pds_input *in,
 {
 	in->arrival.mode = mode;
 	in->arrival.pdc = NULL;
-	in->arrival.from = &in->rx->peer;
+	in->arrival.from = &in->from;
 	in->arrival.psn = in->hdr.pkt_id;
 	in->arrival.in_order = false;
 	return pds->upper->request(pds->upper, &in->arrival, reply);
@@ -66,7 +73,14 @@ void uet_pds_receive_datagram(struct uet_pds *pds, struct uet_pds_input *in)
 {
 	struct uet_pds_reply reply;
 
-	deliver(pds, in, UET_MODE_UUD, &reply);
+	/* Datagrams leave by the home rail, so their source is never an alias.
+	 */
+	if (in->path && !in->rail)
+		uet_alias_forget(pds, &in->rx->peer);
+	in->from = in->rx->peer;
+	in->path = 0;
+	if (!in->rail)
+		deliver(pds, in, UET_MODE_UUD, &reply);
 }
 
 void uet_pds_receive_rudi(struct uet_pds *pds, struct uet_pds_input *in)
@@ -91,7 +105,7 @@ void uet_pds_receive_rudi(struct uet_pds *pds, struct uet_pds_input *in)
 	packet.head.len += uet_ses_rsp_build(bytes + packet.head.len,
 					     reply.next_hdr, &reply.rsp);
 	packet.data = reply.data;
-	send_reply(pds, in, &packet);
+	uet_pds_send_reply(pds, in, &packet);
 }
 
 bool uet_pds_can_send_datagram(const struct uet_pds *pds)
@@ -118,5 +132,5 @@ void uet_pds_send_datagram(struct uet_pds *pds, const struct uet_net_addr *peer,
 	packet.head.len = uet_pds_hdr_build(bytes, &hdr);
 	packet.head.len +=
 		uet_ses_req_build(bytes + packet.head.len, hdr.next_hdr, req);
-	uet_output_add(&pds->output, &route, &packet);
+	uet_output_add(&pds->output, pds->net, &route, &packet);
 }

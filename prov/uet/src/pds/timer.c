@@ -11,8 +11,11 @@
 #define KEEPALIVE_NS (2 * UET_SEC)
 /* For a target that was asked to close and never heard a reply. */
 #define UNCONFIRMED_NS (10 * UET_SEC)
-/* How long a port must stay closed: a peer may restart, or be yet to start. */
-#define REFUSED_NS UET_SEC
+/*
+ * How long a port must seem closed. A peer may restart or be yet to start, and
+ * a firewall that is being reloaded rejects packets in just the same way.
+ */
+#define REFUSED_NS (8 * UET_SEC)
 #define REFUSED_UNHEARD_NS (10 * UET_SEC)
 #define SHRINK_NS (100 * UET_MS)
 #define PROBES_PER_PATH 3
@@ -29,8 +32,17 @@
 
 static uint64_t probe_delay(const struct uet_pdc *pdc)
 {
-	return uet_rtt_probe_delay(&pdc->peer->rtt, &pdc->pds->config,
-				   pdc->probes, !pdc->peer->backlog);
+	const struct uet_path *path = pdc->peer->lead;
+
+	if (uet_unlikely(pdc->peer->set)) {
+		const struct uet_sent *oldest =
+			uet_pdc_sent(pdc, pdc->tx.oldest);
+
+		if (oldest)
+			path = uet_sent_path(pdc, oldest);
+	}
+	return uet_rtt_probe_delay(&path->rtt, &pdc->pds->config, pdc->probes,
+				   !pdc->peer->backlog);
 }
 
 static bool asks_to_close(const struct uet_pdc *pdc)
@@ -211,10 +223,10 @@ static void diagnose(struct uet_pdc *pdc)
 
 	if (stuck_ns < ALERT_NS || uet_pdc_idle(pdc))
 		return;
-	if (!peer->heard_ns)
-		uet_peer_alert(peer, peer->refused_ns
-					     ? UET_ALERT_PORT_CLOSED
-					     : UET_ALERT_NEVER_ANSWERED);
+	if (peer->refused_ns)
+		uet_peer_alert(peer, UET_ALERT_PORT_CLOSED);
+	else if (!peer->heard_ns)
+		uet_peer_alert(peer, UET_ALERT_NEVER_ANSWERED);
 	else if (UET_MIN(stuck_ns, silent_ns) >= SILENCE_ALERT_NS)
 		uet_peer_alert(peer, UET_ALERT_WENT_SILENT);
 	else if (pdc->probe_answers >= ANSWERS_BEFORE_ALERT && oldest &&
@@ -226,9 +238,12 @@ static void probe(struct uet_pdc *pdc)
 {
 	diagnose(pdc);
 	count_probe(pdc);
+	/* The first probe of a PDC with nothing out is only a keepalive. */
+	if (uet_pdc_outstanding(pdc) || pdc->probes > 1)
+		uet_peer_doubt_paths(pdc->peer, pdc->probes);
 	if (uet_pdc_outstanding(pdc)) {
 		if (pdc->lane.one_path && pdc->probes >= PROBES_PER_PATH)
-			pdc->entropy = uet_ccc_pick_path(&pdc->peer->ccc,
+			pdc->entropy = uet_ccc_pick_path(pdc->peer->lead->ccc,
 							 pdc->pds->now_ns);
 		uet_pdc_send_probe(pdc);
 		if (suspects_path(pdc))
@@ -262,8 +277,9 @@ static void time_out(struct uet_pdc *pdc)
 		silent ? "no answer within FI_UET_PEER_TIMEOUT; check that it "
 			 "runs, that its UDP port is open, and that both ends "
 			 "have the same key file"
-		       : "it answers, yet one packet never arrives; the path's "
-			 "MTU is the likely cause, so try a lower FI_UET_MTU");
+		       : "it answers, yet one packet never arrives; look for a "
+			 "filter on the way, or in strict mode lower "
+			 "FI_UET_MTU");
 	uet_peer_fail(peer,
 		      silent ? UET_CAUSE_PEER_SILENT : UET_CAUSE_PATH_DROPS);
 }

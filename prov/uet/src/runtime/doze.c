@@ -55,7 +55,7 @@ static bool take_turn(struct uet_fep *fep)
 		wake(doze);
 	} else if (++doze->idle_turns == IDLE_TURNS_BEFORE_DOZE) {
 		doze->idle_turns = 0;
-		doze->dozing = fep->net->ops->arm(fep->net);
+		doze->dozing = uet_ses_arm(fep->ses);
 	}
 	doze->tx_packets = fep->env.stats.tx_packets;
 	return arrived;

@@ -67,7 +67,7 @@ uint64_t uet_engine_prepare_sleep(struct uet_engine *engine)
 
 		uet_ses_flush(fep->ses);
 		due_ns = uet_ses_deadline(fep->ses);
-		if (due_ns && !fep->net->ops->arm(fep->net))
+		if (due_ns && !uet_ses_arm(fep->ses))
 			due_ns = 0;
 		until_ns = UET_MIN(until_ns, due_ns);
 	}

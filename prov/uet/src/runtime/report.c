@@ -46,8 +46,9 @@ static uint16_t source_port(struct uet_net *net,
 static void put_paths(const struct writer *writer,
 		      const struct uet_peer_view *view)
 {
-	for (uint32_t i = 0; i < view->path_count; i++) {
-		const struct uet_path_counts *counts = &view->counts->paths[i];
+	for (uint32_t i = 0; i < view->entropy_count; i++) {
+		const struct uet_entropy_counts *counts =
+			&view->counts->entropies[i];
 		struct fi_uet_path_stats path = {
 			.entropy = i,
 			.sent = counts->sent,

@@ -5,7 +5,8 @@
  *   24 first resource index   26 number of indices   28 initiator
  * Ours follow, and are all zero in another implementation's address:
  *   32 version   33 carrier   34 extensions   35 flags   36 slot
- *   40 payload MTU   42 receive capacity in KiB
+ *   40 payload MTU   42 receive capacity in KiB   44 fall-back
+ * A slot over UDP has 16 bits, so bytes 36 and 37 then place the fall-back.
  */
 #include "ses/addr.h"
 
@@ -33,6 +34,48 @@ enum {
 #define PROTECTION_SHIFT 1
 #define PROTECTION_MASK 3
 
+/* fallback_place: 1 + the offset of its bytes in pairs, above a slot's bits. */
+#define FALLBACK_SLOT_BITS 12
+#define FALLBACK_LAST_PAIR 6
+
+bool uet_addr_set_fallback(struct uet_addr *addr,
+			   const struct uet_net_addr *fallback)
+{
+	if (addr->carrier != UET_CARRIER_UDP ||
+	    fallback->slot >> FALLBACK_SLOT_BITS)
+		return false;
+	for (size_t pair = FALLBACK_LAST_PAIR + 1; pair--;) {
+		uint8_t ip[16];
+
+		memcpy(ip, addr->fep.ip, sizeof(ip));
+		memcpy(ip + 2 * pair, fallback->ip + 2 * pair,
+		       sizeof(addr->fallback_bytes));
+		if (memcmp(ip, fallback->ip, sizeof(ip)) != 0)
+			continue;
+		memcpy(addr->fallback_bytes, ip + 2 * pair,
+		       sizeof(addr->fallback_bytes));
+		addr->fallback_place =
+			(pair + 1) << FALLBACK_SLOT_BITS | fallback->slot;
+		return true;
+	}
+	return false;
+}
+
+bool uet_addr_get_fallback(const struct uet_addr *addr,
+			   struct uet_net_addr *fallback)
+{
+	size_t pair = (addr->fallback_place >> FALLBACK_SLOT_BITS) - 1U;
+
+	if (pair > FALLBACK_LAST_PAIR)
+		return false;
+	*fallback = addr->fep;
+	memcpy(fallback->ip + 2 * pair, addr->fallback_bytes,
+	       sizeof(addr->fallback_bytes));
+	fallback->slot =
+		addr->fallback_place & ((1U << FALLBACK_SLOT_BITS) - 1);
+	return true;
+}
+
 void uet_addr_encode(const struct uet_addr *addr, uint8_t bytes[UET_ADDR_LEN])
 {
 	bool ipv4 = uet_net_addr_is_ipv4(&addr->fep);
@@ -59,6 +102,11 @@ void uet_addr_encode(const struct uet_addr *addr, uint8_t bytes[UET_ADDR_LEN])
 	bytes[35] = (addr->chosen ? OUR_FLAG_CHOSEN : 0) |
 		    addr->protection << PROTECTION_SHIFT;
 	uet_put_be32(bytes + 36, addr->fep.slot);
+	if (addr->carrier == UET_CARRIER_UDP) {
+		uet_put_be16(bytes + 36, addr->fallback_place);
+		memcpy(bytes + 44, addr->fallback_bytes,
+		       sizeof(addr->fallback_bytes));
+	}
 	uet_put_be16(bytes + 40, addr->payload_mtu);
 	uet_put_be16(bytes + 42, addr->rx_capacity_kib);
 }
@@ -106,11 +154,14 @@ const char *uet_addr_decode(struct uet_addr *addr,
 		read.payload_mtu = uet_get_be16(bytes + 40);
 		read.rx_capacity_kib = uet_get_be16(bytes + 42);
 	}
-	if (read.carrier > UET_CARRIER_VERBS_UD)
+	if (bytes[32] && bytes[33] > UET_CARRIER_VERBS_UD)
 		return "its backend is unknown";
-	if (read.carrier == UET_CARRIER_UDP &&
-	    read.fep.slot > UINT16_MAX - UET_UDP_PORT)
-		return "its UDP port is out of range";
+	if (bytes[32] && read.carrier == UET_CARRIER_UDP) {
+		read.fep.slot = uet_get_be16(bytes + 38);
+		read.fallback_place = uet_get_be16(bytes + 36);
+		memcpy(read.fallback_bytes, bytes + 44,
+		       sizeof(read.fallback_bytes));
+	}
 	*addr = read;
 	return NULL;
 }

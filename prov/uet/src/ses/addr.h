@@ -37,12 +37,15 @@ struct uet_addr {
 	uint16_t payload_mtu;
 	uint16_t rx_capacity_kib; /* 0 if not known */
 	uint8_t profiles;
-	uint8_t extensions;
-	uint8_t carrier;
+	uint8_t extensions : 2;
+	uint8_t carrier : 2;
 	uint8_t protection : 2; /* enum uet_protection */
 	bool absolute : 1;
 	/* It was chosen, not drawn at random, so a successor may take it. */
 	bool chosen : 1;
+	/* A second address of its FEP, packed: see uet_addr_set_fallback(). */
+	uint16_t fallback_place;
+	uint8_t fallback_bytes[4];
 };
 
 /* Who sent a message. No padding, so it compares as bytes. */
@@ -52,6 +55,14 @@ struct uet_source {
 };
 
 void uet_addr_encode(const struct uet_addr *addr, uint8_t bytes[UET_ADDR_LEN]);
+/*
+ * An address has room for a fall-back that differs from `fep` in its slot and
+ * in four adjacent bytes, as any IPv4 one does. False if this one does not fit.
+ */
+bool uet_addr_set_fallback(struct uet_addr *addr,
+			   const struct uet_net_addr *fallback);
+bool uet_addr_get_fallback(const struct uet_addr *addr,
+			   struct uet_net_addr *fallback);
 bool uet_addr_is_of_other_release(const uint8_t bytes[UET_ADDR_LEN]);
 /* NULL on success, else what is wrong with the bytes, as a phrase. */
 const char *uet_addr_decode(struct uet_addr *addr,

@@ -148,6 +148,9 @@ uint16_t uet_standard_payload(uint32_t most);
 uint16_t uet_ses_stride(const struct uet_ses *ses, const struct uet_pdc *pdc,
 			bool any_size);
 /* Records the limits that the peer's address or greeting has told. */
+/* Tells PDS that this peer has our extensions, and how else to reach it. */
+void uet_ses_introduce(struct uet_pdc *pdc, const struct uet_addr *addr);
+bool uet_ses_knows_token(struct uet_pds_upper *upper, uint64_t token);
 void uet_ses_learn(struct uet_ses *ses, struct uet_pdc *pdc,
 		   uint16_t payload_mtu, uint16_t rx_capacity_kib);
 

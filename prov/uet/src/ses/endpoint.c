@@ -59,9 +59,10 @@ int uet_ses_ep_open(struct uet_ses *ses, const struct uet_ses_ep_config *config,
 void uet_ses_ep_addr(const struct uet_ses_ep *ep, struct uet_addr *addr)
 {
 	const struct uet_ses *ses = ep->ses;
+	const struct uet_net_addr *alias;
 
 	*addr = (struct uet_addr){
-		.fep = *uet_pds_addr(ses->pds),
+		.fep = *uet_pds_rail_addr(ses->pds, 0),
 		.initiator = ep->config.initiator,
 		.pid_on_fep = ep->config.pid_on_fep,
 		.resource_index = ep->config.resource_index,
@@ -75,6 +76,10 @@ void uet_ses_ep_addr(const struct uet_ses_ep *ep, struct uet_addr *addr)
 		.absolute = ep->config.absolute,
 		.chosen = ep->config.naming != UET_NAME_DRAWN,
 	};
+	for (size_t rail = 1; (alias = uet_pds_rail_addr(ses->pds, rail)) &&
+			      !uet_addr_set_fallback(addr, alias);
+	     rail++)
+		;
 }
 
 size_t uet_ses_ep_unfinished(const struct uet_ses_ep *ep)

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What SES knows of a peer's limits, and the packet size that follows. */
+/* What an address tells of a peer: its limits, and other ways to reach it. */
 #include "ses/context.h"
 
 #define STANDARD_PAYLOAD_DEFAULT 4096
+#define TOKEN_PID_SHIFT 48
+#define TOKEN_INDEX_SHIFT 32
 
 uint16_t uet_standard_payload(uint32_t most)
 {
@@ -35,4 +37,37 @@ void uet_ses_learn(struct uet_ses *ses, struct uet_pdc *pdc,
 	uet_peer_set_limits(uet_pdc_peer(pdc),
 			    UET_MIN(peer->payload_mtu, ses->payload_mtu),
 			    rx_capacity_kib * UET_KIB);
+}
+
+/* The random parts of a drawn address, which only those who were told it know.
+ */
+static uint64_t token_of(uint16_t pid_on_fep, uint16_t resource_index,
+			 uint32_t initiator)
+{
+	return (uint64_t) pid_on_fep << TOKEN_PID_SHIFT |
+	       (uint64_t) resource_index << TOKEN_INDEX_SHIFT | initiator;
+}
+
+void uet_ses_introduce(struct uet_pdc *pdc, const struct uet_addr *addr)
+{
+	bool drawn = uet_addr_is_ours(addr) && !addr->chosen;
+	struct uet_net_addr fallback;
+
+	uet_peer_introduce(
+		uet_pdc_peer(pdc),
+		uet_addr_get_fallback(addr, &fallback) ? &fallback : NULL,
+		drawn ? token_of(addr->pid_on_fep, addr->resource_index,
+				 addr->initiator)
+		      : 0);
+}
+
+bool uet_ses_knows_token(struct uet_pds_upper *upper, uint64_t token)
+{
+	struct uet_ses *ses = uet_container_of(upper, struct uet_ses, upper);
+	const struct uet_ses_ep *ep =
+		uet_ses_find_ep(ses, token >> TOKEN_PID_SHIFT,
+				(uint16_t) (token >> TOKEN_INDEX_SHIFT));
+
+	return ep && ep->config.naming == UET_NAME_DRAWN &&
+	       ep->config.initiator == (uint32_t) token;
 }

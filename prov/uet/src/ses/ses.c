@@ -92,6 +92,7 @@ int uet_ses_open(const struct uet_ses_config *config, struct uet_env *env,
 	made->upper = (struct uet_pds_upper){
 		.request = uet_ses_on_request,
 		.read_data = uet_ses_on_read_data,
+		.knows_token = uet_ses_knows_token,
 		.accepts_syn = uet_ses_accepts_syn,
 		.pdc_ended = uet_ses_on_pdc_ended,
 		.peer_state_size = sizeof(struct uet_ses_peer),
@@ -116,6 +117,16 @@ int uet_ses_open(const struct uet_ses_config *config, struct uet_env *env,
 	init_tables(made);
 	*ses = made;
 	return 0;
+}
+
+int uet_ses_add_rail(struct uet_ses *ses, struct uet_net *net, bool listed)
+{
+	return uet_pds_add_rail(ses->pds, net, listed);
+}
+
+bool uet_ses_arm(struct uet_ses *ses)
+{
+	return uet_pds_arm(ses->pds);
 }
 
 void uet_ses_shutdown(struct uet_ses *ses)

@@ -241,6 +241,15 @@ void uet_ses_config_default(struct uet_ses_config *config);
 int uet_ses_open(const struct uet_ses_config *config, struct uet_env *env,
 		 struct uet_net *net, struct uet_tss *tss,
 		 struct uet_ses **ses);
+/*
+ * Gives the FEP a further backend, before its first endpoint. It must be of the
+ * same kind and IP family as the first. Unless `listed`, it carries data only
+ * while no faster one works. -EINVAL, also in strict mode; -EMSGSIZE; -ENOSPC.
+ */
+int uet_ses_add_rail(struct uet_ses *ses, struct uet_net *net, bool listed);
+/* Before a sleep on the backends' wait_fds. False if progress must come first.
+ */
+bool uet_ses_arm(struct uet_ses *ses);
 /* With no endpoint left: start closing every PDC, and accept no new one. */
 void uet_ses_shutdown(struct uet_ses *ses);
 /* No PDC is open, so no peer waits for anything from this FEP. */

@@ -131,16 +131,16 @@ static void ring_keeps_its_window_across_growth_and_wrap(void **state)
 				 span <= ring.size);
 		counted.empty = false;
 		assert_true(uet_ring_grow(&ring, &counted.env, base, span));
-		assert_null(*uet_ring_slot(&ring, base + span - 1));
-		*uet_ring_slot(&ring, base + span - 1) = &items[span - 1];
+		assert_null(*uet_ring_cell(&ring, base + span - 1));
+		*uet_ring_cell(&ring, base + span - 1) = &items[span - 1];
 		for (uint32_t i = 0; i < span; i++)
-			assert_ptr_equal(*uet_ring_slot(&ring, base + i),
+			assert_ptr_equal(*uet_ring_cell(&ring, base + i),
 					 &items[i]);
 	}
 	assert_int_equal(uet_ring_heap_bytes(&ring), 512 * sizeof(void *));
 	uet_ring_shrink(&ring, &counted.env);
 	assert_int_equal(uet_ring_heap_bytes(&ring), 0);
-	assert_null(*uet_ring_slot(&ring, base));
+	assert_null(*uet_ring_cell(&ring, base));
 	assert_int_equal(counted.live, 0);
 }
 

@@ -102,10 +102,12 @@ static bool drop_long(struct uet_sim_lossy *lossy,
 	return packet->len <= 1472;
 }
 
-static void a_path_that_drops_long_packets_is_named(void **state)
+static void strict_mode_names_a_path_that_drops_long_packets(void **state)
 {
+	setup.ses.pds.strict = true;
 	start_pair();
 	rig.net.inspect = drop_long;
+	exchange(a, b, 64);
 	(void) post_send(a, &b->addr, 1, 4000);
 	rig_run(&rig, SOON_PS);
 	expect_line(a, "FI_UET_MTU");
@@ -176,7 +178,7 @@ int main(void)
 		TEST(a_service_with_another_crc_is_named_and_unharmed),
 		TEST(another_key_is_named_at_both_ends),
 		TEST(a_closed_port_is_named),
-		TEST(a_path_that_drops_long_packets_is_named),
+		TEST(strict_mode_names_a_path_that_drops_long_packets),
 		TEST(a_receive_behind_too_many_messages_is_named),
 		TEST(many_silent_peers_take_few_lines),
 		TEST(a_paused_peer_and_a_bad_link_are_not_reported),

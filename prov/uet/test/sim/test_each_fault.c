@@ -45,7 +45,9 @@ static const struct transfer transfers[] = {
 	{"read in an ACK", UET_TX_READ, .len = 8},
 	{"read", UET_TX_READ, .len = LONG_LEN},
 	{"strict read", UET_TX_READ, LONG_LEN, .strict = true},
-	{"RUDI read", UET_TX_READ, 9000, .key_hints = UET_KEY_IDEMPOTENT},
+	{"RUDI read", UET_TX_READ, 200, .key_hints = UET_KEY_IDEMPOTENT},
+	{"strict RUDI read", UET_TX_READ, 9000, .key_hints = UET_KEY_IDEMPOTENT,
+	 .strict = true},
 	{"fetching atomic", UET_TX_FETCH_ATOMIC, .len = 8},
 };
 

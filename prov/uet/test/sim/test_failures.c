@@ -201,10 +201,11 @@ static bool drop_jumbo(struct uet_sim_lossy *lossy,
 	return packet->len <= 1472;
 }
 
-static void a_path_that_drops_long_packets_is_named(void **state)
+static void strict_mode_names_a_path_that_drops_long_packets(void **state)
 {
 	struct op *send, *receive;
 
+	setup.ses.pds.strict = true;
 	start_three();
 	rig.net.inspect = drop_jumbo;
 	exchange(a, b, 64);
@@ -396,7 +397,7 @@ int main(void)
 		TEST(a_slow_receiver_slows_its_senders_and_fails_none),
 		TEST_WITH(a_slow_receiver_slows_its_senders_and_fails_none,
 			  &strict),
-		TEST(a_path_that_drops_long_packets_is_named),
+		TEST(strict_mode_names_a_path_that_drops_long_packets),
 		TEST(peers_with_unlike_links_use_the_smaller_packets),
 		TEST(traffic_gets_round_dead_paths),
 		TEST(a_send_to_a_closed_endpoint_fails),

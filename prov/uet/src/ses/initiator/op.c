@@ -90,10 +90,13 @@ int uet_op_find_pdc(struct uet_op *op, struct uet_pdc **pdc)
 	if (*pdc)
 		return 0;
 	err = uet_pds_open_lane(ses->pds, &op->dest.fep, &op->lane, pdc);
-	if (!err)
-		uet_ses_learn(ses, *pdc, op->dest.payload_mtu,
-			      op->dest.rx_capacity_kib);
-	return err;
+	if (err)
+		return err;
+	if (op->vendor)
+		uet_ses_introduce(*pdc, &op->dest);
+	uet_ses_learn(ses, *pdc, op->dest.payload_mtu,
+		      op->dest.rx_capacity_kib);
+	return 0;
 }
 
 void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc)

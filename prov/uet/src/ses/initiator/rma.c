@@ -2,9 +2,17 @@
 /* The choice of lane and header for operations on a peer's memory region. */
 #include "ses/initiator/rma.h"
 
-/* RUDI may deliver a packet twice, and can report nothing to the target. */
-static bool may_use_rudi(const struct uet_op *op, uint32_t shared)
+/* Every path carries a response with this much data. */
+#define SURE_READ_LEN 256
+
+/*
+ * RUDI may deliver a packet twice, and can report nothing to the target. The
+ * target keeps no state, so it cannot fit its responses to the path's MTU.
+ */
+static bool may_use_rudi(const struct uet_op *op, bool reads, uint32_t shared)
 {
+	if (reads && op->vendor && op->len > SURE_READ_LEN)
+		return false;
 	return (shared & UET_FEATURE_RUDI) && op->len <= UET_MESSAGE_MAX &&
 	       (op->flags & (UET_TX_KEY_HINTS | UET_TX_DATA)) ==
 		       UET_TX_KEY_HINTS &&
@@ -20,7 +28,7 @@ void uet_rma_choose_lane(struct uet_op *op, enum uet_order order,
 		uet_op_set_lane(op, UET_LANE_SENDS, UET_MODE_ROD);
 	else if (op->ep->config.order & order)
 		uet_op_set_lane(op, UET_LANE_ORDERED, UET_MODE_ROD);
-	else if (may_use_rudi(op, shared))
+	else if (may_use_rudi(op, bulk_class == UET_LANE_READS, shared))
 		uet_op_set_lane(op, UET_LANE_RUDI, UET_MODE_RUDI);
 	else
 		uet_op_set_lane(op, bulk ? bulk_class : UET_LANE_SMALL,

@@ -20,9 +20,11 @@ uint8_t uet_target_on_greeting(struct uet_ses *ses,
 		uet_peer_check_pdcs(uet_pdc_peer(arrival->pdc));
 	peer->greeting_received = true;
 	if (arrival->data.len >= UET_ADDR_LEN &&
-	    !uet_addr_decode(&sender, arrival->data.base))
+	    !uet_addr_decode(&sender, arrival->data.base)) {
+		uet_ses_introduce(arrival->pdc, &sender);
 		uet_ses_learn(ses, arrival->pdc, sender.payload_mtu,
 			      sender.rx_capacity_kib);
+	}
 	if (arrival->data.len >= UET_ADDR_LEN &&
 	    uet_addr_is_of_other_release(arrival->data.base))
 		uet_peer_alert(uet_pdc_peer(arrival->pdc),

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A FEP's rails. The home rail is read in every pass. Reading another costs a
+ * system call too, so one that has been quiet is read only now and then, and
+ * whenever the owner has slept.
+ */
+#include <errno.h>
+
+#include "pds/peer.h"
+
+/* A rail that has brought a packet this recently is read in every pass. */
+#define BUSY_NS (5 * UET_MS)
+#define QUIET_POLL_NS (50 * UET_US)
+
+void uet_pds_init_rail(struct uet_pds *pds, struct uet_net *net, bool listed)
+{
+	struct uet_rail *rail = &pds->rails[pds->rail_count++];
+
+	rail->net = net;
+	memcpy(rail->info.ip, net->addr.ip, sizeof(rail->info.ip));
+	rail->info.slot = net->addr.slot;
+	rail->info.mbits_per_s =
+		UET_MIN(net->claimed_bits_per_s / 1000000, UINT32_MAX);
+	rail->info.max_packet_len = UET_MIN(net->max_packet_len, UINT16_MAX);
+	rail->info.listed = listed;
+}
+
+int uet_pds_add_rail(struct uet_pds *pds, struct uet_net *net, bool listed)
+{
+	if (pds->config.strict || pds->peers.count ||
+	    net->has_own_crc != pds->net->has_own_crc ||
+	    uet_net_addr_is_ipv4(&net->addr) !=
+		    uet_net_addr_is_ipv4(&pds->net->addr))
+		return -EINVAL;
+	if (net->max_packet_len < UET_SURE_PACKET_LEN)
+		return -EMSGSIZE;
+	if (pds->rail_count == UET_MAX_RAILS)
+		return -ENOSPC;
+	uet_pds_init_rail(pds, net, listed);
+	return 0;
+}
+
+const struct uet_net_addr *uet_pds_rail_addr(const struct uet_pds *pds,
+					     size_t rail)
+{
+	return rail < pds->rail_count ? &pds->rails[rail].net->addr : NULL;
+}
+
+bool uet_pds_arm(struct uet_pds *pds)
+{
+	bool may_sleep = true;
+
+	for (uint8_t i = 0; i < pds->rail_count; i++) {
+		struct uet_rail *rail = &pds->rails[i];
+
+		rail->polled_ns = 0;
+		may_sleep &= rail->net->ops->arm(rail->net);
+	}
+	return may_sleep;
+}
+
+bool uet_pds_has_unread(const struct uet_pds *pds)
+{
+	for (uint8_t i = 0; i < pds->rail_count; i++) {
+		if (pds->rails[i].net->rx_more)
+			return true;
+	}
+	return false;
+}
+
+static bool is_due(const struct uet_pds *pds, const struct uet_rail *rail)
+{
+	return !rail->polled_ns || rail->net->rx_more ||
+	       rail->net->tx_blocked || pds->now_ns - rail->busy_ns < BUSY_NS ||
+	       pds->now_ns - rail->polled_ns >= QUIET_POLL_NS;
+}
+
+static void wake_blocked_peers(struct uet_pds *pds)
+{
+	struct uet_peer *peer;
+	bool has_room = false;
+
+	for (uint8_t i = 0; i < pds->rail_count; i++) {
+		struct uet_rail *rail = &pds->rails[i];
+
+		has_room |= rail->was_blocked && !rail->net->tx_blocked;
+		rail->was_blocked &= rail->net->tx_blocked;
+	}
+	while (has_room &&
+	       (peer = uet_list_first(&pds->blocked_peers, struct uet_peer,
+				      blocked_link))) {
+		uet_list_remove(&peer->blocked_link);
+		uet_peer_wake(peer);
+	}
+}
+
+bool uet_pds_poll_further_rails(struct uet_pds *pds)
+{
+	struct uet_net_rx rx[UET_RX_BATCH];
+	bool any = false;
+
+	for (uint8_t i = 1; i < pds->rail_count; i++) {
+		struct uet_rail *rail = &pds->rails[i];
+		size_t count;
+
+		if (!is_due(pds, rail))
+			continue;
+		count = rail->net->ops->recv(rail->net, rx, UET_RX_BATCH);
+		rail->polled_ns = count ? uet_pds_read_clock(pds) : pds->now_ns;
+		if (count)
+			rail->busy_ns = pds->now_ns;
+		for (size_t at = 0; at < count; at++)
+			uet_pds_input(pds, i, &rx[at]);
+		any |= count > 0;
+	}
+	if (!uet_list_empty(&pds->blocked_peers))
+		wake_blocked_peers(pds);
+	return any;
+}
