@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "dump/packet.h"
+#include "net/net.h"
 
 #define NAME(prefix, name) [prefix##name] = #name
 
@@ -142,6 +143,38 @@ static void print_rsp(const struct uet_ses_rsp *rsp)
 	print_flag(rsp->list == UET_SES_LIST_OVERFLOW, "unexpected");
 }
 
+static void print_address(const char *before, const uint8_t ip[16],
+			  uint32_t slot)
+{
+	struct uet_net_addr addr = {.slot = slot};
+	char text[UET_NET_ADDR_TEXT_LEN];
+
+	memcpy(addr.ip, ip, sizeof(addr.ip));
+	printf("%s%s", before, uet_net_addr_text(&addr, text));
+}
+
+/* The stamp pairs a response with its challenge. The secrets are left out. */
+static void print_probe(const struct uet_probe_hdr *probe)
+{
+	fputs(probe->kind == UET_PATH_CHALLENGE ? "CHALLENGE" : "RESPONSE",
+	      stdout);
+	print_address(" home=", probe->ip, probe->slot);
+	printf(" stamp=%" PRIu64, probe->stamp);
+	if (probe->tested_len)
+		printf(" tests=%u", probe->tested_len);
+	for (size_t i = 0; i < probe->rail_count; i++)
+		print_address(i ? "," : " rails=", probe->rails[i].ip,
+			      probe->rails[i].slot);
+	print_flag(probe->from_alias, "from-alias");
+	print_flag(probe->mirrored, "mirrored");
+}
+
+static void print_piece(const struct uet_piece_hdr *piece)
+{
+	printf("PIECE %u/%u id=0x%" PRIx64 " whole=%u", piece->index + 1,
+	       piece->count, piece->id, piece->whole_len);
+}
+
 void uet_dump_print_brief(const struct uet_dump_packet *packet)
 {
 	if (packet->has_tss) {
@@ -149,8 +182,14 @@ void uet_dump_print_brief(const struct uet_dump_packet *packet)
 		if (packet->tss.sp)
 			printf(" ssi=%" PRIu32, packet->tss.ssi);
 		printf(" counter=%" PRIu64 "%s", packet->tss.counter,
-		       packet->has_pds ? " | " : "");
+		       uet_dump_has_clear(packet) ? " | " : "");
 	}
+	if (packet->has_probe)
+		print_probe(&packet->probe);
+	if (packet->has_piece)
+		print_piece(&packet->piece);
+	if (packet->has_piece && packet->has_pds)
+		fputs(" | ", stdout);
 	if (packet->has_pds)
 		print_pds(&packet->pds);
 	if (packet->has_req)

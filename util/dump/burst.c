@@ -4,6 +4,7 @@
 
 #include "wire/bytes.h"
 #include "wire/crc32c.h"
+#include "wire/path_hdr.h"
 #include "wire/ses_hdr.h"
 #include "wire/tss_hdr.h"
 
@@ -29,12 +30,17 @@ bool uet_dump_crc_ok(const struct uet_dump_frame *frame, const uint8_t *buf,
 	return ~uet_crc32c(crc, buf, len) == uet_get_be32(buf + len);
 }
 
+static bool may_start_packet(uint8_t byte)
+{
+	return uet_pds_hdr_len(byte >> 3) || byte >> 3 == UET_PDS_TYPE_PATH;
+}
+
 static bool cut_fits(const struct uet_dump_frame *frame, size_t at)
 {
 	size_t next = at + frame->gap;
 
 	return at >= PACKET_MIN_LEN && next + PACKET_MIN_LEN <= frame->len &&
-	       uet_pds_hdr_len(frame->payload[next] >> 3) &&
+	       may_start_packet(frame->payload[next]) &&
 	       uet_dump_crc_ok(frame, frame->payload, at);
 }
 

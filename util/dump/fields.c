@@ -44,6 +44,44 @@ static void print_tss(const struct uet_tss_hdr *tss)
 	FIELD(tss, counter);
 }
 
+static void print_rail(const struct uet_rail_info *rail)
+{
+	WIDE_FIELD(rail, ip);
+	FIELD(rail, slot);
+	FIELD(rail, mbits_per_s);
+	FIELD(rail, max_packet_len);
+	FIELD(rail, listed);
+}
+
+static void print_probe(const struct uet_probe_hdr *path)
+{
+	printf("path.type=0x%x", UET_PDS_TYPE_PATH);
+	FIELD(path, kind);
+	FIELD(path, mirrored);
+	FIELD(path, from_alias);
+	FIELD(path, rail_count);
+	FIELD(path, tested_len);
+	FIELD(path, nonce);
+	FIELD(path, stamp);
+	FIELD(path, proof);
+	FIELD(path, token);
+	FIELD(path, cookie);
+	WIDE_FIELD(path, ip);
+	FIELD(path, slot);
+	for (size_t i = 0; i < path->rail_count; i++)
+		print_rail(&path->rails[i]);
+}
+
+static void print_piece(const struct uet_piece_hdr *piece)
+{
+	printf("path.type=0x%x path.kind=0x%x", UET_PDS_TYPE_PATH,
+	       UET_PATH_PIECE);
+	FIELD(piece, whole_len);
+	FIELD(piece, index);
+	FIELD(piece, count);
+	FIELD(piece, id);
+}
+
 static void print_sequenced(const struct uet_pds_hdr *pds)
 {
 	bool control = pds->type == UET_PDS_CONTROL;
@@ -268,7 +306,13 @@ void uet_dump_print_fields(const struct uet_dump_packet *packet)
 {
 	if (packet->has_tss)
 		print_tss(&packet->tss);
-	if (packet->has_tss && packet->has_pds)
+	if (packet->has_tss && uet_dump_has_clear(packet))
+		putchar(' ');
+	if (packet->has_probe)
+		print_probe(&packet->probe);
+	if (packet->has_piece)
+		print_piece(&packet->piece);
+	if (packet->has_piece && packet->has_pds)
 		putchar(' ');
 	if (packet->has_pds)
 		print_pds(&packet->pds);

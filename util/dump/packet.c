@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Parses the PDS and SES headers of one UET packet. */
+/* Parses the path, PDS and SES headers of one UET packet. */
 #include "dump/packet.h"
 
-const char *uet_dump_packet_parse(struct uet_dump_packet *packet,
-				  const uint8_t *buf, size_t len)
+static const char *parse_pds(struct uet_dump_packet *packet, const uint8_t *buf,
+			     size_t len)
 {
 	size_t at = uet_pds_hdr_parse(&packet->pds, buf, len);
 	unsigned int next_hdr;
@@ -39,4 +39,55 @@ const char *uet_dump_packet_parse(struct uet_dump_packet *packet,
 	packet->data = buf + at + ses_len;
 	packet->data_len = len - at - ses_len;
 	return NULL;
+}
+
+static const char *parse_probe(struct uet_dump_packet *packet,
+			       const uint8_t *buf, size_t len)
+{
+	size_t at = uet_probe_hdr_parse(&packet->probe, buf, len);
+
+	if (!at && len >= UET_PROBE_FIXED_LEN && buf[3] > UET_MAX_RAILS)
+		return "too many rails";
+	if (!at)
+		return "path header cut short";
+	packet->has_probe = true;
+	packet->data = buf + at;
+	packet->data_len = len - at;
+	if (packet->probe.kind == UET_PATH_CHALLENGE && len < UET_PROBE_MAX_LEN)
+		return "challenge lacks its padding";
+	return NULL;
+}
+
+static const char *parse_piece(struct uet_dump_packet *packet,
+			       const uint8_t *buf, size_t len)
+{
+	struct uet_dump_packet whole;
+	bool valid;
+
+	if (len <= UET_PIECE_HDR_LEN)
+		return "path header cut short";
+	/* The fields are read even if they disagree, as in a cut capture. */
+	valid = uet_piece_hdr_parse(&packet->piece, buf, len);
+	packet->has_piece = true;
+	packet->data = buf + UET_PIECE_HDR_LEN;
+	packet->data_len = len - UET_PIECE_HDR_LEN;
+
+	/* The first piece shows its packet's headers, if it holds them all. */
+	whole = *packet;
+	if (!packet->piece.index &&
+	    !parse_pds(&whole, packet->data, packet->data_len))
+		*packet = whole;
+	return valid ? NULL : "piece does not fit its packet";
+}
+
+const char *uet_dump_packet_parse(struct uet_dump_packet *packet,
+				  const uint8_t *buf, size_t len)
+{
+	if (!uet_is_path_packet(buf, len))
+		return parse_pds(packet, buf, len);
+	if (buf[1] == UET_PATH_PIECE)
+		return parse_piece(packet, buf, len);
+	if (buf[1] > UET_PATH_PIECE)
+		return "unknown kind of path packet";
+	return parse_probe(packet, buf, len);
 }

@@ -5,15 +5,20 @@
 
 #include <stdio.h>
 
+#include "wire/path_hdr.h"
 #include "wire/ses_hdr.h"
 #include "wire/tss_hdr.h"
 
 struct uet_dump_packet {
 	struct uet_tss_hdr tss;
-	struct uet_pds_hdr pds;
+	struct uet_probe_hdr probe;
+	struct uet_piece_hdr piece;
+	struct uet_pds_hdr pds; /* of a first piece: that of its packet */
 	struct uet_ses_req req;
 	struct uet_ses_rsp rsp;
 	bool has_tss;
+	bool has_probe;
+	bool has_piece;
 	bool has_pds;
 	bool has_req;
 	bool has_rsp;
@@ -36,6 +41,12 @@ static inline bool uet_dump_is_ack(const struct uet_pds_hdr *pds)
 static inline bool uet_dump_is_nack(const struct uet_pds_hdr *pds)
 {
 	return pds->type == UET_PDS_NACK || pds->type == UET_PDS_NACK_CCX;
+}
+
+/* Whether anything was decoded behind the TSS header. */
+static inline bool uet_dump_has_clear(const struct uet_dump_packet *packet)
+{
+	return packet->has_probe || packet->has_piece || packet->has_pds;
 }
 
 /*

@@ -23,7 +23,7 @@ struct uet_dump_flow {
 	uint64_t acks;
 	uint64_t marks;
 	uint64_t nacks;
-	unsigned int paths;
+	unsigned int entropies;
 	uint8_t entropy_seen[(UINT16_MAX + 1) / 8];
 	UT_hash_handle hh;
 };
@@ -60,8 +60,12 @@ static void count_request(struct uet_dump_flow *flow, uint16_t entropy,
 			     : "RUD";
 	flow->requests++;
 	flow->bytes += packet->data_len;
+	/* A first piece stands for its whole packet. */
+	if (packet->has_piece && packet->piece.count)
+		flow->bytes += packet->piece.whole_len -
+			       uet_piece_stride(&packet->piece);
 	flow->resent += packet->pds.retx;
-	flow->paths += !(flow->entropy_seen[entropy / 8] & bit);
+	flow->entropies += !(flow->entropy_seen[entropy / 8] & bit);
 	flow->entropy_seen[entropy / 8] |= bit;
 }
 
@@ -110,7 +114,8 @@ void uet_dump_summary_print(const struct uet_dump_summary *summary)
 		       uet_dump_host_text(receiver, &flow->key.receiver),
 		       flow->key.pdcid, flow->mode);
 		printf(" %9" PRIu64 " %12" PRIu64 " %7" PRIu64 " %5u",
-		       flow->requests, flow->bytes, flow->resent, flow->paths);
+		       flow->requests, flow->bytes, flow->resent,
+		       flow->entropies);
 		printf(" %8" PRIu64 " %6" PRIu64 " %6" PRIu64 "\n", flow->acks,
 		       flow->marks, flow->nacks);
 	}

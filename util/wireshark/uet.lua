@@ -26,6 +26,11 @@ end
 
 local PDS_TYPES = names(1, [[TSS RUD_REQ ROD_REQ RUDI_REQ RUDI_RESP UUD_REQ
 	ACK ACK_CC ACK_CCX NACK CONTROL NACK_CCX RUD_CC_REQ ROD_CC_REQ]])
+-- The provider's own packets for managing paths have a type that UET reserves.
+local PATH_TYPE, CHALLENGE, PIECE = 0x1e, 0, 2
+local PATH_KINDS = names(0, "CHALLENGE RESPONSE PIECE")
+local PROBE_LEN, RAIL_LEN, MAX_RAILS = 68, 28, 8
+local PIECE_LEN, MAX_PIECES = 16, 32
 local NEXT_HDRS = names(0, [[NONE REQUEST_SMALL REQUEST_MEDIUM REQUEST_STD
 	RESPONSE RESPONSE_DATA RESPONSE_DATA_SMALL]])
 local CTL_TYPES = names(0, [[NOOP ACK_REQ CLEAR_CMD CLEAR_REQ CLOSE_CMD
@@ -107,6 +112,39 @@ local TSS = {
 	{48, 48, "tss.counter", is("tss.sp", 0)},
 	{64, 16, "tss.epoch", is("tss.sp", 1)},
 	{80, 48, "tss.counter", is("tss.sp", 1)},
+}
+
+local PROBE = {
+	{0, 5, "path.type"},
+	{8, 8, "path.kind", nil, PATH_KINDS},
+	{22, 1, "path.mirrored"},
+	{23, 1, "path.from_alias"},
+	{24, 8, "path.rail_count"},
+	{32, 16, "path.tested_len"},
+	{64, 64, "path.nonce"},
+	{128, 64, "path.stamp"},
+	{192, 64, "path.proof"},
+	{256, 64, "path.token"},
+	{320, 64, "path.cookie"},
+	{384, 128, "path.ip", address = true},
+	{512, 32, "path.slot"},
+}
+
+local RAIL = {
+	{0, 128, "rail.ip", address = true},
+	{128, 32, "rail.slot"},
+	{160, 32, "rail.mbits_per_s"},
+	{192, 16, "rail.max_packet_len"},
+	{215, 1, "rail.listed"},
+}
+
+local PIECE_HEADER = {
+	{0, 5, "path.type"},
+	{8, 8, "path.kind", nil, PATH_KINDS},
+	{16, 16, "piece.whole_len"},
+	{32, 8, "piece.index"},
+	{40, 8, "piece.count"},
+	{64, 64, "piece.id"},
 }
 
 local PDS = {
@@ -225,12 +263,13 @@ local fields = {
 	crc_ok = ProtoField.bool("fi_uet.crc_ok", "CRC is right"),
 }
 
-for _, rows in ipairs({TSS, PDS, REQUEST, RENDEZVOUS, ATOMIC, RESPONSE}) do
+for _, rows in ipairs({TSS, PROBE, RAIL, PIECE_HEADER, PDS, REQUEST, RENDEZVOUS, ATOMIC, RESPONSE}) do
 	for _, row in ipairs(rows) do
 		local width, name = row[2], row[3]
 		local filter, label = "fi_uet." .. name, name:sub(name:find("%.") + 1)
 
 		fields[name] = fields[name]
+			or row.address and ProtoField.ipv6(filter, label)
 			or width > 64 and ProtoField.bytes(filter, label)
 			or width > 32 and ProtoField.uint64(filter, label, base.HEX)
 			or row.signed and ProtoField.int16(filter, label)
@@ -250,7 +289,9 @@ local function read_row(header, row)
 	local skip = first % 8
 	local range = header:range(math.floor(first / 8), math.ceil((skip + width) / 8))
 
-	if width > 64 then
+	if row.address then
+		return range, range:ipv6()
+	elseif width > 64 then
 		local bytes = range:bytes()
 		bytes:set_index(0, bit.band(bytes:get_index(0), bit.rshift(0xff, skip)))
 		return range, bytes:raw()
@@ -317,13 +358,10 @@ function Walk:ses(next_hdr)
 	end
 end
 
-function Walk:run()
-	local first, flags, v = self:byte(0), self:byte(1), self.values
-	local kind = bit.rshift(first, 3)
+function Walk:pds()
+	local kind, flags, v = bit.rshift(self:byte(0), 3), self:byte(1), self.values
 
-	if kind == 1 then
-		self:header("TSS header", TSS, bit.band(first, 4) ~= 0 and 16 or 12)
-	elseif not PDS_LENS[kind] then
+	if not PDS_LENS[kind] then
 		self.fault = "unknown PDS type"
 	elseif not self:header("PDS header", PDS, PDS_LENS[kind]) then
 		return self
@@ -339,11 +377,77 @@ function Walk:run()
 	return self
 end
 
+function Walk:probe()
+	local v = self.values
+
+	if not self:header("Path header", PROBE, PROBE_LEN) then
+		return
+	elseif v["path.rail_count"] > MAX_RAILS then
+		self.fault = "too many rails"
+		return
+	end
+	for _ = 1, v["path.rail_count"] do
+		self:header("Rail", RAIL, RAIL_LEN)
+	end
+	if v["path.kind"] == CHALLENGE and self.packet:len() < PROBE_LEN + MAX_RAILS * RAIL_LEN then
+		self.fault = self.fault or "challenge lacks its padding"
+	end
+end
+
+-- How many of its packet's bytes a piece must hold; nil if it is impossible.
+local function piece_bytes(v)
+	local whole, index, count = v["piece.whole_len"], v["piece.index"], v["piece.count"]
+	if index >= count or count > MAX_PIECES then
+		return nil
+	end
+
+	local stride = math.ceil(whole / count)
+	local finish = index + 1 == count and whole or (index + 1) * stride
+	return finish <= whole and finish > index * stride and finish - index * stride or nil
+end
+
+function Walk:piece()
+	if not self:header("Piece header", PIECE_HEADER, PIECE_LEN) then
+		return
+	end
+
+	local fits = piece_bytes(self.values) == self:left()
+	-- The first piece shows its packet's headers, if it holds them all.
+	if self.values["piece.index"] == 0 and self:left() > 0
+		and not Walk.new(self.packet:range(self.at, self:left())):pds().fault then
+		self:pds()
+	end
+	self.fault = not fits and "piece does not fit its packet" or nil
+end
+
+function Walk:run()
+	local first, second = self:byte(0), self:byte(1)
+	local kind = bit.rshift(first, 3)
+
+	if kind == 1 then
+		self:header("TSS header", TSS, bit.band(first, 4) ~= 0 and 16 or 12)
+	elseif kind ~= PATH_TYPE then
+		self:pds()
+	elseif not PATH_KINDS[second] then
+		self.fault = "unknown kind of path packet"
+	elseif second == PIECE then
+		self:piece()
+	else
+		self:probe()
+	end
+	return self
+end
+
 function Walk:summary()
 	local v = self.values
 	local psn = v["pds.psn"] or v["pds.cack_psn"] or v["pds.nack_psn"]
-	local words = {PDS_TYPES[v["pds.type"] or v["tss.type"]] or "?"}
+	local words = {PATH_KINDS[v["path.kind"]]}
 
+	words[#words + 1] = v["piece.index"] and
+		string.format("%d/%d", v["piece.index"] + 1, v["piece.count"])
+	words[#words + 1] = v["path.mirrored"] == 1 and "mirrored" or nil
+	words[#words + 1] = PDS_TYPES[v["pds.type"] or v["tss.type"]]
+	words[1] = words[1] or "?"
 	words[#words + 1] = CTL_TYPES[v["pds.ctl_type"]] or NACK_CODES[v["pds.nack_code"]]
 	words[#words + 1] = v["pds.spdcid"] and
 		("pdc=" .. v["pds.spdcid"] .. ">" .. (v["pds.dpdcid"] or "syn"))
@@ -410,7 +514,10 @@ local function burst_stride(tvb, pinfo)
 	local walk = Walk.new(tvb:range()):run()
 	local v, total = walk.values, tvb:len()
 
-	if walk.fault then
+	if v["piece.index"] then
+		local len = PIECE_LEN + (piece_bytes(v) or total) + CRC_LEN
+		return len < total and crc_ok(tvb:range(0, len), pinfo) and len or total
+	elseif walk.fault then
 		return total
 	elseif v["tss.type"] then
 		local again = tvb:raw():find(tvb:raw(0, walk.at - 4), walk.at + 1, true)

@@ -47,6 +47,43 @@ def nack(psn: int, code: int) -> bytes:
     return struct.pack("!HBxIHH4x", 0x5000, code, psn, 34, 17)
 
 
+def probe(kind: int, *rails: str, flags: int = 0, tested: int = 0, length: int = 0) -> bytes:
+    """A challenge (0) or response (1) of the FEP in slot 2 of 10.0.0.1, padded to `length`."""
+
+    def address(ip: str) -> bytes:
+        return ipaddress.IPv6Address(ip if ":" in ip else f"::ffff:{ip}").packed + struct.pack("!I", 2)
+
+    packet = struct.pack("!BBBBH2x5Q", 0xF0, kind, flags, len(rails), tested, 0xA1, 77, 0xA3, 0xA4, 0xA5)
+    packet += address("10.0.0.1")
+    for number, ip in enumerate(rails):
+        packet += address(ip) + struct.pack("!IHBx", 25000, 8972, number == 1)
+    return packet.ljust(length, b"\0")
+
+
+def pieces(packet: bytes, count: int) -> list[bytes]:
+    stride = -(-len(packet) // count)
+    return [
+        struct.pack("!BBHBB2xQ", 0xF0, 2, len(packet), index, count, 0xBEE) + packet[index * stride :][:stride]
+        for index in range(count)
+    ]
+
+
+def bad_path_packets() -> list[tuple[str, bytes]]:
+    """What is wrong with each, and its bytes."""
+    first = pieces(send(1, bytes(100)), 2)[0]
+    return [
+        ("unknown kind of path packet", probe(3)),
+        ("path header cut short", probe(1)[:-1]),
+        ("path header cut short", probe(1, "10.0.0.1")[:-1]),
+        ("too many rails", probe(1, *["10.0.0.1"] * 9)),
+        ("challenge lacks its padding", probe(0, length=291)),
+        ("path header cut short", first[:16]),
+        ("piece does not fit its packet", first[:-1]),
+        ("piece does not fit its packet", first[:5] + b"\0" + first[6:]),
+        ("piece does not fit its packet", pieces(bytes(66), 33)[0]),
+    ]
+
+
 @dataclass
 class Route:
     src: str = "192.168.42.1"

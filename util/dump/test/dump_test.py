@@ -8,7 +8,7 @@ import tempfile
 import unittest
 
 import captures
-from captures import Route, ack, nack, pcap, pcapng, send, uet_dump
+from captures import Route, ack, nack, pcap, pcapng, pieces, probe, send, uet_dump
 
 # A ROD send of three bytes along the default Route.
 PLAIN = bytes.fromhex(
@@ -98,11 +98,39 @@ class Captures(unittest.TestCase):
             "REQUESTS=3 BYTES=9 RESENT=1 PATHS=2 ACKS=2 ECN=1 NACKS=1",
         )
 
+    def test_probes(self) -> None:
+        challenge = probe(0, "10.0.0.1", "fd00::1", flags=1, tested=1472, length=1468)
+        capture = pcap(Route().burst(challenge), Route().burst(probe(1, flags=2), probe(1), ack(7)))
+        lines = self.expect(capture, "4 UET packets in 2 of 2 frames, 4 good")
+        self.assertEqual(
+            [line.split(" ", 5)[5] for line in lines[:2]],
+            [
+                "CHALLENGE home=10.0.0.1:4795 stamp=77 tests=1472 rails=10.0.0.1:4795,[fd00::1]:4795 from-alias"
+                " | 1344 bytes",
+                "RESPONSE home=10.0.0.1:4795 stamp=77 mirrored",
+            ],
+        )
+
+    def test_pieces_count_as_one_request(self) -> None:
+        capture = pcap(Route().burst(*pieces(send(9, bytes(4096), retx=True), 5)))
+        lines = self.expect(capture, "5 UET packets in 1 of 1 frames, 5 good")
+        self.assertIn(" PIECE 1/5 id=0xbee whole=4152 | ROD_REQ pdc=17>34 psn=9 retx | SEND ", lines[0])
+        self.assertTrue(lines[4].endswith(" PIECE 5/5 id=0xbee whole=4152 | 828 bytes"), lines)
+        self.assertEqual(lines[-2].split()[4:7], ["1", "4096", "1"])
+        lines = self.expect(pcap(capture[40:], snap=128), "1 UET packets in 1 of 1 frames, 1 captured in part")
+        self.assertIn("PIECE 1/5 id=0xbee whole=4152 | ROD_REQ", lines[0])
+
+    def test_bad_path_packets(self) -> None:
+        for cause, packet in captures.bad_path_packets():
+            lines = self.expect(pcap(Route().burst(packet)), "1 UET packets in 1 of 1 frames, 1 malformed", status=1)
+            self.assertTrue(lines[0].endswith(f"[{cause}]"), (cause, lines))
+
     def test_damaged_frames(self) -> None:
         rng = random.Random(4793)
         frames = [GOOD[:cut] for cut in range(1, len(GOOD))]
         frames += [Route().datagram(rng.randbytes(rng.randrange(120))) for _ in range(3000)]
         frames += [bytes(b if rng.random() < 0.9 else rng.randrange(256) for b in GOOD) for _ in range(3000)]
+        frames += [Route().burst(bytes([0xF0, n % 3, 0, n % 11]) + rng.randbytes(n % 400)) for n in range(1000)]
         for arg in ("--summary", "--no-crc", "--fields"):
             result = uet_dump(pcap(*frames), arg)
             self.assertEqual((result.status, result.errors), (1, ""))
@@ -168,6 +196,21 @@ class Hex(unittest.TestCase):
         uud = "pds.type=0x6 pds.next_hdr=0x0"
         self.assertEqual(uet_dump(text, "-xn").lines, [uud, uud, uud + " data=ab"])
         self.assertEqual(uet_dump(b"30000000cafef00d", "-x").lines, [uud + " crc=0xcafef00d"])
+
+    def test_fields_of_path_packets(self) -> None:
+        packets = probe(1, "10.0.0.1", "fd00::1", flags=2, tested=1472), pieces(bytes.fromhex("30000000abcdef"), 2)[1]
+        rail = "rail.slot=0x2 rail.mbits_per_s=0x61a8 rail.max_packet_len=0x230c rail.listed="
+        self.assertEqual(
+            uet_dump("\n".join(packet.hex() for packet in packets).encode(), "-xn").lines,
+            [
+                "path.type=0x1e path.kind=0x1 path.mirrored=0x1 path.from_alias=0x0 path.rail_count=0x2 "
+                "path.tested_len=0x5c0 path.nonce=0xa1 path.stamp=0x4d path.proof=0xa3 path.token=0xa4 "
+                f"path.cookie=0xa5 path.ip=0xffff0a000001 path.slot=0x2 rail.ip=0xffff0a000001 {rail}0x0 "
+                f"rail.ip=0xfd000000000000000000000000000001 {rail}0x1",
+                "path.type=0x1e path.kind=0x2 piece.whole_len=0x7 piece.index=0x1 piece.count=0x2 piece.id=0xbee "
+                "data=abcdef",
+            ],
+        )
 
     def test_a_bad_line_keeps_its_place(self) -> None:
         result = uet_dump(b"3g\n300\n3000\nf800\n30000000\n3380ffff\n", "--hex", "--no-crc")

@@ -2,10 +2,11 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """The Lua dissector, under tshark, on captures made for the purpose."""
 
+import ipaddress
 import random
 import unittest
 
-from captures import Route, ack, dissect, need_tshark, pcap, send
+from captures import Route, ack, bad_path_packets, dissect, need_tshark, pcap, pieces, probe, send, uet_dump
 
 
 def true(text: str) -> bool:
@@ -48,9 +49,39 @@ class Dissector(unittest.TestCase):
         self.assertFalse({"crc", "malformed"} & set(trimmed))
         self.assertIn("malformed", short)
 
+    def test_path_packets_read_as_in_uet_dump(self) -> None:
+        def number(name: str, text: str) -> int:
+            return int(ipaddress.IPv6Address(text)) if name.endswith(".ip") else int(text, 0)
+
+        parts = pieces(send(9, bytes(4096), retx=True), 5)
+        capture = pcap(
+            Route().burst(probe(0, "10.0.0.1", "fd00::1", flags=1, tested=1472, length=1468)),
+            Route().burst(probe(1, "10.0.0.1", flags=2), probe(1, "10.0.0.2"), ack(7)),
+            Route().burst(*parts),
+            Route().burst(parts[-1], ack(7)),
+            Route(service=7000).burst(*parts),
+        )
+        packets = dissect(capture)
+        self.assertEqual([true(p["crc_ok"]) and "malformed" not in p for p in packets], [True] * 16)
+        self.assertEqual(packets[4]["pds.psn"], "9")
+        own = ("path.", "rail.", "piece.")
+        for packet, line in zip(packets, uet_dump(capture, "--fields").lines):
+            dumped = dict(word.split("=") for word in line.split() if word.startswith(own))
+            self.assertEqual(
+                {name: number(name, text) for name, text in packet.items() if name.startswith(own)},
+                {name: int(text, 0) for name, text in dumped.items()},
+            )
+
+    def test_bad_path_packets(self) -> None:
+        frames = [Route().burst(packet) for _, packet in bad_path_packets()]
+        self.assertEqual(["malformed" in p for p in dissect(pcap(*frames))], [True] * len(frames))
+
     def test_random_bytes_raise_no_lua_error(self) -> None:
         rng = random.Random(4793)
         frames = [Route().datagram(rng.randbytes(rng.randrange(1, 120))) for _ in range(1000)]
+        for n in range(300):
+            start = bytes([0xF0, n % 3, 0, n % 11, n % 2, n % 5])
+            frames.append(Route().datagram(start + rng.randbytes(rng.randrange(350))))
         self.assertEqual(len(dissect(pcap(*frames))), len(frames))
 
 
