@@ -54,66 +54,75 @@ void uet_sim_packet_trim(struct uet_sim_packet *packet, uint32_t len,
 	packet->kind = last_hop ? UET_NET_TRIMMED_LASTHOP : UET_NET_TRIMMED;
 }
 
+static uint16_t source_port(uint16_t entropy, bool mirrored)
+{
+	return mirrored ? UET_UDP_PORT : UET_SIM_FIRST_PORT + entropy;
+}
+
 void uet_sim_packet_prefix(const struct uet_sim_packet *packet,
 			   struct uet_net_prefix *prefix)
 {
-	struct uet_net_addr from = uet_sim_addr(packet->sim, packet->from);
-	struct uet_net_addr to = uet_sim_addr(packet->sim, packet->to);
+	const struct uet_sim *sim = packet->sim;
+	struct uet_net_addr from =
+		uet_sim_addr(sim, packet->from, packet->from_nic);
+	struct uet_net_addr to = uet_sim_addr(sim, packet->to, packet->to_nic);
 
-	uet_net_prefix_fill(prefix, &from, UET_SIM_FIRST_PORT + packet->entropy,
-			    &to, UET_UDP_PORT);
+	uet_net_prefix_fill(prefix, &from,
+			    source_port(packet->entropy, packet->mirrored), &to,
+			    UET_UDP_PORT);
 }
 
-static void refuse(const struct uet_sim_packet *packet)
+static void enqueue(struct uet_sim_nic *nic, struct uet_sim_packet *packet)
 {
-	struct uet_sim_packet *report =
-		uet_sim_packet_alloc(packet->sim, packet->to, packet->from, 0);
+	struct uet_sim_node *node = nic->node;
+	uint64_t now_ps = uet_sim_now_ps(node->sim);
 
-	report->kind = UET_NET_REFUSED;
-	uet_sim_packet_send(report);
+	packet->scratch[0] = now_ps;
+	packet->next = NULL;
+	*(nic->rx_head ? &nic->rx_tail->next : &nic->rx_head) = packet;
+	nic->rx_tail = packet;
+	nic->rx_bytes += packet->len;
+	uet_sim_node_wake_by(node, now_ps + node->config.wake_ps);
 }
 
 void uet_sim_packet_deliver(struct uet_sim_packet *packet)
 {
 	struct uet_sim_node *node = packet->sim->nodes[packet->to];
-	uint64_t now_ps = uet_sim_now_ps(node->sim);
+	struct uet_sim_nic *nic = &node->nics[packet->to_nic];
 
-	if (node->receive) {
-		node->receive(node, packet);
-		return;
-	}
-	if (!node->ses || node->rx_bytes >= node->config.rx_capacity) {
-		if (!node->ses && node->config.refuses &&
-		    packet->kind != UET_NET_REFUSED)
-			refuse(packet);
+	if (!uet_sim_link_lets_in(packet)) {
 		uet_sim_packet_free(packet);
-		return;
+	} else if (node->receive) {
+		node->receive(node, packet);
+	} else if (node->ses && nic->rx_bytes < node->config.rx_capacity) {
+		enqueue(nic, packet);
+	} else {
+		if (!node->ses && node->config.refuses &&
+		    packet->kind < UET_NET_REFUSED)
+			uet_sim_packet_send(
+				uet_sim_report(packet, UET_NET_REFUSED, 0));
+		uet_sim_packet_free(packet);
 	}
-	packet->scratch[0] = now_ps;
-	packet->next = NULL;
-	*(node->rx_head ? &node->rx_tail->next : &node->rx_head) = packet;
-	node->rx_tail = packet;
-	node->rx_bytes += packet->len;
-	uet_sim_node_wake_by(node, now_ps + node->config.wake_ps);
 }
 
-static struct uet_sim_node *node_of(struct uet_net *net)
+static struct uet_sim_nic *nic_of(struct uet_net *net)
 {
-	return uet_container_of(net, struct uet_sim_node, net);
+	return uet_container_of(net, struct uet_sim_nic, net);
 }
 
 static void net_prefix(struct uet_net *net, const struct uet_net_route *route,
 		       struct uet_net_prefix *prefix)
 {
 	uet_net_prefix_fill(prefix, &net->addr,
-			    UET_SIM_FIRST_PORT + route->entropy, &route->peer,
-			    UET_UDP_PORT);
+			    source_port(route->entropy, route->mirrored),
+			    &route->peer, UET_UDP_PORT);
 }
 
 /* A real backend would send garbage, or nothing, for any other burst. */
-static void check_burst(const struct uet_sim_node *node,
+static void check_burst(const struct uet_sim_nic *nic,
 			const struct uet_net_burst *burst)
 {
+	const struct uet_sim_node *node = nic->node;
 	size_t len = 0;
 
 	for (uint32_t i = 0; i < burst->piece_count; i++)
@@ -122,10 +131,10 @@ static void check_burst(const struct uet_sim_node *node,
 	    len > UET_NET_MAX_BURST_BYTES ||
 	    burst->piece_count > UET_NET_MAX_PIECES ||
 	    burst->packets != uet_div_up(len, burst->packet_len) ||
-	    burst->packets > node->net.max_burst_packets ||
-	    UET_MIN(len, burst->packet_len) > node->net.max_packet_len ||
+	    burst->packets > nic->net.max_burst_packets ||
+	    UET_MIN(len, burst->packet_len) > nic->net.max_packet_len ||
 	    (!burst->route.reply &&
-	     burst->route.entropy >= node->net.entropy_count))
+	     burst->route.entropy >= nic->net.entropy_count))
 		uet_sim_fail(node->sim,
 			     "node %u sent a bad burst: %u packets of %u, %u "
 			     "bytes, %zu in its pieces, entropy %u",
@@ -135,35 +144,43 @@ static void check_burst(const struct uet_sim_node *node,
 
 static void net_send(struct uet_net *net, const struct uet_net_burst *burst)
 {
-	struct uet_sim_node *node = node_of(net);
+	struct uet_sim_nic *nic = nic_of(net);
+	struct uet_sim_node *node = nic->node;
 	struct uet_sim *sim = node->sim;
-	uint32_t to;
+	const struct uet_sim_nic *to = uet_sim_nic_at(sim, &burst->route.peer);
 
-	check_burst(node, burst);
-	if (!uet_sim_addr_id(sim, &burst->route.peer, &to))
+	check_burst(nic, burst);
+	if (!to)
 		return;
 	for (uint32_t at = 0; at < burst->len; at += burst->packet_len) {
 		uint32_t len = UET_MIN(burst->packet_len, burst->len - at);
 		bool skip = sim->config.skip_payload && len > UET_SIM_WHOLE_LEN;
-		struct uet_sim_packet *packet = uet_sim_packet_alloc(
-			sim, node->id, to, skip ? UET_SIM_HEADERS_LEN : len);
+		struct uet_sim_packet *packet =
+			uet_sim_packet_alloc(sim, node->id, to->node->id,
+					     skip ? UET_SIM_HEADERS_LEN : len);
 
+		packet->from_nic = nic - node->nics;
+		packet->to_nic = to - to->node->nics;
 		packet->len = len;
+		packet->mirrored = burst->route.mirrored;
 		packet->entropy = burst->route.entropy;
 		packet->dscp = burst->route.dscp;
 		packet->ect = burst->route.ect;
 		packet->reply = burst->route.reply;
 		uet_net_burst_copy(burst, at, packet->bytes, packet->carried);
-		uet_sim_packet_send(packet);
+		if (uet_sim_link_lets_out(packet))
+			uet_sim_packet_send(packet);
+		else
+			uet_sim_packet_free(packet);
 	}
 }
 
-static struct uet_sim_packet *dequeue(struct uet_sim_node *node)
+static struct uet_sim_packet *dequeue(struct uet_sim_nic *nic)
 {
-	struct uet_sim_packet *packet = node->rx_head;
+	struct uet_sim_packet *packet = nic->rx_head;
 
-	node->rx_head = packet->next;
-	node->rx_bytes -= packet->len;
+	nic->rx_head = packet->next;
+	nic->rx_bytes -= packet->len;
 	return packet;
 }
 
@@ -176,8 +193,10 @@ static bool joins(const struct uet_sim_packet *run, uint32_t packet_len,
 	       run->len / packet_len < UET_NET_MAX_BURST_PACKETS &&
 	       run->len + next->len <= UET_NET_MAX_BURST_BYTES &&
 	       run->kind == UET_NET_PACKETS && next->kind == UET_NET_PACKETS &&
-	       run->from == next->from && run->entropy == next->entropy &&
-	       run->dscp == next->dscp && run->marked == next->marked;
+	       run->from == next->from && run->from_nic == next->from_nic &&
+	       run->mirrored == next->mirrored &&
+	       run->entropy == next->entropy && run->dscp == next->dscp &&
+	       run->marked == next->marked;
 }
 
 /* Gives the packet `len` real bytes, the new ones zero. It may move. */
@@ -193,15 +212,16 @@ static struct uet_sim_packet *extend(struct uet_sim_packet *packet,
 	return packet;
 }
 
-static void lend(struct uet_sim_node *node, struct uet_net_rx *rx)
+static void lend(struct uet_sim_nic *nic, struct uet_net_rx *rx)
 {
+	const struct uet_sim_node *node = nic->node;
 	struct uet_sim *sim = node->sim;
-	struct uet_sim_packet *run = dequeue(node);
+	struct uet_sim_packet *run = dequeue(nic);
 	uint32_t packet_len = run->len;
 
 	run = extend(run, packet_len);
-	while (node->config.coalesce && joins(run, packet_len, node->rx_head)) {
-		struct uet_sim_packet *next = dequeue(node);
+	while (node->config.coalesce && joins(run, packet_len, nic->rx_head)) {
+		struct uet_sim_packet *next = dequeue(nic);
 		uint32_t at = run->len;
 
 		run = extend(run, at + next->len);
@@ -210,10 +230,11 @@ static void lend(struct uet_sim_node *node, struct uet_net_rx *rx)
 	}
 	*rx = (struct uet_net_rx){
 		.event = run->kind,
-		.peer = uet_sim_addr(sim, run->from),
+		.peer = uet_sim_addr(sim, run->from, run->from_nic),
 		.entropy = run->entropy,
 		.dscp = run->dscp,
 		.marked = run->marked,
+		.mirrored = run->mirrored,
 		.data = run->bytes,
 		.len = run->len,
 		.packet_len = packet_len,
@@ -227,24 +248,28 @@ static void lend(struct uet_sim_node *node, struct uet_net_rx *rx)
 
 static size_t net_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 {
-	struct uet_sim_node *node = node_of(net);
+	struct uet_sim_nic *nic = nic_of(net);
 	size_t count = 0;
 
-	uet_sim_backend_settle(node->sim);
-	while (count < max && node->rx_head)
-		lend(node, &rx[count++]);
-	net->rx_more = node->rx_head != NULL;
+	uet_sim_backend_settle(nic->node->sim);
+	while (count < max && nic->rx_head)
+		lend(nic, &rx[count++]);
+	net->rx_more = nic->rx_head != NULL;
 	return count;
 }
 
 static bool net_arm(struct uet_net *net)
 {
-	return !node_of(net)->rx_head;
+	return !nic_of(net)->rx_head;
 }
 
 static void net_close(struct uet_net *net)
 {
-	uet_sim_backend_drain(node_of(net));
+	struct uet_sim_nic *nic = nic_of(net);
+
+	while (nic->rx_head)
+		uet_sim_packet_free(dequeue(nic));
+	net->rx_more = false;
 }
 
 static const struct uet_net_ops ops = {
@@ -256,28 +281,49 @@ static const struct uet_net_ops ops = {
 	.close = net_close,
 };
 
-void uet_sim_backend_init(struct uet_sim_node *node)
+static void nic_init(struct uet_sim_node *node, uint8_t index)
 {
 	const struct uet_sim_node_config *config = &node->config;
+	uint64_t bits_per_s = index && config->further_bits_per_s[index - 1]
+				      ? config->further_bits_per_s[index - 1]
+				      : config->link_bits_per_s;
 
-	node->net = (struct uet_net){
+	node->nics[index].node = node;
+	node->nics[index].net = (struct uet_net){
 		.ops = &ops,
-		.addr = uet_sim_addr(node->sim, node->id),
+		.addr = uet_sim_addr(node->sim, node->id, index),
 		.max_packet_len = config->max_packet_len,
 		.max_burst_packets = config->max_burst_packets,
 		.entropy_count = config->entropy_count,
 		.rx_capacity = config->rx_capacity,
-		.link_bits_per_s = config->link_bits_per_s,
+		.link_bits_per_s = bits_per_s,
+		.claimed_bits_per_s = bits_per_s,
+		.subnet_bits = uet_sim_subnet_bits(node->sim),
+		.can_mirror = true,
 		.sees_trims = config->sees_trims,
 		.wait_fd = -1,
 	};
 }
 
+void uet_sim_backend_init(struct uet_sim_node *node)
+{
+	for (uint8_t i = 0; i < uet_sim_nic_count(node); i++)
+		nic_init(node, i);
+}
+
 void uet_sim_backend_drain(struct uet_sim_node *node)
 {
-	while (node->rx_head)
-		uet_sim_packet_free(dequeue(node));
-	node->net.rx_more = false;
+	for (uint8_t i = 0; i < uet_sim_nic_count(node); i++)
+		net_close(&node->nics[i].net);
+}
+
+bool uet_sim_backend_has_packets(const struct uet_sim_node *node)
+{
+	for (uint8_t i = 0; i < uet_sim_nic_count(node); i++) {
+		if (node->nics[i].rx_head)
+			return true;
+	}
+	return false;
 }
 
 void uet_sim_backend_settle(struct uet_sim *sim)

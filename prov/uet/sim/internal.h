@@ -5,9 +5,18 @@
 
 #include "sim/sim.h"
 
-/* False if no node has that address. */
-bool uet_sim_addr_id(const struct uet_sim *sim, const struct uet_net_addr *addr,
-		     uint32_t *id);
+/* The NIC that has this address, or NULL. */
+struct uet_sim_nic *uet_sim_nic_at(const struct uet_sim *sim,
+				   const struct uet_net_addr *addr);
+/* How many leading bits of an address its link shares. */
+uint8_t uet_sim_subnet_bits(const struct uet_sim *sim);
+
+/* link.c. If these return false, the caller frees the packet. */
+bool uet_sim_link_lets_out(const struct uet_sim_packet *packet);
+bool uet_sim_link_lets_in(const struct uet_sim_packet *packet);
+/* Tells a packet's sender of its fate. `len` is for UET_NET_TOO_BIG. */
+struct uet_sim_packet *uet_sim_report(const struct uet_sim_packet *packet,
+				      enum uet_net_event kind, uint32_t len);
 
 void uet_sim_env_init(struct uet_sim_node *node);
 /* Frees whatever the node's core has allocated. */
@@ -15,6 +24,7 @@ void uet_sim_env_reclaim(struct uet_sim_node *node);
 
 void uet_sim_backend_init(struct uet_sim_node *node);
 void uet_sim_backend_drain(struct uet_sim_node *node);
+bool uet_sim_backend_has_packets(const struct uet_sim_node *node);
 /* Frees the packets of the last recv. */
 void uet_sim_backend_settle(struct uet_sim *sim);
 

@@ -27,6 +27,18 @@ static void arrive(struct uet_sim_event *event)
 	uet_sim_packet_deliver(packet);
 }
 
+/* How long it waits for its NIC, and takes to leave at that NIC's speed. */
+static uint64_t time_to_leave(const struct uet_sim_packet *packet)
+{
+	struct uet_sim_nic *nic = uet_sim_packet_source(packet);
+	uint64_t now_ps = uet_sim_now_ps(packet->sim);
+
+	nic->busy_until_ps =
+		UET_MAX(nic->busy_until_ps, now_ps) +
+		UET_SIM_SEC * 8 * packet->len / nic->net.link_bits_per_s;
+	return nic->busy_until_ps - now_ps;
+}
+
 static void launch(struct uet_sim_lossy *lossy, struct uet_sim_packet *packet,
 		   bool late)
 {
@@ -35,6 +47,8 @@ static void launch(struct uet_sim_lossy *lossy, struct uet_sim_packet *packet,
 	uint64_t delay_ps =
 		lossy->delay_ps + path % (lossy->path_spread_ps + 1);
 
+	if (lossy->keeps_link_speed)
+		delay_ps += time_to_leave(packet);
 	if (late)
 		delay_ps +=
 			uet_rng_next(&sim->rng) % (lossy->faults.late_ps + 1);
@@ -75,8 +89,10 @@ static void unblock(struct uet_sim_event *event)
 	const struct uet_sim *sim =
 		uet_container_of(event, struct uet_sim_lossy, unblock)->sim;
 
-	for (uint32_t id = 0; id < sim->node_count; id++)
-		uet_sim_node_block(sim->nodes[id], false);
+	for (uint32_t id = 0; id < sim->node_count; id++) {
+		for (uint8_t i = 0; i < uet_sim_nic_count(sim->nodes[id]); i++)
+			uet_sim_nic_block(&sim->nodes[id]->nics[i], false);
+	}
 }
 
 static void carry(struct uet_sim_model *model, struct uet_sim_packet *packet)
@@ -88,7 +104,7 @@ static void carry(struct uet_sim_model *model, struct uet_sim_packet *packet)
 
 	lossy->sent++;
 	if (uet_sim_chance(&sim->rng, faults->block)) {
-		uet_sim_node_block(sim->nodes[packet->from], true);
+		uet_sim_nic_block(uet_sim_packet_source(packet), true);
 		if (!uet_sim_event_pending(&lossy->unblock))
 			uet_sim_schedule(&sim->clock, &lossy->unblock,
 					 uet_sim_now_ps(sim) + BLOCK_PS);

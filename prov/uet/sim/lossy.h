@@ -27,6 +27,8 @@ struct uet_sim_lossy {
 	uint64_t delay_ps;
 	/* Each entropy value adds its own delay, up to this. */
 	uint64_t path_spread_ps;
+	/* Packets queue at their NIC. Otherwise any number leave at once. */
+	bool keeps_link_speed;
 	/* Bit t of cut[f]: nothing gets from node f to node t. */
 	uint64_t cut[UET_SIM_LOSSY_MAX_CUT];
 	/* Sees and may change each packet before the faults. False drops it. */

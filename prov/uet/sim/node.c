@@ -30,7 +30,9 @@ void uet_sim_node_poke(struct uet_sim_node *node)
 
 	if (!node->ses)
 		return;
-	due_ns = node->rx_head ? 0 : uet_ses_deadline(node->ses);
+	due_ns = uet_sim_backend_has_packets(node)
+			 ? 0
+			 : uet_ses_deadline(node->ses);
 	due_ns -= UET_MIN(due_ns, node->config.epoch_ns);
 	if (!__builtin_mul_overflow(due_ns, UET_SIM_NS, &due_ps))
 		uet_sim_node_wake_by(node, UET_MAX(due_ps, soon_ps));
@@ -41,6 +43,9 @@ static void run(struct uet_sim_event *event)
 	struct uet_sim_node *node =
 		uet_container_of(event, struct uet_sim_node, wake);
 
+	/* It has slept, so any of its NICs may have packets. */
+	if (node->config.further_nics)
+		(void) uet_ses_arm(node->ses);
 	(void) uet_ses_progress(node->ses);
 	if (node->turn)
 		node->turn(node);
@@ -67,9 +72,12 @@ void uet_sim_node_add(struct uet_sim *sim, struct uet_sim_node *node,
 int uet_sim_node_start(struct uet_sim_node *node,
 		       const struct uet_ses_config *config, struct uet_tss *tss)
 {
-	int error =
-		uet_ses_open(config, &node->env, &node->net, tss, &node->ses);
+	int error = uet_ses_open(config, &node->env, &node->nics[0].net, tss,
+				 &node->ses);
 
+	for (uint8_t i = 1; i < uet_sim_nic_count(node) && !error; i++)
+		error = uet_ses_add_rail(node->ses, &node->nics[i].net,
+					 node->config.lists_nics);
 	uet_sim_node_poke(node);
 	return error;
 }
@@ -102,9 +110,9 @@ void uet_sim_node_pause(struct uet_sim_node *node, bool paused)
 	uet_sim_node_poke(node);
 }
 
-void uet_sim_node_block(struct uet_sim_node *node, bool blocked)
+void uet_sim_nic_block(struct uet_sim_nic *nic, bool blocked)
 {
-	if (node->net.tx_blocked && !blocked)
-		uet_sim_node_wake_by(node, uet_sim_now_ps(node->sim));
-	node->net.tx_blocked = blocked;
+	if (nic->net.tx_blocked && !blocked)
+		uet_sim_node_wake_by(nic->node, uet_sim_now_ps(nic->node->sim));
+	nic->net.tx_blocked = blocked;
 }

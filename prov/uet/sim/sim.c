@@ -9,6 +9,9 @@
 #include "wire/bytes.h"
 
 #define FIRST_HOST UINT32_C(0x0a000001)
+/* An address has the node in its low bits, and the NIC in the next four. */
+#define NODE_BITS 20
+#define NIC_BITS 4
 
 void *uet_sim_realloc(void *memory, size_t size)
 {
@@ -74,7 +77,8 @@ void uet_sim_fail(const struct uet_sim *sim, const char *format, ...)
 	abort();
 }
 
-struct uet_net_addr uet_sim_addr(const struct uet_sim *sim, uint32_t id)
+struct uet_net_addr uet_sim_addr(const struct uet_sim *sim, uint32_t id,
+				 uint8_t nic)
 {
 	struct uet_net_addr addr = {0};
 
@@ -82,16 +86,26 @@ struct uet_net_addr uet_sim_addr(const struct uet_sim *sim, uint32_t id)
 		addr.ip[0] = 0xfd;
 	else
 		addr.ip[10] = addr.ip[11] = 0xff;
-	uet_put_be32(&addr.ip[12], FIRST_HOST + id);
+	uet_put_be32(&addr.ip[12], FIRST_HOST + id + (nic << NODE_BITS));
 	return addr;
 }
 
-bool uet_sim_addr_id(const struct uet_sim *sim, const struct uet_net_addr *addr,
-		     uint32_t *id)
+struct uet_sim_nic *uet_sim_nic_at(const struct uet_sim *sim,
+				   const struct uet_net_addr *addr)
 {
-	struct uet_net_addr known;
+	uint32_t offset = uet_get_be32(&addr->ip[12]) - FIRST_HOST;
+	uint32_t id = offset % (1U << NODE_BITS), index = offset >> NODE_BITS;
+	struct uet_sim_nic *nic;
 
-	*id = uet_get_be32(&addr->ip[12]) - FIRST_HOST;
-	known = uet_sim_addr(sim, *id);
-	return *id < sim->node_count && uet_net_addr_equal(addr, &known);
+	if (id >= sim->node_count || index >= uet_sim_nic_count(sim->nodes[id]))
+		return NULL;
+	nic = &sim->nodes[id]->nics[index];
+	return uet_net_addr_equal(addr, &nic->net.addr) ? nic : NULL;
+}
+
+uint8_t uet_sim_subnet_bits(const struct uet_sim *sim)
+{
+	if (sim->config.routed)
+		return 128;
+	return 128 - NODE_BITS - (sim->config.rails_apart ? 0 : NIC_BITS);
 }

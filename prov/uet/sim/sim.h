@@ -15,6 +15,7 @@
 #define UET_SIM_HEADERS_LEN 112
 /* A packet's UDP source port is this plus its entropy. */
 #define UET_SIM_FIRST_PORT 16384
+#define UET_SIM_MAX_NICS 4
 
 struct uet_sim;
 struct uet_sim_node;
@@ -28,6 +29,8 @@ struct uet_sim_packet {
 	struct uet_sim *sim;
 	uint32_t from; /* node ids */
 	uint32_t to;
+	uint8_t from_nic;
+	uint8_t to_nic;
 	uint32_t len;	  /* from the PDS or TSS header to the end */
 	uint32_t carried; /* how many of those are in `bytes` */
 	enum uet_net_event kind;
@@ -36,6 +39,7 @@ struct uet_sim_packet {
 	bool ect;
 	bool marked;
 	bool reply;
+	bool mirrored;
 	uint8_t bytes[];
 };
 
@@ -55,6 +59,11 @@ struct uet_sim_config {
 	/* The rest of a long packet arrives as zeros. Needs CRC and TSS off. */
 	bool skip_payload;
 	bool ipv6;
+	/* A node's nth NIC reaches only the nth NICs of the others. */
+	bool rails_apart;
+	/* No two NICs are in one subnet, so addresses do not show the wiring.
+	 */
+	bool routed;
 };
 
 /* Points into itself: never copy or move one. */
@@ -78,6 +87,11 @@ struct uet_sim_node_config {
 	uint32_t rx_capacity;
 	uint64_t link_bits_per_s;
 	bool sees_trims;
+
+	/* NICs beside the first, and the speeds of any that differ from it. */
+	uint8_t further_nics;
+	uint64_t further_bits_per_s[UET_SIM_MAX_NICS - 1];
+	bool lists_nics; /* its user wants all of them used, however slow */
 
 	/* Joins waiting packets of one flow, as UDP_GRO does. */
 	bool coalesce;
@@ -103,16 +117,46 @@ struct uet_sim_memory {
 	struct uet_list all;
 };
 
+enum uet_sim_link {
+	UET_SIM_LINK_UP,
+	UET_SIM_LINK_DOWN,   /* and its own node is told so when it sends */
+	UET_SIM_LINK_SILENT, /* it drops packets both ways and tells nobody */
+	UET_SIM_LINK_DEAF,   /* it drops only those that come in */
+};
+
+/* One of a node's NICs, and the backend on it. */
+struct uet_sim_nic {
+	struct uet_net net;
+	struct uet_sim_node *node;
+
+	/* Faults, which a test may change at any time. */
+	enum uet_sim_link link;
+	uint32_t longest;   /* a hop behind it drops longer packets; or 0 */
+	bool tells_longest; /* that hop says so, as by ICMP */
+
+	uint64_t busy_until_ps; /* the model's */
+
+	/* The simulator's own. */
+	struct uet_sim_packet *rx_head;
+	struct uet_sim_packet *rx_tail;
+	size_t rx_bytes;
+};
+
 /* The owner embeds this in its own host. Never copy or move one. */
 struct uet_sim_node {
 	struct uet_env env;
-	struct uet_net net;
+	struct uet_sim_nic nics[UET_SIM_MAX_NICS]; /* the first is its home */
 	struct uet_sim *sim;
 	uint32_t id;
 	struct uet_sim_node_config config;
 	struct uet_ses *ses; /* NULL while no core runs */
 	struct uet_sim_memory memory;
 	struct uet_rng rng;
+	/*
+	 * A stateful firewall. It admits only mirrored packets, from the nodes
+	 * that this one has sent such a packet to.
+	 */
+	bool admits_only_replies;
 	/* What the core has logged. */
 	uint64_t warnings;
 	uint64_t alerts;
@@ -128,9 +172,7 @@ struct uet_sim_node {
 
 	/* The simulator's own. */
 	struct uet_sim_event wake;
-	struct uet_sim_packet *rx_head;
-	struct uet_sim_packet *rx_tail;
-	size_t rx_bytes;
+	uint64_t mirrored_to; /* a bit for each node id, modulo 64 */
 	bool paused;
 };
 
@@ -158,8 +200,14 @@ static inline bool uet_sim_step(struct uet_sim *sim, uint64_t limit_ps)
 	return uet_sim_clock_step(&sim->clock, limit_ps);
 }
 
-/* Node n is at 10.0.0.1 + n, or at fd00::a00:1 + n. */
-struct uet_net_addr uet_sim_addr(const struct uet_sim *sim, uint32_t id);
+/* Node n is at 10.0.0.1 + n, or at fd00::a00:1 + n; its next NIC in 10.16. */
+struct uet_net_addr uet_sim_addr(const struct uet_sim *sim, uint32_t id,
+				 uint8_t nic);
+
+static inline uint8_t uet_sim_nic_count(const struct uet_sim_node *node)
+{
+	return 1 + node->config.further_nics;
+}
 
 /* 100 Gb/s, 4096-byte payloads, single packets, 64 entropy values. */
 void uet_sim_node_config_default(struct uet_sim_node_config *config);
@@ -179,10 +227,16 @@ void uet_sim_node_poke(struct uet_sim_node *node);
 /* A paused node makes no progress, and its packets queue. */
 void uet_sim_node_pause(struct uet_sim_node *node, bool paused);
 /* The model's back-pressure: tx_blocked. */
-void uet_sim_node_block(struct uet_sim_node *node, bool blocked);
+void uet_sim_nic_block(struct uet_sim_nic *nic, bool blocked);
 /* What its CRC or TSS covers first. The UDP length is not set. */
 void uet_sim_packet_prefix(const struct uet_sim_packet *packet,
 			   struct uet_net_prefix *prefix);
+
+static inline struct uet_sim_nic *
+uet_sim_packet_source(const struct uet_sim_packet *packet)
+{
+	return &packet->sim->nodes[packet->from]->nics[packet->from_nic];
+}
 
 /* For a scripted node: fill `bytes`, then uet_sim_packet_send(). */
 struct uet_sim_packet *uet_sim_packet_alloc(struct uet_sim *sim, uint32_t from,

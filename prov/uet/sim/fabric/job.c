@@ -307,5 +307,6 @@ bool uet_job_view(const struct uet_job *job, const struct uet_flow *plan,
 		  struct uet_ccc_view *view)
 {
 	return uet_ses_view_ccc(job->hosts[plan->from].node.ses,
-				&job->hosts[plan->to].node.net.addr, view);
+				&job->hosts[plan->to].node.nics[0].net.addr,
+				view);
 }

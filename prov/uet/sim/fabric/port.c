@@ -97,7 +97,8 @@ static void on_free_again(struct uet_sim_event *event)
 		uet_container_of(event, struct uet_fabric_port, free_again);
 
 	if (port->from_tier == UET_TIER_HOST && !port->data.bytes)
-		uet_sim_node_block(port->fabric->sim->nodes[port->from], false);
+		uet_sim_nic_block(port->fabric->sim->nodes[port->from]->nics,
+				  false);
 	if (port->control.bytes || port->data.bytes)
 		transmit(port);
 }
@@ -183,7 +184,7 @@ void uet_fabric_send(struct uet_sim_model *model, struct uet_sim_packet *packet)
 
 	uet_sim_event_init(&packet->event, on_arrival);
 	if (is_data(packet))
-		uet_sim_node_block(fabric->sim->nodes[packet->from], true);
+		uet_sim_nic_block(uet_sim_packet_source(packet), true);
 	push(is_data(packet) ? &port->data : &port->control, packet);
 	kick(port);
 }

@@ -19,7 +19,7 @@ void foreign_open(struct foreign *peer, struct endpoint *ours)
 				 .start_psn = UINT32_MAX - 1};
 	uet_sim_node_add(&peer->rig->sim, &peer->node, &ours->host->setup.node);
 	peer->node.receive = enqueue;
-	peer->addr = (struct uet_addr){.fep = peer->node.net.addr,
+	peer->addr = (struct uet_addr){.fep = peer->node.nics[0].net.addr,
 				       .initiator = FOREIGN_INITIATOR,
 				       .pid_on_fep = 1,
 				       .resource_index = 2,

@@ -196,7 +196,8 @@ static void on_rx_done(struct rig *rig, struct op *receive)
 			      (receive->owner->host == scenario->victim ||
 			       uet_net_addr_equal(
 				       &receive->got.source.fep,
-				       &scenario->victim->node.net.addr)),
+				       &scenario->victim->node.nics[0]
+						.net.addr)),
 		      "receive %u failed with %#x", receive->id,
 		      receive->cause);
 	else

@@ -140,6 +140,7 @@ static inline struct uet_stats *stats_of(const struct endpoint *endpoint)
 /* trace.c */
 void trace_packet(struct rig *rig, const struct uet_sim_packet *packet);
 void trace_host(const struct host *host);
+void trace_links(const struct uet_sim_node *node);
 void trace_op(const struct op *op, const char *event, int code);
 
 /* The rest is ops.c. */

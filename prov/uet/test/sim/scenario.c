@@ -50,6 +50,7 @@ static void draw_network(struct scenario *scenario)
 	net->faults.mark = draw_chance(scenario, 50);
 	net->faults.trim = draw_chance(scenario, 10);
 	net->faults.block = draw_chance(scenario, 10);
+	wiring_draw(scenario);
 }
 
 static void draw_limits(struct scenario *scenario, struct uet_ses_config *ses)
@@ -106,6 +107,7 @@ static void draw_host(struct scenario *scenario, struct setup *setup)
 		one_in(scenario, 3) ? UET_NAME_SERVICE : UET_NAME_DRAWN;
 	setup->adopts = one_in(scenario, 2);
 	draw_limits(scenario, &setup->ses);
+	wiring_draw_nics(scenario, setup);
 }
 
 /*
@@ -188,6 +190,7 @@ static void outage(struct scenario *scenario)
 	case 2:
 		for (uint32_t i = 0; i < rig->host_count; i++)
 			uet_sim_node_pause(&rig->hosts[i].node, false);
+		wiring_mend(scenario);
 		uet_sim_lossy_partition(&rig->net, 1U << victim->node.id);
 		if (one_in(scenario, 2))
 			rig->net.cut[victim->node.id] = 0;
@@ -217,6 +220,7 @@ static void calm(struct scenario *scenario)
 	struct rig *rig = &scenario->rig;
 
 	uet_sim_lossy_partition(&rig->net, 0);
+	wiring_mend(scenario);
 	for (uint32_t i = 0; i < rig->host_count; i++) {
 		rig->hosts[i].node.memory.fail_one_in = 0;
 		uet_sim_node_pause(&rig->hosts[i].node, false);
@@ -228,7 +232,10 @@ static void calm(struct scenario *scenario)
 static void play(struct scenario *scenario, enum weather weather)
 {
 	uint32_t pace_us = PICK(scenario, 2, 30, 3000);
+	uint32_t steps_per_fault = PICK(scenario, 10, 50, 1000);
 
+	if (one_in(scenario, 4))
+		wiring_disturb(scenario);
 	for (uint32_t steps = 10 + roll(scenario, 190); steps; steps--) {
 		workload_act(scenario);
 		if (one_in(scenario, 3))
@@ -236,6 +243,8 @@ static void play(struct scenario *scenario, enum weather weather)
 				roll(scenario, pace_us * 1000) * UET_SIM_NS);
 		if (one_in(scenario, 60))
 			hiccup(scenario);
+		if (one_in(scenario, steps_per_fault))
+			wiring_disturb(scenario);
 		if (weather == WEATHER_OUTAGE && one_in(scenario, 20))
 			outage(scenario);
 	}

@@ -42,6 +42,7 @@ struct scenario {
 	struct uet_rng rng;
 	/* Operations that involve this host may fail. */
 	struct host *victim;
+	bool many_nics;
 	size_t max_len;
 	uint64_t delivered;
 	uint64_t psn_wraps;
@@ -75,6 +76,15 @@ static inline bool is_message(const struct op *op)
 {
 	return !op->is_receive && op->tx.kind <= UET_TX_DATAGRAM;
 }
+
+/* wiring.c */
+
+void wiring_draw(struct scenario *scenario);
+void wiring_draw_nics(struct scenario *scenario, struct setup *setup);
+/* Breaks or heals a link, changes an MTU, or switches a firewall. */
+void wiring_disturb(struct scenario *scenario);
+/* Mends only as much as every pair of hosts needs. Other faults stay. */
+void wiring_mend(struct scenario *scenario);
 
 /* workload.c */
 

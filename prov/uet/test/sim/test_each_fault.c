@@ -11,6 +11,7 @@
 
 #define EAGER_LIMIT 8192
 #define LONG_LEN 30000
+#define SMALL_MTU 1000
 
 struct transfer {
 	const char *name;
@@ -60,6 +61,11 @@ enum fault {
 	KILL_TARGET,
 	CLOSE_SENDER, /* the endpoint alone */
 	CLOSE_TARGET,
+	/* Each host has two NICs, and one of the two that the packet joins
+	 * dies. */
+	CUT_NEAR_NIC,
+	CUT_FAR_NIC,
+	SHRINK_MTU, /* in silence, and for good */
 	STARVE_SENDER,
 	STARVE_TARGET,
 };
@@ -88,6 +94,11 @@ static void kill_host(struct uet_sim_event *event)
 		host_kill(victim->host);
 }
 
+static bool needs_paths(enum fault fault)
+{
+	return fault >= CUT_NEAR_NIC && fault <= SHRINK_MTU;
+}
+
 static bool strike(struct uet_sim_lossy *lossy, struct uet_sim_packet *packet)
 {
 	if (lossy->sent != run.at)
@@ -96,6 +107,13 @@ static bool strike(struct uet_sim_lossy *lossy, struct uet_sim_packet *packet)
 		run.held = uet_sim_packet_clone(packet);
 	if (run.fault >= KILL_SENDER && run.fault <= CLOSE_TARGET)
 		uet_sim_schedule(&run.rig.sim.clock, &run.kill, 0);
+	if (run.fault == CUT_NEAR_NIC)
+		uet_sim_packet_source(packet)->link = UET_SIM_LINK_DOWN;
+	if (run.fault == CUT_FAR_NIC)
+		packet->sim->nodes[packet->to]->nics[packet->to_nic].link =
+			UET_SIM_LINK_SILENT;
+	if (run.fault == SHRINK_MTU)
+		uet_sim_packet_source(packet)->longest = SMALL_MTU;
 	return run.fault == REPLAY || run.fault >= STARVE_SENDER;
 }
 
@@ -115,6 +133,11 @@ static struct endpoint *add_host(bool starved)
 		setup.ses.profiles = transfer->profiles;
 	if (transfer->unordered)
 		setup.ep.order = 0;
+	if (run.fault == CUT_NEAR_NIC || run.fault == CUT_FAR_NIC) {
+		setup.node.further_nics = 1;
+		/* A window so small that long transfers spill onto both. */
+		setup.node.rx_capacity = 16 * UET_KIB;
+	}
 	host = host_add(&run.rig, &setup);
 	host->node.memory.fail_at = starved ? run.at : 0;
 	endpoint = endpoint_add(host, false);
@@ -245,6 +268,9 @@ static void sweep(enum fault fault)
 	run.fault = fault;
 	for (size_t i = 0; i < UET_COUNT_OF(transfers); i++) {
 		run.transfer = &transfers[i];
+		/* Plain UET has one path, with one MTU. */
+		if (run.transfer->strict && needs_paths(fault))
+			continue;
 		print_message("%s\n", run.transfer->name);
 		for (run.at = 1; run_once(); run.at++)
 			runs++;
@@ -276,6 +302,17 @@ static void an_endpoint_closes_at_each_packet(void **state)
 	sweep(CLOSE_TARGET);
 }
 
+static void a_nic_dies_at_each_packet(void **state)
+{
+	sweep(CUT_NEAR_NIC);
+	sweep(CUT_FAR_NIC);
+}
+
+static void the_mtu_falls_at_each_packet(void **state)
+{
+	sweep(SHRINK_MTU);
+}
+
 static void each_allocation_fails(void **state)
 {
 	sweep(STARVE_SENDER);
@@ -289,6 +326,8 @@ int main(void)
 		cmocka_unit_test(each_packet_late),
 		cmocka_unit_test(a_peer_dies_at_each_packet),
 		cmocka_unit_test(an_endpoint_closes_at_each_packet),
+		cmocka_unit_test(a_nic_dies_at_each_packet),
+		cmocka_unit_test(the_mtu_falls_at_each_packet),
 		cmocka_unit_test(each_allocation_fails),
 	};
 

@@ -4,6 +4,7 @@
 
 #include "test/sim/frame.h"
 #include "test/sim/rig.h"
+#include "wire/path_hdr.h"
 
 static void begin_line(const struct uet_sim *sim)
 {
@@ -49,17 +50,40 @@ static void print_ses(const struct frame *frame)
 			frame->rsp.modified_length);
 }
 
+static void print_path_packet(const uint8_t *bytes, size_t len)
+{
+	struct uet_probe_hdr probe;
+	struct uet_piece_hdr piece;
+
+	if (uet_probe_hdr_parse(&probe, bytes, len))
+		fprintf(stderr, "%s of length %u, %u rails, proof %d, token %d",
+			probe.kind == UET_PATH_CHALLENGE ? "challenge"
+							 : "response",
+			probe.tested_len, probe.rail_count, probe.proof != 0,
+			probe.token != 0);
+	else if (uet_piece_hdr_parse(&piece, bytes, len))
+		fprintf(stderr, "piece %u of %u", piece.index + 1, piece.count);
+}
+
 void trace_packet(struct rig *rig, const struct uet_sim_packet *packet)
 {
 	uint8_t bytes[FRAME_MAX_LEN];
 	struct uet_tss *tss = NULL;
 	struct frame frame;
+	size_t len;
 
 	for (uint32_t i = 0; i < rig->host_count && !tss; i++)
 		tss = rig->hosts[i].tss;
 	begin_line(&rig->sim);
-	fprintf(stderr, "%u>%u ", packet->from, packet->to);
-	if (frame_parse(&frame, bytes, frame_expose(packet, tss, bytes))) {
+	fprintf(stderr, "%u.%u>%u.%u%s ", packet->from, packet->from_nic,
+		packet->to, packet->to_nic,
+		packet->mirrored ? " mirrored" : "");
+	len = packet->carried ? frame_expose(packet, tss, bytes) : 0;
+	if (packet->kind >= UET_NET_REFUSED) {
+		fprintf(stderr, "report %d", packet->kind);
+	} else if (uet_is_path_packet(bytes, len)) {
+		print_path_packet(bytes, len);
+	} else if (frame_parse(&frame, bytes, len)) {
 		print_pds(&frame);
 		print_ses(&frame);
 	} else {
@@ -99,10 +123,24 @@ void trace_host(const struct host *host)
 	fprintf(stderr,
 		"node %u starts: profiles %u, strict %d, secure %d, cc %d, "
 		"order %u, unexpected %zu, partial %u, reorder %zu, PDCs %u, "
-		"PSNs %u, idle %ju ns\n",
+		"PSNs %u, idle %ju ns, NICs %u, naming %d\n",
 		host->node.id, ses->profiles, ses->pds.strict,
 		host->setup.secure, ses->pds.cms.cc, host->setup.ep.order,
 		ses->unexpected_limit, ses->max_partial, ses->pds.reorder_limit,
 		ses->pds.max_pdcs, ses->pds.psn_limit,
-		(uintmax_t) ses->pds.idle_timeout_ns);
+		(uintmax_t) ses->pds.idle_timeout_ns,
+		uet_sim_nic_count(&host->node), host->setup.ep.naming);
+}
+
+void trace_links(const struct uet_sim_node *node)
+{
+	if (!node->sim->verbose)
+		return;
+	begin_line(node->sim);
+	fprintf(stderr, "node %u has firewall %d", node->id,
+		node->admits_only_replies);
+	for (uint8_t i = 0; i < uet_sim_nic_count(node); i++)
+		fprintf(stderr, "; link %d, longest %u", node->nics[i].link,
+			node->nics[i].longest);
+	fputc('\n', stderr);
 }
