@@ -98,7 +98,8 @@ struct uet_pds {
 
 	uint8_t rail_count;
 	struct uet_rail rails[UET_MAX_RAILS];
-	uint64_t last_piece_id; /* of the last packet sent in pieces; or 0 */
+	uint32_t last_piece_id; /* of the last packet sent in pieces; or 0 */
+	uint64_t piece_salt;	/* random, and added to each id on the wire */
 	struct uet_joining *joinings[UET_MAX_JOININGS]; /* made when needed */
 };
 

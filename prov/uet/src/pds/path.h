@@ -189,6 +189,11 @@ void uet_path_check(struct uet_path *path);
 void uet_path_check_now(struct uet_path *path);
 /* An answer is overdue, for the `probes`th time: checks all paths. */
 void uet_peer_doubt_paths(struct uet_peer *peer, unsigned int probes);
+/*
+ * For a peer whose address we were never given. One challenge goes out, which
+ * only our own peers answer.
+ */
+void uet_peer_ask_if_extended(struct uet_peer *peer);
 /* Data leaves for the peer, so rounds that had stopped go on. */
 void uet_paths_note_use(struct uet_path_set *set);
 /* Its rail reports that packets on it do not arrive. */
@@ -220,9 +225,10 @@ void uet_mtu_end_round(struct uet_path *path);
 
 /* piece.c */
 
+/* `id` is the packet's own, and starts as 0. */
 void uet_path_send_pieces(struct uet_path *path,
 			  const struct uet_net_route *route,
-			  const struct uet_output_packet *packet);
+			  const struct uet_output_packet *packet, uint32_t *id);
 /* True if the piece completes its packet, which is then in in->body. */
 bool uet_pds_join_piece(struct uet_pds *pds, struct uet_pds_input *in);
 void uet_pds_free_pieces(struct uet_pds *pds);

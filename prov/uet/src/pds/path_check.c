@@ -91,6 +91,13 @@ void uet_peer_doubt_paths(struct uet_peer *peer, unsigned int probes)
 		check_all(peer->set);
 }
 
+void uet_peer_ask_if_extended(struct uet_peer *peer)
+{
+	if (!peer->extended && !peer->pds->config.strict &&
+	    uet_peer_path_set(peer))
+		uet_path_challenge(&peer->home, peer->heard_mirrored, 0);
+}
+
 /* A live path, other than this one, that has worked since then; or NULL. */
 static const struct uet_path *other_that_works(const struct uet_path *path,
 					       uint64_t since_ns)

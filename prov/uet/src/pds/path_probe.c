@@ -190,6 +190,7 @@ static void on_response(struct uet_pds *pds, const struct uet_pds_input *in,
 	}
 	peer->heard_ns = pds->now_ns;
 	peer->refused_ns = 0;
+	peer->extended = true;
 	uet_path_prove(path, hdr->stamp, hdr->mirrored);
 	uet_mtu_on_response(path, hdr->tested_len);
 	/* A late copy of an old response says nothing about the present. */

@@ -87,6 +87,7 @@ struct uet_sent {
 	uint32_t seq;
 	uint32_t order; /* of its latest copy among the PDC's transmissions */
 	struct uet_pds_slice slice; /* its part of the message */
+	uint32_t piece_id;	    /* 0 until it is first sent in pieces */
 	uint16_t size;		    /* nominal bytes, as CMS counts them */
 	uint16_t entropy;	    /* of its latest copy */
 	uint8_t path;	  /* the index of the path of its latest copy */

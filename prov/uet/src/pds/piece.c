@@ -4,7 +4,8 @@
  * before its path's MTU fell no longer fits. It then travels in pieces, which
  * the receiver joins. IP fragments would not do: firewalls drop them, and a hop
  * that drops long packets in silence gives the kernel no cause to make them.
- * If a piece is lost, the packet is resent like any other.
+ * If a piece is lost, the packet is resent like any other. All its copies have
+ * one id, so that on a lossy path each adds to the pieces that have come.
  */
 #include "pds/peer.h"
 
@@ -33,7 +34,7 @@ static struct uet_net_piece overlap(const struct uet_net_piece *from,
 
 void uet_path_send_pieces(struct uet_path *path,
 			  const struct uet_net_route *route,
-			  const struct uet_output_packet *packet)
+			  const struct uet_output_packet *packet, uint32_t *id)
 {
 	struct uet_pds *pds = path->peer->pds;
 	size_t room = path->mtu.len - pds->output.overhead - UET_PIECE_HDR_LEN;
@@ -43,11 +44,12 @@ void uet_path_send_pieces(struct uet_path *path,
 	size_t stride = uet_piece_stride(&hdr);
 
 	UET_ASSERT(hdr.count <= UET_MAX_PIECES && packet->head.len <= stride);
-	/* A random start keeps a restarted FEP's pieces apart from its old
-	 * ones. */
+	/* The salt keeps a restarted FEP's pieces apart from its old ones. */
 	if (!pds->last_piece_id)
-		pds->last_piece_id = pds->env->random(pds->env);
-	hdr.id = ++pds->last_piece_id;
+		pds->piece_salt = pds->env->random(pds->env);
+	while (!*id)
+		*id = ++pds->last_piece_id;
+	hdr.id = pds->piece_salt + *id;
 	if (packet->copy)
 		memcpy(packet->copy, packet->data.base, packet->data.len);
 	pds->env->stats.resent_in_pieces++;

@@ -166,7 +166,7 @@ static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 	};
 	if (uet_unlikely(sent->size - UET_NOMINAL_EXTRA > path->mtu.len) &&
 	    pdc->peer->extended)
-		uet_path_send_pieces(path, route, &packet);
+		uet_path_send_pieces(path, route, &packet, &sent->piece_id);
 	else
 		uet_output_add(&pds->output, path->net, route, &packet);
 }
@@ -220,9 +220,11 @@ static struct uet_sent *take_lost(struct uet_pdc *pdc)
 		return sent;
 	pdc->peer->counts.resent++;
 	count_resend(&pdc->pds->env->stats, sent);
-	if (uet_unlikely(may_be_too_long(pdc, sent)))
-		uet_mtu_doubt(uet_sent_path(pdc, sent),
-			      sent->size - UET_NOMINAL_EXTRA);
+	if (uet_likely(!may_be_too_long(pdc, sent)))
+		return sent;
+	if (pdc->role == UET_TARGET)
+		uet_peer_ask_if_extended(pdc->peer);
+	uet_mtu_doubt(uet_sent_path(pdc, sent), sent->size - UET_NOMINAL_EXTRA);
 	return sent;
 }
 

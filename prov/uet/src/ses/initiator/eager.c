@@ -8,10 +8,10 @@
  *				<-	ACK; the send completes
  *
  * Between two ends with our extension, a longer send is also exposed. A target
- * with room for the header alone then says so, the send becomes
- *UET_OP_DEFERRED, and it ends as a rendezvous does. A target with no room at
- *all refuses it, and it becomes UET_OP_BACKLOGGED (retry.c). It has no states
- *beyond these stages.
+ * with room for the header alone then says so. The send's stage becomes
+ * UET_OP_DEFERRED, and it ends as a rendezvous does. A target with no room at
+ * all refuses it, and its stage becomes UET_OP_BACKLOGGED (retry.c). It has no
+ * states beyond these stages.
  */
 #include "ses/initiator/send.h"
 

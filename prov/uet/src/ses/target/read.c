@@ -182,10 +182,6 @@ static void set_range(struct uet_read_response *response,
 
 	if (!asked || (asked < UET_PAYLOAD_MIN && !req->eom))
 		asked = uet_standard_payload(own);
-	/* Only our own peers ask for more than a packet in one request. */
-	if (arrival->pdc && hint.stride && req->som && req->eom &&
-	    left > asked && (response->ses->extensions & UET_EXT_VENDOR_OPS))
-		uet_peer_introduce(uet_pdc_peer(arrival->pdc), NULL, 0);
 	response->offset = req->message_offset;
 	response->msg.length =
 		req->som && req->eom ? left : UET_MIN(left, asked);
