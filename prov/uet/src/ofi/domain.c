@@ -162,9 +162,11 @@ static int domain_init(struct uet_domain *domain, const struct fi_info *info)
 	if (!error)
 		error = take_attributes(domain, info->domain_attr);
 	if (!error)
-		error = uet_info_iface(info, params, &iface);
+		error = uet_info_iface(info, params, &iface, &domain->named);
 	if (error)
 		return error;
+	if (!domain->named)
+		uet_rails_plan(params, &iface, &domain->further);
 	if (params->tss_key_file) {
 		domain->key_file = strdup(params->tss_key_file);
 		if (!domain->key_file)

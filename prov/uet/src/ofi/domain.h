@@ -8,6 +8,7 @@
 #include "ofi/provider.h"
 #include "runtime/engine.h"
 #include "runtime/keys.h"
+#include "runtime/rails.h"
 
 struct uet_eq;
 
@@ -65,7 +66,10 @@ struct uet_domain {
 	struct uet_hmem hmem;
 	/* The variables as they were at opening, with the strings cleared. */
 	struct uet_params params;
-	struct uet_env env; /* memory and random numbers */
+	/* The application chose its interface, so it uses no other. */
+	bool named;
+	struct uet_further further; /* the other NICs of its endpoints */
+	struct uet_env env;	    /* memory and random numbers */
 };
 
 int uet_domain_open(struct fid_fabric *fabric, struct fi_info *info,

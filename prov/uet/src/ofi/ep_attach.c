@@ -200,6 +200,7 @@ static int attach_with_keys(struct uet_ep *ep, const struct uet_addr *place,
 	const struct uet_domain *domain = ep->domain;
 	struct uet_fep_request request = {
 		.params = &domain->params,
+		.further = &domain->further,
 		.keys = domain->keys ? domain->keys : from_file,
 	};
 	int error;

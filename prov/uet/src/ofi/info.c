@@ -24,6 +24,7 @@ struct query {
 	int family;
 	/* All zeros unless given. Its IP address may be a wildcard. */
 	struct uet_addr source;
+	bool source_is_node; /* it comes from the node argument */
 	struct uet_addr dest;
 	bool has_dest;
 	/* What the hints select, or NULL. */
@@ -101,6 +102,7 @@ static int take_locator(struct query *query, const struct uet_locator *locator,
 	if ((flags & FI_SOURCE) || !locator->host) {
 		uet_locator_addr(locator, ip, port, query->params,
 				 &query->source);
+		query->source_is_node = true;
 		return 0;
 	}
 	uet_locator_addr(locator, ip, port ? port : UET_UDP_PORT, query->params,
@@ -179,6 +181,28 @@ static int take_objects(struct query *query)
 	if (!error && hints && hints->domain_attr)
 		error = take_domain(query, hints->domain_attr);
 	return error;
+}
+
+/*
+ * Whether the application has chosen its interface. Every entry carries a
+ * domain's name and a source address, so those do not count if they only repeat
+ * an entry that was offered unasked. MPI and NCCL pass such entries back.
+ */
+static bool names_iface(const struct query *query)
+{
+	const struct fi_info *hints = query->hints;
+	const struct uet_iface *offered =
+		hints ? uet_fid_nic_offered(hints->nic) : NULL;
+	const uint8_t *source = query->source.fep.ip;
+
+	if (!uet_ip_is_any(source) &&
+	    (query->source_is_node || !offered ||
+	     memcmp(source, offered->ip, sizeof(offered->ip)) != 0))
+		return true;
+	if (!query->domain_name ||
+	    (offered && !strcmp(offered->name, query->domain_name)))
+		return false;
+	return hints->domain_attr->name || uet_domain_of(query->domain)->named;
 }
 
 /* A domain that is named is the caller's own choice, even if it is "lo". */
@@ -370,7 +394,7 @@ static int make_entry(const struct query *query, const struct uet_iface *iface,
 	put_objects(query, iface, info);
 	info->fabric_attr->name = strdup(UET_FABRIC_NAME);
 	info->domain_attr->name = strdup(iface->name);
-	info->nic = uet_fid_nic_create(iface);
+	info->nic = uet_fid_nic_create(iface, names_iface(query));
 	if (!info->fabric_attr->name || !info->domain_attr->name ||
 	    !info->nic || !put_addresses(query, iface, info) ||
 	    (query->hints && !echo_hints(query->hints, info)))
@@ -436,7 +460,7 @@ int uet_getinfo(uint32_t version, const char *node, const char *service,
 }
 
 int uet_info_iface(const struct fi_info *info, const struct uet_params *params,
-		   struct uet_iface *iface)
+		   struct uet_iface *iface, bool *named)
 {
 	struct query query = {.hints = info, .params = params};
 	struct uet_iface_list list;
@@ -448,6 +472,7 @@ int uet_info_iface(const struct fi_info *info, const struct uet_params *params,
 		error = find_ifaces(&query, &list);
 	if (error)
 		return error;
+	*named = names_iface(&query);
 	error = -FI_ENODEV;
 	for (size_t i = 0; i < list.count && error; i++) {
 		if (is_wanted(&query, &list.ifaces[i])) {

@@ -8,8 +8,11 @@
 int uet_getinfo(uint32_t version, const char *node, const char *service,
 		uint64_t flags, const struct fi_info *hints,
 		struct fi_info **info);
-/* The interface that an entry stands for. */
+/*
+ * The interface that an entry stands for, and whether the application named
+ * it, by a domain's name or a source address.
+ */
 int uet_info_iface(const struct fi_info *info, const struct uet_params *params,
-		   struct uet_iface *iface);
+		   struct uet_iface *iface, bool *named);
 
 #endif

@@ -15,6 +15,7 @@ struct nic {
 	struct fi_bus_attr bus;
 	struct fi_link_attr link;
 	struct uet_iface iface;
+	bool named;
 	char device_id[8];
 	char vendor_id[8];
 	char address[18];
@@ -37,7 +38,7 @@ static int nic_control(struct fid *fid, int command, void *arg)
 
 	if (command != FI_DUP)
 		return -FI_ENOSYS;
-	*copy = uet_fid_nic_create(&nic_of(fid)->iface);
+	*copy = uet_fid_nic_create(&nic_of(fid)->iface, nic_of(fid)->named);
 	return *copy ? 0 : -FI_ENOMEM;
 }
 
@@ -85,7 +86,14 @@ static struct fi_ops nic_ops = {
 	.ops_set = uet_no_ops_set,
 };
 
-struct fid_nic *uet_fid_nic_create(const struct uet_iface *iface)
+const struct uet_iface *uet_fid_nic_offered(const struct fid_nic *fid)
+{
+	if (!fid || fid->fid.ops != &nic_ops || nic_of(&fid->fid)->named)
+		return NULL;
+	return &nic_of(&fid->fid)->iface;
+}
+
+struct fid_nic *uet_fid_nic_create(const struct uet_iface *iface, bool named)
 {
 	struct nic *nic = calloc(1, sizeof(*nic));
 	const uint8_t *mac = iface->mac;
@@ -93,6 +101,7 @@ struct fid_nic *uet_fid_nic_create(const struct uet_iface *iface)
 	if (!nic)
 		return NULL;
 	nic->iface = *iface;
+	nic->named = named;
 	snprintf(nic->device_id, sizeof(nic->device_id), "0x%04x",
 		 iface->device_id);
 	snprintf(nic->vendor_id, sizeof(nic->vendor_id), "0x%04x",

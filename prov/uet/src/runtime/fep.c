@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
 
 #include "net/ip.h"
 #include "net/setup.h"
@@ -24,7 +23,8 @@ static bool has_wanted_slot(const struct uet_fep *fep, uint32_t wanted)
 
 	/* A drawn address should not pay for a port header. */
 	if (wanted == UET_SLOT_ANY)
-		return uet_slot_is_ordinary(slot) || slot & UET_NET_SLOT_IS_QP;
+		return fep->for_any_slot || uet_slot_is_ordinary(slot) ||
+		       slot & UET_NET_SLOT_IS_QP;
 	return wanted == slot;
 }
 
@@ -32,6 +32,7 @@ static bool can_share(const struct uet_fep *fep,
 		      const struct uet_fep_request *request)
 {
 	if (!fep->users || !has_wanted_slot(fep, request->slot) ||
+	    !uet_further_equal(&fep->rails.wanted, request->further) ||
 	    memcmp(&fep->params, &request->params->fep, sizeof(fep->params)) !=
 		    0)
 		return false;
@@ -45,11 +46,7 @@ static void fep_free(struct uet_fep *fep)
 	if (fep->ses)
 		uet_ses_close(fep->ses);
 	uet_keyring_close(fep->keyring);
-	if (fep->net) {
-		epoll_ctl(fep->engine->net_fd, EPOLL_CTL_DEL, fep->net->wait_fd,
-			  NULL);
-		fep->net->ops->close(fep->net);
-	}
+	uet_rails_close(fep);
 	free(fep);
 }
 
@@ -74,18 +71,6 @@ static int open_keyring(struct uet_fep *fep, const struct uet_keys *keys)
 	return error;
 }
 
-static int open_backend(struct uet_fep *fep, uint32_t slot)
-{
-	struct uet_net_config config;
-
-	uet_params_net_config(&fep->params, &fep->engine->iface, &config);
-	config.client = slot == UET_SLOT_CLIENT;
-	config.siblings = fep->engine->fep_count;
-	config.fixed_slot = slot != UET_SLOT_ANY && !config.client;
-	config.slot = config.fixed_slot ? slot : 0;
-	return uet_net_open(&fep->env, &config, &fep->net);
-}
-
 static int open_core(struct uet_fep *fep)
 {
 	struct uet_tss *tss =
@@ -94,6 +79,7 @@ static int open_core(struct uet_fep *fep)
 	int error;
 
 	uet_params_ses_config(&fep->params, &config);
+	config.pds.home_listed = fep->rails.wanted.listed;
 	config.pds.cms.host_jitter_ns =
 		UET_MAX(config.pds.cms.host_jitter_ns, fep->net->jitter_ns);
 	error = uet_ses_open(&config, &fep->env, fep->net, tss, &fep->ses);
@@ -106,7 +92,7 @@ static int open_core(struct uet_fep *fep)
 }
 
 /*
- * Opens the keyring, the backend and the core. That loads libraries and lists
+ * Opens the keyring, the core and the rails. That loads libraries and lists
  * devices, so it runs without the engine's lock.
  */
 static int open_parts(struct uet_fep *fep,
@@ -123,14 +109,17 @@ static int open_parts(struct uet_fep *fep,
 	if (request->keys)
 		error = open_keyring(fep, request->keys);
 	if (!error)
-		error = open_backend(fep, request->slot);
-	return error ? error : open_core(fep);
+		error = uet_rails_open_home(fep, request->slot);
+	if (!error)
+		error = open_core(fep);
+	if (!error)
+		uet_rails_open_further(fep);
+	return error;
 }
 
 static int try_open(struct uet_engine *engine, struct uet_fep_request *request,
 		    struct uet_fep **opened)
 {
-	struct epoll_event event = {.events = EPOLLIN};
 	/*
 	 * The keeper starts first, because the backend's sending sockets may
 	 * take all the descriptors that are left.
@@ -147,13 +136,11 @@ static int try_open(struct uet_engine *engine, struct uet_fep_request *request,
 	fep->params = request->params->fep;
 	fep->linger_ns = request->params->linger_ns;
 	fep->users = 1;
-	event.data.ptr = &fep->doze;
+	fep->rails.wanted = *request->further;
+	fep->for_any_slot = request->slot == UET_SLOT_ANY;
 
 	uet_engine_unlock_in_section(engine);
 	error = open_parts(fep, request);
-	if (!error &&
-	    epoll_ctl(engine->net_fd, EPOLL_CTL_ADD, fep->net->wait_fd, &event))
-		error = -errno;
 	fep->failure = NULL;
 	if (error)
 		fep_free(fep);

@@ -2,7 +2,7 @@
 /*
  * A FEP (fabric endpoint) is UET's addressable port on the network: one IP
  * address and one slot, which is its place among the UDP ports. This object
- * joins a backend, keys and an instance of the core into a running one.
+ * joins backends, keys and an instance of the core into a running one.
  * Endpoints with equal settings share it, and the last one to close frees it.
  */
 #ifndef UET_RUNTIME_FEP_H
@@ -12,6 +12,7 @@
 #include "runtime/engine.h"
 #include "runtime/keyring.h"
 #include "runtime/params.h"
+#include "runtime/rails.h"
 
 #define UET_SLOT_ANY UINT32_MAX
 /* A new FEP, on a port that suits a client. */
@@ -25,7 +26,7 @@
 struct uet_fep {
 	struct uet_list link; /* in the engine's `feps` */
 	struct uet_ses *ses;  /* the core: SES and the layers below it */
-	struct uet_net *net;  /* the backend that moves its packets */
+	struct uet_net *net;  /* the backend of its home rail */
 	/* Its TSS keys, or NULL for clear text. */
 	struct uet_keyring *keyring;
 	struct uet_engine *engine; /* its owner */
@@ -37,6 +38,9 @@ struct uet_fep {
 	uint64_t linger_ns;
 	/* The settings that an endpoint must have to share it. */
 	struct uet_fep_params params;
+	struct uet_rails rails; /* all of its backends */
+	/* It was opened for a drawn address, on whichever slot was free. */
+	bool for_any_slot;
 	struct uet_env env; /* the core's system, and its counters */
 	/*
 	 * Set only while it opens. A warning from the backend is then kept here
@@ -49,10 +53,11 @@ struct uet_fep {
 
 /* What an endpoint needs of its FEP. */
 struct uet_fep_request {
-	const struct uet_params *params; /* the domain's settings */
-	const struct uet_keys *keys;	 /* or NULL, for clear text */
-	uint32_t slot;			 /* or UET_SLOT_ANY or _CLIENT */
-	struct uet_failure failure;	 /* set with any error */
+	const struct uet_params *params;   /* the domain's settings */
+	const struct uet_keys *keys;	   /* or NULL, for clear text */
+	const struct uet_further *further; /* the NICs beside the engine's */
+	uint32_t slot;			   /* or UET_SLOT_ANY or _CLIENT */
+	struct uet_failure failure;	   /* set with any error */
 };
 
 static inline struct uet_fep *uet_fep_of(struct uet_list *link)

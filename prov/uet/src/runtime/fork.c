@@ -30,9 +30,7 @@ static void after_fork_in_parent(void)
 static void abandon_in_child(struct uet_engine *engine)
 {
 	uet_list_for_each_safe(at, &engine->feps) {
-		struct uet_net *net = uet_fep_of(at)->net;
-
-		net->ops->forget(net);
+		uet_rails_forget(uet_fep_of(at));
 		uet_list_remove(at);
 	}
 	uet_keeper_forget(&engine->keeper);

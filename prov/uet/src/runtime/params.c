@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "base/parse.h"
+#include "wire/path_hdr.h"
 
 #define MAX_DSCP 63
 #define MAX_TIME_NS (UET_SEC * 3600 * 24 * 365)
@@ -33,6 +34,9 @@ const struct uet_param uet_param_table[] = {
 	       "Interfaces to offer: names, labels, shell patterns, addresses "
 	       "or subnets, separated by commas; those after a ^ are excluded"),
 	 .unset = "the best"},
+	{PARAM(RAILS, UINT, rails,
+	       "Most NICs that an endpoint uses; 1 keeps it on its domain's"),
+	 .min = 1, .max = UET_MAX_RAILS},
 	{PARAM(BACKEND, WORD, fep.backend, "What moves the packets"),
 	 WORDS(uet_backend_names)},
 	{PARAM(VERBS_MODE, WORD, fep.verbs_mode,
@@ -117,6 +121,7 @@ void uet_params_default(struct uet_params *params)
 		.fep.rndv_threshold = ses.eager_limit,
 		.fep.unexpected_limit = ses.unexpected_limit,
 		.fep.reorder_limit = ses.pds.reorder_limit,
+		.rails = UET_MAX_RAILS,
 		.linger_ns = 3 * UET_SEC,
 		.nap = true,
 	};

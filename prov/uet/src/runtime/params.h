@@ -39,6 +39,7 @@ struct uet_params {
 	struct uet_fep_params fep;
 	const char *iface;
 	const char *tss_key_file;
+	uint64_t rails;
 	uint64_t dscp;
 	uint64_t linger_ns;
 	uint64_t nap;

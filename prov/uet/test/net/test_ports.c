@@ -77,9 +77,11 @@ static void slots_fill_in_order(void **state)
 		assert_int_equal(nodes[i].net->addr.slot, i);
 	}
 	assert_int_equal(spray(&nodes[UET_SLOT_COUNT - 1], &nodes[7]), 64);
-	lab_node_init(&a, host);
-	assert_int_equal(lab_try_open(&a, "lo", defaults), -EADDRINUSE);
+	lab_open(&a, host, "lo", defaults);
 	lab_assert_warned(&a, "every slot");
+	assert_false(uet_slot_is_ordinary(a.net->addr.slot));
+	lab_send(&nodes[7], lab_route(&a, 0), 100, 100);
+	lab_expect(&a, 1);
 	for (uint32_t i = 0; i < UET_SLOT_COUNT; i++)
 		lab_close(&nodes[i]);
 }

@@ -23,7 +23,7 @@ static bool item_matches(const char *item, const struct uet_iface *iface)
 	       uet_ip_in_subnet(iface->ip, item);
 }
 
-static bool passes(const char *filter, const struct uet_iface *iface)
+bool uet_iface_passes(const char *filter, const struct uet_iface *iface)
 {
 	bool excluding = false, selective = false, selected = false;
 
@@ -94,15 +94,30 @@ static void sort(struct uet_iface_list *list)
 	}
 }
 
-/* Every address that the backend could use, best first. */
-static int scan(struct uet_env *env, enum uet_backend backend,
-		struct uet_iface_list *list)
+int uet_iface_list_all(struct uet_env *env, enum uet_backend backend,
+		       struct uet_iface_list *list)
 {
 	int ret = uet_backends[backend]->scan(env, list);
 
 	if (!ret)
 		sort(list);
 	return ret;
+}
+
+/* Every address that could be a home, best first. */
+static int scan(struct uet_env *env, enum uet_backend backend,
+		struct uet_iface_list *list)
+{
+	int ret = uet_iface_list_all(env, backend, list);
+	size_t kept = 0;
+
+	if (ret)
+		return ret;
+	for (size_t i = 0; i < list->count; i++)
+		if (!list->ifaces[i].disabled)
+			list->ifaces[kept++] = list->ifaces[i];
+	list->count = kept;
+	return 0;
 }
 
 /* The index of the first entry with this name, or else `count`. */
@@ -121,7 +136,7 @@ static bool fits(const struct uet_iface_query *query,
 {
 	return (query->family == AF_UNSPEC ||
 		query->family == uet_ip_family(iface->ip)) &&
-	       passes(query->filter, iface);
+	       uet_iface_passes(query->filter, iface);
 }
 
 /*
@@ -336,7 +351,7 @@ static void prefer_stable(const struct uet_iface_query *query,
 		    other->kind == iface->kind &&
 		    !strcmp(other->name, iface->name) &&
 		    uet_ip_family(other->ip) == uet_ip_family(iface->ip) &&
-		    passes(query->filter, other) &&
+		    uet_iface_passes(query->filter, other) &&
 		    (!best || common_bytes(other->ip, iface->ip) >
 				      common_bytes(best->ip, iface->ip)))
 			best = other;
@@ -356,7 +371,7 @@ static int find_owner(struct uet_env *env, const struct uet_iface_query *query,
 	ret = -ENODATA;
 	for (size_t i = 0; i < all.count && ret; i++) {
 		if (!owns(&all.ifaces[i], ip) ||
-		    !passes(query->filter, &all.ifaces[i]))
+		    !uet_iface_passes(query->filter, &all.ifaces[i]))
 			continue;
 		*iface = all.ifaces[i];
 		memmove(iface->ip, ip, sizeof(iface->ip));

@@ -58,6 +58,7 @@ struct uet_iface {
 	uint32_t mtu;	     /* of IP packets, in bytes */
 	uint64_t bits_per_s; /* 0 if not known */
 	bool link_up;	     /* it has a carrier */
+	bool disabled;	     /* it has been set down, and can be no home */
 	enum uet_iface_kind kind;   /* for ranking it */
 	enum uet_standing standing; /* of `ip` */
 	uint8_t mac[6];		    /* its Ethernet address */
@@ -102,6 +103,9 @@ struct uet_iface_list {
  */
 int uet_iface_list(struct uet_env *env, const struct uet_iface_query *query,
 		   struct uet_iface_list *list);
+/* Every address, also of disabled devices, best first. Release it likewise. */
+int uet_iface_list_all(struct uet_env *env, enum uet_backend backend,
+		       struct uet_iface_list *list);
 /* The interface that has this address. -ENODATA if none passes the filter. */
 int uet_iface_by_source(struct uet_env *env,
 			const struct uet_iface_query *query,
@@ -114,6 +118,7 @@ int uet_iface_by_source(struct uet_env *env,
 int uet_iface_by_destination(struct uet_env *env,
 			     const struct uet_iface_query *query,
 			     const uint8_t ip[16], struct uet_iface *iface);
+bool uet_iface_passes(const char *filter, const struct uet_iface *iface);
 /* Whether the filter asks for interfaces, and does not only exclude some. */
 bool uet_iface_filter_selects(const char *filter);
 /* bits_per_s, or 0 where that is made up: a veth claims 10 Gb/s. */

@@ -156,7 +156,7 @@ static bool has_carrier(int fd, const char *name, unsigned int flags)
 	       (!ask(fd, name, SIOCETHTOOL, &link, &request) && link.data);
 }
 
-/* False if the device is down, or has gone meanwhile. */
+/* False if the device has gone meanwhile. */
 static bool describe_device(int fd, uint32_t ifindex, struct uet_iface *iface)
 {
 	struct ifreq request = {.ifr_ifindex = (int) ifindex};
@@ -168,11 +168,12 @@ static bool describe_device(int fd, uint32_t ifindex, struct uet_iface *iface)
 		return false;
 	memcpy(iface->netdev, request.ifr_name, sizeof(iface->netdev));
 	memcpy(iface->name, iface->netdev, sizeof(iface->netdev));
-	if (ask(fd, iface->netdev, SIOCGIFFLAGS, NULL, &request) ||
-	    !(request.ifr_flags & IFF_UP))
+	if (ask(fd, iface->netdev, SIOCGIFFLAGS, NULL, &request))
 		return false;
 	flags = (uint16_t) request.ifr_flags;
-	iface->link_up = has_carrier(fd, iface->netdev, flags);
+	iface->disabled = !(flags & IFF_UP);
+	iface->link_up =
+		!iface->disabled && has_carrier(fd, iface->netdev, flags);
 	if (ask(fd, iface->netdev, SIOCGIFMTU, NULL, &request))
 		return false;
 	iface->mtu = request.ifr_mtu;

@@ -6,7 +6,7 @@
 #include "net/host/iface.h"
 
 /*
- * One entry for each address of each device that is up, in the kernel's
+ * One entry for each address of each device, in the kernel's
  * order, without those that are never offered. Returns 0 or a negative errno.
  */
 int uet_netdev_scan(struct uet_env *env, struct uet_iface_list *list);

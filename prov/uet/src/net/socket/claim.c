@@ -39,16 +39,6 @@ static int claim_slot(struct uet_socket *sock, uint32_t slot)
 	return fd < 0 ? fd : settle(sock, fd, slot);
 }
 
-static int claim_first_free(struct uet_socket *sock)
-{
-	int ret = -EADDRINUSE;
-
-	for (uint32_t slot = 0; slot < UET_SLOT_COUNT && ret == -EADDRINUSE;
-	     slot++)
-		ret = claim_slot(sock, slot);
-	return ret;
-}
-
 static int claim_ephemeral_port(struct uet_socket *sock)
 {
 	union uet_sockaddr addr = {0};
@@ -64,6 +54,26 @@ static int claim_ephemeral_port(struct uet_socket *sock)
 	error = errno;
 	close(fd);
 	return -error;
+}
+
+/* Clients and further rails may hold half the slots, so those can run out. */
+static int claim_first_free(struct uet_socket *sock)
+{
+	int ret = -EADDRINUSE;
+
+	for (uint32_t slot = 0; slot < UET_SLOT_COUNT && ret == -EADDRINUSE;
+	     slot++)
+		ret = claim_slot(sock, slot);
+	if (ret != -EADDRINUSE)
+		return ret;
+	ret = claim_ephemeral_port(sock);
+	if (!ret)
+		uet_log(sock->env, UET_LOG_WARN,
+			"every slot of %s is taken, so this endpoint listens "
+			"on "
+			"port %u, which firewalls must pass too",
+			sock->iface.name, uet_slot_port(sock->net.addr.slot));
+	return ret;
 }
 
 /*
@@ -97,7 +107,7 @@ static const char *cure(const struct uet_net_config *config, int error)
 			       "process, so give each its own";
 		if (config->fixed_slot)
 			return "; `ss -uanp` shows who holds this port";
-		return "; every slot of this address is taken, so spread the "
+		return "; every port of this address is taken, so spread the "
 		       "processes over more addresses";
 	case EADDRNOTAVAIL:
 		return "; the interface has lost this address or is still "

@@ -44,7 +44,7 @@ static int add(struct scan *scan, const struct port *port,
 	memcpy(iface.name, port->name, sizeof(iface.name));
 	iface.rdma_port = port->number;
 	iface.rdma_mtu = 128U << port->attr.active_mtu;
-	iface.link_up = port->attr.state == IBV_PORT_ACTIVE;
+	iface.link_up = !iface.disabled && port->attr.state == IBV_PORT_ACTIVE;
 	snprintf(link, sizeof(link), "%s/device",
 		 port->context->device->ibdev_path);
 	if (realpath(link, path))
@@ -170,6 +170,14 @@ static int scan_device(struct scan *scan, struct ibv_device *device)
 	return ret;
 }
 
+static bool has_enabled(const struct uet_iface_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (!list->ifaces[i].disabled)
+			return true;
+	return false;
+}
+
 int uet_verbs_scan(struct uet_env *env, struct uet_iface_list *list)
 {
 	struct scan scan = {
@@ -191,7 +199,7 @@ int uet_verbs_scan(struct uet_env *env, struct uet_iface_list *list)
 		scan.ibv->free_device_list(devices);
 	uet_free(env, scan.netdevs.ifaces);
 
-	if (!ret && !scan.found.count) {
+	if (!ret && !has_enabled(&scan.found)) {
 		uet_log(env, UET_LOG_WARN,
 			"FI_UET_BACKEND=verbs, but %s, or use "
 			"FI_UET_BACKEND=socket",

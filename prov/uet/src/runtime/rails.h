@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A FEP's rails: the backend on its home interface, and one on each further
+ * NIC. The FEP cannot do without the first. It takes the others as far as the
+ * process can spare what they need.
+ */
+#ifndef UET_RUNTIME_RAILS_H
+#define UET_RUNTIME_RAILS_H
+
+#include "net/host/further.h"
+#include "runtime/params.h"
+
+struct uet_fep;
+
+/* Part of a FEP, and guarded as that is. */
+struct uet_rails {
+	struct uet_further wanted;	     /* not all may have opened */
+	uint32_t count;			     /* the home included */
+	struct uet_net *nets[UET_MAX_RAILS]; /* in the core's order */
+	/* The interface of each: the engine's, or one of `wanted`. */
+	const struct uet_iface *ifaces[UET_MAX_RAILS];
+};
+
+/*
+ * The further interfaces of an endpoint with these settings and this home. It
+ * never fails: one that cannot list the interfaces logs why, and finds none.
+ */
+void uet_rails_plan(const struct uet_params *params,
+		    const struct uet_iface *home, struct uet_further *further);
+
+/* These two run under the set-up lock, while the FEP opens. */
+
+/* Sets fep->net. `slot` is as in uet_fep_request. Returns 0 or -errno. */
+int uet_rails_open_home(struct uet_fep *fep, uint32_t slot);
+/* Gives the core those that open. One that does not costs a line in the log. */
+void uet_rails_open_further(struct uet_fep *fep);
+
+void uet_rails_close(struct uet_fep *fep);
+/* Closes their descriptors in a forked child: async-signal-safe. */
+void uet_rails_forget(struct uet_fep *fep);
+
+#endif
