@@ -67,6 +67,8 @@ struct uet_pds {
 	 * that left after that, and finds no PDC here, has never run.
 	 */
 	uint64_t intact_since_ns;
+	/* The same for a SYN, whose PDC is remembered after it is given up. */
+	uint64_t syns_known_since_ns;
 	struct uet_alerts alerts;
 	struct uet_timers timers; /* of PDCs, peers and SES */
 

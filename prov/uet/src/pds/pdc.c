@@ -207,10 +207,12 @@ void uet_pds_forget_excess(struct uet_pds *pds)
 {
 	uint32_t most = UET_MAX(pds->config.max_pdcs, MIN_REMEMBERED);
 
-	while (pds->pdc_count[UET_GROUP_REMEMBERED] > most)
+	while (pds->pdc_count[UET_GROUP_REMEMBERED] > most) {
+		pds->syns_known_since_ns = pds->now_ns;
 		uet_pdc_destroy(
 			uet_container_of(pds->pdcs[UET_GROUP_REMEMBERED].next,
 					 struct uet_pdc, link));
+	}
 }
 
 uint16_t uet_pdc_id(const struct uet_pdc *pdc)

@@ -120,6 +120,7 @@ int uet_pds_open(const struct uet_pds_config *config, struct uet_env *env,
 	init_tables(made);
 	init_cms(made);
 	made->intact_since_ns = uet_pds_read_clock(made);
+	made->syns_known_since_ns = made->intact_since_ns;
 	*pds = made;
 	return 0;
 fail:

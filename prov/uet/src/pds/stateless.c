@@ -52,7 +52,9 @@ void uet_pds_send_nack(struct uet_pds *pds, const struct uet_pds_input *in,
 void uet_pds_refuse_unknown_pdc(struct uet_pds *pds,
 				const struct uet_pds_input *in)
 {
-	uint64_t age_us = (pds->now_ns - pds->intact_since_ns) / UET_US;
+	uint64_t since_ns =
+		in->hdr.syn ? pds->syns_known_since_ns : pds->intact_since_ns;
+	uint64_t age_us = (pds->now_ns - since_ns) / UET_US;
 
 	uet_pds_send_nack(pds, in, 0, UET_NACK_INV_DPDCID,
 			  UET_MIN(age_us, UINT32_MAX));

@@ -142,6 +142,16 @@ static uint64_t live_deadline(const struct uet_pdc *pdc)
 	return first;
 }
 
+/* The target completes a read only once it learns that the data has arrived. */
+static uint64_t closing_deadline(const struct uet_pdc *pdc)
+{
+	const struct uet_pds *pds = pdc->pds;
+	bool has_read = pdc->rx.next != pdc->tx.syn_seq && !pds->shutting_down;
+
+	return pdc->progress_ns +
+	       (has_read ? pds->config.peer_timeout_ns : CLOSING_NS);
+}
+
 static uint64_t deadline(const struct uet_pdc *pdc)
 {
 	switch (pdc->state) {
@@ -152,7 +162,7 @@ static uint64_t deadline(const struct uet_pdc *pdc)
 		       (pdc->confirmed ? 0
 				       : 2 * pdc->pds->config.peer_timeout_ns);
 	case UET_PDC_CLOSING:
-		return UET_MIN(pdc->progress_ns + CLOSING_NS,
+		return UET_MIN(closing_deadline(pdc),
 			       pdc->probe_base_ns + probe_delay(pdc));
 	default:
 		return live_deadline(pdc);
@@ -333,11 +343,13 @@ void uet_pdc_on_timer(struct uet_timer *timer)
 			return;
 	} else if (deadline(pdc) <= now_ns) {
 		if (pdc->state != UET_PDC_CLOSING ||
-		    pdc->progress_ns + CLOSING_NS <= now_ns) {
+		    closing_deadline(pdc) <= now_ns) {
 			uet_pdc_destroy(pdc);
 			return;
 		}
 		count_probe(pdc);
+		if (!pdc->pds->shutting_down)
+			uet_peer_doubt_paths(pdc->peer, pdc->probes);
 		uet_pdc_send_close(pdc);
 	}
 	uet_pdc_arm_timer(pdc);

@@ -14,6 +14,8 @@
 
 struct kept {
 	uint32_t from;
+	uint8_t from_nic;
+	uint8_t to_nic;
 	size_t len;
 	uint8_t bytes[FRAME_MAX_LEN];
 };
@@ -24,6 +26,7 @@ static struct {
 	size_t left;
 	struct endpoint *ends[2];
 	struct kept kept[KEPT_PACKETS];
+	uint8_t further_nics; /* of each FEP: 0 or 1 */
 	size_t seen;
 	size_t forged;
 } live;
@@ -57,8 +60,10 @@ static void edit(struct kept *packet)
 static void forge(const struct kept *packet)
 {
 	struct host *from = live.ends[packet->from]->host;
+	struct host *to = live.ends[!packet->from]->host;
 	struct uet_sim_packet *forged =
-		frame_protect(&from->node, !packet->from, 0, from->tss,
+		frame_protect(&from->node.nics[packet->from_nic],
+			      &to->node.nics[packet->to_nic], 0, from->tss,
 			      packet->bytes, packet->len);
 	uint8_t how = take();
 
@@ -74,9 +79,11 @@ static bool meddle(struct uet_sim_lossy *lossy, struct uet_sim_packet *packet)
 	struct kept *kept = &live.kept[live.seen++ % KEPT_PACKETS];
 	uint8_t how = take();
 
-	if (!how && !live.left)
+	if ((!how && !live.left) || packet->kind != UET_NET_PACKETS)
 		return true;
 	kept->from = packet->from;
+	kept->from_nic = packet->from_nic;
+	kept->to_nic = packet->to_nic;
 	kept->len = frame_expose(packet, live.ends[packet->to]->host->tss,
 				 kept->bytes);
 	fuzz_check(kept->len);
@@ -100,6 +107,7 @@ static void invent(uint32_t from)
 	struct kept *kept = &live.kept[0];
 
 	kept->from = from;
+	kept->from_nic = kept->to_nic = live.further_nics & take();
 	kept->len = take() % 128;
 	for (size_t i = 0; i < kept->len; i++)
 		kept->bytes[i] = take();
@@ -142,6 +150,18 @@ static void post_rx(uint32_t at)
 	(void) op_post(op);
 }
 
+/* Dead links and small MTUs bring out challenges and pieces. */
+static void change_link(uint32_t side)
+{
+	uint8_t how = take();
+	struct uet_sim_nic *nic =
+		&live.rig.hosts[side].node.nics[live.further_nics & how];
+
+	nic->link = how & 2 ? UET_SIM_LINK_UP : how / 4 % 4;
+	nic->longest = how & 16 ? 0 : 600;
+	nic->tells_longest = how & 32;
+}
+
 static void act(void)
 {
 	struct rig *rig = &live.rig;
@@ -159,6 +179,8 @@ static void act(void)
 	else if (what == 10 || what == 26)
 		rig->hosts[side].node.memory.fail_at =
 			rig->hosts[side].node.memory.attempts + 1 + take() % 4;
+	else if (what % 16 == 11)
+		change_link(side);
 	else
 		rig_run(rig, UET_SIM_US << (2 * (what / 32)));
 }
@@ -177,7 +199,8 @@ static void open_end(uint32_t side, bool secure)
 	setup.ses.profiles = profiles[how % 4];
 	setup.ses.eager_limit = 2000;
 	setup.ses.unexpected_limit = how & 4 ? 8000 : UET_MIB;
-	setup.ses.pds.strict = how & 8;
+	setup.ses.pds.strict = how & 8 && !live.further_nics;
+	setup.node.further_nics = live.further_nics;
 	setup.ses.pds.max_payload = 1024;
 	setup.ses.pds.peer_timeout_ns = 50 * UET_MS;
 	setup.ses.pds.idle_timeout_ns = 10 * UET_MS;
@@ -196,6 +219,7 @@ bool fuzz_live(const uint8_t *data, size_t len, bool secure)
 	live.seen = live.forged = 0;
 	rig_open(&live.rig, 0);
 	live.rig.net.inspect = meddle;
+	live.further_nics = take() % 2;
 	open_end(0, secure);
 	open_end(1, secure);
 	while (live.left && live.rig.op_count < MAX_OPS)

@@ -300,7 +300,7 @@ static void a_secure_syn_runs_only_after_its_challenge(void **state)
 static void send_raw(const uint8_t *bytes, size_t len, bool spoil_crc)
 {
 	struct uet_sim_packet *packet = frame_protect(
-		&peer.node, ours->host->node.id, 0, NULL, bytes, len);
+		peer.node.nics, ours->host->node.nics, 0, NULL, bytes, len);
 
 	packet->bytes[packet->len - 1] ^= spoil_crc;
 	uet_sim_packet_send(packet);

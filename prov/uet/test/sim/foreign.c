@@ -45,7 +45,7 @@ struct uet_sim_packet *foreign_packet(struct foreign *peer,
 	uint8_t bytes[FRAME_MAX_LEN];
 	size_t len = frame_build(frame, bytes);
 	struct uet_sim_packet *packet =
-		frame_protect(&peer->node, peer->ours->host->node.id,
+		frame_protect(peer->node.nics, peer->ours->host->node.nics,
 			      frame->entropy, peer->tss, bytes, len);
 
 	packet->marked = frame->marked;

@@ -66,15 +66,18 @@ static size_t overhead(const struct uet_tss *tss)
 	return tss ? uet_tss_header_len(tss) + UET_TSS_ICV_LEN : UET_CRC32C_LEN;
 }
 
-struct uet_sim_packet *frame_protect(const struct uet_sim_node *from,
-				     uint32_t to, uint16_t entropy,
-				     struct uet_tss *tss, const uint8_t *bytes,
-				     size_t len)
+struct uet_sim_packet *frame_protect(const struct uet_sim_nic *from,
+				     const struct uet_sim_nic *to,
+				     uint16_t entropy, struct uet_tss *tss,
+				     const uint8_t *bytes, size_t len)
 {
+	struct uet_sim *sim = from->node->sim;
 	struct uet_sim_packet *packet = uet_sim_packet_alloc(
-		from->sim, from->id, to, len + overhead(tss));
+		sim, from->node->id, to->node->id, len + overhead(tss));
 	struct uet_net_prefix prefix;
 
+	packet->from_nic = from - from->node->nics;
+	packet->to_nic = to - to->node->nics;
 	packet->entropy = entropy;
 	prefix = prefix_of(packet);
 	if (!tss) {
@@ -83,7 +86,7 @@ struct uet_sim_packet *frame_protect(const struct uet_sim_node *from,
 	} else if (!uet_tss_seal(
 			   tss, &prefix, 0, &(struct uet_net_piece){bytes, len},
 			   &(struct uet_net_piece){bytes, 0}, packet->bytes)) {
-		uet_sim_fail(from->sim, "a test's packet could not be sealed");
+		uet_sim_fail(sim, "a test's packet could not be sealed");
 	}
 	return packet;
 }

@@ -24,10 +24,10 @@ size_t frame_build(const struct frame *frame, uint8_t bytes[FRAME_MAX_LEN]);
 bool frame_parse(struct frame *frame, const uint8_t *bytes, size_t len);
 
 /* A packet of these bytes under a CRC, or sealed if `tss` is not NULL. */
-struct uet_sim_packet *frame_protect(const struct uet_sim_node *from,
-				     uint32_t to, uint16_t entropy,
-				     struct uet_tss *tss, const uint8_t *bytes,
-				     size_t len);
+struct uet_sim_packet *frame_protect(const struct uet_sim_nic *from,
+				     const struct uet_sim_nic *to,
+				     uint16_t entropy, struct uet_tss *tss,
+				     const uint8_t *bytes, size_t len);
 /* The reverse: gives the length, or 0 if the check fails. */
 size_t frame_expose(const struct uet_sim_packet *packet, struct uet_tss *tss,
 		    uint8_t bytes[FRAME_MAX_LEN]);
