@@ -43,7 +43,10 @@ struct fi_uet_peer_stats {
 	uint64_t silent_ns; /* since its last packet, or FI_UET_NEVER_HEARD */
 };
 
-/* One entropy value towards a peer, counted from that peer's first loss. */
+/*
+ * One entropy value between the two FEPs' first addresses, counted from the
+ * peer's first loss. uet_stat(1) also shows the paths over further NICs.
+ */
 struct fi_uet_path_stats {
 	uint32_t entropy;
 	uint32_t source_port; /* 0 on a queue pair */
@@ -52,9 +55,9 @@ struct fi_uet_path_stats {
 	uint64_t timed_out; /* resent after silence */
 };
 
-/* Called for each peer with no path, then for each of its paths. */
+/* Called for each peer with NULL, then with each of its entropy values. */
 typedef int (*fi_uet_stats_visit)(const struct fi_uet_peer_stats *peer,
-				  const struct fi_uet_path_stats *path,
+				  const struct fi_uet_path_stats *entropy,
 				  void *context);
 
 /*

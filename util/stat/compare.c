@@ -52,31 +52,46 @@ static void subtract_fep(struct uet_fep_row *fep,
 	}
 }
 
+static void subtract_path(struct uet_path_record *path,
+			  const struct uet_peer_row *before)
+{
+	for (size_t i = 0; i < before->path_count; i++) {
+		const struct uet_path_record *old = &before->paths[i];
+
+		if (uet_net_addr_equal(&old->local, &path->local) &&
+		    uet_net_addr_equal(&old->remote, &path->remote))
+			subtract(&path->sent_bytes, old->sent_bytes);
+	}
+}
+
 static void subtract_peer(struct uet_peer_row *peer,
 			  const struct uet_sample *before)
 {
 	const struct uet_peer_row *old =
 		find(peer, before->peers, before->peer_count, sizeof(*old));
 
+	peer->paths = copy(peer->paths, peer->path_count, sizeof(*peer->paths));
 	if (!old)
 		return;
+	for (size_t i = 0; i < peer->path_count; i++)
+		subtract_path(&peer->paths[i], old);
 	subtract(&peer->stats.sent, old->stats.sent);
 	subtract(&peer->stats.resent, old->stats.resent);
 	subtract(&peer->stats.received, old->stats.received);
 	subtract(&peer->stats.ecn_echoes, old->stats.ecn_echoes);
 }
 
-static void subtract_path(struct uet_path_row *path,
-			  const struct uet_sample *before)
+static void subtract_entropy(struct uet_entropy_row *row,
+			     const struct uet_sample *before)
 {
-	const struct uet_path_row *old =
-		find(path, before->paths, before->path_count, sizeof(*old));
+	const struct uet_entropy_row *old = find(
+		row, before->entropies, before->entropy_count, sizeof(*old));
 
 	if (!old)
 		return;
-	subtract(&path->stats.sent, old->stats.sent);
-	subtract(&path->stats.lost, old->stats.lost);
-	subtract(&path->stats.timed_out, old->stats.timed_out);
+	subtract(&row->stats.sent, old->stats.sent);
+	subtract(&row->stats.lost, old->stats.lost);
+	subtract(&row->stats.timed_out, old->stats.timed_out);
 }
 
 void uet_sample_since(struct uet_sample *change, const struct uet_sample *now,
@@ -85,17 +100,18 @@ void uet_sample_since(struct uet_sample *change, const struct uet_sample *now,
 	*change = *now;
 	change->feps = copy(now->feps, now->fep_count, sizeof(*now->feps));
 	change->peers = copy(now->peers, now->peer_count, sizeof(*now->peers));
-	change->paths = copy(now->paths, now->path_count, sizeof(*now->paths));
+	change->entropies = copy(now->entropies, now->entropy_count,
+				 sizeof(*now->entropies));
 	sort(before->peers, before->peer_count, sizeof(*before->peers),
 	     compare_keys);
-	sort(before->paths, before->path_count, sizeof(*before->paths),
-	     compare_keys);
+	sort(before->entropies, before->entropy_count,
+	     sizeof(*before->entropies), compare_keys);
 	for (size_t i = 0; i < change->fep_count; i++)
 		subtract_fep(&change->feps[i], before);
 	for (size_t i = 0; i < change->peer_count; i++)
 		subtract_peer(&change->peers[i], before);
-	for (size_t i = 0; i < change->path_count; i++)
-		subtract_path(&change->paths[i], before);
+	for (size_t i = 0; i < change->entropy_count; i++)
+		subtract_entropy(&change->entropies[i], before);
 }
 
 /*
@@ -121,6 +137,14 @@ static bool is_stuck(const struct fi_uet_peer_stats *peer)
 	       peer->silent_ns > UET_SEC;
 }
 
+static bool has_path_down(const struct uet_peer_row *peer)
+{
+	for (size_t i = 0; i < peer->path_count; i++)
+		if (peer->paths[i].status == UET_STATUS_DOWN)
+			return true;
+	return false;
+}
+
 static int compare_peers(const void *a, const void *b)
 {
 	const struct fi_uet_peer_stats *x =
@@ -129,6 +153,8 @@ static int compare_peers(const void *a, const void *b)
 		&((const struct uet_peer_row *) b)->stats;
 	int order = descending(is_stuck(x), is_stuck(y));
 
+	if (!order)
+		order = descending(has_path_down(a), has_path_down(b));
 	if (!order)
 		order = descending(badness(x->resent, x->sent),
 				   badness(y->resent, y->sent));
@@ -140,12 +166,12 @@ static int compare_peers(const void *a, const void *b)
 	return order ? order : compare_keys(a, b);
 }
 
-static int compare_paths(const void *a, const void *b)
+static int compare_entropies(const void *a, const void *b)
 {
 	const struct fi_uet_path_stats *x =
-		&((const struct uet_path_row *) a)->stats;
+		&((const struct uet_entropy_row *) a)->stats;
 	const struct fi_uet_path_stats *y =
-		&((const struct uet_path_row *) b)->stats;
+		&((const struct uet_entropy_row *) b)->stats;
 	int order = descending(badness(x->lost + x->timed_out, x->sent),
 			       badness(y->lost + y->timed_out, y->sent));
 
@@ -156,6 +182,6 @@ void uet_sample_rank(struct uet_sample *sample)
 {
 	sort(sample->peers, sample->peer_count, sizeof(*sample->peers),
 	     compare_peers);
-	sort(sample->paths, sample->path_count, sizeof(*sample->paths),
-	     compare_paths);
+	sort(sample->entropies, sample->entropy_count,
+	     sizeof(*sample->entropies), compare_entropies);
 }

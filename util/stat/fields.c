@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A peer's figures by name, for JSON and Prometheus. */
+/* The figures of a peer and its paths, as the formats share them. */
 #include "stat/stat.h"
 
 /* clang-format off */
@@ -30,4 +30,21 @@ bool uet_peer_field_read(const struct uet_peer_field *field,
 	if (strstr(field->name, "rtt"))
 		return *value;
 	return *value != FI_UET_NEVER_HEARD;
+}
+
+const char *const uet_status_names[UET_STATUS_COUNT] = {
+	[UET_STATUS_UNTRIED] = "untried",
+	[UET_STATUS_ACTIVE] = "active",
+	[UET_STATUS_STANDBY] = "standby",
+	[UET_STATUS_DOWN] = "down",
+};
+
+double uet_path_share(const struct uet_peer_row *peer,
+		      const struct uet_path_record *path)
+{
+	double all = 0;
+
+	for (size_t i = 0; i < peer->path_count; i++)
+		all += (double) peer->paths[i].sent_bytes;
+	return path->sent_bytes ? (double) path->sent_bytes / all : 0;
 }

@@ -32,10 +32,26 @@ static json_t *pair_object(const struct uet_fep_row *fep,
 			 uet_net_addr_text(&key->peer, peer));
 }
 
+static json_t *path_object(const struct uet_peer_row *peer,
+			   const struct uet_path_record *path)
+{
+	char local[UET_NET_ADDR_TEXT_LEN], remote[UET_NET_ADDR_TEXT_LEN];
+
+	return json_pack("{ss ss ss sb so so sf so}", "local",
+			 uet_net_addr_text(&path->local, local), "remote",
+			 uet_net_addr_text(&path->remote, remote), "state",
+			 uet_status_names[path->status], "mirrored",
+			 path->mirrored, "mtu_bytes", number(path->mtu),
+			 "sent_bytes", number(path->sent_bytes), "share",
+			 uet_path_share(peer, path), "rtt_ns",
+			 path->rtt_ns ? number(path->rtt_ns) : json_null());
+}
+
 static json_t *peer_object(const struct uet_sample *sample,
 			   const struct uet_peer_row *peer)
 {
 	json_t *object = pair_object(&sample->feps[peer->fep], &peer->key);
+	json_t *paths = json_array();
 
 	for (size_t i = 0; i < uet_peer_field_count; i++) {
 		const struct uet_peer_field *field = &uet_peer_fields[i];
@@ -45,20 +61,24 @@ static json_t *peer_object(const struct uet_sample *sample,
 		json_object_set_new(object, field->name,
 				    known ? number(value) : json_null());
 	}
+	for (size_t i = 0; i < peer->path_count; i++)
+		json_array_append_new(paths,
+				      path_object(peer, &peer->paths[i]));
+	json_object_set_new(object, "paths", paths);
 	return object;
 }
 
-static json_t *path_object(const struct uet_sample *sample,
-			   const struct uet_path_row *path)
+static json_t *entropy_object(const struct uet_sample *sample,
+			      const struct uet_entropy_row *row)
 {
-	json_t *object = pair_object(&sample->feps[path->fep], &path->key);
+	json_t *object = pair_object(&sample->feps[row->fep], &row->key);
 
-	json_object_set_new(object, "entropy", number(path->stats.entropy));
+	json_object_set_new(object, "entropy", number(row->stats.entropy));
 	json_object_set_new(object, "source_port",
-			    number(path->stats.source_port));
-	json_object_set_new(object, "sent", number(path->stats.sent));
-	json_object_set_new(object, "lost", number(path->stats.lost));
-	json_object_set_new(object, "timed_out", number(path->stats.timed_out));
+			    number(row->stats.source_port));
+	json_object_set_new(object, "sent", number(row->stats.sent));
+	json_object_set_new(object, "lost", number(row->stats.lost));
+	json_object_set_new(object, "timed_out", number(row->stats.timed_out));
 	return object;
 }
 
@@ -69,24 +89,25 @@ static void *allocate(size_t size)
 
 void uet_print_json(const struct uet_sample *sample)
 {
-	json_t *feps, *peers, *paths, *all;
+	json_t *feps, *peers, *entropies, *all;
 
 	/* So that no call below can leave something out. */
 	json_set_alloc_funcs(allocate, free);
 	feps = json_array();
 	peers = json_array();
-	paths = json_array();
+	entropies = json_array();
 	for (size_t i = 0; i < sample->fep_count; i++)
 		json_array_append_new(feps, fep_object(&sample->feps[i]));
 	for (size_t i = 0; i < sample->peer_count; i++)
 		json_array_append_new(peers,
 				      peer_object(sample, &sample->peers[i]));
-	for (size_t i = 0; i < sample->path_count; i++)
-		json_array_append_new(paths,
-				      path_object(sample, &sample->paths[i]));
+	for (size_t i = 0; i < sample->entropy_count; i++)
+		json_array_append_new(
+			entropies,
+			entropy_object(sample, &sample->entropies[i]));
 	all = json_pack("{so so so}", "feps", feps, "peers", peers, "paths",
-			paths);
-	json_dumpf(all, stdout, JSON_COMPACT);
+			entropies);
+	json_dumpf(all, stdout, JSON_COMPACT | JSON_REAL_PRECISION(4));
 	putchar('\n');
 	json_decref(all);
 }

@@ -80,16 +80,26 @@ static void add_peer(struct uet_sample *sample,
 	sample->peers[sample->peer_count++] = peer;
 }
 
-static void add_path(struct uet_sample *sample,
-		     const struct fi_uet_path_stats *stats)
+static void add_path(struct uet_peer_row *peer,
+		     const struct uet_path_record *path)
+{
+	if (path->status >= UET_STATUS_COUNT)
+		return;
+	peer->paths = grow(peer->paths, peer->path_count, sizeof(*path));
+	peer->paths[peer->path_count++] = *path;
+}
+
+static void add_entropy(struct uet_sample *sample,
+			const struct fi_uet_path_stats *stats)
 {
 	const struct uet_peer_row *peer =
 		&sample->peers[sample->peer_count - 1];
-	struct uet_path_row path = {peer->key, peer->fep, *stats};
+	struct uet_entropy_row row = {peer->key, peer->fep, *stats};
 
-	path.key.entropy = stats->entropy;
-	sample->paths = grow(sample->paths, sample->path_count, sizeof(path));
-	sample->paths[sample->path_count++] = path;
+	row.key.entropy = stats->entropy;
+	sample->entropies =
+		grow(sample->entropies, sample->entropy_count, sizeof(row));
+	sample->entropies[sample->entropy_count++] = row;
 }
 
 void uet_sample_add(struct uet_sample *sample, pid_t pid,
@@ -110,7 +120,10 @@ void uet_sample_add(struct uet_sample *sample, pid_t pid,
 			add_peer(sample, &record.peer);
 			has_peer = true;
 		} else if (record.kind == UET_RECORD_PATH && has_peer) {
-			add_path(sample, &record.path);
+			add_path(&sample->peers[sample->peer_count - 1],
+				 &record.path);
+		} else if (record.kind == UET_RECORD_ENTROPY && has_peer) {
+			add_entropy(sample, &record.entropy);
 		}
 	}
 }
@@ -119,8 +132,10 @@ void uet_sample_free(struct uet_sample *sample)
 {
 	for (size_t i = 0; i < sample->fep_count; i++)
 		free(sample->feps[i].counters);
+	for (size_t i = 0; i < sample->peer_count; i++)
+		free(sample->peers[i].paths);
 	free(sample->feps);
 	free(sample->peers);
-	free(sample->paths);
+	free(sample->entropies);
 	*sample = (struct uet_sample){0};
 }

@@ -31,9 +31,11 @@ struct uet_peer_row {
 	struct uet_row_key key;
 	size_t fep; /* an index into the sample's FEPs */
 	struct fi_uet_peer_stats stats;
+	struct uet_path_record *paths; /* its own; the first is the home path */
+	size_t path_count;
 };
 
-struct uet_path_row {
+struct uet_entropy_row {
 	struct uet_row_key key;
 	size_t fep;
 	struct fi_uet_path_stats stats;
@@ -43,10 +45,10 @@ struct uet_sample {
 	uint64_t taken_ns;
 	struct uet_fep_row *feps;
 	struct uet_peer_row *peers;
-	struct uet_path_row *paths;
+	struct uet_entropy_row *entropies;
 	size_t fep_count;
 	size_t peer_count;
-	size_t path_count;
+	size_t entropy_count;
 };
 
 /* collect.c. `pid` is 0 for all. False, with messages, if some are missing. */
@@ -59,10 +61,10 @@ void uet_sample_add(struct uet_sample *sample, pid_t pid,
 void uet_sample_free(struct uet_sample *sample);
 
 /* compare.c */
-/* What has been counted since `before`, whose peers and paths it reorders. */
+/* What has been counted since `before`, whose rows it reorders. */
 void uet_sample_since(struct uet_sample *change, const struct uet_sample *now,
 		      struct uet_sample *before);
-/* Puts the worst peers and paths first. */
+/* Puts the worst peers and entropy values first. */
 void uet_sample_rank(struct uet_sample *sample);
 
 /* fields.c. A peer's figure, for the formats that list them all. */
@@ -80,8 +82,14 @@ extern const size_t uet_peer_field_count;
 bool uet_peer_field_read(const struct uet_peer_field *field,
 			 const struct uet_peer_row *peer, uint64_t *value);
 
+extern const char *const uet_status_names[UET_STATUS_COUNT];
+
+/* Of the bytes sent to the peer, from 0 to 1. */
+double uet_path_share(const struct uet_peer_row *peer,
+		      const struct uet_path_record *path);
+
 struct uet_table_options {
-	size_t top; /* the most peers, and the most paths */
+	size_t top; /* the most peers, and the most entropy values */
 	bool all_counters;
 };
 

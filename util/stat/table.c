@@ -114,27 +114,59 @@ static void print_peers(const struct uet_sample *sample, size_t top)
 	print_rest(sample->peer_count, top);
 }
 
+static void print_path(const struct uet_fep_row *fep,
+		       const struct uet_peer_row *peer,
+		       const struct uet_path_record *path)
+{
+	char local[UET_NET_ADDR_TEXT_LEN], remote[UET_NET_ADDR_TEXT_LEN];
+
+	put_pair(fep, &peer->key);
+	printf(" %-21s %-21s %5" PRIu32, uet_net_addr_text(&path->local, local),
+	       uet_net_addr_text(&path->remote, remote), path->mtu);
+	put_count(path->sent_bytes);
+	printf(" %6.2f%%", 100 * uet_path_share(peer, path));
+	put_time(path->rtt_ns, path->rtt_ns);
+	printf(" %s%s\n", uet_status_names[path->status],
+	       path->mirrored ? ",mirrored" : "");
+}
+
+/* Those of the peers that are listed, in their order. */
 static void print_paths(const struct uet_sample *sample, size_t top)
+{
+	if (!sample->peer_count)
+		return;
+	printf("\n%7s %-21s %-21s %-21s %5s %7s %7s %7s %s\n", "PID", "PATH TO",
+	       "LOCAL", "REMOTE", "MTU", "BYTES", "CARRIES", "RTT", "STATE");
+	for (size_t i = 0; i < UET_MIN(sample->peer_count, top); i++) {
+		const struct uet_peer_row *peer = &sample->peers[i];
+
+		for (size_t k = 0; k < peer->path_count; k++)
+			print_path(&sample->feps[peer->fep], peer,
+				   &peer->paths[k]);
+	}
+}
+
+static void print_entropies(const struct uet_sample *sample, size_t top)
 {
 	size_t lossy = 0;
 
-	for (size_t i = 0; i < sample->path_count; i++) {
-		const struct uet_path_row *row = &sample->paths[i];
-		const struct fi_uet_path_stats *path = &row->stats;
+	for (size_t i = 0; i < sample->entropy_count; i++) {
+		const struct uet_entropy_row *row = &sample->entropies[i];
+		const struct fi_uet_path_stats *stats = &row->stats;
 
-		if (!(path->lost + path->timed_out) || lossy++ >= top)
+		if (!(stats->lost + stats->timed_out) || lossy++ >= top)
 			continue;
 		if (lossy == 1)
 			printf("\n%7s %-21s %7s %7s %7s %7s %7s %7s\n", "PID",
-			       "PATH TO", "ENTROPY", "PORT", "SENT", "LOST",
+			       "LOSSY TO", "ENTROPY", "PORT", "SENT", "LOST",
 			       "TIMEOUT", "SHARE");
 		put_pair(&sample->feps[row->fep], &row->key);
-		put_count(path->entropy);
-		put_count(path->source_port);
-		put_count(path->sent);
-		put_count(path->lost);
-		put_count(path->timed_out);
-		put_share(path->lost + path->timed_out, path->sent);
+		put_count(stats->entropy);
+		put_count(stats->source_port);
+		put_count(stats->sent);
+		put_count(stats->lost);
+		put_count(stats->timed_out);
+		put_share(stats->lost + stats->timed_out, stats->sent);
 		putchar('\n');
 	}
 	print_rest(lossy, top);
@@ -159,6 +191,7 @@ void uet_print_table(const struct uet_sample *sample,
 	print_feps(sample);
 	print_peers(sample, options->top);
 	print_paths(sample, options->top);
+	print_entropies(sample, options->top);
 	for (size_t i = 0; options->all_counters && i < sample->fep_count; i++)
 		print_counters(&sample->feps[i]);
 }

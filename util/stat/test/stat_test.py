@@ -128,8 +128,8 @@ def files_sent_to(uid: int, name: str) -> int:
         return len(socket.recv_fds(asker, 1, 1)[1])
 
 
-class Paths(StatCase):
-    def test_one_lossy_path_comes_first(self) -> None:
+class EntropyValues(StatCase):
+    def test_those_of_a_lossy_link_come_first(self) -> None:
         self.make_ecmp()
         self.drop("r1", "iifname p2 numgen random mod 100 < 40")
         lossy = self.values_on(2)
@@ -139,7 +139,7 @@ class Paths(StatCase):
             return {path["entropy"] for path in self.view(*on(0))["paths"][: len(lossy)]}
 
         self.wait_until(lambda: worst() == lossy)
-        table = self.expect(0, *on(0), *STAT, "--top", "4").split("PATH TO")[1]
+        table = self.expect(0, *on(0), *STAT, "--top", "4").split("LOSSY TO")[1]
         rows = [row.split() for row in table.splitlines()[1:5]]
         self.assertLessEqual({int(row[2]) for row in rows}, lossy)
         self.assertEqual({int(row[3]) - int(row[2]) for row in rows}, {16384})

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 
 #include "net/ip.h"
+#include "net/port_hdr.h"
+#include "net/verbs/verbs.h"
 #include "runtime/fep.h"
 #include "runtime/stats.h"
 #include "ses/inspect.h"
@@ -43,25 +45,62 @@ static uint16_t source_port(struct uet_net *net,
 	return uet_get_be16(prefix.bytes + prefix.len - UET_UDP_HDR_LEN);
 }
 
-static void put_paths(const struct writer *writer,
-		      const struct uet_peer_view *view)
+static void put_entropies(const struct writer *writer,
+			  const struct uet_peer_view *view)
 {
 	for (uint32_t i = 0; i < view->entropy_count; i++) {
 		const struct uet_entropy_counts *counts =
 			&view->counts->entropies[i];
-		struct fi_uet_path_stats path = {
+		struct fi_uet_path_stats entropy = {
 			.entropy = i,
 			.sent = counts->sent,
 			.lost = counts->lost,
 			.timed_out = counts->timed_out,
 		};
 
-		/* Asking for an unused path's port could open a socket. */
-		if (!path.sent)
+		/* Asking for an unused value's port could open a socket. */
+		if (!entropy.sent)
 			continue;
-		path.source_port = source_port(writer->net, view->addr, i);
-		put(writer->out, UET_RECORD_PATH, &path, sizeof(path));
+		entropy.source_port = source_port(writer->net, view->addr, i);
+		put(writer->out, UET_RECORD_ENTROPY, &entropy, sizeof(entropy));
 	}
+}
+
+/* The bytes of an IP packet that a rail's max_packet_len leaves out. */
+static uint32_t outer_headers_len(const struct uet_net_addr *rail)
+{
+	uint32_t len = UET_UDP_HDR_LEN + (uet_net_addr_is_ipv4(rail)
+						  ? UET_IPV4_HDR_LEN
+						  : UET_IPV6_HDR_LEN);
+
+	if (rail->slot & UET_NET_SLOT_IS_QP)
+		return len + UET_ROCE_UD_OVERHEAD + UET_UD_HDR_LEN;
+	return uet_slot_is_ordinary(rail->slot) ? len : len + UET_PORT_HDR_LEN;
+}
+
+static enum uet_path_status status_of(const struct uet_path_view *path)
+{
+	if (path->state == UET_PATH_LIVE)
+		return path->in_use ? UET_STATUS_ACTIVE : UET_STATUS_STANDBY;
+	return path->state == UET_PATH_DOWN ? UET_STATUS_DOWN
+					    : UET_STATUS_UNTRIED;
+}
+
+static void put_path(const struct writer *writer,
+		     const struct uet_path_view *view)
+{
+	struct uet_path_record path;
+
+	/* Its padding goes to another process. */
+	memset(&path, 0, sizeof(path));
+	path.local = *view->local;
+	path.remote = *view->remote;
+	path.sent_bytes = view->sent_bytes;
+	path.rtt_ns = view->rtt_ns;
+	path.mtu = view->max_packet_len + outer_headers_len(view->local);
+	path.status = status_of(view);
+	path.mirrored = view->mirrored;
+	put(writer->out, UET_RECORD_PATH, &path, sizeof(path));
 }
 
 static void put_peer(struct uet_peer_visitor *visitor,
@@ -91,7 +130,9 @@ static void put_peer(struct uet_peer_visitor *visitor,
 	else
 		peer.port = uet_slot_port(slot);
 	put(writer->out, UET_RECORD_PEER, &peer, sizeof(peer));
-	put_paths(writer, view);
+	for (uint32_t i = 0; i < view->path_count; i++)
+		put_path(writer, &view->paths[i]);
+	put_entropies(writer, view);
 }
 
 void uet_report_write(FILE *out, const struct uet_fep *fep)
@@ -127,8 +168,8 @@ static int visit_records(struct uet_net_piece rest, fi_uet_stats_visit visit,
 		if (record.kind == UET_RECORD_PEER) {
 			peer = record.peer;
 			ret = visit(&peer, NULL, context);
-		} else if (record.kind == UET_RECORD_PATH) {
-			ret = visit(&peer, &record.path, context);
+		} else if (record.kind == UET_RECORD_ENTROPY) {
+			ret = visit(&peer, &record.entropy, context);
 		}
 	}
 	return ret;

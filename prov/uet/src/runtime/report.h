@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A report is a snapshot of a FEP's counters, peers and paths as a run of
- * records. It is written under the engine's lock, so that it can be read
- * without that lock, here or by uet_stat. It never leaves the host.
+ * A report is a snapshot of a FEP's counters and peers, with their paths and
+ * entropy values, as a run of records. It is written under the engine's lock,
+ * so that it can be read without that lock, here or by uet_stat. It never
+ * leaves the host.
  */
 #ifndef UET_RUNTIME_REPORT_H
 #define UET_RUNTIME_REPORT_H
@@ -18,7 +19,28 @@ enum uet_record_kind {
 	UET_RECORD_FEP = 1,
 	UET_RECORD_COUNTER, /* of the last FEP */
 	UET_RECORD_PEER,    /* likewise */
-	UET_RECORD_PATH,    /* of the last peer */
+	UET_RECORD_ENTROPY, /* of the last peer */
+	UET_RECORD_PATH,    /* likewise */
+};
+
+/* What a path is doing, as users are told. */
+enum uet_path_status {
+	UET_STATUS_UNTRIED,
+	UET_STATUS_ACTIVE,
+	UET_STATUS_STANDBY, /* it answers, and is held in reserve */
+	UET_STATUS_DOWN,
+	UET_STATUS_COUNT,
+};
+
+/* One of a FEP's rails and one of a peer's addresses. */
+struct uet_path_record {
+	struct uet_net_addr local;
+	struct uet_net_addr remote;
+	uint64_t sent_bytes;
+	uint64_t rtt_ns;  /* 0 until known */
+	uint32_t mtu;	  /* of IP packets */
+	uint8_t status;	  /* enum uet_path_status */
+	uint8_t mirrored; /* 0 or 1 */
 };
 
 struct uet_record_head {
@@ -38,7 +60,8 @@ struct uet_record {
 			uint64_t value;
 		} counter;
 		struct fi_uet_peer_stats peer;
-		struct fi_uet_path_stats path;
+		struct fi_uet_path_stats entropy;
+		struct uet_path_record path;
 	};
 };
 
