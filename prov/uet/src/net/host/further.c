@@ -51,18 +51,32 @@ static bool kind_suits(const struct uet_iface *iface, bool listed)
 	return iface->kind <= (listed ? UET_IFACE_ROUTED : UET_IFACE_LINK);
 }
 
-static bool suits(const struct uet_iface *iface, const struct uet_iface *home,
-		  const struct uet_iface_list *all, const char *filter)
+/* NULL if it suits, or else what speaks against it. */
+static const char *objection(const struct uet_iface *iface,
+			     const struct uet_iface *home,
+			     const struct uet_iface_list *all,
+			     const char *filter)
 {
 	bool listed = uet_iface_filter_selects(filter);
 
-	if (!same_family(iface, home) || !kind_suits(iface, listed) ||
-	    !uet_iface_passes(filter, iface))
-		return false;
+	if (!uet_iface_passes(filter, iface))
+		return "FI_UET_IFACE does not allow it";
+	if (!same_family(iface, home))
+		return "it has no address of the home's family";
+	if (!kind_suits(iface, true))
+		return "it may reach this host only";
+	if (listed)
+		return NULL;
+	if (!kind_suits(iface, false))
+		return "it is no NIC, and FI_UET_IFACE does not list it";
 	/* An IPv6 address stays tentative while its link has no carrier. */
-	return listed || ((iface->standing == UET_STANDING_STABLE ||
-			   iface->standing == UET_STANDING_TENTATIVE) &&
-			  !faces_outside(iface, all));
+	if (iface->standing != UET_STANDING_STABLE &&
+	    iface->standing != UET_STANDING_TENTATIVE)
+		return "it has no lasting address that other hosts can use";
+	if (faces_outside(iface, all))
+		return "it has a public address, and FI_UET_IFACE does not "
+		       "list it";
+	return NULL;
 }
 
 /* These take their hardware address from the NIC that they lie on. */
@@ -136,7 +150,7 @@ static const struct uet_iface *next_best(const struct uet_iface *home,
 
 		if ((!best || is_better(iface, best, home)) &&
 		    adds_a_nic(iface, home, further) &&
-		    suits(iface, home, all, filter))
+		    !objection(iface, home, all, filter))
 			best = iface;
 	}
 	return best;
@@ -166,6 +180,23 @@ void uet_further_choose(const struct uet_iface *home,
 		*chosen = *best;
 		chosen->bits_per_s = expected_speed(best, home);
 	}
+}
+
+const char *uet_further_why_not(const struct uet_iface *iface,
+				const struct uet_iface *home,
+				const struct uet_iface_list *all,
+				const char *filter,
+				const struct uet_further *further)
+{
+	const char *why = objection(iface, home, all, filter);
+
+	if (why)
+		return why;
+	if (!kind_suits(home, further->listed))
+		return "the home is no NIC";
+	if (!adds_a_nic(iface, home, further))
+		return "it shares a NIC or an address with one that is used";
+	return "FI_UET_RAILS allows no more";
 }
 
 int uet_further_find(struct uet_env *env, const struct uet_iface_query *query,

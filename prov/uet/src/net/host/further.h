@@ -29,6 +29,12 @@ void uet_further_choose(const struct uet_iface *home,
 int uet_further_find(struct uet_env *env, const struct uet_iface_query *query,
 		     const struct uet_iface *home, uint32_t max_rails,
 		     struct uet_further *further);
+/* For people: why uet_further_choose() has left out this one of `all`. */
+const char *uet_further_why_not(const struct uet_iface *iface,
+				const struct uet_iface *home,
+				const struct uet_iface_list *all,
+				const char *filter,
+				const struct uet_further *further);
 /* Whether both have the same addresses, in any order, on the same terms. */
 bool uet_further_equal(const struct uet_further *a,
 		       const struct uet_further *b);
