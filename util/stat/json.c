@@ -37,10 +37,10 @@ static json_t *path_object(const struct uet_peer_row *peer,
 {
 	char local[UET_NET_ADDR_TEXT_LEN], remote[UET_NET_ADDR_TEXT_LEN];
 
-	return json_pack("{ss ss ss sb so so sf so}", "local",
-			 uet_net_addr_text(&path->local, local), "remote",
-			 uet_net_addr_text(&path->remote, remote), "state",
-			 uet_status_names[path->status], "mirrored",
+	return json_pack("{ss ss ss ss sb so so sf so}", "nic", path->iface,
+			 "local", uet_net_addr_text(&path->local, local),
+			 "remote", uet_net_addr_text(&path->remote, remote),
+			 "state", uet_status_names[path->status], "mirrored",
 			 path->mirrored, "mtu_bytes", number(path->mtu),
 			 "sent_bytes", number(path->sent_bytes), "share",
 			 uet_path_share(peer, path), "rtt_ns",

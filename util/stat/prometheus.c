@@ -111,6 +111,7 @@ static void begin_path_series(enum path_metric metric,
 	char text[UET_NET_ADDR_TEXT_LEN];
 
 	begin_series(path_metrics[metric].name, fep, &peer->key.peer);
+	put_label("nic", path->iface);
 	put_label("local", uet_net_addr_text(&path->local, text));
 	put_label("remote", uet_net_addr_text(&path->remote, text));
 }
@@ -120,7 +121,7 @@ static void print_path(enum path_metric metric, const struct uet_fep_row *fep,
 		       const struct uet_path_record *path)
 {
 	if (metric == PATH_STATE) {
-		for (uint8_t status = 0; status < UET_STATUS_COUNT; status++) {
+		for (int status = 0; status < UET_STATUS_COUNT; status++) {
 			begin_path_series(metric, fep, peer, path);
 			put_label("state", uet_status_names[status]);
 			printf("} %d\n", status == path->status);

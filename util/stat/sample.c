@@ -80,13 +80,16 @@ static void add_peer(struct uet_sample *sample,
 	sample->peers[sample->peer_count++] = peer;
 }
 
-static void add_path(struct uet_peer_row *peer,
-		     const struct uet_path_record *path)
+static void add_path(struct uet_peer_row *peer, struct uet_record *record)
 {
-	if (path->status >= UET_STATUS_COUNT)
+	struct uet_path_record path = record->path;
+
+	if (path.status >= UET_STATUS_COUNT)
 		return;
-	peer->paths = grow(peer->paths, peer->path_count, sizeof(*path));
-	peer->paths[peer->path_count++] = *path;
+	record->path.iface[sizeof(path.iface) - 1] = '\0';
+	uet_tool_copy_text(path.iface, sizeof(path.iface), record->path.iface);
+	peer->paths = grow(peer->paths, peer->path_count, sizeof(path));
+	peer->paths[peer->path_count++] = path;
 }
 
 static void add_entropy(struct uet_sample *sample,
@@ -121,7 +124,7 @@ void uet_sample_add(struct uet_sample *sample, pid_t pid,
 			has_peer = true;
 		} else if (record.kind == UET_RECORD_PATH && has_peer) {
 			add_path(&sample->peers[sample->peer_count - 1],
-				 &record.path);
+				 &record);
 		} else if (record.kind == UET_RECORD_ENTROPY && has_peer) {
 			add_entropy(sample, &record.entropy);
 		}

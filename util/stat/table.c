@@ -118,10 +118,10 @@ static void print_path(const struct uet_fep_row *fep,
 		       const struct uet_peer_row *peer,
 		       const struct uet_path_record *path)
 {
-	char local[UET_NET_ADDR_TEXT_LEN], remote[UET_NET_ADDR_TEXT_LEN];
+	char remote[UET_NET_ADDR_TEXT_LEN];
 
 	put_pair(fep, &peer->key);
-	printf(" %-21s %-21s %5" PRIu32, uet_net_addr_text(&path->local, local),
+	printf(" %-10s %-21s %5" PRIu32, path->iface,
 	       uet_net_addr_text(&path->remote, remote), path->mtu);
 	put_count(path->sent_bytes);
 	printf(" %6.2f%%", 100 * uet_path_share(peer, path));
@@ -135,8 +135,8 @@ static void print_paths(const struct uet_sample *sample, size_t top)
 {
 	if (!sample->peer_count)
 		return;
-	printf("\n%7s %-21s %-21s %-21s %5s %7s %7s %7s %s\n", "PID", "PATH TO",
-	       "LOCAL", "REMOTE", "MTU", "BYTES", "CARRIES", "RTT", "STATE");
+	printf("\n%7s %-21s %-10s %-21s %5s %7s %7s %7s %s\n", "PID", "PATH TO",
+	       "NIC", "REMOTE", "MTU", "BYTES", "CARRIES", "RTT", "STATE");
 	for (size_t i = 0; i < UET_MIN(sample->peer_count, top); i++) {
 		const struct uet_peer_row *peer = &sample->peers[i];
 

@@ -16,7 +16,7 @@
 struct writer {
 	struct uet_peer_visitor visitor;
 	FILE *out;
-	struct uet_net *net;
+	const struct uet_rails *rails;
 	uint64_t now_ns;
 };
 
@@ -61,7 +61,8 @@ static void put_entropies(const struct writer *writer,
 		/* Asking for an unused value's port could open a socket. */
 		if (!entropy.sent)
 			continue;
-		entropy.source_port = source_port(writer->net, view->addr, i);
+		entropy.source_port =
+			source_port(writer->rails->nets[0], view->addr, i);
 		put(writer->out, UET_RECORD_ENTROPY, &entropy, sizeof(entropy));
 	}
 }
@@ -86,6 +87,15 @@ static enum uet_path_status status_of(const struct uet_path_view *path)
 					    : UET_STATUS_UNTRIED;
 }
 
+static const char *iface_with(const struct uet_rails *rails,
+			      const struct uet_net_addr *local)
+{
+	for (uint32_t i = 0; i < rails->count; i++)
+		if (uet_net_addr_equal(&rails->nets[i]->addr, local))
+			return rails->ifaces[i]->name;
+	return "-";
+}
+
 static void put_path(const struct writer *writer,
 		     const struct uet_path_view *view)
 {
@@ -95,6 +105,8 @@ static void put_path(const struct writer *writer,
 	memset(&path, 0, sizeof(path));
 	path.local = *view->local;
 	path.remote = *view->remote;
+	snprintf(path.iface, sizeof(path.iface), "%s",
+		 iface_with(writer->rails, view->local));
 	path.sent_bytes = view->sent_bytes;
 	path.rtt_ns = view->rtt_ns;
 	path.mtu = view->max_packet_len + outer_headers_len(view->local);
@@ -137,7 +149,8 @@ static void put_peer(struct uet_peer_visitor *visitor,
 
 void uet_report_write(FILE *out, const struct uet_fep *fep)
 {
-	struct writer writer = {{put_peer}, out, fep->net, uet_system_now_ns()};
+	struct writer writer = {
+		{put_peer}, out, &fep->rails, uet_system_now_ns()};
 	struct uet_record record;
 
 	UET_ASSERT(uet_engine_is_locked(fep->engine));

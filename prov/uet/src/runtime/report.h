@@ -36,6 +36,7 @@ enum uet_path_status {
 struct uet_path_record {
 	struct uet_net_addr local;
 	struct uet_net_addr remote;
+	char iface[UET_IFACE_NAME_LEN]; /* that has `local` */
 	uint64_t sent_bytes;
 	uint64_t rtt_ns;  /* 0 until known */
 	uint32_t mtu;	  /* of IP packets */
