@@ -12,6 +12,7 @@ from pathlib import Path
 SRCDIR = Path(__file__).resolve().parents[2]
 NETLAB = str(SRCDIR / "fabtests/lab/netlab")
 HOST0, HOST1 = "10.10.0.1", "10.11.1.1"  # of `netlab ecmp`
+PAIR_HOST1 = "10.10.0.2"  # of `netlab pair`
 PATIENCE_S = 60
 
 
@@ -21,6 +22,10 @@ def tool(name: str) -> str:
 
 def on(host: int | str) -> list[str]:
     return [NETLAB, "exec", str(host), "env", "FI_UET_IFACE=eth0"]
+
+
+def on_all_nics(host: int) -> list[str]:
+    return [NETLAB, "exec", str(host), "env", "-u", "FI_UET_IFACE"]
 
 
 def run(*command: str, **variables: str) -> "subprocess.CompletedProcess[str]":
@@ -52,9 +57,28 @@ class LabCase(unittest.TestCase):
         self.addCleanup(run, NETLAB, "down")
         self.expect(0, NETLAB, "ecmp")
 
-    def drop(self, router: str, match: str) -> None:
+    def make_pair(self, nics: int) -> None:
+        """Hosts 0 and 1, whose ethN are joined and have 10.10.N.1 and 10.10.N.2."""
+        self.addCleanup(run, NETLAB, "down")
+        self.expect(0, NETLAB, "pair")
+        for nic in range(1, nics):
+            self.join(f"eth{nic}", f"10.10.{nic}.1/24", f"10.10.{nic}.2/24")
+
+    def join(self, device: str, *addresses: str, far_index: int = 0) -> None:
+        """Gives hosts 0 and 1 a further cable, with these addresses at its ends."""
+        index = f"index {far_index}" if far_index else ""
+        self.ip(0, f"link add {device} type veth peer name {device} {index} netns netlab-h1")
+        for host, address in enumerate(addresses):
+            self.expect(0, *on(host), "ethtool", "-K", device, "tx-udp-segmentation", "off")
+            self.ip(host, f"address add {address} dev {device}", f"link set {device} up")
+        self.wait_until(lambda: all("state UP" in self.ip(host, f"link show {device}") for host in (0, 1)))
+
+    def ip(self, host: int, *commands: str) -> str:
+        return "".join(self.expect(0, *on(host), "ip", *command.split()) for command in commands)
+
+    def drop(self, node: int | str, match: str) -> None:
         chain = "add chain ip bad c { type filter hook prerouting priority -450; }"
-        self.expect(0, *on(router), "nft", f"add table ip bad; {chain}; add rule ip bad c {match} drop")
+        self.expect(0, *on(node), "nft", f"add table ip bad; {chain}; add rule ip bad c {match} drop")
 
     def values_on(self, path: int, back: bool = False) -> set[int]:
         """The entropy values of a first FEP that the routers hash onto that path."""

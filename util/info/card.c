@@ -5,6 +5,7 @@
 #include <rdma/fabric.h>
 
 #include "info/host.h"
+#include "net/host/further.h"
 #include "net/ip.h"
 
 #ifdef HAVE_IBVERBS
@@ -83,6 +84,83 @@ static void print_iface(const struct uet_iface *iface)
 	putchar('\n');
 }
 
+static void print_use(const struct uet_iface *iface, const char *use,
+		      const char *why)
+{
+	char ip[INET6_ADDRSTRLEN];
+
+	put_cell(iface->name, 12);
+	put_cell(uet_ip_text(iface->ip, ip), 16);
+	printf("%s%s\n", use, why);
+}
+
+static bool has_name(const struct uet_iface *ifaces, size_t count,
+		     const char *name)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!strcmp(ifaces[i].name, name))
+			return true;
+	return false;
+}
+
+/* Whether it is the address by which its interface is judged. */
+static bool speaks_for_iface(const struct uet_iface *iface,
+			     const struct uet_iface *home,
+			     const struct uet_iface_list *all)
+{
+	const struct uet_iface *first = NULL;
+
+	for (size_t i = 0; i < all->count; i++) {
+		const struct uet_iface *other = &all->ifaces[i];
+
+		if (strcmp(other->name, iface->name) != 0)
+			continue;
+		if (uet_ip_family(other->ip) == uet_ip_family(home->ip))
+			return other == iface;
+		if (!first)
+			first = other;
+	}
+	return first == iface;
+}
+
+/* The NICs of an endpoint that names none, and why it takes no others. */
+static int print_rails(struct uet_host *host, const struct uet_iface *home)
+{
+	struct uet_iface_query query = uet_host_query(host);
+	uint32_t max_rails = uet_host_max_rails(host);
+	struct uet_further further;
+	struct uet_iface_list all;
+	int error = uet_iface_list_all(&host->env, query.backend, &all);
+
+	if (error)
+		return error;
+	uet_further_choose(home, &all, query.filter, max_rails, &further);
+	printf("\n%-12s %-16s %s\n", "INTERFACE", "ADDRESS",
+	       "USE BY AN ENDPOINT");
+	print_use(home, "home", "");
+	for (uint32_t i = 0; i < further.count; i++)
+		print_use(&further.ifaces[i], "further",
+			  further.ifaces[i].link_up ? ""
+						    : ", once its link is up");
+	for (size_t i = 0; i < all.count; i++) {
+		const struct uet_iface *iface = &all.ifaces[i];
+
+		if (iface->kind == UET_IFACE_LOOPBACK ||
+		    has_name(home, 1, iface->name) ||
+		    has_name(further.ifaces, further.count, iface->name) ||
+		    !speaks_for_iface(iface, home, &all))
+			continue;
+		print_use(iface, "left out: ",
+			  host->params.fep.strict
+				  ? "strict mode stays on one address"
+				  : uet_further_why_not(iface, home, &all,
+							query.filter,
+							&further));
+	}
+	uet_free(&host->env, all.ifaces);
+	return 0;
+}
+
 static bool print_ifaces(struct uet_host *host)
 {
 	struct uet_iface_query query = uet_host_query(host);
@@ -98,8 +176,11 @@ static bool print_ifaces(struct uet_host *host)
 	       "DRIVER");
 	for (size_t i = 0; i < list.count; i++)
 		print_iface(&list.ifaces[i]);
+	error = print_rails(host, &list.ifaces[0]);
+	if (error)
+		uet_tool_error(&uet_info_tool, "%s", uet_host_why(host, error));
 	uet_free(&host->env, list.ifaces);
-	return true;
+	return !error;
 }
 
 static void print_settings(const struct uet_params *params)

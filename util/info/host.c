@@ -45,6 +45,11 @@ struct uet_iface_query uet_host_query(const struct uet_host *host)
 	};
 }
 
+uint32_t uet_host_max_rails(const struct uet_host *host)
+{
+	return host->params.fep.strict ? 1 : host->params.rails;
+}
+
 static bool ask_ethtool(const struct uet_iface *iface, void *command)
 {
 	struct ifreq request = {.ifr_data = command};

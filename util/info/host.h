@@ -30,6 +30,8 @@ void uet_host_init(struct uet_host *host);
 /* The last warning, or else the text of a negative errno. */
 const char *uet_host_why(const struct uet_host *host, int error);
 struct uet_iface_query uet_host_query(const struct uet_host *host);
+/* The most NICs that an endpoint uses, its home included. */
+uint32_t uet_host_max_rails(const struct uet_host *host);
 enum uet_offload uet_host_offload(const struct uet_iface *iface,
 				  const char *feature);
 /* Whether libfabric loads the provider. */

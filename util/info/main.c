@@ -7,7 +7,7 @@ static const char help[] =
 "Usage: uet_info                    capabilities, interfaces, settings\n"
 "       uet_info --check            find what will hurt a job here\n"
 "       uet_info --listen [OPTION]  wait for one path test\n"
-"       uet_info [OPTION] HOST      test the paths to a host that listens\n"
+"       uet_info [OPTION] HOST      test each path to a host that listens\n"
 "\n"
 "  -c, --check\n"
 "  -l, --listen\n"
@@ -103,7 +103,7 @@ static int run(const struct options *options)
 	if (options->listen)
 		return uet_info_listen(&host, &options->path);
 	if (options->path.peer)
-		return uet_info_measure(&host, &options->path);
+		return uet_info_call(&host, &options->path);
 	return uet_info_card(&host);
 }
 

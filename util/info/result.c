@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Prints the figures of one path, and names its flawed entropy values. */
 #include "info/result.h"
 
 #include <inttypes.h>
@@ -32,14 +33,14 @@ static int compare_times(const void *a, const void *b)
 }
 
 /* The lower quartile of the shortest round trips: half may be slow. */
-static uint64_t usual_ns(const struct uet_path_result *result)
+uint64_t uet_path_result_usual_ns(const struct uet_path_result *result)
 {
 	uint64_t times[UET_BLOCK_PORTS] = {0};
 	size_t count = 0;
 
 	for (size_t i = 0; i < result->entropy_count; i++)
-		if (result->paths[i].answered)
-			times[count++] = result->paths[i].least_ns;
+		if (result->entropies[i].answered)
+			times[count++] = result->entropies[i].least_ns;
 	qsort(times, count, sizeof(*times), compare_times);
 	return times[count / 4];
 }
@@ -49,21 +50,21 @@ static uint32_t shortfall(uint32_t part, uint32_t whole)
 	return whole - UET_MIN(part, whole);
 }
 
-static bool has_flaw(const struct uet_path_figures *path, enum flaw flaw,
+static bool has_flaw(const struct uet_entropy_figures *value, enum flaw flaw,
 		     uint64_t slow_ns)
 {
 	switch (flaw) {
 	case FLAW_DEAD:
-		return !path->arrived && !path->passes_small;
+		return !value->arrived && !value->passes_small;
 	case FLAW_NARROW:
-		return !path->arrived && path->passes_small;
+		return !value->arrived && value->passes_small;
 	case FLAW_LOSSY:
-		return path->arrived && path->arrived < path->sent;
+		return value->arrived && value->arrived < value->sent;
 	case FLAW_LOSSY_BACK:
-		return path->answered < UET_MIN(path->arrived, path->sent);
+		return value->answered < UET_MIN(value->arrived, value->sent);
 	default:
 		/* Fewer answers may all have met a busy host. */
-		return path->answered >= 8 && path->least_ns > slow_ns;
+		return value->answered >= 8 && value->least_ns > slow_ns;
 	}
 }
 
@@ -72,18 +73,18 @@ static void print_figures(const struct uet_path_result *result)
 	printf("\n%7s %6s %6s %6s %9s %9s %9s %9s\n", "ENTROPY", "PORT", "SENT",
 	       "LOST", "LOST-BACK", "LEAST-US", "MEAN-US", "MOST-US");
 	for (uint32_t i = 0; i < result->entropy_count; i++) {
-		const struct uet_path_figures *path = &result->paths[i];
+		const struct uet_entropy_figures *value = &result->entropies[i];
 
 		printf("%7u %6u %6u %6u %9u", i,
-		       uet_slot_block(result->self.slot) + i, path->sent,
-		       shortfall(path->arrived, path->sent),
-		       shortfall(path->answered,
-				 UET_MIN(path->arrived, path->sent)));
-		if (path->answered)
+		       uet_slot_block(result->self.slot) + i, value->sent,
+		       shortfall(value->arrived, value->sent),
+		       shortfall(value->answered,
+				 UET_MIN(value->arrived, value->sent)));
+		if (value->answered)
 			printf(" %9.1f %9.1f %9.1f\n",
-			       (double) path->least_ns / 1e3,
-			       (double) path->sum_ns / path->answered / 1e3,
-			       (double) path->most_ns / 1e3);
+			       (double) value->least_ns / 1e3,
+			       (double) value->sum_ns / value->answered / 1e3,
+			       (double) value->most_ns / 1e3);
 		else
 			printf(" %9s %9s %9s\n", "-", "-", "-");
 	}
@@ -100,7 +101,7 @@ static uint32_t print_flaw(const struct uet_path_result *result, enum flaw flaw,
 	uint32_t count = 0;
 
 	for (uint32_t i = 0; i < result->entropy_count; i++) {
-		if (!has_flaw(&result->paths[i], flaw, slow_ns))
+		if (!has_flaw(&result->entropies[i], flaw, slow_ns))
 			continue;
 		if (!count++)
 			printf("%s: entropy", flaw_names[flaw]);
@@ -122,15 +123,22 @@ static bool print_mtu(const struct uet_path_result *result)
 
 	if (result->path_mtu >= ends)
 		return true;
-	printf("The path carries %u bytes, but the hosts would send %u.\n"
-	       "  Raise the switches' MTU, or set FI_UET_MTU=%u.\n",
-	       result->path_mtu, ends, result->path_mtu);
-	return false;
+	printf("The path carries %u bytes, but the hosts could send %u.\n",
+	       result->path_mtu, ends);
+	if (result->follows_mtu)
+		puts("  A job finds that out by itself. Raise the switches' "
+		     "MTU for more speed.");
+	else
+		printf("  Strict mode does not find that out: raise the "
+		       "switches' MTU, or set FI_UET_MTU=%u.\n",
+		       result->path_mtu);
+	return result->follows_mtu;
 }
 
 bool uet_path_result_print(const struct uet_path_result *result)
 {
-	uint64_t slow_ns = 2 * usual_ns(result) + SLOW_MARGIN_NS;
+	uint64_t slow_ns =
+		2 * uet_path_result_usual_ns(result) + SLOW_MARGIN_NS;
 	char self[UET_NET_ADDR_TEXT_LEN], peer[UET_NET_ADDR_TEXT_LEN];
 	bool sound;
 

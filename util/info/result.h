@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the path test found. */
+/* What the test of one path found. */
 #ifndef UET_INFO_RESULT_H
 #define UET_INFO_RESULT_H
 
 #include "info/ping.h"
 
-struct uet_path_figures {
+struct uet_entropy_figures {
 	uint32_t sent;
 	uint32_t arrived; /* by the listener's count */
 	uint32_t answered;
@@ -23,10 +23,13 @@ struct uet_path_result {
 	uint32_t peer_mtu;
 	uint32_t path_mtu;
 	uint32_t probe_len;
+	bool follows_mtu;	/* a job would find the path's MTU by itself */
 	uint32_t entropy_count; /* a power of two */
-	struct uet_path_figures paths[UET_BLOCK_PORTS];
+	struct uet_entropy_figures entropies[UET_BLOCK_PORTS];
 };
 
+/* The round trip of the faster entropy values; 0 if none has one. */
+uint64_t uet_path_result_usual_ns(const struct uet_path_result *result);
 /* Prints the figures and names what is wrong. False if anything is. */
 bool uet_path_result_print(const struct uet_path_result *result);
 

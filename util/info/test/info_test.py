@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "common"))
-from lab_case import HOST1, PATIENCE_S, LabCase, main, on, run, tool
+from lab_case import HOST1, PAIR_HOST1, PATIENCE_S, LabCase, main, on, on_all_nics, run, tool
 
 INFO = tool("info")
 
@@ -24,6 +24,28 @@ class Card(LabCase):
         self.assertRegex(card, r"\nFI_UET_CC +default +nscc\n")
         self.assertRegex(card, r"\nlo +127\.0\.0\.1 +up +65536 ")
         self.assertIn("loaded by libfabric", card)
+
+    def test_further_nics(self) -> None:
+        def uses(*variables: str) -> dict[str, str]:
+            card = self.expect(0, *on_all_nics(0), *variables, INFO)
+            rows = card.split("USE BY AN ENDPOINT\n")[1].split("\n\n")[0].splitlines()
+            return {name: use for name, _, use in (row.split(maxsplit=2) for row in rows)}
+
+        self.make_pair(3)
+        self.join("eth3", "203.0.113.1/24", "203.0.113.2/24")
+        self.ip(0, "address add 10.9.9.9/32 dev lo")
+        self.ip(1, "link set eth2 down")
+        self.wait_until(lambda: "state UP" not in self.ip(0, "link show eth2"))
+        found = uses()
+        self.assertEqual(list(found), ["eth0", "eth1", "eth2", "eth3", "lo"])
+        self.assertEqual(list(found.values())[:3], ["home", "further", "further, once its link is up"])
+        self.assertRegex(found["eth3"], "^left out: .*public")
+        self.assertRegex(found["lo"], "^left out: it is no NIC")
+        self.assertRegex(uses("FI_UET_RAILS=1")["eth1"], "^left out: .*FI_UET_RAILS")
+        self.assertRegex(uses("FI_UET_STRICT=1")["eth1"], "^left out: strict")
+        found = uses("FI_UET_IFACE=eth0,eth3")
+        self.assertRegex(found["eth1"], "^left out: FI_UET_IFACE")
+        self.assertEqual(found["eth3"], "further")
 
     def test_text_cannot_steer_the_terminal(self) -> None:
         self.assertIn("lo,\\x1b[2J", self.expect(0, INFO, FI_UET_IFACE="lo,\x1b[2J"))
@@ -83,13 +105,15 @@ class Check(LabCase):
             self.expect_fault("world-readable", "only you", FI_UET_TSS_KEY_FILE=key)
 
 
-class Paths(LabCase):
+class PathCase(LabCase):
     def listen(self, *before: str) -> "subprocess.Popen[str]":
         listener = self.start([*before, INFO, "--listen"])
         assert listener.stdout
         self.assertIn("uet_info --port 4793 ", listener.stdout.readline())
         return listener
 
+
+class OnePath(PathCase):
     def measure(self) -> str:
         self.listen(*on(1))
         return self.expect(1, *on(0), INFO, "--count", "32", HOST1)
@@ -122,9 +146,19 @@ class Paths(LabCase):
         self.drop("r0", "meta length > 1403")
         self.drop("r0", "iifname p3")
         report = self.measure()
-        self.assertIn("set FI_UET_MTU=1403.", report)
+        self.assertIn("The path carries 1403 bytes", report)
         self.assertEqual(self.named(report, "Lossy on the way back"), self.values_on(3, back=True), report)
         self.assertEqual(self.named(report, "Lossy") | self.named(report, "Dead"), set(), report)
+
+    def test_a_narrow_path_is_a_fault_in_strict_mode_only(self) -> None:
+        self.make_pair(1)
+        self.drop(1, "meta length > 1484")
+        self.listen(*on(1))
+        report = self.expect(0, *on(0), INFO, "-n", "1", PAIR_HOST1)
+        self.assertIn("The path carries 1484 bytes", report)
+        self.assertNotIn("FI_UET_", report)
+        self.listen(*on(1), "FI_UET_STRICT=1")
+        self.assertIn("set FI_UET_MTU=1484.", self.expect(1, *on(0), INFO, "-n", "1", PAIR_HOST1, FI_UET_STRICT="1"))
 
     def test_a_stranger_gets_only_greetings(self) -> None:
         with socket.socket(type=socket.SOCK_DGRAM) as stranger:
@@ -138,6 +172,51 @@ class Paths(LabCase):
         self.assertIn("port closed", self.expect(1, INFO, "-w", "300ms", "-P", "4800", "127.0.0.1"))
         self.assertIn("this host", self.expect(1, INFO, "127.0.0.1"))
         self.assertIn("no uet_info called", self.expect(1, INFO, "--listen", "--wait", "50ms"))
+
+
+class Pairs(PathCase):
+    def results(self, status: int, *variables: str) -> dict[tuple[str, str], str]:
+        """The MTU and the result for each pair of addresses."""
+        listener = self.listen(*on_all_nics(1))
+        report = self.expect(status, *on_all_nics(0), *variables, INFO, "--count", "2", PAIR_HOST1)
+        self.assertEqual(listener.wait(PATIENCE_S), 0)
+        rows = [row.split(maxsplit=6) for row in report.split(" RESULT\n")[1].splitlines()]
+        self.assertEqual([row[5] != "-" and float(row[5]) > 0 for row in rows], [row[4] != "-" for row in rows])
+        return {(row[1], row[3]): f"{row[4]} {row[6]}" for row in rows}
+
+    def test_each_pair_has_its_own_mtu(self) -> None:
+        self.make_pair(2)
+        self.ip(1, "link set eth1 mtu 1300")
+        self.assertEqual(
+            self.results(0), {("10.10.0.1", "10.10.0.2"): "1500 sound", ("10.10.1.1", "10.10.1.2"): "1300 sound"}
+        )
+
+    def test_the_pair_that_fails_is_named(self) -> None:
+        self.make_pair(5)
+        self.drop(1, "iifname eth1")
+        self.ip(0, "link set eth2 down")
+        self.drop(1, "iifname eth3 udp sport & 63 == 9")
+        self.assertEqual(
+            {own: result for (own, _), result in self.results(1).items()},
+            {
+                "10.10.0.1": "1500 sound",
+                "10.10.1.1": "- FAILED: no answer",
+                "10.10.2.1": "- FAILED: the link is down on this host",
+                "10.10.3.1": "1500 FAILED: it has the flaws named above",
+                "10.10.4.1": "1500 sound",
+            },
+        )
+
+    def test_networks_that_are_kept_apart_are_no_fault(self) -> None:
+        self.make_pair(1)
+        self.join("eth1", "10.20.0.1/24", "10.21.0.1/24")
+        self.assertEqual(self.results(0)["10.20.0.1", "10.21.0.1"], "- not used, as no route joins them")
+
+    def test_one_rail_tests_one_pair(self) -> None:
+        self.make_pair(2)
+        self.drop(1, "iifname eth1")
+        self.listen(*on(1))
+        self.assertNotIn("eth1", self.expect(0, *on_all_nics(0), "FI_UET_RAILS=1", INFO, "-n", "1", PAIR_HOST1))
 
 
 if __name__ == "__main__":
