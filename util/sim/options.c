@@ -23,8 +23,8 @@ static const char help[] =
 "  --rate GBPS         of every link (100)\n"
 "  --delay TIME        of every link (1us)\n"
 "  --top-delay TIME    of the links to the highest tier (--delay)\n"
-"  --queue SIZE        of a port (one BDP; five with --no-trim)\n"
-"  --no-trim           full queues drop packets\n"
+"  --queue SIZE        of a port (five BDPs; one with --trim)\n"
+"  --trim, --no-trim   full queues trim packets, or drop them (the default)\n"
 "  --no-ecn            switches mark nothing\n"
 "  --loss PERCENT      of data packets, on the last hop\n"
 "  --slow LINKS,GBPS   such as spine0-leaf,25\n"
@@ -40,10 +40,10 @@ static const char help[] =
 "Transport:\n"
 "  --cc NAME           nscc (the default), rccc or both\n"
 "  --paths NAME        single, oblivious, reps or auto (the default)\n"
-"  --entropies N       entropy values (256)\n"
-"  --burst N           most packets in a row under one of them (1)\n"
-"  --real-timers       the provider's timer floors, not scaled to the fabric\n"
-"  --spec              congestion control exactly as specified\n"
+"  --entropies N       entropy values (64)\n"
+"  --burst N           most packets in a row under one of them (64, or 65 kB)\n"
+"  --spec              congestion control exactly as specified, and htsim's\n"
+"                      defaults: --trim --entropies 256 --burst 1\n"
 "  --roce              a baseline: one path, go-back-N, no trimming\n"
 "Run:\n"
 "  --seed N            of hashes, entropy values and marks (1)\n"
@@ -60,9 +60,9 @@ const struct uet_tool uet_sim_tool = {"uet_sim", help};
 /* clang-format off */
 enum {
 	OPT_FAT_TREE = 256, OPT_OVERSUBSCRIBE, OPT_LEAF_SPINE, OPT_RATE,
-	OPT_DELAY, OPT_TOP_DELAY, OPT_QUEUE, OPT_NO_TRIM, OPT_NO_ECN, OPT_LOSS,
-	OPT_SLOW, OPT_DEAD, OPT_MATRIX, OPT_PATTERN, OPT_RANKS, OPT_SIZE,
-	OPT_CC, OPT_PATHS, OPT_ENTROPIES, OPT_BURST, OPT_REAL_TIMERS, OPT_SPEC,
+	OPT_DELAY, OPT_TOP_DELAY, OPT_QUEUE, OPT_TRIM, OPT_NO_TRIM, OPT_NO_ECN,
+	OPT_LOSS, OPT_SLOW, OPT_DEAD, OPT_MATRIX, OPT_PATTERN, OPT_RANKS, OPT_SIZE,
+	OPT_CC, OPT_PATHS, OPT_ENTROPIES, OPT_BURST, OPT_SPEC,
 	OPT_ROCE, OPT_SEED, OPT_LIMIT, OPT_SERIES, OPT_INTERVAL, OPT_JSON,
 	OPT_END,
 };
@@ -77,6 +77,7 @@ static const struct option longs[] = {
 	{"delay", required_argument, NULL, OPT_DELAY},
 	{"top-delay", required_argument, NULL, OPT_TOP_DELAY},
 	{"queue", required_argument, NULL, OPT_QUEUE},
+	{"trim", no_argument, NULL, OPT_TRIM},
 	{"no-trim", no_argument, NULL, OPT_NO_TRIM},
 	{"no-ecn", no_argument, NULL, OPT_NO_ECN},
 	{"loss", required_argument, NULL, OPT_LOSS},
@@ -90,7 +91,6 @@ static const struct option longs[] = {
 	{"paths", required_argument, NULL, OPT_PATHS},
 	{"entropies", required_argument, NULL, OPT_ENTROPIES},
 	{"burst", required_argument, NULL, OPT_BURST},
-	{"real-timers", no_argument, NULL, OPT_REAL_TIMERS},
 	{"spec", no_argument, NULL, OPT_SPEC},
 	{"roce", no_argument, NULL, OPT_ROCE},
 	{"seed", required_argument, NULL, OPT_SEED},
@@ -329,6 +329,7 @@ static void read_fabric(struct uet_fabric_config *fabric,
 		get_ps(given(all, OPT_TOP_DELAY), fabric->delay_ps);
 	fabric->queue_bytes = get_bytes(given(all, OPT_QUEUE), 0);
 	fabric->trims =
+		(given(all, OPT_TRIM).text || given(all, OPT_SPEC).text) &&
 		!given(all, OPT_NO_TRIM).text && !given(all, OPT_ROCE).text;
 	fabric->marks = !given(all, OPT_NO_ECN).text;
 }
@@ -340,6 +341,8 @@ static void read_job(struct uet_job_config *job, const struct given *all)
 					    "auto"};
 
 	uet_job_config_default(job);
+	if (given(all, OPT_SPEC).text)
+		uet_job_config_as_specified(job);
 	job->cc_row = get_word(given(all, OPT_CC), ccs, UET_COUNT_OF(ccs),
 			       job->cc_row);
 	job->paths = get_word(given(all, OPT_PATHS), paths, UET_COUNT_OF(paths),
@@ -349,8 +352,6 @@ static void read_job(struct uet_job_config *job, const struct given *all)
 	job->burst_packets =
 		get_number(given(all, OPT_BURST), 1, UET_NET_MAX_BURST_PACKETS,
 			   job->burst_packets);
-	job->real_timers = given(all, OPT_REAL_TIMERS).text;
-	job->as_specified = given(all, OPT_SPEC).text;
 	job->go_back_n = given(all, OPT_ROCE).text;
 }
 
@@ -397,6 +398,8 @@ void uet_sim_options_parse(struct uet_sim_options *options, int argc,
 	exclude(&all, OPT_MATRIX, OPT_RANKS);
 	exclude(&all, OPT_MATRIX, OPT_SIZE);
 	exclude(&all, OPT_ROCE, OPT_PATHS);
+	exclude(&all, OPT_ROCE, OPT_TRIM);
+	exclude(&all, OPT_TRIM, OPT_NO_TRIM);
 	read_fabric(&options->fabric, &all);
 	read_job(&options->job, &all);
 	read_run(options, &all);

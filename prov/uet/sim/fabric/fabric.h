@@ -110,7 +110,7 @@ struct uet_fabric_fault {
 	uint64_t until_ps;
 };
 
-/* 100 Gb/s, 1 us a link, ECN and trimming; no shape yet. */
+/* 100 Gb/s, 1 us a link, ECN and no trimming; no shape yet. */
 void uet_fabric_config_default(struct uet_fabric_config *config);
 void uet_fabric_config_fat_tree(struct uet_fabric_config *config, uint32_t k,
 				uint32_t oversubscription);

@@ -14,19 +14,26 @@
 #define WRITES_AHEAD 2
 /* The targets' memory is a device that counts bytes and keeps none. */
 #define COUNTING_DEVICE 1
-/* A first packet may meet a full queue, which holds up to five round trips. */
-#define FIRST_PROBE_RTTS 8
 
 void uet_job_config_default(struct uet_job_config *config)
 {
-	struct uet_cms_config cms;
+	struct uet_sim_node_config node;
+	struct uet_pds_config pds;
 
-	uet_cms_config_default(&cms);
+	uet_sim_node_config_default(&node);
+	uet_pds_config_default(&pds);
 	*config = (struct uet_job_config){
-		.paths = cms.paths,
-		.entropy_count = 256,
-		.burst_packets = 1,
+		.paths = pds.cms.paths,
+		.entropy_count = node.entropy_count,
+		.burst_packets = pds.max_burst,
 	};
+}
+
+void uet_job_config_as_specified(struct uet_job_config *config)
+{
+	config->as_specified = true;
+	config->entropy_count = 256;
+	config->burst_packets = 1;
 }
 
 bool uet_job_config_uses_credit(const struct uet_job_config *config)
@@ -161,18 +168,6 @@ static float oversubscription(const struct uet_fabric_config *shape)
 	return UET_MAX(leaves, 1) * UET_MAX(pods, 1);
 }
 
-/*
- * The provider's timer floors allow for hosts that pause. These hosts never do,
- * so the floors follow the fabric's round trip, as a NIC's would.
- */
-static void scale_timers(struct uet_pds_config *pds, uint64_t rtt_ns)
-{
-	pds->min_probe_ns = UET_MIN(pds->min_probe_ns, rtt_ns);
-	pds->first_probe_ns = FIRST_PROBE_RTTS * rtt_ns;
-	pds->ack_hold_ns = 0;
-	pds->cms.host_jitter_ns = UET_MIN(pds->cms.host_jitter_ns, rtt_ns);
-}
-
 static void configure_core(struct uet_ses_config *ses,
 			   const struct uet_fabric *fabric,
 			   const struct uet_job_config *config)
@@ -187,8 +182,6 @@ static void configure_core(struct uet_ses_config *ses,
 	pds->max_burst = config->burst_packets;
 	uet_cms_config_choose(&pds->cms, config->cc_row);
 	pds->cms.paths = config->go_back_n ? UET_PATHS_SINGLE : config->paths;
-	if (!config->real_timers)
-		scale_timers(pds, rtt_ns);
 	if (config->as_specified)
 		uet_cms_config_as_specified(&pds->cms, rtt_ns,
 					    oversubscription(&fabric->config));

@@ -12,7 +12,6 @@ struct uet_job_config {
 	uint32_t entropy_count; /* the values that a host can send with */
 	uint32_t burst_packets; /* the most in a row under one of them */
 	bool as_specified; /* NSCC and RCCC are told the fabric's base RTT */
-	bool real_timers;  /* the provider's timer floors, not the fabric's */
 	bool go_back_n;	   /* plain ordered delivery, on one path */
 };
 
@@ -56,8 +55,10 @@ struct uet_job_result {
 	uint64_t spurious; /* packets taken for lost that were only late */
 };
 
-/* The default algorithms, 256 entropy values, single packets, scaled timers. */
+/* What a user of the socket backend has. */
 void uet_job_config_default(struct uet_job_config *config);
+/* Changes it to what htsim has: 256 entropy values, and single packets. */
+void uet_job_config_as_specified(struct uet_job_config *config);
 bool uet_job_config_uses_credit(const struct uet_job_config *config);
 /* The fabric and the traffic must outlive the job. */
 void uet_job_init(struct uet_job *job, struct uet_fabric *fabric,

@@ -11,7 +11,6 @@ void uet_fabric_config_default(struct uet_fabric_config *config)
 		.bits_per_s = UINT64_C(100000000000),
 		.delay_ps = UET_SIM_US,
 		.top_delay_ps = UET_SIM_US,
-		.trims = true,
 		.marks = true,
 		.marks_last_hop = true,
 	};
