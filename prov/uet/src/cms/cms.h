@@ -127,6 +127,12 @@ void uet_ccc_on_credit(struct uet_ccc *ccc, uint32_t credit);
 bool uet_ccc_take_credit_request(struct uet_ccc *ccc, uint64_t backlog,
 				 uint64_t now_ns);
 
+/* How often a Credit Request has been repeated without a grant. */
+static inline unsigned int uet_ccc_credit_repeats(const struct uet_ccc *ccc)
+{
+	return ccc->credit.requests;
+}
+
 /* The receiver's side: one uet_credit_rx for each peer. */
 void uet_credit_rx_init(struct uet_credit_rx *rx);
 void uet_credit_rx_fini(struct uet_credit_rx *rx);

@@ -32,9 +32,10 @@ static const char *const texts[] = {
 		"and can be reached. Its operations fail after "
 		"FI_UET_PEER_TIMEOUT",
 	[UET_ALERT_PATH_DROPS] =
-		"it answers short packets, yet a long one never arrives; some "
-		"hop likely has a smaller MTU, which plain UET cannot follow, "
-		"so lower FI_UET_MTU",
+		"it answers short packets, yet a long one never arrives; look "
+		"for a "
+		"filter on the way; with plain UET, which cannot follow a "
+		"hop's smaller MTU, lower FI_UET_MTU",
 	[UET_ALERT_NO_ROOM] =
 		"its messages that no receive has taken fill the memory for "
 		"them, so its later ones cannot arrive; post those receives, "

@@ -97,6 +97,10 @@ void uet_pdc_request_credit(struct uet_pdc *pdc)
 {
 	struct uet_peer *peer = pdc->peer;
 
+	/* Nothing else is in flight that would show the path to be dead. */
+	if (uet_ccc_credit_repeats(peer->lead->ccc))
+		uet_peer_doubt_paths(peer,
+				     uet_ccc_credit_repeats(peer->lead->ccc));
 	prefer_for_credit(pdc);
 	send_on_any(peer, UET_CTL_CREDIT_REQ,
 		    uet_ccc_credit_target(peer->lead->ccc, peer->backlog) &

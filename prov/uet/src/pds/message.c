@@ -232,6 +232,7 @@ struct uet_sent *uet_pdc_next_packet(struct uet_pdc *pdc,
 	sent->seq = tx->next++;
 	sent->transmissions = 0;
 	sent->written_off = false;
+	sent->was_in_burst = false;
 	sent->piece_id = 0;
 	sent->loss = UET_CMS_LOSS_REFUSED;
 	*uet_ring_cell(&tx->ring, sent->seq) = sent;

@@ -71,7 +71,11 @@ struct uet_path {
 	bool in_use;		    /* it carries data */
 	bool mirrored; /* a firewall passes only mirrored packets on it */
 	bool reported; /* the user has been told that it is down */
-	uint16_t payload_mtu; /* the data bytes of a packet of mtu.len */
+	/* Packets lost in a burst that then passed alone, since a burst passed.
+	 */
+	uint8_t burst_failures;
+	uint64_t single_until_ns; /* it is sent no burst before this */
+	uint16_t payload_mtu;	  /* the data bytes of a packet of mtu.len */
 	/* `own_ccc`; or the home path's, as credit is for the whole peer. */
 	struct uet_ccc *ccc;
 	/* When the latest packet left that was answered on this path. */
@@ -222,6 +226,8 @@ void uet_mtu_try_more(struct uet_path *path);
 /* After a round that the path has answered: judges the trial, plans the next.
  */
 void uet_mtu_end_round(struct uet_path *path);
+/* A packet that was lost in a burst has arrived alone. */
+void uet_path_on_burst_failure(struct uet_path *path);
 
 /* piece.c */
 

@@ -5,11 +5,16 @@
  * padded challenge goes out beside a short one: if only the short ones are
  * answered, that length is too big, and a bisection finds the limit. A path
  * that has lost some of its MTU tries a longer packet now and then.
+ *
+ * A burst crosses virtual links as one long packet, and some filters and faulty
+ * offloads drop it. Such a path is sent single packets for a while.
  */
 #include "pds/peer.h"
 
 /* A long challenge may also be lost by chance, but seldom this often. */
 #define TRIES 3
+#define BURST_FAILURES 8
+#define SINGLE_PACKETS_NS (10 * UET_SEC)
 
 static void set_len(struct uet_path *path, uint32_t len)
 {
@@ -131,4 +136,13 @@ void uet_mtu_end_round(struct uet_path *path)
 			lower(path, UET_SURE_PACKET_LEN);
 	}
 	set_trial(mtu, next_trial(mtu));
+}
+
+void uet_path_on_burst_failure(struct uet_path *path)
+{
+	if (path->burst_failures < BURST_FAILURES)
+		path->burst_failures++;
+	else
+		path->single_until_ns =
+			path->peer->pds->now_ns + SINGLE_PACKETS_NS;
 }

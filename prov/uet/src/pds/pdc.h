@@ -90,9 +90,12 @@ struct uet_sent {
 	uint32_t piece_id;	    /* 0 until it is first sent in pieces */
 	uint16_t size;		    /* nominal bytes, as CMS counts them */
 	uint16_t entropy;	    /* of its latest copy */
-	uint8_t path;	  /* the index of the path of its latest copy */
-	bool written_off; /* its last loss was due to a change of that path */
-	uint8_t state;	  /* enum uet_packet_state */
+	uint8_t path;	       /* the index of the path of its latest copy */
+	bool written_off : 1;  /* its last loss was due to a change of that path
+				*/
+	bool in_burst : 1;     /* its latest copy followed another in a burst */
+	bool was_in_burst : 1; /* some copy did */
+	uint8_t state;	       /* enum uet_packet_state */
 	uint8_t transmissions; /* stops counting at 255 */
 	uint8_t loss;	       /* enum uet_cms_loss, of its last loss */
 };

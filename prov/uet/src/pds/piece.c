@@ -68,6 +68,8 @@ void uet_path_send_pieces(struct uet_path *path,
 			piece.head.len += packet->head.len;
 		}
 		uet_output_add(&pds->output, path->net, route, &piece);
+		/* The hop that drops long packets may take a burst for one. */
+		uet_output_flush(&pds->output);
 	}
 }
 

@@ -139,6 +139,10 @@ static void note_arrived(struct report *report, struct uet_sent *sent)
 
 		UET_ASSERT(tx->flight_count);
 		tx->flight_count--;
+		if (sent->in_burst)
+			path->burst_failures = 0;
+		else if (uet_unlikely(sent->was_in_burst))
+			uet_path_on_burst_failure(path);
 		count_delivery(report, path, sent->size);
 		uet_ccc_on_delivered(path->ccc, sent->entropy, sent->size,
 				     sent->sent_ns, report->at_ns);

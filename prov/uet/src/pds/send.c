@@ -169,6 +169,8 @@ static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 		uet_path_send_pieces(path, route, &packet, &sent->piece_id);
 	else
 		uet_output_add(&pds->output, path->net, route, &packet);
+	sent->in_burst = pds->output.burst.packets > 1;
+	sent->was_in_burst |= sent->in_burst;
 }
 
 static struct uet_net_route choose_route(struct uet_pdc *pdc,
@@ -247,6 +249,8 @@ static size_t send_burst(struct uet_pdc *pdc, struct uet_path *path,
 {
 	struct uet_pds *pds = pdc->pds;
 	struct uet_net_route route = choose_route(pdc, path);
+	uint32_t most =
+		pds->now_ns < path->single_until_ns ? 1 : pds->config.max_burst;
 	uint32_t packets = 0;
 	size_t bytes = 0;
 
@@ -262,8 +266,8 @@ static size_t send_burst(struct uet_pdc *pdc, struct uet_path *path,
 		}
 		emit(pdc, sent, path, &route);
 		bytes += sent->size;
-	} while (bytes < quota && ++packets < pds->config.max_burst &&
-		 !pds->output.ended && can_send(pdc));
+	} while (bytes < quota && ++packets < most && !pds->output.ended &&
+		 can_send(pdc));
 	pdc->used_ns = pds->now_ns;
 	if (pdc->peer->set)
 		uet_paths_note_use(pdc->peer->set);

@@ -352,7 +352,10 @@ static void check_recovery(struct scenario *scenario, struct endpoint *from,
 			continue;
 		}
 		cause = rig_wait(op);
-		attempts++;
+		/* Only an older process can prove that it never saw a slow
+		 * packet. */
+		if (!attempts++)
+			rig_run(&scenario->rig, 10 * UET_SIM_SEC);
 	}
 	rig_check(&scenario->rig, !cause, "node %u cannot reach %u again: %#x",
 		  from->host->node.id, to->host->node.id, cause);

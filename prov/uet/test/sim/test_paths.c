@@ -287,6 +287,30 @@ static void each_nic_has_an_mtu_of_its_own(void **state)
 	assert_true(longest_carried > 4096);
 }
 
+/* A FEP counts a burst and its packets before it sends them. */
+static bool drop_bursts(struct uet_sim_lossy *lossy,
+			struct uet_sim_packet *packet)
+{
+	static uint64_t bursts, packets, burst_len;
+	const struct uet_stats *stats = stats_of(a);
+
+	if (packet->from != a->host->node.id)
+		return true;
+	if (stats->tx_bursts != bursts)
+		burst_len = stats->tx_packets - packets;
+	bursts = stats->tx_bursts;
+	packets = stats->tx_packets;
+	return burst_len == 1;
+}
+
+static void a_hop_that_drops_bursts_is_sent_single_packets(void **state)
+{
+	start(1);
+	rig.net.inspect = drop_bursts;
+	(void) stream(300);
+	expect_links(stream(20), 0.9, 1);
+}
+
 static void loss_alone_changes_no_path(void **state)
 {
 	start(2);
@@ -328,6 +352,7 @@ int main(void)
 		TEST_WITH(the_mtu_is_followed_down_and_up, &(bool){true}),
 		TEST_WITH(the_mtu_is_followed_down_and_up, &(bool){false}),
 		TEST(each_nic_has_an_mtu_of_its_own),
+		TEST(a_hop_that_drops_bursts_is_sent_single_packets),
 		TEST(loss_alone_changes_no_path),
 	};
 
