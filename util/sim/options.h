@@ -21,6 +21,8 @@ struct uet_sim_options {
 	enum uet_traffic_pattern pattern;
 	uint32_t ranks;
 	uint64_t bytes;
+	uint32_t messages; /* these two as in struct uet_traffic */
+	uint32_t rounds;
 
 	uint64_t seed;
 	uint64_t limit_ps; /* 0: many times the ideal */

@@ -100,7 +100,8 @@ static void sample_paths(struct uet_series *series)
 {
 	const struct uet_fabric *fabric = series->job->fabric;
 	uint32_t ways = fabric->up_count[UET_TIER_LEAF];
-	size_t leaf = series->job->traffic->flows[0].from /
+	size_t leaf = uet_fabric_host_of(fabric,
+					 series->job->traffic->flows[0].from) /
 		      fabric->config.hosts_per_leaf;
 
 	for (uint32_t i = 0; i < ways; i++) {

@@ -59,6 +59,11 @@ static uint16_t source_port(uint16_t entropy, bool mirrored)
 	return mirrored ? UET_UDP_PORT : UET_SIM_FIRST_PORT + entropy;
 }
 
+uint16_t uet_sim_packet_source_port(const struct uet_sim_packet *packet)
+{
+	return source_port(packet->entropy, packet->mirrored);
+}
+
 void uet_sim_packet_prefix(const struct uet_sim_packet *packet,
 			   struct uet_net_prefix *prefix)
 {
@@ -67,22 +72,39 @@ void uet_sim_packet_prefix(const struct uet_sim_packet *packet,
 		uet_sim_addr(sim, packet->from, packet->from_nic);
 	struct uet_net_addr to = uet_sim_addr(sim, packet->to, packet->to_nic);
 
-	uet_net_prefix_fill(prefix, &from,
-			    source_port(packet->entropy, packet->mirrored), &to,
-			    UET_UDP_PORT);
+	uet_net_prefix_fill(prefix, &from, uet_sim_packet_source_port(packet),
+			    &to, UET_UDP_PORT);
 }
 
 static void enqueue(struct uet_sim_nic *nic, struct uet_sim_packet *packet)
 {
 	struct uet_sim_node *node = nic->node;
+	const struct uet_sim_cpu *cpu = node->task.cpu;
 	uint64_t now_ps = uet_sim_now_ps(node->sim);
 
-	packet->scratch[0] = now_ps;
+	/* A paused kernel stamps the packet only once it runs again. */
+	packet->scratch[0] =
+		cpu ? uet_sim_pauses_resume_ps(&cpu->config.pauses, now_ps)
+		    : now_ps;
 	packet->next = NULL;
 	*(nic->rx_head ? &nic->rx_tail->next : &nic->rx_head) = packet;
 	nic->rx_tail = packet;
 	nic->rx_bytes += packet->len;
+	nic->rx_packets++;
 	uet_sim_node_wake_by(node, now_ps + node->config.wake_ps);
+}
+
+static bool finds_room(const struct uet_sim_nic *nic)
+{
+	struct uet_sim_node *node = nic->node;
+
+	if (!node->config.rx_buffer_bytes)
+		return nic->rx_bytes < node->config.rx_capacity;
+	if (nic->rx_bytes + nic->rx_packets * UET_SIM_PACKET_OVERHEAD <
+	    node->config.rx_buffer_bytes)
+		return true;
+	node->env.stats.drop_socket_full++;
+	return false;
 }
 
 void uet_sim_packet_deliver(struct uet_sim_packet *packet)
@@ -94,7 +116,7 @@ void uet_sim_packet_deliver(struct uet_sim_packet *packet)
 		uet_sim_packet_free(packet);
 	} else if (node->receive) {
 		node->receive(node, packet);
-	} else if (node->ses && nic->rx_bytes < node->config.rx_capacity) {
+	} else if (node->ses && finds_room(nic)) {
 		enqueue(nic, packet);
 	} else {
 		if (!node->ses && node->config.refuses &&
@@ -142,6 +164,36 @@ static void check_burst(const struct uet_sim_nic *nic,
 			     burst->len, len, burst->route.entropy);
 }
 
+static void on_departure(struct uet_sim_event *event)
+{
+	struct uet_sim_packet *packet =
+		uet_container_of(event, struct uet_sim_packet, event);
+
+	if (packet->sim->node_count)
+		uet_sim_packet_send(packet);
+	else
+		uet_sim_packet_free(packet);
+}
+
+/* The packet leaves once the simulation has caught up with its sender. */
+static void depart(const struct uet_sim_node *node,
+		   struct uet_sim_packet *packet)
+{
+	if (node->task.now_ps <= uet_sim_now_ps(node->sim)) {
+		uet_sim_packet_send(packet);
+		return;
+	}
+	uet_sim_event_init(&packet->event, on_departure);
+	uet_sim_schedule(&node->sim->clock, &packet->event, node->task.now_ps);
+}
+
+static void charge_send(struct uet_sim_node *node, uint32_t len)
+{
+	const struct uet_sim_costs *costs = &node->task.cpu->config.costs;
+
+	uet_sim_task_spend(node, costs->send_ps + len * costs->send_byte_ps);
+}
+
 static void net_send(struct uet_net *net, const struct uet_net_burst *burst)
 {
 	struct uet_sim_nic *nic = nic_of(net);
@@ -150,6 +202,8 @@ static void net_send(struct uet_net *net, const struct uet_net_burst *burst)
 	const struct uet_sim_nic *to = uet_sim_nic_at(sim, &burst->route.peer);
 
 	check_burst(nic, burst);
+	if (node->task.cpu)
+		charge_send(node, burst->len);
 	if (!to)
 		return;
 	for (uint32_t at = 0; at < burst->len; at += burst->packet_len) {
@@ -169,7 +223,7 @@ static void net_send(struct uet_net *net, const struct uet_net_burst *burst)
 		packet->reply = burst->route.reply;
 		uet_net_burst_copy(burst, at, packet->bytes, packet->carried);
 		if (uet_sim_link_lets_out(packet))
-			uet_sim_packet_send(packet);
+			depart(node, packet);
 		else
 			uet_sim_packet_free(packet);
 	}
@@ -181,6 +235,7 @@ static struct uet_sim_packet *dequeue(struct uet_sim_nic *nic)
 
 	nic->rx_head = packet->next;
 	nic->rx_bytes -= packet->len;
+	nic->rx_packets--;
 	return packet;
 }
 
@@ -246,6 +301,17 @@ static void lend(struct uet_sim_nic *nic, struct uet_net_rx *rx)
 	sim->lent = run;
 }
 
+static void charge_recv(struct uet_sim_node *node, const struct uet_net_rx *rx,
+			size_t count)
+{
+	const struct uet_sim_costs *costs = &node->task.cpu->config.costs;
+	uint64_t work_ps = UET_MAX(count, 1) * costs->recv_ps;
+
+	for (size_t i = 0; i < count; i++)
+		work_ps += rx[i].len * costs->recv_byte_ps;
+	uet_sim_task_spend(node, work_ps);
+}
+
 static size_t net_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 {
 	struct uet_sim_nic *nic = nic_of(net);
@@ -255,6 +321,8 @@ static size_t net_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 	while (count < max && nic->rx_head)
 		lend(nic, &rx[count++]);
 	net->rx_more = nic->rx_head != NULL;
+	if (nic->node->task.cpu)
+		charge_recv(nic->node, rx, count);
 	return count;
 }
 

@@ -68,7 +68,7 @@ static uint64_t env_now_ns(struct uet_env *env)
 {
 	const struct uet_sim_node *node = node_of(env);
 
-	return node->config.epoch_ns + uet_sim_now_ps(node->sim) / UET_SIM_NS;
+	return node->config.epoch_ns + uet_sim_node_now_ps(node) / UET_SIM_NS;
 }
 
 static uint64_t env_random(struct uet_env *env)

@@ -30,5 +30,14 @@ void uet_sim_backend_settle(struct uet_sim *sim);
 
 /* Progress will run no later than this. */
 void uet_sim_node_wake_by(struct uet_sim_node *node, uint64_t due_ps);
+/* When it next has work if nothing arrives: perhaps the past, or UET_NEVER. */
+uint64_t uet_sim_node_due_ps(const struct uet_sim_node *node);
+/* One pass of progress, and the application's turn. */
+void uet_sim_node_pass(struct uet_sim_node *node);
+
+/* cpu.c. The node wants a processor; it no longer does; it works on one. */
+void uet_sim_task_wake(struct uet_sim_node *node);
+void uet_sim_task_leave(struct uet_sim_node *node);
+void uet_sim_task_spend(struct uet_sim_node *node, uint64_t work_ps);
 
 #endif

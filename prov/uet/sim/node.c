@@ -23,19 +23,37 @@ void uet_sim_node_wake_by(struct uet_sim_node *node, uint64_t due_ps)
 		uet_sim_schedule(&node->sim->clock, &node->wake, due_ps);
 }
 
-void uet_sim_node_poke(struct uet_sim_node *node)
+uint64_t uet_sim_node_due_ps(const struct uet_sim_node *node)
 {
-	uint64_t soon_ps = uet_sim_now_ps(node->sim) + node->config.poll_ps;
 	uint64_t due_ns, due_ps;
 
 	if (!node->ses)
-		return;
-	due_ns = uet_sim_backend_has_packets(node)
-			 ? 0
-			 : uet_ses_deadline(node->ses);
+		return UET_NEVER;
+	if (uet_sim_backend_has_packets(node))
+		return 0;
+	due_ns = uet_ses_deadline(node->ses);
 	due_ns -= UET_MIN(due_ns, node->config.epoch_ns);
-	if (!__builtin_mul_overflow(due_ns, UET_SIM_NS, &due_ps))
+	return __builtin_mul_overflow(due_ns, UET_SIM_NS, &due_ps) ? UET_NEVER
+								   : due_ps;
+}
+
+void uet_sim_node_poke(struct uet_sim_node *node)
+{
+	uint64_t soon_ps = uet_sim_now_ps(node->sim) + node->config.poll_ps;
+	uint64_t due_ps = uet_sim_node_due_ps(node);
+
+	if (due_ps != UET_NEVER)
 		uet_sim_node_wake_by(node, UET_MAX(due_ps, soon_ps));
+}
+
+void uet_sim_node_pass(struct uet_sim_node *node)
+{
+	/* It has slept, so any of its NICs may have packets. */
+	if (node->config.further_nics)
+		(void) uet_ses_arm(node->ses);
+	(void) uet_ses_progress(node->ses);
+	if (node->turn)
+		node->turn(node);
 }
 
 static void run(struct uet_sim_event *event)
@@ -43,13 +61,12 @@ static void run(struct uet_sim_event *event)
 	struct uet_sim_node *node =
 		uet_container_of(event, struct uet_sim_node, wake);
 
-	/* It has slept, so any of its NICs may have packets. */
-	if (node->config.further_nics)
-		(void) uet_ses_arm(node->ses);
-	(void) uet_ses_progress(node->ses);
-	if (node->turn)
-		node->turn(node);
-	uet_sim_node_poke(node);
+	if (node->task.cpu) {
+		uet_sim_task_wake(node);
+	} else {
+		uet_sim_node_pass(node);
+		uet_sim_node_poke(node);
+	}
 }
 
 void uet_sim_node_add(struct uet_sim *sim, struct uet_sim_node *node,
@@ -65,6 +82,7 @@ void uet_sim_node_add(struct uet_sim *sim, struct uet_sim_node *node,
 	sim->nodes[id] = node;
 	*node = (struct uet_sim_node){.sim = sim, .id = id, .config = *config};
 	uet_sim_event_init(&node->wake, run);
+	uet_list_init(&node->task.link);
 	uet_sim_env_init(node);
 	uet_sim_backend_init(node);
 }
@@ -87,6 +105,7 @@ static void halt(struct uet_sim_node *node)
 	node->ses = NULL;
 	node->paused = false;
 	uet_sim_event_cancel(&node->wake);
+	uet_sim_task_leave(node);
 	uet_sim_backend_drain(node);
 }
 
@@ -106,6 +125,8 @@ void uet_sim_node_kill(struct uet_sim_node *node)
 void uet_sim_node_pause(struct uet_sim_node *node, bool paused)
 {
 	node->paused = paused;
+	if (paused)
+		uet_sim_task_leave(node);
 	uet_sim_event_cancel(&node->wake);
 	uet_sim_node_poke(node);
 }

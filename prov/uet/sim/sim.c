@@ -86,7 +86,10 @@ struct uet_net_addr uet_sim_addr(const struct uet_sim *sim, uint32_t id,
 		addr.ip[0] = 0xfd;
 	else
 		addr.ip[10] = addr.ip[11] = 0xff;
-	uet_put_be32(&addr.ip[12], FIRST_HOST + id + (nic << NODE_BITS));
+	if (id < sim->node_count)
+		addr.slot = sim->nodes[id]->config.slot;
+	uet_put_be32(&addr.ip[12],
+		     FIRST_HOST + id - addr.slot + (nic << NODE_BITS));
 	return addr;
 }
 
@@ -94,7 +97,8 @@ struct uet_sim_nic *uet_sim_nic_at(const struct uet_sim *sim,
 				   const struct uet_net_addr *addr)
 {
 	uint32_t offset = uet_get_be32(&addr->ip[12]) - FIRST_HOST;
-	uint32_t id = offset % (1U << NODE_BITS), index = offset >> NODE_BITS;
+	uint32_t id = offset % (1U << NODE_BITS) + addr->slot;
+	uint32_t index = offset >> NODE_BITS;
 	struct uet_sim_nic *nic;
 
 	if (id >= sim->node_count || index >= uet_sim_nic_count(sim->nodes[id]))

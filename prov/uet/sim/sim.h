@@ -8,7 +8,7 @@
 #define UET_SIM_SIM_H
 
 #include "ses/ses.h"
-#include "sim/event.h"
+#include "sim/cpu.h"
 
 /* With skip_payload, a longer packet than this carries only its headers. */
 #define UET_SIM_WHOLE_LEN 256
@@ -16,6 +16,8 @@
 /* A packet's UDP source port is this plus its entropy. */
 #define UET_SIM_FIRST_PORT 16384
 #define UET_SIM_MAX_NICS 4
+/* What Linux charges a receive buffer for a packet, beyond its bytes. */
+#define UET_SIM_PACKET_OVERHEAD 768
 
 struct uet_sim;
 struct uet_sim_node;
@@ -87,6 +89,15 @@ struct uet_sim_node_config {
 	uint32_t rx_capacity;
 	uint64_t link_bits_per_s;
 	bool sees_trims;
+	/*
+	 * Unless 0, this decides on drops instead, as a socket's buffer does:
+	 * each packet is charged its overhead too, and drop_socket_full counts
+	 * them.
+	 */
+	size_t rx_buffer_bytes;
+	/* It has the IP addresses of the node that was added this many before.
+	 */
+	uint32_t slot;
 
 	/* NICs beside the first, and the speeds of any that differ from it. */
 	uint8_t further_nics;
@@ -140,6 +151,7 @@ struct uet_sim_nic {
 	struct uet_sim_packet *rx_head;
 	struct uet_sim_packet *rx_tail;
 	size_t rx_bytes;
+	size_t rx_packets;
 };
 
 /* The owner embeds this in its own host. Never copy or move one. */
@@ -152,6 +164,7 @@ struct uet_sim_node {
 	struct uet_ses *ses; /* NULL while no core runs */
 	struct uet_sim_memory memory;
 	struct uet_rng rng;
+	struct uet_sim_task task;
 	/*
 	 * A stateful firewall. It admits only mirrored packets, from the nodes
 	 * that this one has sent such a packet to.
@@ -194,6 +207,12 @@ static inline uint64_t uet_sim_now_ps(const struct uet_sim *sim)
 	return sim->clock.now_ps;
 }
 
+/* While a node works on a processor, its time is ahead of the simulation's. */
+static inline uint64_t uet_sim_node_now_ps(const struct uet_sim_node *node)
+{
+	return UET_MAX(uet_sim_now_ps(node->sim), node->task.now_ps);
+}
+
 /* Fires one event. False if none is due by limit_ps. */
 static inline bool uet_sim_step(struct uet_sim *sim, uint64_t limit_ps)
 {
@@ -228,6 +247,7 @@ void uet_sim_node_poke(struct uet_sim_node *node);
 void uet_sim_node_pause(struct uet_sim_node *node, bool paused);
 /* The model's back-pressure: tx_blocked. */
 void uet_sim_nic_block(struct uet_sim_nic *nic, bool blocked);
+uint16_t uet_sim_packet_source_port(const struct uet_sim_packet *packet);
 /* What its CRC or TSS covers first. The UDP length is not set. */
 void uet_sim_packet_prefix(const struct uet_sim_packet *packet,
 			   struct uet_net_prefix *prefix);

@@ -7,9 +7,10 @@
 #ifndef UET_SIM_FABRIC_H
 #define UET_SIM_FABRIC_H
 
-#include "sim/sim.h"
+#include "sim/fabric/census.h"
 
 #define UET_FABRIC_MAX_HOSTS 65536
+#define UET_FABRIC_MAX_RANKS 65536
 #define UET_FABRIC_PAYLOAD 4096
 /* What a packet takes on the wire beyond its UET headers: UDP, IP, Ethernet. */
 #define UET_FABRIC_FRAMING 48
@@ -32,6 +33,11 @@ struct uet_fabric_config {
 	uint32_t hosts_per_leaf;
 	uint32_t spines_per_pod;
 	uint32_t cores_per_spine;
+	/* Nodes that share a host's address and link. Their ids are adjacent.
+	 */
+	uint32_t ranks_per_host;
+	/* What a host queues for its link before it holds a sender back. */
+	uint64_t host_queue_bytes;
 	uint64_t bits_per_s;
 	uint64_t delay_ps;
 	uint64_t top_delay_ps; /* of the links to the highest tier */
@@ -59,6 +65,9 @@ struct uet_fabric_port {
 	double speed; /* as a share of the fabric's; scales the queues too */
 	uint64_t dead_from_ps;
 	uint64_t dead_until_ps;
+	struct uet_sim_pauses pauses; /* of its switch or host */
+	bool marks_all;
+	bool holds_senders; /* a host's: some of its ranks are blocked */
 	uint64_t sent_bytes;
 	enum uet_tier from_tier;
 	enum uet_tier to_tier;
@@ -88,8 +97,9 @@ struct uet_fabric {
 
 	uint64_t marked;
 	uint64_t trimmed;
-	uint64_t dropped; /* by full queues */
-	uint64_t lost;	  /* by lossy and dead links */
+	uint64_t dropped;	  /* by full queues */
+	uint64_t lost;		  /* by lossy and dead links */
+	struct uet_census census; /* of what leaves its host */
 };
 
 /* The links from some members of one tier to some of a neighbouring one. */
@@ -103,11 +113,21 @@ struct uet_fabric_links {
 
 #define UET_FABRIC_ANY UINT32_MAX
 
+enum uet_fabric_fault_kind {
+	UET_FAULT_SLOW,
+	UET_FAULT_DEAD,	     /* the links lose everything */
+	UET_FAULT_MARKS_ALL, /* they mark every ECN-capable packet */
+	UET_FAULT_PAUSES,    /* only from_tier and `from` say who pauses */
+};
+
 struct uet_fabric_fault {
+	enum uet_fabric_fault_kind kind;
 	struct uet_fabric_links links;
-	uint64_t bits_per_s; /* 0: the links lose everything, for this time: */
-	uint64_t from_ps;
+	uint64_t bits_per_s; /* of slow links */
+	uint64_t from_ps;    /* while links are dead */
 	uint64_t until_ps;
+	/* Any seed but 0 is replaced by one for each switch or host. */
+	struct uet_sim_pauses pauses;
 };
 
 /* 100 Gb/s, 1 us a link, ECN and no trimming; no shape yet. */
@@ -115,8 +135,15 @@ void uet_fabric_config_default(struct uet_fabric_config *config);
 void uet_fabric_config_fat_tree(struct uet_fabric_config *config, uint32_t k,
 				uint32_t oversubscription);
 uint64_t uet_fabric_config_hosts(const struct uet_fabric_config *config);
+uint64_t uet_fabric_config_ranks(const struct uet_fabric_config *config);
 
-/* Also initialises `sim`, to which the caller adds one node for each host. */
+static inline uint32_t uet_fabric_host_of(const struct uet_fabric *fabric,
+					  uint32_t rank)
+{
+	return rank / fabric->config.ranks_per_host;
+}
+
+/* Also initialises `sim`, to which the caller adds one node for each rank. */
 void uet_fabric_init(struct uet_fabric *fabric, struct uet_sim *sim,
 		     const struct uet_fabric_config *config, uint64_t seed);
 /* Ends both. */

@@ -44,8 +44,15 @@ static void mark(struct uet_fabric_port *port, struct uet_sim_packet *packet)
 			fabric->mark_low_bytes;
 	double ramp = fabric->mark_high_bytes - fabric->mark_low_bytes;
 
-	if (excess <= 0 || !packet->ect || packet->marked ||
-	    !fabric->config.marks || port->from_tier == UET_TIER_HOST ||
+	if (!packet->ect || packet->marked)
+		return;
+	if (port->marks_all) {
+		packet->marked = true;
+		fabric->marked++;
+		return;
+	}
+	if (excess <= 0 || !fabric->config.marks ||
+	    port->from_tier == UET_TIER_HOST ||
 	    (port->to_tier == UET_TIER_HOST && !fabric->config.marks_last_hop))
 		return;
 	packet->marked = excess >= ramp ||
@@ -71,8 +78,15 @@ static void transmit(struct uet_fabric_port *port)
 	struct uet_sim_clock *clock = &fabric->sim->clock;
 	struct uet_fabric_queue *queue =
 		port->control.bytes ? &port->control : &port->data;
-	struct uet_sim_packet *packet = take(queue, queue->packets.next);
+	uint64_t resume_ps =
+		uet_sim_pauses_resume_ps(&port->pauses, clock->now_ps);
+	struct uet_sim_packet *packet;
 
+	if (resume_ps > clock->now_ps) {
+		uet_sim_schedule(clock, &port->free_again, resume_ps);
+		return;
+	}
+	packet = take(queue, queue->packets.next);
 	if (queue == &port->data)
 		mark(port, packet);
 	port->sent_bytes += wire_bytes(packet);
@@ -91,14 +105,26 @@ static void transmit(struct uet_fabric_port *port)
 		uet_sim_schedule(clock, &port->free_again, port->busy_until_ps);
 }
 
+static void release_senders(struct uet_fabric_port *port)
+{
+	const struct uet_fabric *fabric = port->fabric;
+	size_t ranks = fabric->config.ranks_per_host;
+
+	port->holds_senders = false;
+	for (size_t i = 0; i < ranks; i++)
+		uet_sim_nic_block(
+			fabric->sim->nodes[port->from * ranks + i]->nics,
+			false);
+}
+
 static void on_free_again(struct uet_sim_event *event)
 {
 	struct uet_fabric_port *port =
 		uet_container_of(event, struct uet_fabric_port, free_again);
 
-	if (port->from_tier == UET_TIER_HOST && !port->data.bytes)
-		uet_sim_nic_block(port->fabric->sim->nodes[port->from]->nics,
-				  false);
+	if (port->holds_senders &&
+	    port->data.bytes <= port->fabric->config.host_queue_bytes / 2)
+		release_senders(port);
 	if (port->control.bytes || port->data.bytes)
 		transmit(port);
 }
@@ -175,17 +201,41 @@ static void on_arrival(struct uet_sim_event *event)
 	}
 }
 
-/* A host's own link loses nothing: it pushes back, one burst at a time. */
+static void on_loopback(struct uet_sim_event *event)
+{
+	struct uet_sim_packet *packet =
+		uet_container_of(event, struct uet_sim_packet, event);
+
+	if (packet->sim->node_count)
+		uet_sim_packet_deliver(packet);
+	else
+		uet_sim_packet_free(packet);
+}
+
+/*
+ * A host's own link loses nothing: it pushes back, one burst at a time. Packets
+ * between the ranks of one host use no link.
+ */
 void uet_fabric_send(struct uet_sim_model *model, struct uet_sim_packet *packet)
 {
 	struct uet_fabric *fabric =
 		uet_container_of(model, struct uet_fabric, model);
-	struct uet_fabric_port *port = &fabric->up[UET_TIER_HOST][packet->from];
+	uint32_t host = uet_fabric_host_of(fabric, packet->from);
+	struct uet_fabric_port *port = &fabric->up[UET_TIER_HOST][host];
 
+	if (host == uet_fabric_host_of(fabric, packet->to)) {
+		uet_sim_event_init(&packet->event, on_loopback);
+		uet_sim_schedule(&fabric->sim->clock, &packet->event, 0);
+		return;
+	}
+	uet_census_note(&fabric->census, packet);
 	uet_sim_event_init(&packet->event, on_arrival);
-	if (is_data(packet))
-		uet_sim_nic_block(uet_sim_packet_source(packet), true);
 	push(is_data(packet) ? &port->data : &port->control, packet);
+	if (is_data(packet) &&
+	    port->data.bytes > fabric->config.host_queue_bytes) {
+		uet_sim_nic_block(uet_sim_packet_source(packet), true);
+		port->holds_senders = true;
+	}
 	kick(port);
 }
 

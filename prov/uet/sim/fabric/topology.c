@@ -8,6 +8,7 @@
 void uet_fabric_config_default(struct uet_fabric_config *config)
 {
 	*config = (struct uet_fabric_config){
+		.ranks_per_host = 1,
 		.bits_per_s = UINT64_C(100000000000),
 		.delay_ps = UET_SIM_US,
 		.top_delay_ps = UET_SIM_US,
@@ -30,6 +31,11 @@ uint64_t uet_fabric_config_hosts(const struct uet_fabric_config *config)
 {
 	return (uint64_t) config->pods * config->leaves_per_pod *
 	       config->hosts_per_leaf;
+}
+
+uint64_t uet_fabric_config_ranks(const struct uet_fabric_config *config)
+{
+	return uet_fabric_config_hosts(config) * config->ranks_per_host;
 }
 
 static uint32_t above(const struct uet_fabric_config *config,
@@ -159,6 +165,7 @@ void uet_fabric_fini(struct uet_fabric *fabric)
 		uet_fabric_port_fini(&fabric->ports[i]);
 	/* Packets on a wire are events; they find no one and are freed. */
 	uet_sim_run(fabric->sim, UET_NEVER);
+	uet_census_fini(&fabric->census);
 	free(fabric->ports);
 }
 
@@ -170,29 +177,64 @@ static bool joins(const struct uet_fabric_links *links, enum uet_tier from_tier,
 	       (links->to == UET_FABRIC_ANY || links->to == to);
 }
 
+static bool strikes(const struct uet_fabric_fault *fault,
+		    const struct uet_fabric_port *port)
+{
+	const struct uet_fabric_links *links = &fault->links;
+
+	if (fault->kind == UET_FAULT_PAUSES)
+		return links->from_tier == port->from_tier &&
+		       (links->from == UET_FABRIC_ANY ||
+			links->from == port->from);
+	return joins(links, port->from_tier, port->from, port->to_tier,
+		     port->to) ||
+	       (links->both_ways && joins(links, port->to_tier, port->to,
+					  port->from_tier, port->from));
+}
+
+static uint64_t member_salt(const struct uet_fabric *fabric, enum uet_tier tier,
+			    uint32_t member)
+{
+	return uet_mix(fabric->salt + (uint64_t) member * UET_TIERS + tier);
+}
+
+static void afflict(struct uet_fabric_port *port,
+		    const struct uet_fabric_fault *fault)
+{
+	switch (fault->kind) {
+	case UET_FAULT_SLOW:
+		port->ps_per_byte = ps_per_byte(fault->bits_per_s);
+		port->speed = (double) fault->bits_per_s /
+			      (double) port->fabric->config.bits_per_s;
+		break;
+	case UET_FAULT_DEAD:
+		port->dead_from_ps = fault->from_ps;
+		port->dead_until_ps = fault->until_ps;
+		break;
+	case UET_FAULT_MARKS_ALL:
+		port->marks_all = true;
+		break;
+	case UET_FAULT_PAUSES:
+		port->pauses = fault->pauses;
+		if (fault->pauses.seed)
+			port->pauses.seed =
+				member_salt(port->fabric, port->from_tier,
+					    port->from) |
+				1;
+		break;
+	}
+}
+
 bool uet_fabric_break(struct uet_fabric *fabric,
 		      const struct uet_fabric_fault *fault)
 {
-	const struct uet_fabric_links *links = &fault->links;
 	bool found = false;
 
 	for (size_t i = 0; i < fabric->port_count; i++) {
-		struct uet_fabric_port *port = &fabric->ports[i];
-
-		if (!joins(links, port->from_tier, port->from, port->to_tier,
-			   port->to) &&
-		    !(links->both_ways && joins(links, port->to_tier, port->to,
-						port->from_tier, port->from)))
+		if (!strikes(fault, &fabric->ports[i]))
 			continue;
+		afflict(&fabric->ports[i], fault);
 		found = true;
-		if (fault->bits_per_s) {
-			port->ps_per_byte = ps_per_byte(fault->bits_per_s);
-			port->speed = (double) fault->bits_per_s /
-				      (double) fabric->config.bits_per_s;
-		} else {
-			port->dead_from_ps = fault->from_ps;
-			port->dead_until_ps = fault->until_ps;
-		}
 	}
 	return found;
 }
@@ -204,7 +246,8 @@ struct uet_fabric_port *uet_fabric_route(const struct uet_fabric *fabric,
 	const struct uet_fabric_config *config = &fabric->config;
 	struct uet_fabric_port *down =
 		&fabric->down[tier][(size_t) member * fabric->down_count[tier]];
-	uint32_t leaf = packet->to / config->hosts_per_leaf;
+	uint32_t host = uet_fabric_host_of(fabric, packet->to);
+	uint32_t leaf = host / config->hosts_per_leaf;
 	uint32_t pod = leaf / config->leaves_per_pod;
 	uint32_t ways = fabric->up_count[tier];
 	uint64_t hash;
@@ -214,8 +257,8 @@ struct uet_fabric_port *uet_fabric_route(const struct uet_fabric *fabric,
 	if (tier == UET_TIER_SPINE && member / config->spines_per_pod == pod)
 		return &down[leaf % config->leaves_per_pod];
 	if (tier == UET_TIER_LEAF && member == leaf)
-		return &down[packet->to % config->hosts_per_leaf];
-	hash = uet_mix(fabric->salt + (uint64_t) member * UET_TIERS + tier);
+		return &down[host % config->hosts_per_leaf];
+	hash = member_salt(fabric, tier, member);
 	hash = uet_mix(hash ^ (uint64_t) packet->from << 40 ^
 		       (uint64_t) packet->to << 16 ^ packet->entropy);
 	return &fabric->up[tier][(size_t) member * ways +

@@ -46,6 +46,7 @@ static uint64_t count_flows(enum uet_traffic_pattern pattern, uint64_t ranks)
 	case UET_PATTERN_PERMUTATION:
 		return ranks;
 	case UET_PATTERN_INCAST:
+	case UET_PATTERN_GATHER:
 		return ranks - 1;
 	case UET_PATTERN_ALL_TO_ALL:
 		return ranks * (ranks - 1);
@@ -55,11 +56,11 @@ static uint64_t count_flows(enum uet_traffic_pattern pattern, uint64_t ranks)
 }
 
 bool uet_traffic_generate(struct uet_traffic *traffic,
-			  enum uet_traffic_pattern pattern, uint32_t hosts,
+			  enum uet_traffic_pattern pattern, uint32_t all,
 			  uint32_t ranks, uint64_t bytes)
 {
 	uint64_t count = count_flows(pattern, ranks);
-	uint32_t spacing = hosts / ranks;
+	uint32_t spacing = pattern == UET_PATTERN_GATHER ? 1 : all / ranks;
 
 	if (count > UET_TRAFFIC_MAX_FLOWS)
 		return false;
@@ -71,6 +72,8 @@ bool uet_traffic_generate(struct uet_traffic *traffic,
 			flow.to = flow.from;
 		} else if (pattern == UET_PATTERN_INCAST) {
 			flow.from++;
+		} else if (pattern == UET_PATTERN_GATHER) {
+			flow.from += all - ranks + 1;
 		} else if (pattern == UET_PATTERN_ALL_TO_ALL) {
 			flow.to = (flow.from + step + 1) % ranks;
 		} else {
@@ -89,10 +92,11 @@ bool uet_traffic_generate(struct uet_traffic *traffic,
 	return true;
 }
 
-static double wire_bytes(const struct uet_flow *flow)
+static double wire_bytes(const struct uet_traffic *traffic,
+			 const struct uet_flow *flow)
 {
-	return (double) (flow->bytes +
-			 uet_div_up(flow->bytes, UET_FABRIC_PAYLOAD) *
+	return (double) (uet_traffic_flow_bytes(traffic, flow) +
+			 uet_traffic_flow_packets(traffic, flow) *
 				 (UET_FABRIC_PACKET - UET_FABRIC_PAYLOAD));
 }
 
@@ -110,7 +114,7 @@ static double cut_ps(const struct uet_traffic *traffic,
 	const struct uet_fabric_config *config = &fabric->config;
 	uint32_t members = tier == UET_TIER_SPINE ? config->spines_per_pod : 1;
 	uint32_t count = fabric->count[tier] / members;
-	uint32_t hosts = fabric->count[UET_TIER_HOST] / count;
+	uint32_t ranks = uet_fabric_config_ranks(config) / count;
 	struct cut *cuts = uet_sim_zalloc(count * sizeof(*cuts));
 	const struct uet_fabric_port *port =
 		outward ? fabric->up[tier] : fabric->down[tier + 1];
@@ -120,13 +124,15 @@ static double cut_ps(const struct uet_traffic *traffic,
 	     i--, port++)
 		if (port->dead_until_ps != UET_NEVER)
 			cuts[(outward ? port->from : port->to) / members]
-				.bytes_per_ps += 1 / port->ps_per_byte;
+				.bytes_per_ps +=
+				uet_sim_pauses_duty(&port->pauses) /
+				port->ps_per_byte;
 	for (uint32_t i = 0; i < traffic->count; i++) {
 		const struct uet_flow *flow = &traffic->flows[i];
 
-		if (flow->from / hosts != flow->to / hosts)
-			cuts[(outward ? flow->from : flow->to) / hosts].bytes +=
-				wire_bytes(flow);
+		if (flow->from / ranks != flow->to / ranks)
+			cuts[(outward ? flow->from : flow->to) / ranks].bytes +=
+				wire_bytes(traffic, flow);
 	}
 	for (uint32_t i = 0; i < count; i++)
 		if (cuts[i].bytes_per_ps > 0)
@@ -136,21 +142,27 @@ static double cut_ps(const struct uet_traffic *traffic,
 	return slowest_ps;
 }
 
+static const struct uet_fabric_port *first_port(const struct uet_fabric *fabric,
+						uint32_t rank)
+{
+	return &fabric->up[UET_TIER_HOST][uet_fabric_host_of(fabric, rank)];
+}
+
 /* From a packet's last bit leaving its host to that bit's arrival. */
-static double flight_ps(const struct uet_fabric *fabric,
+static double flight_ps(const struct uet_traffic *traffic,
+			const struct uet_fabric *fabric,
 			const struct uet_flow *flow)
 {
 	struct uet_sim_packet packet = {.from = flow->from, .to = flow->to};
-	const struct uet_fabric_port *port =
-		&fabric->up[UET_TIER_HOST][flow->from];
+	const struct uet_fabric_port *port = first_port(fabric, flow->from);
 	double total_ps = (double) port->delay_ps;
 
 	while (port->to_tier != UET_TIER_HOST) {
 		port = uet_fabric_route(fabric, port->to_tier, port->to,
 					&packet);
 		total_ps += (double) port->delay_ps +
-			    port->ps_per_byte *
-				    fmin(wire_bytes(flow), UET_FABRIC_PACKET);
+			    port->ps_per_byte * fmin(wire_bytes(traffic, flow),
+						     UET_FABRIC_PACKET);
 	}
 	return total_ps;
 }
@@ -162,11 +174,17 @@ static double chain_ps(const struct uet_traffic *traffic,
 	double total_ps = (double) flow->start_ps;
 
 	for (;; flow = &traffic->flows[flow->releases]) {
-		total_ps += wire_bytes(flow) *
-			    fabric->up[UET_TIER_HOST][flow->from].ps_per_byte;
+		const struct uet_fabric_port *port =
+			first_port(fabric, flow->from);
+		bool local = port == first_port(fabric, flow->to);
+
+		if (!local)
+			total_ps +=
+				wire_bytes(traffic, flow) * port->ps_per_byte;
 		if (!flow->releases)
 			return total_ps;
-		total_ps += flight_ps(fabric, flow);
+		if (!local)
+			total_ps += flight_ps(traffic, fabric, flow);
 	}
 }
 
@@ -183,5 +201,6 @@ uint64_t uet_traffic_ideal_ps(const struct uet_traffic *traffic,
 		if (!traffic->flows[i].waits)
 			ideal_ps = fmax(ideal_ps, chain_ps(traffic, fabric,
 							   &traffic->flows[i]));
-	return fabric->base_rtt_ps + (uint64_t) ideal_ps;
+	return fabric->base_rtt_ps +
+	       (uint64_t) fmin(ideal_ps, UET_TRAFFIC_MAX_IDEAL_PS);
 }
