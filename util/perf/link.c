@@ -75,6 +75,38 @@ static struct fi_info *find_info(const struct perf_options *options,
 	return info;
 }
 
+static bool is_same_place(const struct fi_info *a, const struct fi_info *b)
+{
+	return !strcmp(a->fabric_attr->prov_name, b->fabric_attr->prov_name) &&
+	       !strcmp(a->domain_attr->name, b->domain_attr->name) &&
+	       a->src_addr && b->src_addr && a->src_addrlen == b->src_addrlen &&
+	       !memcmp(a->src_addr, b->src_addr, a->src_addrlen);
+}
+
+/*
+ * Swaps the entry for the same one as it is offered unasked, which is what MPI
+ * takes. A provider keeps an endpoint whose address was named on that one NIC.
+ */
+static struct fi_info *as_offered(struct fi_info *named,
+				  const struct perf_options *options,
+				  const struct perf_spec *spec)
+{
+	struct fi_info *hints = make_hints(options, spec);
+	struct fi_info *list = NULL, *info;
+
+	fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &list);
+	fi_freeinfo(hints);
+	for (info = list; info && !is_same_place(info, named);)
+		info = info->next;
+	if (info)
+		info = fi_dupinfo(info);
+	fi_freeinfo(list);
+	if (!info)
+		return named;
+	fi_freeinfo(named);
+	return info;
+}
+
 void perf_link_probe(const struct perf_options *options,
 		     const struct perf_spec *spec)
 {
@@ -95,6 +127,8 @@ void perf_link_open(struct perf_link *link, const struct perf_spec *spec)
 
 	perf_oob_local_host(link->sockets[0], host, sizeof(host));
 	link->info = find_info(options, spec, options->domain ? NULL : host);
+	if (!options->domain)
+		link->info = as_offered(link->info, options, spec);
 	require("fi_fabric",
 		fi_fabric(link->info->fabric_attr, &link->fabric, NULL));
 	require("fi_domain",
