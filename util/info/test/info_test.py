@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """uet_info: the card, the checks, and the path test on faults made for it."""
 
+import json
 import os
 import re
 import socket
@@ -184,6 +185,13 @@ class Pairs(PathCase):
         self.assertEqual([row[5] != "-" and float(row[5]) > 0 for row in rows], [row[4] != "-" for row in rows])
         return {(row[1], row[3]): f"{row[4]} {row[6]}" for row in rows}
 
+    def add_routed_nics(self) -> None:
+        """Two more cables, whose ends share no subnet. The hosts list them in opposite orders."""
+        self.join("eth8", "10.20.8.1/24", "10.21.8.1/24", far_index=90)
+        self.join("eth9", "10.20.9.1/24", "10.21.9.1/24", far_index=80)
+        self.ip(0, "route add 10.21.8.0/24 dev eth8", "route add 10.21.9.0/24 dev eth9")
+        self.ip(1, "route add 10.20.8.0/24 dev eth8", "route add 10.20.9.0/24 dev eth9")
+
     def test_each_pair_has_its_own_mtu(self) -> None:
         self.make_pair(2)
         self.ip(1, "link set eth1 mtu 1300")
@@ -217,6 +225,24 @@ class Pairs(PathCase):
         self.drop(1, "iifname eth1")
         self.listen(*on(1))
         self.assertNotIn("eth1", self.expect(0, *on_all_nics(0), "FI_UET_RAILS=1", INFO, "-n", "1", PAIR_HOST1))
+
+    def test_the_pairs_are_those_of_a_job(self) -> None:
+        if not os.path.exists(tool("stat")):
+            self.skipTest("uet_stat is not built")
+        self.make_pair(2)
+        self.add_routed_nics()
+        tested = set(self.results(0))
+        self.assertEqual(len(tested), 4)
+        perf = [tool("perf"), "--idle", "sleep"]
+        self.start([*on_all_nics(1), *perf])
+        self.start([*on_all_nics(0), *perf, "--test", "bandwidth", "--time", "2min", PAIR_HOST1])
+
+        def used() -> set[tuple[str, str]]:
+            peers = json.loads(run(*on(0), tool("stat"), "--json").stdout)["peers"]
+            paths = [path for peer in peers for path in peer["paths"] if path["state"] == "active"]
+            return {(path["local"].split(":")[0], path["remote"].split(":")[0]) for path in paths}
+
+        self.wait_until(lambda: used() == tested)
 
 
 if __name__ == "__main__":

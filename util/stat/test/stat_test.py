@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "common"))
-from lab_case import HOST1, PATIENCE_S, SRCDIR, LabCase, main, on, run, tool
+from lab_case import HOST1, PAIR_HOST1, PATIENCE_S, SRCDIR, LabCase, main, on, on_all_nics, run, tool
 
 STAT = [tool("stat"), "--timeout", "30s"]
 IDLE = ["--idle", "sleep", "--timeout", "2min"]
@@ -126,6 +126,84 @@ def files_sent_to(uid: int, name: str) -> int:
         finally:
             os.setresuid(0, 0, 0)
         return len(socket.recv_fds(asker, 1, 1)[1])
+
+
+class Paths(StatCase):
+    def paths(self) -> dict[str, dict[str, Any]]:
+        """Those of host 0, by the address of their NIC."""
+        peers = self.view(*on(0))["peers"]
+        return {path["local"].split(":")[0]: path for peer in peers for path in peer["paths"]}
+
+    def await_states(self, *states: str) -> None:
+        self.wait_until(lambda: tuple(path["state"] for path in self.paths().values()) == states)
+
+    def rows(self, *options: str) -> list[list[str]]:
+        """Of the last table of paths."""
+        table = self.expect(0, *on(0), *STAT, *options).split("PATH TO")[-1].split("\n\n")[0]
+        return [row.split() for row in table.splitlines()[1:]]
+
+    def start_job(self, *variables: str) -> None:
+        perf = [tool("perf"), *IDLE]
+        self.start([*on_all_nics(1), *variables, *perf])
+        self.start([*on_all_nics(0), *variables, *perf, "-t", "bandwidth", "-s", "256k", "-T", "2min", PAIR_HOST1])
+
+    def test_two_nics_in_each_format(self) -> None:
+        self.make_pair(2)
+        self.ip(0, "link set eth1 mtu 1300")
+        self.start_job()
+        self.await_states("active", "active")
+        self.wait_until(lambda: all(path["share"] > 0.05 and path["rtt_ns"] for path in self.paths().values()))
+        first, second = self.paths().values()
+        self.assertEqual([first["mtu_bytes"], second["mtu_bytes"]], [1500, 1300])
+        self.assertEqual([first["mirrored"], second["mirrored"]], [False, False])
+        self.assertTrue(second["remote"].startswith("10.10.1.2:"), second)
+        self.assertAlmostEqual(second["share"], 1 / (1 + first["sent_bytes"] / second["sent_bytes"]), 3)
+
+        rows = self.rows()
+        self.assertEqual(
+            [row[1:5] + row[8:] for row in rows],
+            [[first["remote"], p["nic"], p["remote"], str(p["mtu_bytes"]), "active"] for p in (first, second)],
+        )
+        self.assertAlmostEqual(sum(float(row[6].rstrip("%")) for row in rows), 100, 1)
+
+        metrics = self.expect(0, *on(0), *STAT, "--prometheus")
+        series = re.escape(f'peer="{first["remote"]}",nic="eth1",local="{second["local"]}",remote="{second["remote"]}"')
+        found = dict(re.findall(rf"(?m)^uet_peer_path_(\w+)\{{.*{series}\}} (.*)", metrics))
+        self.assertEqual((found["mtu_bytes"], found["mirrored"]), ("1300", "0"))
+        self.assertGreaterEqual(int(found["sent_bytes_total"]), second["sent_bytes"])
+        self.assertTrue(0 < float(found["share_ratio"]) < 1 and float(found["rtt_seconds"]) > 0, found)
+        self.assertEqual(re.findall(rf'{series},state="(\w+)"\}} 1', metrics), ["active"])
+
+    def test_a_nic_goes_down_and_comes_back(self) -> None:
+        self.make_pair(2)
+        self.start_job()
+        self.await_states("active", "active")
+        self.wait_until(lambda: self.paths()["10.10.1.1"]["share"] > 0.05)
+        self.ip(0, "link set eth1 down")
+        self.await_states("active", "down")
+        rows = self.rows("-n", "2", "-i", "300ms")
+        self.assertEqual([(row[6], row[8]) for row in rows], [("100.00%", "active"), ("0.00%", "down")])
+        self.assertIn('state="down"} 1', self.expect(0, *on(0), *STAT, "--prometheus"))
+        self.ip(0, "link set eth1 up")
+        self.await_states("active", "active")
+
+    def test_a_dead_nic_and_one_in_reserve(self) -> None:
+        self.make_pair(3)
+        self.drop(1, "iifname eth2")
+        self.start_job("FI_UET_CC=rccc")  # credit is paced for one link
+        self.await_states("active", "standby", "untried")
+        # A path in reserve still takes the resends that follow a silence.
+        self.wait_until(lambda: self.paths()["10.10.0.1"]["share"] > 0.9)
+        dead = self.paths()["10.10.2.1"]
+        self.assertEqual((dead["sent_bytes"], dead["share"], dead["rtt_ns"]), (0, 0, None))
+
+    def test_a_mirrored_path_with_a_narrow_hop(self) -> None:
+        self.make_pair(1)
+        self.drop(1, "udp sport >= 16384")
+        self.drop(1, "meta l4proto udp meta length > 1200")
+        self.start_job()
+        self.wait_until(lambda: any(p["mirrored"] and 1000 < p["mtu_bytes"] <= 1200 for p in self.paths().values()))
+        self.assertEqual(self.rows()[0][8], "active,mirrored")
 
 
 class EntropyValues(StatCase):
