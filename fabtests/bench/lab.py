@@ -5,7 +5,8 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -91,6 +92,33 @@ def queues(node: str) -> dict[str, Queue]:
         for row in rows
         if row[0] == node and row[2] == "packets"
     }
+
+
+class Counters:
+    """A host's NICs, read without starting a program that would disturb a run."""
+
+    def __init__(self, resident: Process) -> None:
+        self.table = Path(f"/proc/{resident.child.pid}/net/dev")
+        self.start: list[int] = []
+        while not self.start:
+            if resident.child.poll() is not None:
+                raise RunFailed("cannot read the host's counters")
+            time.sleep(0.01)
+            self.start = self.totals()
+
+    def totals(self) -> list[int]:
+        rows = sorted(line.split() for line in self.table.read_text().splitlines())
+        return [int(row[1]) for row in rows if row[0].startswith("eth")]
+
+    def received(self) -> list[int]:
+        """Bytes on eth0, eth1, ... since this object was made."""
+        return [now - then for now, then in zip(self.totals(), self.start)]
+
+
+@contextmanager
+def counters(host: int) -> Iterator[Counters]:
+    with Process([NETLAB, "exec", str(host), "sleep", "infinity"], {}) as resident:
+        yield Counters(resident)
 
 
 @dataclass(frozen=True)

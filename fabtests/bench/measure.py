@@ -23,11 +23,14 @@ LINK_MB_PER_S = 250 / 8  # netlab's rate limit
 PATHS = 4
 INCAST_SENDERS = 7
 MIB = 1 << 20
+MPTCP_PRELOAD = "fabtests/bench/.libs/mptcp.so"
 
 # The contenders. Any other name is a libfabric provider.
 UET = "uet"
 SEALED = "uet+TSS"
+ONE_NIC = "uet on one NIC"
 TCP = "tcp"
+MPTCP = "MPTCP"  # the tcp provider, with its sockets changed by mptcp.c
 RXD = "udp;ofi_rxd"
 UCX = "UCX"
 OPENSSL = "openssl"
@@ -48,7 +51,7 @@ class Setup:
         return str(self.build / path)
 
     def environment(self) -> dict[str, str]:
-        env = {"FI_PROVIDER_PATH": str(self.build / ".libs"), "FI_UET_IFACE": "eth0"}
+        env = {"FI_PROVIDER_PATH": str(self.build / ".libs")}
         if self.libfabric:
             folders = [str(self.libfabric), os.environ.get("LD_LIBRARY_PATH", "")]
             env["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
@@ -63,10 +66,14 @@ class Turn:
 
     @property
     def provider(self) -> str:
-        return self.setup.subject if self.contender in (UET, SEALED) else self.contender
+        if self.contender in (UET, SEALED, ONE_NIC):
+            return self.setup.subject
+        return TCP if self.contender == MPTCP else self.contender
 
     def environment(self) -> dict[str, str]:
         env = self.setup.environment() | {"FI_PROVIDER": self.provider}
+        if self.contender == ONE_NIC:
+            env["FI_UET_RAILS"] = "1"
         if self.contender == SEALED:
             key = Path(tempfile.gettempdir()) / "uet.key"
             if not key.exists():
@@ -81,6 +88,8 @@ Experiment = Callable[[Turn], Figures]
 
 
 def is_installed(contender: str) -> bool:
+    if contender == MPTCP:
+        return Path("/proc/sys/net/mptcp").is_dir()
     program = {UCX: "ucx_perftest", OPENSSL: "openssl"}.get(contender)
     return program is None or shutil.which(program) is not None
 
@@ -100,6 +109,8 @@ def perf_job(
     """Start uet_perf towards host 0, and yield what waits for its results."""
     perf = [turn.setup.program("util/perf/uet_perf"), "-j", "--wait", "10s"]
     perf += ["-P", str(port), "--idle", idle]
+    if turn.contender == MPTCP:
+        perf = ["env", f"LD_PRELOAD={turn.setup.program(MPTCP_PRELOAD)}", *perf]
     env = turn.environment()
     server_address = lab.address(0)
     server = [*perf, "-b", server_address, "-N", str(len(senders))]
@@ -169,9 +180,9 @@ def size_sweep(turn: Turn) -> Figures:
     return figures
 
 
-def incast(turn: Turn, options: str) -> Figures:
+def incast(turn: Turn, senders: int, options: str) -> Figures:
     before = lab.queues("r0")["h0"]
-    with perf_job(turn, options, range(1, INCAST_SENDERS + 1), "yield") as results:
+    with perf_job(turn, options, range(1, senders + 1), "yield") as results:
         figures = numbers(results()[0])
     after = lab.queues("r0")["h0"]
     dropped = after.dropped - before.dropped
@@ -179,13 +190,17 @@ def incast(turn: Turn, options: str) -> Figures:
     return figures
 
 
-def incast_streams(turn: Turn) -> Figures:
-    figures = incast(turn, "-t bandwidth -s 64k -w 4 -T 2s --warmup 300ms")
-    return figures | {"goodput_percent": 100 * figures["mb_per_s"] / LINK_MB_PER_S}
+def incast_streams(senders: int) -> Experiment:
+    def run(turn: Turn) -> Figures:
+        options = "-t bandwidth -s 64k -w 4 -T 2s --warmup 300ms"
+        figures = incast(turn, senders, options)
+        return figures | {"goodput_percent": 100 * figures["mb_per_s"] / LINK_MB_PER_S}
+
+    return run
 
 
 def incast_rounds(turn: Turn) -> Figures:
-    figures = incast(turn, "-t rounds -s 256k -T 1500ms --warmup 1ms")
+    figures = incast(turn, INCAST_SENDERS, "-t rounds -s 256k -T 1500ms --warmup 1ms")
     ideal_us = INCAST_SENDERS * (256 << 10) / LINK_MB_PER_S
     return figures | {"over_ideal": figures["mean_us"] / ideal_us}
 
@@ -244,7 +259,7 @@ def mpi_collectives(turn: Turn) -> Figures:
         "btl": "self",
         "mtl_ofi_provider_include": turn.provider,
         "mpi_yield_when_idle": "1",
-        "plm_rsh_agent": str(Path(__file__).resolve().parent / "rsh"),
+        "plm_rsh_agent": str(lab.LAB_DIR / "rsh"),
         "plm_rsh_no_tree_spawn": "1",
     }
     command = ["mpirun", "--allow-run-as-root", "--bind-to", "none", "-n", "4"]

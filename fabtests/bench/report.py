@@ -53,7 +53,7 @@ class Line:
 
 
 def column(runs: Sequence[Figures | str], figure: str) -> list[float | None]:
-    return [None if isinstance(run, str) else run[figure] for run in runs]
+    return [None if isinstance(run, str) else run.get(figure) for run in runs]
 
 
 def lowest_figure(runs: Sequence[Figures | str], prefix: str) -> str:

@@ -4,8 +4,10 @@
 from dataclasses import dataclass
 
 import measure
+import nics
 from lab import Lab
-from measure import OPENSSL, RXD, SEALED, TCP, UCX, UET, Experiment, pair
+from measure import MPTCP, ONE_NIC, OPENSSL, RXD, SEALED, TCP, UCX, UET, Experiment, pair
+from nics import NIC_MBIT
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,35 @@ BANDWIDTH_64K = ("64 KiB bandwidth, MB/s", "mb_per_s")
 BANDWIDTH_1M = ("1 MiB bandwidth, MB/s", "mb_per_s")
 GOODPUT = ("7-to-1 goodput, % of the link", "goodput_percent")
 ROUND_TIME = ("round of 7 × 256 KiB over its ideal time", "over_ideal")
+STREAM = ("one stream, MB/s", "mb_per_s")
+NIC_SHARE = ("goodput, % of all NICs' rate", "goodput_percent")
+PAUSE = ("longest pause, ms", "longest_gap_ms")
+RETURN = ("back in use after healing, s", "return_s")
+
 
 # fmt: off
+def wide_incast(senders: int) -> Row:
+    lab = Lab(f"incast -k {senders} -m 4200")
+    return Row(f"incast-{senders}", lab, measure.incast_streams(senders), [
+        Target(f"{senders}-to-1 goodput, % of the link", "goodput_percent", TCP,
+               least=90, ratio=False),
+        Target("Jain index", "jain", TCP, least=0.95, ratio=False),
+        Target("packets dropped, %", "dropped_percent", TCP, most=2, ratio=False)])
+
+
+def nic_stream(name: str, rates_mbit: list[int], *targets: Target) -> Row:
+    return Row(name, nics.hosts(rates_mbit), nics.stream(rates_mbit), [
+        *targets, Target(*STREAM, TCP), Target(*STREAM, MPTCP)])
+
+
+def nic_outage(name: str, fault: str) -> Row:
+    return Row(name, nics.hosts([NIC_MBIT] * 2), nics.outage(fault), [
+        Target(*PAUSE, MPTCP, most=50, ratio=False, every_round=True),
+        Target(*PAUSE, TCP, ratio=False),
+        Target(*RETURN, MPTCP, most=2, ratio=False, every_round=True),
+        Target(*RETURN, TCP, ratio=False)])
+
+
 ROWS = [
     Row("latency", WIRE, LATENCY, [
         Target(*LATENCY_US, TCP, most=1.0),
@@ -83,23 +112,33 @@ ROWS = [
     Row("latency-loss-1", Lab(LOSSY, 1), LATENCY, [
         Target("8-byte p99 latency, µs", "p99_us", RXD, most=0.5)]),
     Row("four-paths", ECMP, pair("-t bandwidth -s 1M -w 8 -T 2s --warmup 300ms"), [
-        Target("one stream, MB/s", "mb_per_s", TCP, least=3.7)]),
+        Target(*STREAM, TCP, least=3.7)]),
+    # The next two ratios mean little unless one NIC is full.
+    nic_stream("nics-1", [NIC_MBIT], Target(*NIC_SHARE, least=90, ratio=False)),
+    nic_stream("nics-2", [NIC_MBIT] * 2, Target(*STREAM, ONE_NIC, least=1.85)),
+    nic_stream("nics-4", [NIC_MBIT] * 4, Target(*STREAM, ONE_NIC, least=3.6)),
+    # Every veth reports the same speed, so the slower one need not be listed.
+    nic_stream("nics-unequal", [NIC_MBIT, 100],
+               Target(*NIC_SHARE, MPTCP, least=90, ratio=False)),
+    nic_outage("nic-down", "unplug"),
+    nic_outage("nic-silent", "blackhole"),
     Row("latency-beside-bulk", JUMBO, pair("-t loaded -w 8 -T 2s"), [
         Target("8-byte p99 latency, µs", "p99_us", TCP, most=0.5),
         Target("the bulk stream, MB/s", "bulk_mb_per_s", TCP)]),
     Row("mpi-collectives", Lab("ecmp -k 4 -m 4200", 0.1), measure.mpi_collectives, [
         Target("all-reduce and all-to-all, 4 ranks, s", "seconds", TCP, most=0.6)]),
-    Row("incast-streams", INCAST, measure.incast_streams, [
+    Row("incast-streams", INCAST, measure.incast_streams(measure.INCAST_SENDERS), [
         Target(*GOODPUT, TCP, least=90, ratio=False),
         Target(*GOODPUT, RXD),
         Target("Jain index", "jain", TCP, least=0.97, ratio=False),
         Target("packets dropped, %", "dropped_percent", TCP, most=2, ratio=False)]),
+    wide_incast(16),
+    wide_incast(32),
     Row("incast-rounds", INCAST, measure.incast_rounds, [
         Target(*ROUND_TIME, TCP, most=1.3, ratio=False),
         Target(*ROUND_TIME, RXD)]),
     Row("black-hole", ECMP, measure.black_hole, [
-        Target("longest pause, ms", "longest_gap_ms", TCP,
-               most=100, ratio=False, every_round=True),
+        Target(*PAUSE, TCP, most=100, ratio=False, every_round=True),
         Target("goodput afterwards, % of three paths", "survivors_percent", TCP,
                least=80, ratio=False, every_round=True)]),
     Row("beside-tcp", Lab("incast -k 2 -m 4200"), measure.beside_tcp, [
