@@ -204,6 +204,27 @@ static enum uet_iface_kind kind_with(enum uet_iface_kind device,
 		       : UET_IFACE_ROUTED;
 }
 
+/* Only a socket can tell which VRF the process runs in. */
+static bool is_in_another_vrf(const struct uet_iface *iface)
+{
+	union uet_sockaddr addr;
+	socklen_t len = uet_sockaddr_set(&addr, iface->ip, 0);
+	bool foreign;
+	int fd;
+
+	/* Nobody may bind these yet. */
+	if (iface->disabled || iface->standing >= UET_STANDING_TENTATIVE)
+		return false;
+	fd = socket(addr.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return false;
+	(void) setsockopt(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &(int){1},
+			  sizeof(int));
+	foreign = bind(fd, &addr.any, len) && errno == EADDRNOTAVAIL;
+	close(fd);
+	return foreign;
+}
+
 static bool describe(int fd, const struct uet_host_address *address,
 		     struct uet_iface *iface)
 {
@@ -246,7 +267,7 @@ static int describe_all(struct uet_env *env,
 		struct uet_iface *iface = &list->ifaces[list->count];
 
 		if ((address->standing < UET_STANDING_LINK_LOCAL) != usable ||
-		    !describe(fd, address, iface))
+		    !describe(fd, address, iface) || is_in_another_vrf(iface))
 			continue;
 		list->count++;
 		if (iface->kind != UET_IFACE_ROUTED)

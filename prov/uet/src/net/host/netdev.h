@@ -7,7 +7,8 @@
 
 /*
  * One entry for each address of each device, in the kernel's
- * order, without those that are never offered. Returns 0 or a negative errno.
+ * order, without those that are never offered or are in another VRF. Returns 0
+ * or a negative errno.
  */
 int uet_netdev_scan(struct uet_env *env, struct uet_iface_list *list);
 /* The same for the addresses that it leaves out, to explain a refusal. */
