@@ -3,29 +3,16 @@
  * Sites whose routes are not one tidy link. Each test builds its own hosts, and
  * two ranks then exchange long messages, also after the site has changed.
  */
+#include "harness/site.h"
 #include "harness/suite.h"
 
-#define FIRST_HOST 4
-
-/*
- * For the sites' scripts. The ranks run on `a` and `b`; `r` is a router or a
- * switch. `wire HOST DEVICE ADDRESS HOST DEVICE ADDRESS` adds a veth.
- */
-#define PRELUDE                                                          \
-	"a=netlab-h4 b=netlab-h5 r=netlab-h6;"                           \
-	"up() { ip -n $1 link set dev $2 up;"                            \
-	"[ $3 = - ] || ip -n $1 addr add $3 dev $2; };"                  \
-	"wire() { ip -n $1 link add $2 type veth peer name $5 netns $4;" \
-	"up $1 $2 $3; up $4 $5 $6; };"                                   \
-	"tune() { ip netns exec $1 sysctl -qw net.ipv4.$2; };"
-
-struct site {
+struct routes {
 	const char *script;    /* builds it */
 	const char *ifaces[2]; /* each rank's FI_UET_IFACE */
 	const char *change;    /* happens between two exchanges, or NULL */
 };
 
-static struct site site;
+static struct routes site;
 
 static void swap_long(struct node *node, uint64_t seed)
 {
@@ -37,46 +24,33 @@ static void swap_long(struct node *node, uint64_t seed)
 	CHECK_PATTERN(in, UET_MIB, seed);
 }
 
-static void await_carriers(void)
-{
-	shell("timeout 9 sh -c 'while ip link | grep -q \",UP.*state .*DOWN\";"
-	      "do sleep 0.05; done'");
-}
-
 static void run_rank(int rank)
 {
 	struct node *node;
 
-	job_enter_host(FIRST_HOST + rank);
-	await_carriers();
+	site_enter(rank, NULL);
 	setenv("FI_UET_IFACE", site.ifaces[rank], 1);
 	node = CONNECT(1 - rank);
 	swap_long(node, 1);
 	job_barrier(1);
 	if (site.change && rank == 0)
-		shell(PRELUDE "%s", site.change);
+		site_change(site.change);
 	job_barrier(2);
 	swap_long(node, 2);
 	job_barrier(3);
 }
 
-static void run_site(struct site wanted)
+static void run_site(struct routes wanted)
 {
-	need_hosts();
 	site = wanted;
-	shell(PRELUDE "for h in $a $b $r; do ip netns del $h 2>/dev/null || :;"
-		      "ip netns add $h; ip -n $h link set lo up;"
-		      "tune $h conf.all.rp_filter=0;"
-		      "tune $h conf.default.rp_filter=0; done;"
-		      "tune $r ip_forward=1; %s",
-	      site.script);
+	site_build(site.script);
 	job_run(2, run_rank);
 }
 
 /* Each end names the NIC that the other's does not share a subnet with. */
 static void ranks_on_different_subnets_meet(void **state)
 {
-	run_site((struct site){
+	run_site((struct routes){
 		.script = "wire $a eth0 10.1.0.1/24 $b eth0 10.1.0.2/24;"
 			  "wire $a eth1 10.2.0.1/24 $b eth1 10.2.0.2/24;"
 			  "for h in $a $b; do ip -n $h route add default via "
@@ -87,7 +61,7 @@ static void ranks_on_different_subnets_meet(void **state)
 
 static void one_subnet_works_under_a_strict_filter(void **state)
 {
-	run_site((struct site){
+	run_site((struct routes){
 		.script =
 			"ip -n $r link add br0 up type bridge; for i in 0 1; "
 			"do "
@@ -102,7 +76,7 @@ static void one_subnet_works_under_a_strict_filter(void **state)
 /* The main table leads through the rank's own NIC, to a dead gateway. */
 static void a_rule_for_the_source_is_obeyed(void **state)
 {
-	run_site((struct site){
+	run_site((struct routes){
 		.script = "wire $a eth0 10.1.0.1/24 $r a -;"
 			  "wire $a eth1 10.2.0.1/24 $b eth0 10.2.0.2/24;"
 			  "ip -n $b addr add 10.3.0.2/24 dev eth0;"
@@ -115,7 +89,7 @@ static void a_rule_for_the_source_is_obeyed(void **state)
 
 static void a_host_reaches_its_container(void **state)
 {
-	run_site((struct site){
+	run_site((struct routes){
 		.script = "wire $a eth0 10.1.0.1/24 $r a 10.1.0.9/24;"
 			  "ip -n $a route add default via 10.1.0.9;"
 			  "ip -n $a link add docker0 type bridge;"
@@ -128,7 +102,7 @@ static void a_host_reaches_its_container(void **state)
 
 static void a_route_may_move_in_mid_run(void **state)
 {
-	run_site((struct site){
+	run_site((struct routes){
 		.script = "wire $a eth0 10.1.0.1/24 $r a 10.1.0.9/24;"
 			  "wire $b eth0 10.2.0.2/24 $r b 10.2.0.9/24;"
 			  "wire $a eth1 10.3.0.1/24 $b eth1 10.3.0.2/24;"
@@ -143,7 +117,7 @@ static void a_route_may_move_in_mid_run(void **state)
 /* Packets go by a direct link and return through the router. */
 static void routes_may_be_asymmetric(void **state)
 {
-	run_site((struct site){
+	run_site((struct routes){
 		.script = "wire $a eth0 10.1.0.1/24 $r a 10.1.0.9/24;"
 			  "wire $b eth0 10.2.0.2/24 $r b 10.2.0.9/24;"
 			  "wire $a eth1 10.3.0.1/24 $b eth1 10.3.0.2/24;"
@@ -155,7 +129,7 @@ static void routes_may_be_asymmetric(void **state)
 /* The router knows only the tunnel's ends, not the ranks' addresses. */
 static void a_tunnel_joins_two_sites(void **state)
 {
-	run_site((struct site){
+	run_site((struct routes){
 		.script =
 			"end() { wire $1 eth0 10.$2.0.1/24 $r e$2 10.$2.0.9/24;"
 			"ip -n $1 link set eth0 mtu 1600;"
@@ -177,15 +151,15 @@ static void an_interface_may_be_recreated(void **state)
 #define LINK                                            \
 	"wire $a eth0 10.1.0.1/24 $b eth0 10.1.0.2/24;" \
 	"ip -n $a link set eth0 address 02:00:00:00:00:01"
-	run_site((struct site){.script = LINK,
-			       .ifaces = {"eth0", "eth0"},
-			       .change = "ip -n $a link del eth0;" LINK});
+	run_site((struct routes){.script = LINK,
+				 .ifaces = {"eth0", "eth0"},
+				 .change = "ip -n $a link del eth0;" LINK});
 }
 
 /* As when a hypervisor's set-up puts the NIC under a bridge. */
 static void an_address_may_move_to_another_device(void **state)
 {
-	run_site((struct site){
+	run_site((struct routes){
 		.script = "wire $a eth0 10.1.0.1/24 $b eth0 10.1.0.2/24",
 		.ifaces = {"eth0", "eth0"},
 		.change = "ip -n $a link add br0 type bridge;"

@@ -10,6 +10,9 @@ api_lab=$(cd "$(dirname "${BASH_SOURCE[0]}")/../lab" && pwd)
 export UET_BUILDDIR=${UET_BUILDDIR:-$PWD}
 export FI_PROVIDER_PATH=${FI_PROVIDER_PATH:-$UET_BUILDDIR/.libs}
 
+# The NICs of harness/site.h must be slower than a CPU under a sanitizer.
+[[ -z ${UET_PRELOAD:-} ]] || export UET_TEST_RATE=100mbit
+
 api_test() { "$UET_BUILDDIR/fabtests/api/api_test" "$@"; }
 
 # After lab_enter: the two hosts of harness/job.h.
