@@ -115,11 +115,20 @@ static void ask_twice(struct fi_info *hints)
 	fi_freeinfo(answer);
 }
 
+static void set_own_name(struct node *node)
+{
+	size_t len = sizeof(node->name.bytes);
+
+	MUST(fi_getname(&node->ep->fid, node->name.bytes, &len));
+	MUST(fi_setname(&node->ep->fid, node->name.bytes, len));
+}
+
 static void naming_an_interface_keeps_to_it(void **state)
 {
 	static const struct node_options named[] = {
 		{.domain = "eth0"},
 		{.host = "10.0.0.1"},
+		{.before_enable = set_own_name},
 		{.domain = "eth0", .edit_hints = ask_twice},
 	};
 
@@ -385,6 +394,19 @@ static void further_rails_leave_ports_to_servers(void **state)
 	job_run(4, serve_after_ranks);
 }
 
+static void share_the_first_slot(int rank)
+{
+	site_enter(0, NULL);
+	NODE();
+	NODE(.host = "10.0.0.1", .service = "4793");
+}
+
+static void a_named_port_is_shared_whatever_its_rails(void **state)
+{
+	site_build("nics 2");
+	job_run(1, share_the_first_slot);
+}
+
 static void fork_and_close(int rank)
 {
 	size_t before;
@@ -474,5 +496,6 @@ SUITE(field_rails, SUITE_OTHER, TEST(a_stream_spreads_over_equal_nics),
       TEST(a_public_address_is_used_only_if_listed),
       TEST(a_stranger_gets_no_answer_on_a_further_nic),
       TEST(further_rails_leave_ports_to_servers),
+      TEST(a_named_port_is_shared_whatever_its_rails),
       TEST(no_rail_outlives_a_close_or_a_fork),
       TEST(eight_homes_on_eight_nics_fit_the_usual_limit))

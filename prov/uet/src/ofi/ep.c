@@ -12,6 +12,7 @@
 #include "ofi/ext.h"
 #include "ofi/mr.h"
 #include "ofi/name.h"
+#include "ofi/nic.h"
 #include "ofi/post.h"
 #include "ofi/stx.h"
 #include "ofi/unsupported.h"
@@ -353,6 +354,7 @@ int uet_ep_open(struct fid_domain *domain, struct fi_info *info,
 	ep->domain = uet_domain_of(domain);
 	ep->engine = ep->domain->engine;
 	ep->user = uet_ep_events;
+	ep->named = !uet_fid_nic_offered(info->nic);
 	uet_list_init(&ep->regions);
 
 	error = take_attributes(ep, info);

@@ -56,6 +56,9 @@ struct uet_ep {
 	size_t min_multi_recv;
 	size_t injects; /* posted and not yet acknowledged */
 	bool enabled;	/* by fi_enable; posts need it */
+	/* The application chose its source address, which keeps it on one NIC.
+	 */
+	bool named;
 	/* Peers may write to its regions, by RMA or by atomics. */
 	bool takes_writes;
 	/* Its address, JobID, order and queue depth, as SES was given them. */

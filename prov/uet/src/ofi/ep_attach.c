@@ -197,10 +197,12 @@ static int read_key_file(const char *path, struct uet_keys **keys)
 static int attach_with_keys(struct uet_ep *ep, const struct uet_addr *place,
 			    const struct uet_keys *from_file)
 {
+	static const struct uet_further none;
 	const struct uet_domain *domain = ep->domain;
+	bool one_nic = ep->named && !uet_ip_is_any(place->fep.ip);
 	struct uet_fep_request request = {
 		.params = &domain->params,
-		.further = &domain->further,
+		.further = one_nic ? &none : &domain->further,
 		.keys = domain->keys ? domain->keys : from_file,
 	};
 	int error;

@@ -22,6 +22,7 @@ static int ep_setname(fid_t fid, void *name, size_t len)
 		error = -FI_EOPBADSTATE;
 	} else {
 		uet_ep_detach(ep);
+		ep->named = true;
 		error = uet_ep_attach_at(ep, &place);
 		/*
 		 * The old address is gone, so take a free one to stay usable.

@@ -28,11 +28,19 @@ static bool has_wanted_slot(const struct uet_fep *fep, uint32_t wanted)
 	return wanted == slot;
 }
 
+/* A slot that is asked for by number can be had only with the rails it has. */
+static bool has_wanted_rails(const struct uet_fep *fep,
+			     const struct uet_fep_request *request)
+{
+	return request->slot != UET_SLOT_ANY ||
+	       uet_further_equal(&fep->rails.wanted, request->further);
+}
+
 static bool can_share(const struct uet_fep *fep,
 		      const struct uet_fep_request *request)
 {
 	if (!fep->users || !has_wanted_slot(fep, request->slot) ||
-	    !uet_further_equal(&fep->rails.wanted, request->further) ||
+	    !has_wanted_rails(fep, request) ||
 	    memcmp(&fep->params, &request->params->fep, sizeof(fep->params)) !=
 		    0)
 		return false;

@@ -108,14 +108,13 @@ static int open_rail(struct uet_fep *fep, const struct uet_net_config *config,
 
 	if (error)
 		return error;
-	if (epoll_ctl(fep->engine->net_fd, EPOLL_CTL_ADD, net->wait_fd,
-		      &event)) {
+	if (epoll_ctl(fep->engine->net_fd, EPOLL_CTL_ADD, net->wait_fd, &event))
 		error = -errno;
+	if (error)
 		net->ops->close(net);
-		return error;
-	}
-	*opened = net;
-	return 0;
+	else
+		*opened = net;
+	return error;
 }
 
 static void keep(struct uet_rails *rails, struct uet_net *net,
