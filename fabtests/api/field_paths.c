@@ -58,16 +58,25 @@ static void the_mtu_may_fall_and_rise_under_traffic(void **state)
 	SITE(.script = "nics 1;" MTU(9000), .drive = follows_the_mtu);
 }
 
+#define TUNNEL                                                               \
+	"routed; end() { ip -n $1 link add tunnel0 type vxlan id 1 dstport " \
+	"4789 "                                                              \
+	"remote 10.$3.0.2 dev eth0 df set; up $1 tunnel0 10.9.0.$2/24; };"   \
+	"end $a 1 2; end $b 2 1;"
+
 /* The tunnel's packets are too long for the router, which does not say so. */
 static void a_tunnel_may_swallow_long_packets(void **state)
 {
-	SITE(.script =
-		     "routed; end() { "
-		     "ip -n $1 link add tunnel0 type vxlan id 1 dstport 4789 "
-		     "remote 10.$3.0.2 dev eth0 df set;"
-		     "up $1 tunnel0 10.9.0.$2/24; };"
-		     "end $a 1 2; end $b 2 1;" NARROW_ROUTER
-		     "rule $r output 'icmp type destination-unreachable drop'",
+	SITE(.script = TUNNEL NARROW_ROUTER
+	     "rule $r output 'icmp type destination-unreachable drop'",
+	     .variables = {"FI_UET_IFACE=tunnel0", "FI_UET_IFACE=tunnel0"},
+	     .drive = finds_the_mtu);
+}
+
+/* A burst crosses a veth in one piece, so the filter sees its whole length. */
+static void a_tunnel_may_swallow_bursts(void **state)
+{
+	SITE(.script = TUNNEL "rule $r forward 'ip length gt 1300 drop'",
 	     .variables = {"FI_UET_IFACE=tunnel0", "FI_UET_IFACE=tunnel0"},
 	     .drive = finds_the_mtu);
 }
@@ -168,7 +177,8 @@ static void nat_is_named(void **state)
 SUITE(field_paths, SUITE_OTHER, TEST(a_route_may_have_a_smaller_mtu),
       TEST(a_router_may_have_a_smaller_mtu),
       TEST(the_mtu_may_fall_and_rise_under_traffic),
-      TEST(a_tunnel_may_swallow_long_packets), TEST(nics_may_differ_in_mtu),
+      TEST(a_tunnel_may_swallow_long_packets),
+      TEST(a_tunnel_may_swallow_bursts), TEST(nics_may_differ_in_mtu),
       TEST(a_firewall_may_admit_only_replies), TEST(a_firewall_may_be_reloaded),
       TEST(a_further_nic_may_be_closed_by_a_firewall),
       TEST(nat_may_lie_on_a_further_nic), TEST(nat_is_named))

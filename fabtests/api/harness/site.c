@@ -212,6 +212,7 @@ static void add_load(struct load *load, const char *nic)
 		name = strtok_r(line, " :", &rest);
 	}
 	fclose(devices);
+	CHECK(rest);
 	/* Each direction has eight columns, of which the first is bytes. */
 	for (int column = 0; column <= 8; column++) {
 		uint64_t value = strtoull(rest, &rest, 10);
