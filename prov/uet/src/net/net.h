@@ -95,6 +95,7 @@ enum uet_net_event {
 	/* `packet_len` is the longest packet that fits; 0 if that is unknown.
 	 */
 	UET_NET_TOO_BIG,
+	UET_NET_GONE, /* the answer to a knock: no process holds that slot */
 };
 
 /* Packets from one sender, back to back as in a burst. */
@@ -139,14 +140,24 @@ struct uet_net_ops {
 	 * work.
 	 */
 	bool (*arm)(struct uet_net *net);
+	/*
+	 * Optional. Raises rx_capacity towards this many bytes. It is called in
+	 * every pass while more is wanted, so it must be cheap at its limit.
+	 */
+	void (*grow)(struct uet_net *net, uint64_t capacity);
+	/*
+	 * Optional. Asks the host of a peer that takes knocks whether that
+	 * process is gone. If so, recv gives UET_NET_GONE, however many ask.
+	 */
+	void (*knock)(struct uet_net *net, const struct uet_net_addr *peer);
 	/* Closes descriptors in a forked child: async-signal-safe. */
 	void (*forget)(struct uet_net *net);
 	void (*close)(struct uet_net *net);
 };
 
 /*
- * What a backend shows to the core. The backend writes every field. All but the
- * last two are fixed once it is open.
+ * What a backend shows to the core. The backend writes every field. All but
+ * rx_capacity and the last two are fixed once it is open.
  */
 struct uet_net {
 	const struct uet_net_ops *ops; /* the backend's calls */
@@ -161,14 +172,11 @@ struct uet_net {
 	uint64_t claimed_bits_per_s;
 	uint8_t subnet_bits; /* leading bits of addr.ip, of 128, on its link */
 	bool can_mirror;     /* it honours a route's `mirrored` */
-	/*
-	 * The delay that the device itself may add without congestion; usually
-	 * 0.
-	 */
-	uint64_t jitter_ns;
-	bool sees_trims;  /* it can tell a packet that a switch cut short */
-	bool has_own_crc; /* the UET trailer would add nothing */
-	int wait_fd;	  /* an epoll set that only this backend has */
+	uint64_t jitter_ns;  /* what the device adds without congestion */
+	bool takes_knocks; /* a peer's `knock` can tell whether it is closed */
+	bool sees_trims;   /* it can tell a packet that a switch cut short */
+	bool has_own_crc;  /* the UET trailer would add nothing */
+	int wait_fd;	   /* an epoll set that only this backend has */
 
 	/* Send no data for now; ACKs and control packets still go. */
 	bool tx_blocked;
