@@ -182,6 +182,7 @@ static bool sleep_on(struct uet_wait *wait, int fd, uint64_t until_ns,
 
 		until_ns = UET_MIN(until_ns, work_ns);
 		fds[1].fd = wait->engine->net_fd;
+		wait->engine->keeper.waiter_due_ns = until_ns;
 	}
 	unlock(wait);
 	/* A readable descriptor would hide a signal from the second call. */
@@ -197,6 +198,10 @@ static void remove_sleeper(struct sleeper *sleeper)
 	struct uet_wait *wait = sleeper->wait;
 
 	uet_list_remove(&sleeper->link);
+	if (wait->engine) {
+		wait->engine->keeper.waiters--;
+		wait->engine->keeper.waiter_due_ns = UET_NEVER;
+	}
 	wait->watched = wait->armed || !uet_list_empty(&wait->sleepers);
 	if (wait->spare_fd >= 0) {
 		close(sleeper->fd);
@@ -207,6 +212,13 @@ static void remove_sleeper(struct sleeper *sleeper)
 	wait->spare_fd = sleeper->fd;
 }
 
+/* Once for a whole wait, as each time may cost the keeper a wake-up. */
+static void postpone_keeper(struct uet_wait *wait)
+{
+	if (wait->engine)
+		uet_keeper_postpone(&wait->engine->keeper, uet_system_now_ns());
+}
+
 /* The thread was cancelled in its sleep, and its stack is about to go. */
 static void remove_cancelled(void *arg)
 {
@@ -214,6 +226,7 @@ static void remove_cancelled(void *arg)
 
 	lock(sleeper->wait);
 	remove_sleeper(sleeper);
+	postpone_keeper(sleeper->wait);
 	unlock(sleeper->wait);
 }
 
@@ -236,6 +249,8 @@ static bool sleep_once(struct uet_wait *wait, uint64_t until_ns,
 	wait->spare_fd = -1;
 	wait->watched = true;
 	uet_list_append(&wait->sleepers, &self.link);
+	if (wait->engine)
+		wait->engine->keeper.waiters++;
 	pthread_cleanup_push(remove_cancelled, &self);
 	interrupted = sleep_on(wait, self.fd, until_ns, callers_mask);
 	pthread_cleanup_pop(false);
@@ -248,6 +263,7 @@ static bool yield_once(struct uet_wait *wait, const sigset_t *callers_mask)
 {
 	bool interrupted;
 
+	postpone_keeper(wait);
 	unlock(wait);
 	sched_yield();
 	interrupted = poll_for_signal(NULL, 0, 0, callers_mask);
@@ -263,7 +279,7 @@ static int progress_and_check(struct uet_wait *wait,
 	if (ready(arg))
 		return 0;
 	if (wait->engine)
-		uet_engine_progress(wait->engine);
+		uet_engine_turn(wait->engine, uet_system_now_ns());
 	if (ready(arg))
 		return 0;
 	return uet_system_now_ns() >= until_ns ? -FI_ETIMEDOUT : -FI_EAGAIN;
@@ -275,11 +291,16 @@ int uet_wait_until(struct uet_wait *wait, bool (*ready)(const void *arg),
 	uint64_t until_ns = timeout_ms < 0
 				    ? UET_NEVER
 				    : uet_system_now_ns() + timeout_ms * UET_MS;
-	int result = progress_and_check(wait, ready, arg, until_ns);
 	sigset_t callers_mask;
+	int result;
 
-	if (result != -FI_EAGAIN)
+	if (ready(arg))
+		return 0;
+	result = progress_and_check(wait, ready, arg, until_ns);
+	if (result != -FI_EAGAIN) {
+		postpone_keeper(wait);
 		return result;
+	}
 	hold_signals(&callers_mask);
 	while (result == -FI_EAGAIN) {
 		bool interrupted =
@@ -292,6 +313,7 @@ int uet_wait_until(struct uet_wait *wait, bool (*ready)(const void *arg),
 			result = -FI_EINTR;
 	}
 	pthread_sigmask(SIG_SETMASK, &callers_mask, NULL);
+	postpone_keeper(wait);
 	return result;
 }
 

@@ -92,6 +92,8 @@ static uint64_t take_turn(struct uet_engine *engine)
 
 	uet_engine_turn(engine, now_ns);
 	until_ns = uet_engine_prepare_sleep(engine);
+	if (until_ns >= engine->keeper.waiter_due_ns && engine->keeper.waiters)
+		until_ns = UET_NEVER;
 	engine->keeper.state = until_ns > now_ns + RENEW_NS + GRACE_NS
 				       ? UET_KEEPER_DORMANT
 				       : UET_KEEPER_WAKES_SOON;
@@ -142,7 +144,8 @@ static void *run_keeper(void *arg)
 		} else {
 			if (may_take_over(keeper)) {
 				until_ns = take_turn(engine);
-				net_fd = engine->net_fd;
+				/* Each packet would wake two threads. */
+				net_fd = keeper->waiters ? -1 : engine->net_fd;
 			}
 			uet_engine_unlock(engine);
 			retry_ns = RETRY_MIN_NS;

@@ -52,6 +52,12 @@ struct uet_keeper {
 	uint64_t steady_ns;
 	/* The thread takes no turn before this time. Read without the lock. */
 	_Atomic uint64_t takeover_ns;
+	/*
+	 * The application's threads that sleep inside the provider. They handle
+	 * packets themselves, and one of them wakes by `waiter_due_ns`.
+	 */
+	uint32_t waiters;
+	uint64_t waiter_due_ns;
 
 	/* The rest is set when the thread starts, and then does not change. */
 	int timer_fd;  /* a timerfd that wakes the thread */
