@@ -4,6 +4,9 @@
 
 #include "sim/internal.h"
 
+/* As the socket backend. */
+#define MOST_RX_SOCKETS 16
+
 /* Exact sizes, so that ASan sees a read past the end of a packet. */
 static size_t packet_size(uint32_t carried)
 {
@@ -101,7 +104,7 @@ static bool finds_room(const struct uet_sim_nic *nic)
 	if (!node->config.rx_buffer_bytes)
 		return nic->rx_bytes < node->config.rx_capacity;
 	if (nic->rx_bytes + nic->rx_packets * UET_SIM_PACKET_OVERHEAD <
-	    node->config.rx_buffer_bytes)
+	    (size_t) node->config.rx_buffer_bytes * nic->rx_sockets)
 		return true;
 	node->env.stats.drop_socket_full++;
 	return false;
@@ -331,6 +334,32 @@ static bool net_arm(struct uet_net *net)
 	return !nic_of(net)->rx_head;
 }
 
+/* Flows hash unevenly, so only a part of each further socket counts. */
+static void net_grow(struct uet_net *net, uint64_t capacity)
+{
+	struct uet_sim_nic *nic = nic_of(net);
+	const struct uet_sim_node_config *config = &nic->node->config;
+
+	while (config->rx_buffer_bytes && net->rx_capacity < capacity &&
+	       nic->rx_sockets < MOST_RX_SOCKETS) {
+		nic->rx_sockets++;
+		net->rx_capacity += config->rx_capacity / 2;
+	}
+}
+
+static void net_knock(struct uet_net *net, const struct uet_net_addr *peer)
+{
+	struct uet_sim_node *node = nic_of(net)->node;
+	const struct uet_sim_nic *to = uet_sim_nic_at(node->sim, peer);
+	struct uet_sim_packet *report;
+
+	if (!to || to->node->ses || to->node->receive)
+		return;
+	report = uet_sim_packet_alloc(node->sim, to->node->id, node->id, 0);
+	report->kind = UET_NET_GONE;
+	uet_sim_packet_send(report);
+}
+
 static void net_close(struct uet_net *net)
 {
 	struct uet_sim_nic *nic = nic_of(net);
@@ -345,6 +374,8 @@ static const struct uet_net_ops ops = {
 	.send = net_send,
 	.recv = net_recv,
 	.arm = net_arm,
+	.grow = net_grow,
+	.knock = net_knock,
 	.forget = net_close,
 	.close = net_close,
 };
@@ -357,6 +388,7 @@ static void nic_init(struct uet_sim_node *node, uint8_t index)
 				      : config->link_bits_per_s;
 
 	node->nics[index].node = node;
+	node->nics[index].rx_sockets = 1;
 	node->nics[index].net = (struct uet_net){
 		.ops = &ops,
 		.addr = uet_sim_addr(node->sim, node->id, index),
@@ -368,6 +400,7 @@ static void nic_init(struct uet_sim_node *node, uint8_t index)
 		.claimed_bits_per_s = bits_per_s,
 		.subnet_bits = uet_sim_subnet_bits(node->sim),
 		.can_mirror = true,
+		.takes_knocks = config->refuses,
 		.sees_trims = config->sees_trims,
 		.wait_fd = -1,
 	};

@@ -151,6 +151,7 @@ struct uet_sim_nic {
 	struct uet_sim_packet *rx_head;
 	struct uet_sim_packet *rx_tail;
 	size_t rx_bytes;
+	uint32_t rx_sockets; /* each has config.rx_buffer_bytes */
 	size_t rx_packets;
 };
 

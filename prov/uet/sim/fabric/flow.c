@@ -261,6 +261,13 @@ static void on_access_done(struct uet_ses_user *user,
 {
 }
 
+/* As under MPI, a rank knows the address of every other. */
+static size_t count_peers(struct uet_ses_user *user)
+{
+	return uet_container_of(user, struct uet_job_rank, user)
+		->job->fabric->sim->node_count;
+}
+
 void uet_job_rank_init(struct uet_job_rank *rank, struct uet_job *job)
 {
 	rank->job = job;
@@ -271,6 +278,7 @@ void uet_job_rank_init(struct uet_job_rank *rank, struct uet_job *job)
 		.lookup = on_lookup,
 		.access_done = on_access_done,
 		.copy_to_device = on_copy,
+		.count_peers = count_peers,
 	};
 	uet_list_init(&rank->ready);
 	uet_list_init(&rank->expected);

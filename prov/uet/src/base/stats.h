@@ -31,6 +31,9 @@
 	X(resent_trim, "packets resent after a switch trimmed them")           \
 	X(resent_nack, "packets resent after another NACK")                    \
 	X(resent_spurious, "packets taken for lost that were only late")       \
+	X(resent_early,                                                        \
+	  "probes that were needless, as the peer was only late")              \
+	X(probes_withheld, "probes left out, as too many had been needless")   \
 	X(resent_path, "packets resent because their path or its MTU changed") \
 	X(resent_in_pieces,                                                    \
 	  "packets sent in pieces, as their path's MTU fell")                  \
@@ -38,6 +41,8 @@
 	X(path_failovers, "times that a path in use went down")                \
 	X(path_mtu_drops, "times that a path's MTU was lowered")               \
 	X(ecn_echoes, "ACKs that reported an ECN mark")                        \
+	X(ecn_doubts,                                                          \
+	  "times that marks were ignored, as no queue explained them")         \
 	X(credit_stalls, "times a sender had data but no credit")              \
 	X(drop_malformed, "packets dropped: headers short or unknown")         \
 	X(drop_crc, "packets dropped: wrong CRC")                              \

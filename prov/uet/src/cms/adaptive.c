@@ -6,11 +6,13 @@
  * that never pause. Here each context measures instead, and once per round
  * trip derives NSCC's parameters from what it found:
  *
- * - The target delay never falls below the hosts' own jitter.
+ * - The target delay never falls below the hosts' own delays: see jitter.c.
  * - The gains follow the window and not the link's bandwidth-delay product, so
  *   they suit a window of one packet as well as one of ten thousand.
  * - While marks are absent or rare, a delay above the target counts as one.
  * - The least window moves: see adaptive_floor.c.
+ * - Marks are not always believed: see adaptive_marks.c.
+ * - Senders to one receiver converge on even rates: see adaptive_fair.c.
  */
 #include "cms/adaptive.h"
 
@@ -41,7 +43,7 @@
 
 /* On a slow path the target grows by these packets' time, within bounds. */
 #define SLOW_TARGET_PACKETS 32
-#define SLOW_TARGET_JITTERS 2
+#define MOST_SLOW_TARGET_NS (500 * UET_US)
 /*
  * A delay below this share of the target counts as none. It is larger at the
  * start, so that a little jitter does not end the doubling early.
@@ -75,7 +77,7 @@
 #define RARE_MARK_SHARE 0.01F
 
 /* A window should cover this many bursts, hence paths. */
-#define BURSTS_PER_WINDOW 16
+#define BURSTS_PER_WINDOW 32
 /* But a burst that the path clears in this part of the jitter is harmless. */
 #define BURSTS_PER_JITTER 8
 /* Waiting for a whole burst's room leaves at most 1 / this of a window idle. */
@@ -85,11 +87,6 @@
 #define PACE_LEAST_FACTOR 0.75
 #define PACE_FACTOR_STEPS 512
 #define PACE_FACTOR_STEP (1.0 / 1024)
-
-static float jitter_ns(const struct uet_ccc *ccc)
-{
-	return (float) ccc->cms->config.host_jitter_ns;
-}
 
 /* What may be sent to a peer of which nothing is known. */
 static float first_window(const struct uet_ccc *ccc)
@@ -108,7 +105,7 @@ static float max_window(struct uet_ccc *ccc)
 	float rate = UET_MAX(ccc->cms->bytes_per_ns,
 			     uet_adaptive_of(ccc)->bytes_per_ns);
 	float most = UET_NSCC_MAX_WINDOW_BDPS * rate *
-		     UET_MAX(base_rtt_ns, jitter_ns(ccc));
+		     UET_MAX(base_rtt_ns, uet_adaptive_noise_ns(ccc));
 
 	most = UET_MAX(most, LEAST_MAX_WINDOW_PACKETS * packet);
 	most = UET_MAX(most, first_window(ccc));
@@ -123,7 +120,8 @@ static uint32_t burst_bytes(struct uet_ccc *ccc)
 {
 	const struct uet_adaptive *self = uet_adaptive_of(ccc);
 	float window = (float) ccc->window.bytes;
-	float bytes = self->bytes_per_ns * jitter_ns(ccc) / BURSTS_PER_JITTER;
+	float bytes =
+		self->bytes_per_ns * ccc->cms->noise_ns / BURSTS_PER_JITTER;
 	uint32_t packets;
 
 	/* A fabric that marks has shown that its queues are short. */
@@ -145,12 +143,20 @@ static float step_bytes(float window, float packet)
 		       sqrtf(window * packet) / ROOT_STEP_DIVISOR);
 }
 
+static bool marks_steer(const struct uet_adaptive *self)
+{
+	return self->mark_share >= RARE_MARK_SHARE;
+}
+
 /* Derives NSCC's parameters and the burst size from what is known now. */
 static void retune(struct uet_ccc *ccc)
 {
 	const struct uet_adaptive *self = uet_adaptive_of(ccc);
 	float packet = (float) ccc->packet_bytes;
-	float target_ns = UET_MAX(ccc->window.base_rtt_ns, jitter_ns(ccc));
+	float target_ns =
+		UET_MAX(ccc->window.base_rtt_ns,
+			marks_steer(self) ? ccc->jitter->ns
+					  : uet_adaptive_noise_ns(ccc));
 	struct uet_nscc_params params = {
 		.calm_ns = target_ns *
 			   (self->starting ? STARTING_CALM_SHARE : CALM_SHARE),
@@ -164,9 +170,11 @@ static void retune(struct uet_ccc *ccc)
 
 	/* Without marks to steer by, only queues keep every path busy. */
 	if (!self->sees_ecn)
-		target_ns += UET_MIN(SLOW_TARGET_JITTERS * jitter_ns(ccc),
+		target_ns += UET_MIN((float) MOST_SLOW_TARGET_NS,
 				     SLOW_TARGET_PACKETS * packet /
 					     self->bytes_per_ns);
+	if (marks_steer(self))
+		target_ns *= uet_adaptive_fair_tolerance(ccc);
 	uet_nscc_set_max_window(ccc, max_window(ccc));
 	uet_nscc_set_window(ccc, ccc->window.bytes);
 	params.step_bytes = step_bytes((float) ccc->window.bytes, packet);
@@ -296,10 +304,13 @@ static void end_round(struct uet_ccc *ccc, uint64_t now_ns)
 	if (excess_marks > 0)
 		uet_nscc_cut_window(ccc, 1 - excess_marks / 2, self->rtt_ns,
 				    now_ns);
+	if (marks_steer(self))
+		uet_adaptive_fair_on_round(ccc);
 	if (self->growth_rounds)
 		self->growth_rounds--;
 	self->round_ns = now_ns;
 	self->round_bytes = 0;
+	uet_jitter_now(ccc->jitter, now_ns);
 	retune(ccc);
 }
 
@@ -335,12 +346,13 @@ static bool delay_counts_as_mark(struct uet_ccc *ccc, float delay_ns)
 {
 	const struct uet_adaptive *self = uet_adaptive_of(ccc);
 
-	return delay_ns >= ccc->window.target_ns && self->growth_rounds &&
-	       (!self->sees_ecn || self->mark_share < RARE_MARK_SHARE);
+	return delay_ns >= UET_MAX(ccc->window.target_ns,
+				   uet_adaptive_noise_ns(ccc)) &&
+	       self->growth_rounds && !marks_steer(self);
 }
 
-static void adaptive_on_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
-			    uint64_t now_ns)
+static void take_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
+		     uint64_t now_ns)
 {
 	struct uet_adaptive *self = uet_adaptive_of(ccc);
 	struct uet_nscc_sample sample;
@@ -355,6 +367,7 @@ static void adaptive_on_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 		return;
 	track_base_rtt(ccc, (float) ack->rtt_ns, now_ns);
 	delay_ns = (float) ack->rtt_ns - ccc->window.base_rtt_ns;
+	uet_adaptive_watch_for_pause(ccc, ack, delay_ns, now_ns);
 	update_averages(ccc, ack, delay_ns);
 	sample = (struct uet_nscc_sample){
 		.bytes = ack->bytes,
@@ -376,6 +389,15 @@ static void adaptive_on_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 	uet_nscc_react(ccc, &sample, now_ns);
 	if ((float) (now_ns - self->round_ns) > self->rtt_ns)
 		end_round(ccc, now_ns);
+}
+
+static void adaptive_on_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
+			    uint64_t now_ns)
+{
+	struct uet_cms_ack believed = *ack;
+
+	believed.marked = uet_adaptive_judge_mark(ccc, ack, now_ns);
+	take_ack(ccc, &believed, now_ns);
 }
 
 /* While queues are short, a rare loss is the fault of one link or path. */
@@ -404,6 +426,7 @@ static void adaptive_on_loss(struct uet_ccc *ccc, enum uet_loss_cause cause,
 	if (!loss_is_congestion(ccc))
 		return;
 	self->starting = false;
+	uet_adaptive_believe_marks(ccc);
 	uet_nscc_stop_fast_increase(ccc);
 	uet_adaptive_floor_on_loss(ccc, now_ns);
 	if (cause == UET_LOSS_TRIMMED && uet_nscc_on_trim(ccc, now_ns))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The adaptive controller's state, shared by its two files. */
+/* The adaptive controller's state, shared by its files. */
 #ifndef UET_CMS_ADAPTIVE_H
 #define UET_CMS_ADAPTIVE_H
 
@@ -8,8 +8,24 @@
 /* One loss leaves at least this share of a window, as in CUBIC (RFC 9438). */
 #define UET_ADAPTIVE_LOSS_CUT 0.7F
 
+/* What jitter.c remembers of the latest ACKs. */
+struct uet_pause_watch {
+	uint64_t last_ack_ns;
+	uint64_t pause_end_ns; /* when the ACK came that showed `pause_ns` */
+	float last_delay_ns;
+	float pause_ns; /* a jump in the delay that is not yet judged; or 0 */
+};
+
+struct uet_mark_doubt {
+	uint64_t until_ns; /* marks are ignored until then; 0 if they are not */
+	uint8_t times;	   /* that they have been doubted */
+	uint8_t run;	   /* ACKs so far that speak for a change of mind */
+};
+
 struct uet_adaptive {
-	struct uet_nscc nscc;	/* first, where nscc.c expects it */
+	struct uet_nscc nscc; /* first, where nscc.c expects it */
+	struct uet_pause_watch watch;
+	struct uet_mark_doubt doubt;
 	uint64_t round_ns;	/* when this round trip began */
 	uint64_t epoch_ns;	/* when the search for next_base_rtt_ns began */
 	uint64_t floor_cut_ns;	/* when a loss last lowered the floor */
@@ -33,5 +49,26 @@ void uet_adaptive_floor_on_ack(struct uet_ccc *ccc,
 			       const struct uet_nscc_sample *sample);
 /* For a loss that congestion caused. */
 void uet_adaptive_floor_on_loss(struct uet_ccc *ccc, uint64_t now_ns);
+
+/* jitter.c */
+float uet_jitter_now(struct uet_jitter *jitter, uint64_t now_ns);
+void uet_adaptive_watch_for_pause(struct uet_ccc *ccc,
+				  const struct uet_cms_ack *ack, float delay_ns,
+				  uint64_t now_ns);
+
+/* adaptive_fair.c. The first gives a factor for the target delay. */
+float uet_adaptive_fair_tolerance(struct uet_ccc *ccc);
+void uet_adaptive_fair_on_round(struct uet_ccc *ccc);
+
+/* adaptive_marks.c. True if the ACK is marked, and that is believed. */
+bool uet_adaptive_judge_mark(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
+			     uint64_t now_ns);
+void uet_adaptive_believe_marks(struct uet_ccc *ccc);
+
+/* The delay that means nothing unless a mark comes with it. */
+static inline float uet_adaptive_noise_ns(const struct uet_ccc *ccc)
+{
+	return UET_MAX(ccc->jitter->ns, ccc->cms->noise_ns);
+}
 
 #endif

@@ -36,6 +36,12 @@
 #define COMPETING_GAIN_PACKETS 0.25F
 #define MODEST_PACKETS 3
 
+/* Unlike the noise, it is never small: TCP's queues take milliseconds. */
+static float short_delay_ns(const struct uet_ccc *ccc)
+{
+	return UET_MAX(ccc->jitter->ns, (float) UET_CMS_MOST_NOISE_NS);
+}
+
 static float floor_packets(struct uet_ccc *ccc)
 {
 	return uet_adaptive_of(ccc)->nscc.min_window /
@@ -53,7 +59,7 @@ static void set_floor(struct uet_ccc *ccc, float packets)
 /* Counts this sample, and returns true while we must compete with TCP. */
 static bool track_starvation(struct uet_ccc *ccc, float delay_ns)
 {
-	float jitter_ns = (float) ccc->cms->config.host_jitter_ns;
+	float jitter_ns = short_delay_ns(ccc);
 	uint8_t *starved = &uet_adaptive_of(ccc)->starved_samples;
 
 	if (*starved == STARVED_SAMPLES && delay_ns >= jitter_ns)
@@ -103,7 +109,7 @@ void uet_adaptive_floor_on_ack(struct uet_ccc *ccc,
 void uet_adaptive_floor_on_loss(struct uet_ccc *ccc, uint64_t now_ns)
 {
 	struct uet_adaptive *self = uet_adaptive_of(ccc);
-	float jitter_ns = (float) ccc->cms->config.host_jitter_ns;
+	float jitter_ns = short_delay_ns(ccc);
 	float gap_ns = UET_MAX(self->rtt_ns, LEAST_CUT_GAP_JITTERS * jitter_ns);
 
 	if ((float) (now_ns - self->floor_cut_ns) <= gap_ns)

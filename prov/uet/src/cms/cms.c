@@ -14,8 +14,8 @@
 
 /* For links that state no speed, which are mostly virtual and about so fast. */
 #define ASSUMED_BITS_PER_S UINT64_C(10000000000)
-/* Timers are multiples of the jitter, so it must not be 0. */
-#define LEAST_JITTER_NS UET_US
+/* So many silences in a row suggest that all values in use have dead routes. */
+#define SILENCES_BEFORE_MOVE 4
 
 void uet_cms_init(struct uet_cms *cms, struct uet_env *env,
 		  const struct uet_cms_config *config,
@@ -43,8 +43,6 @@ void uet_cms_init(struct uet_cms *cms, struct uet_env *env,
 		.rx_capacity = link->rx_capacity,
 		.sees_trims = link->sees_trims,
 	};
-	cms->config.host_jitter_ns =
-		UET_MAX(config->host_jitter_ns, LEAST_JITTER_NS);
 	uet_rccc_init_scheduler(cms);
 	if (config->controller->tune_credit)
 		config->controller->tune_credit(cms, &cms->credit);
@@ -55,13 +53,17 @@ static const struct uet_controller_ops *controller_of(const struct uet_ccc *ccc)
 	return ccc->cms->config.controller;
 }
 
-void uet_ccc_init(struct uet_ccc *ccc, struct uet_cms *cms, uint64_t now_ns)
+void uet_ccc_init(struct uet_ccc *ccc, struct uet_cms *cms,
+		  struct uet_jitter *jitter, uint64_t now_ns)
 {
+	uint16_t entropy = uet_rng_below(&cms->rng, cms->entropy_count);
+
 	*ccc = (struct uet_ccc){
 		.cms = cms,
+		.jitter = jitter,
 		.packet_bytes = cms->packet_bytes,
-		.selector.current =
-			uet_rng_below(&cms->rng, cms->entropy_count),
+		.share.senders = 1,
+		.selector = {.current = entropy, .first = entropy},
 	};
 	controller_of(ccc)->init(ccc, now_ns);
 	uet_rccc_init_sender(ccc);
@@ -79,7 +81,9 @@ void uet_ccc_set_peer(struct uet_ccc *ccc, uint32_t packet_bytes,
 	uint32_t old_packet_bytes = ccc->packet_bytes;
 
 	ccc->packet_bytes = packet_bytes;
-	ccc->peer_capacity = rx_capacity;
+	/* Its ACKs are more recent than its address. */
+	if (!ccc->share.told.capacity)
+		ccc->peer_capacity = rx_capacity;
 	if (controller_of(ccc)->on_peer_limits)
 		controller_of(ccc)->on_peer_limits(ccc, old_packet_bytes);
 }
@@ -91,9 +95,19 @@ static int64_t window_room(const struct uet_ccc *ccc)
 						 : INT32_MAX;
 }
 
+/* With nothing in flight one packet may always leave, or no ACK would come. */
+static int64_t share_room(const struct uet_ccc *ccc)
+{
+	int64_t room = (int64_t) ccc->share.bytes - ccc->in_flight -
+		       ccc->packet_bytes / 2;
+
+	return ccc->share.bytes ? UET_MAX(room, !ccc->in_flight) : INT32_MAX;
+}
+
 static bool window_is_shut(const struct uet_ccc *ccc)
 {
-	return window_room(ccc) < controller_of(ccc)->least_room(ccc);
+	return window_room(ccc) < controller_of(ccc)->least_room(ccc) ||
+	       share_room(ccc) <= 0;
 }
 
 static void report_window_limited(struct uet_ccc *ccc)
@@ -104,10 +118,15 @@ static void report_window_limited(struct uet_ccc *ccc)
 
 uint32_t uet_ccc_quota(struct uet_ccc *ccc, uint64_t backlog, uint64_t now_ns)
 {
-	int64_t room = window_room(ccc);
-	/* The last packet may overdraw the quota, but not the burst. */
-	int64_t quota = ccc->burst_bytes - ccc->packet_bytes / 2;
+	int64_t room, quota;
 
+	if (uet_unlikely(ccc->share.told.recent_senders >
+			 ccc->share.code_in_use) &&
+	    !ccc->in_flight)
+		uet_share_on_restart(ccc, now_ns);
+	room = window_room(ccc);
+	/* The last packet may overdraw the quota, but not the burst. */
+	quota = ccc->burst_bytes - ccc->packet_bytes / 2;
 	ccc->selector.draining = (double) backlog < ccc->window.bytes;
 	if (uet_unlikely(ccc->paced_until_ns)) {
 		if (now_ns < ccc->paced_until_ns) {
@@ -121,6 +140,7 @@ uint32_t uet_ccc_quota(struct uet_ccc *ccc, uint64_t backlog, uint64_t now_ns)
 		if (room < controller_of(ccc)->least_room(ccc))
 			return 0;
 	}
+	room = UET_MIN(room, share_room(ccc));
 	if (room <= 0)
 		return 0;
 	if (ccc->cms->config.cc & UET_CC_RCCC) {
@@ -160,6 +180,8 @@ bool uet_ccc_on_send(struct uet_ccc *ccc, uint32_t bytes, uint64_t now_ns)
 	if (controller_of(ccc)->on_send)
 		controller_of(ccc)->on_send(ccc, bytes, now_ns);
 	ccc->in_flight += bytes;
+	uet_slow_headcount_add(&ccc->cms->receivers, &ccc->outflow, bytes,
+			       ccc->packet_bytes, now_ns);
 	if (cc & UET_CC_RCCC) {
 		ccc->credit.bytes -= bytes;
 		if (ccc->credit.bytes <= 0)
@@ -176,6 +198,11 @@ static bool report_entropy(struct uet_ccc *ccc, uint16_t entropy,
 {
 	const struct uet_selector_ops *selector = ccc->cms->selector;
 
+	if (event == UET_ENTROPY_GOOD || event == UET_ENTROPY_MARKED)
+		ccc->selector.silences = 0;
+	else if (event == UET_ENTROPY_SILENT &&
+		 ++ccc->selector.silences % SILENCES_BEFORE_MOVE == 0)
+		uet_entropy_move_span(ccc);
 	return selector->on_event && entropy < ccc->cms->entropy_count &&
 	       selector->on_event(ccc, entropy, event, now_ns);
 }

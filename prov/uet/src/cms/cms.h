@@ -55,10 +55,25 @@ void uet_cms_init(struct uet_cms *cms, struct uet_env *env,
 		  const struct uet_cms_config *config,
 		  const struct uet_cms_link *link);
 
+/* The backend has taken this long to send a burst. */
+void uet_cms_on_send_call(struct uet_cms *cms, uint64_t took_ns);
+
 /* The link's figures as uet_cms_init() took them. Each is at least 1. */
 static inline uint32_t uet_cms_entropy_count(const struct uet_cms *cms)
 {
 	return cms->entropy_count;
+}
+
+/* How long the link takes for the largest burst. */
+static inline uint64_t uet_cms_burst_time_ns(const struct uet_cms *cms)
+{
+	return (uint64_t) ((float) (cms->burst_packets * cms->packet_bytes) /
+			   cms->bytes_per_ns);
+}
+
+static inline float uet_cms_noise_ns(const struct uet_cms *cms)
+{
+	return cms->noise_ns;
 }
 
 static inline uint32_t uet_cms_burst_packets(const struct uet_cms *cms)
@@ -66,8 +81,12 @@ static inline uint32_t uet_cms_burst_packets(const struct uet_cms *cms)
 	return cms->burst_packets;
 }
 
-/* Cannot fail: a context allocates later, and works on if that fails. */
-void uet_ccc_init(struct uet_ccc *ccc, struct uet_cms *cms, uint64_t now_ns);
+/*
+ * Cannot fail: a context allocates later, and works on if that fails. `jitter`
+ * starts as zeros, and must outlive it.
+ */
+void uet_ccc_init(struct uet_ccc *ccc, struct uet_cms *cms,
+		  struct uet_jitter *jitter, uint64_t now_ns);
 void uet_ccc_fini(struct uet_ccc *ccc);
 /* The size of a full packet to this peer, and its rx_capacity (0: unknown). */
 void uet_ccc_set_peer(struct uet_ccc *ccc, uint32_t packet_bytes,
@@ -93,6 +112,8 @@ static inline uint32_t uet_ccc_in_flight(const struct uet_ccc *ccc)
 
 /* The entropy value of the next burst. */
 uint16_t uet_ccc_pick_path(struct uet_ccc *ccc, uint64_t now_ns);
+/* For a packet that CMS is not told of: any value in use, at random. */
+uint16_t uet_ccc_any_entropy(struct uet_ccc *ccc);
 /* True if the packet must ask for an ACK, as the sender is about to stop. */
 bool uet_ccc_on_send(struct uet_ccc *ccc, uint32_t bytes, uint64_t now_ns);
 
@@ -117,6 +138,22 @@ struct uet_ccc_view {
 };
 
 void uet_ccc_view(const struct uet_ccc *ccc, struct uet_ccc_view *view);
+
+/* Shares of a receiver's buffer: share.c. */
+
+/* At the receiver: a packet of this nominal size has come from that sender. */
+void uet_cms_on_data(struct uet_cms *cms, struct uet_inflow *inflow,
+		     uint32_t bytes, uint64_t now_ns);
+/* What its next ACK tells. */
+struct uet_crowding uet_cms_crowding(struct uet_cms *cms);
+/* The buffer in which no recent sender would feel its share. */
+uint64_t uet_cms_wanted_capacity(const struct uet_cms *cms);
+void uet_cms_set_capacity(struct uet_cms *cms, uint32_t rx_capacity);
+/* At the sender, after uet_ccc_set_peer(): so many may start together. */
+void uet_ccc_expect_senders(struct uet_ccc *ccc, size_t count);
+/* At the sender, ahead of uet_ccc_on_ack(). */
+void uet_ccc_on_crowding(struct uet_ccc *ccc, struct uet_crowding told,
+			 uint64_t now_ns);
 
 /* RCCC at the sender. Counters are as on the wire: 24 bits of 256 bytes. */
 

@@ -2,9 +2,6 @@
 /* Fills in the settings of congestion management. */
 #include "cms/controller.h"
 
-/* A software host is often this late, even when it is not overloaded. */
-#define HOST_JITTER_NS (250 * UET_US)
-
 #define ROW(name, cc, controller) {cc, &(controller)},
 
 static const struct {
@@ -14,10 +11,7 @@ static const struct {
 
 void uet_cms_config_default(struct uet_cms_config *config)
 {
-	*config = (struct uet_cms_config){
-		.paths = UET_PATHS_AUTO,
-		.host_jitter_ns = HOST_JITTER_NS,
-	};
+	*config = (struct uet_cms_config){.paths = UET_PATHS_AUTO};
 	uet_cms_config_choose(config, 0);
 }
 

@@ -5,6 +5,9 @@
 
 #include "base/util.h"
 
+/* The most delay that is put down to a slow host with no proof: jitter.c. */
+#define UET_CMS_MOST_NOISE_NS (250 * UET_US)
+
 /* What a sender needs before a packet may leave. The values are bits. */
 enum uet_cc {
 	UET_CC_NSCC = 1, /* room in the window that its controller keeps */
@@ -39,12 +42,6 @@ struct uet_cms_config {
 	enum uet_cc cc;
 	const struct uet_controller_ops *controller;
 	enum uet_paths paths;
-	/*
-	 * The delay that hosts add by themselves, through interrupts and
-	 * scheduling. Less is never taken for congestion, so this is the floor
-	 * of the target delay.
-	 */
-	uint64_t host_jitter_ns;
 	/* The round trip of the idle fabric's longest path; 0 if unknown. */
 	uint64_t base_rtt_ns;
 	/*

@@ -37,7 +37,8 @@ struct uet_controller_ops {
 
 	/* The rest may be NULL. */
 
-	/* ccc->packet_bytes or ccc->peer_capacity may have changed. */
+	/* ccc->packet_bytes or ccc->peer_capacity may have changed.
+	 */
 	void (*on_peer_limits)(struct uet_ccc *ccc, uint32_t old_packet_bytes);
 	/* A packet leaves. ccc->in_flight does not count it yet. */
 	void (*on_send)(struct uet_ccc *ccc, uint32_t bytes, uint64_t now_ns);
@@ -49,6 +50,9 @@ struct uet_controller_ops {
 	void (*tune_credit)(const struct uet_cms *cms,
 			    struct uet_credit_params *params);
 };
+
+/* For cms.c: nothing is in flight, and the peer had told of other senders. */
+void uet_share_on_restart(struct uet_ccc *ccc, uint64_t now_ns);
 
 #define UET_CONTROLLER_DECLARE(name, cc, controller) \
 	extern const struct uet_controller_ops controller;

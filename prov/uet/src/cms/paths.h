@@ -35,7 +35,7 @@ extern const struct uet_selector_ops uet_selector_oblivious;
 extern const struct uet_selector_ops uet_selector_reps;
 extern const struct uet_selector_ops uet_selector_auto;
 
-/* The largest ring: twice the bursts that a window is meant to hold. */
+/* The largest ring: the bursts that a window is meant to hold. */
 #define UET_ENTROPY_RING_SIZE 32
 
 /* What the `auto` selector knows of one entropy value. */
@@ -63,8 +63,11 @@ struct uet_entropy_table {
 	struct uet_entropy_record records[]; /* by entropy value */
 };
 
-/* Successive calls return every value once, then again in another order. */
+/* Successive calls return each value of the span once, then in another order.
+ */
 uint16_t uet_entropy_walk(struct uet_ccc *ccc);
+/* Gives the context other values than those that it has had. */
+void uet_entropy_move_span(struct uet_ccc *ccc);
 /* Allocates the table on first use. Returns NULL if memory is short. */
 struct uet_entropy_table *uet_entropy_table_get(struct uet_ccc *ccc,
 						uint32_t records);

@@ -13,23 +13,21 @@
 /* With less than this on its way, the link is idle whatever its speed. */
 #define IDLE_LINK_QUANTA 3
 /* Credit that brings nothing for so long is not merely late, but unused. */
-#define WRITE_OFF_JITTERS 4
+#define WRITE_OFF_NS (4 * UET_CMS_MOST_NOISE_NS)
 /* A step of the brake shows its effect once both hosts have had their turn. */
-#define BRAKE_ROUND_JITTERS 2
+#define BRAKE_ROUND_NS (2 * UET_CMS_MOST_NOISE_NS)
 /* Two ends that count together never differ by more units than this. */
 #define MOST_UNITS_APART (2 * UET_CREDIT_REACH)
 
 void uet_rccc_init_scheduler(struct uet_cms *cms)
 {
-	uint64_t jitter_ns = cms->config.host_jitter_ns;
-
 	cms->credit = (struct uet_credit_params){
 		.reserve_packets = RESERVE_PACKETS,
 		/* A smaller grant would split the sender's system calls. */
 		.quantum_packets =
 			UET_MAX(UET_CREDIT_QUANTUM_PACKETS, cms->burst_packets),
-		.catch_up_ns = (double) jitter_ns,
-		.brake_round_ns = BRAKE_ROUND_JITTERS * jitter_ns,
+		.catch_up_ns = UET_CMS_MOST_NOISE_NS,
+		.brake_round_ns = BRAKE_ROUND_NS,
 		.follows_arrivals = true,
 	};
 	cms->brake.rate_share = 1;
@@ -85,8 +83,7 @@ void uet_cms_on_demand(struct uet_cms *cms, struct uet_credit_rx *rx,
 /* Credit that was lost or never used must not count against us for ever. */
 static uint64_t write_off_ns(const struct uet_cms *cms)
 {
-	return cms->promised_ns +
-	       WRITE_OFF_JITTERS * cms->config.host_jitter_ns;
+	return cms->promised_ns + WRITE_OFF_NS;
 }
 
 uint64_t uet_cms_deadline(const struct uet_cms *cms)

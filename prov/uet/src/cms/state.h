@@ -11,9 +11,10 @@
 #include "base/list.h"
 #include "base/rng.h"
 #include "cms/config.h"
+#include "cms/headcount.h"
 
 /* What the largest controller needs. Every peer pays for it. */
-#define UET_CONTROLLER_STATE_BYTES 144
+#define UET_CONTROLLER_STATE_BYTES 184
 
 /* What a controller keeps up to date for credit and path selection to read. */
 struct uet_window {
@@ -75,13 +76,57 @@ struct uet_credit_brake {
 	uint8_t calm_rounds; /* in a row in which the rate was not lowered */
 };
 
+/* How crowded a receiver is, as its ACKs tell. Each is a logarithm: share.c. */
+struct uet_crowding {
+	uint8_t capacity; /* of its buffers; 7 bits */
+	uint8_t senders;
+	uint8_t recent_senders;
+};
+
+/* A receiver's counts of its senders. */
+struct uet_senders {
+	struct uet_headcount now;
+	uint64_t epoch_bytes; /* received in the epoch of `now` */
+	struct uet_slow_headcount recent;
+	/* What ACKs say, and the counts that it was worked out from. */
+	struct uet_crowding told;
+	float told_now;
+	float told_recent;
+};
+
+/* One sender's part in those counts. */
+struct uet_inflow {
+	struct uet_headcount_entry now;
+	struct uet_headcount_entry recent;
+};
+
+/* What a sender knows of the others that send to its peer. */
+struct uet_share {
+	uint64_t told_ns; /* when `told` came */
+	float senders;	  /* that it reckons with now, itself included */
+	uint32_t bytes; /* the most that it may have in flight; 0 if it is alone
+			 */
+	struct uet_crowding told;
+	uint8_t code_in_use; /* that `senders` was decoded from */
+};
+
+/* The delay that pauses add on the way to a host. Its contexts share it. */
+struct uet_jitter {
+	float ns;
+	uint64_t since_ns; /* when it was last measured or halved */
+};
+
 struct uet_entropy_table;
 
 /* Path selection towards one peer. */
 struct uet_selector_state {
 	struct uet_entropy_table *table; /* NULL until there is real traffic */
 	uint16_t current; /* the entropy value at which the walk stands */
-	/* Steps of this walk through all values; for REPS, of its ring. */
+	/* The walk covers `span` values from `first` on, which wrap around. */
+	uint16_t first;
+	uint16_t span;
+	uint8_t silences; /* in a row, with no ACK between them */
+	/* Steps of this walk through those values; for REPS, of its ring. */
 	uint16_t steps;
 	uint16_t stride; /* between two values of this walk */
 	bool draining;	 /* less than a window is left to send */
@@ -104,6 +149,11 @@ struct uet_cms {
 	uint32_t rx_capacity;	/* our receive buffer in bytes; 0 if unknown */
 	bool sees_trims;	/* trimmed packets reach us */
 
+	float noise_ns; /* the delay that this host may add unseen: jitter.c */
+	struct uet_senders senders;
+	struct uet_slow_headcount
+		receivers; /* the peers that we send data to */
+
 	/* The credit scheduler. Its lists hold struct uet_credit_rx. */
 	struct uet_credit_params credit;
 	struct uet_list active; /* senders that wait for credit, in turn */
@@ -122,6 +172,9 @@ struct uet_ccc {
 	uint32_t peer_capacity;	 /* its receive buffer in bytes; 0 if unknown */
 	uint32_t burst_bytes;	 /* the most to send under one entropy value */
 	uint64_t paced_until_ns; /* nothing leaves before this; 0 if unpaced */
+	struct uet_jitter *jitter;	    /* of the peer's host */
+	struct uet_headcount_entry outflow; /* in cms->receivers */
+	struct uet_share share;
 	struct uet_window window;
 	struct uet_credit_tx credit;
 	struct uet_selector_state selector;

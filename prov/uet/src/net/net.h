@@ -172,7 +172,6 @@ struct uet_net {
 	uint64_t claimed_bits_per_s;
 	uint8_t subnet_bits; /* leading bits of addr.ip, of 128, on its link */
 	bool can_mirror;     /* it honours a route's `mirrored` */
-	uint64_t jitter_ns;  /* what the device adds without congestion */
 	bool takes_knocks; /* a peer's `knock` can tell whether it is closed */
 	bool sees_trims;   /* it can tell a packet that a switch cut short */
 	bool has_own_crc;  /* the UET trailer would add nothing */

@@ -173,6 +173,13 @@ static bool on_can_report(struct uet_ses_user *user)
 	return !cq || uet_cq_admits_peer(cq);
 }
 
+static size_t on_count_peers(struct uet_ses_user *user)
+{
+	const struct uet_av *av = ep_of(user)->av;
+
+	return av ? av->peers.end - av->peers.holes : 0;
+}
+
 /* The provider keeps an enum fi_hmem_iface in a span's device_kind. */
 static struct uet_hmem_buffer device_buffer(const struct uet_span *span)
 {
@@ -220,4 +227,5 @@ const struct uet_ses_user uet_ep_events = {
 	.copy_to_device = on_copy_to_device,
 	.copy_from_device = on_copy_from_device,
 	.lock_atomics = on_lock_atomics,
+	.count_peers = on_count_peers,
 };

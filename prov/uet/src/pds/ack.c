@@ -34,6 +34,15 @@ static uint64_t sack_bitmap(const struct uet_pdc *pdc, uint32_t base)
 	return bitmap;
 }
 
+static void tell_crowding(const struct uet_pdc *pdc, struct uet_pds_hdr *hdr)
+{
+	struct uet_crowding crowding = uet_cms_crowding(&pdc->pds->cms);
+
+	hdr->cc_flags = UET_ACK_TELLS_CROWDING;
+	hdr->rcv_cwnd_pend = crowding.capacity;
+	hdr->ooo_count = crowding.senders << 8 | crowding.recent_senders;
+}
+
 /* Fills in all but the packet that it names. The SACK starts near `from`. */
 static void begin_ack(const struct uet_pdc *pdc, struct uet_pds_hdr *hdr,
 		      uint32_t from)
@@ -56,6 +65,8 @@ static void begin_ack(const struct uet_pdc *pdc, struct uet_pds_hdr *hdr,
 		.ooo_count = rx->arrived - (rx->next - rx->cack),
 	};
 	hdr->sack_psn_offset = (int16_t) (base_psn - hdr->cack_psn);
+	if (pdc->peer->extended && hdr->cc_type == UET_CC_TYPE_NSCC)
+		tell_crowding(pdc, hdr);
 	if (holes)
 		hdr->sack_bitmap = sack_bitmap(pdc, base_psn - pdc->start_psn);
 	if (pdc->close_wanted && pdc->role == UET_TARGET)
@@ -245,6 +256,23 @@ void uet_pdc_note_arrival(struct uet_pdc *pdc, const struct uet_pds_input *in,
 	if (uet_seq_before(seq, rx->ack_wanted) || hdr->retx || ack->marked ||
 	    !seq || uet_batch_ack_is_due(pdc))
 		uet_pdc_owe_ack(pdc);
+}
+
+/*
+ * If no ACK has reported the earlier copy yet, the ACK names that one. Its
+ * sender thus learns that we were late, and that this copy was needless.
+ */
+void uet_pdc_note_duplicate(struct uet_pdc *pdc, const struct uet_pds_input *in,
+			    const struct uet_pds_reply *reply)
+{
+	struct uet_pdc_ack *ack = &pdc->rx.ack;
+	uint32_t seq = in->hdr.psn - pdc->start_psn;
+	bool unreported =
+		ack->pending && seq - ack->low <= ack->high - ack->low;
+
+	uet_pdc_note_arrival(pdc, in, reply);
+	if (unreported && !pdc->pds->config.strict)
+		ack->retx = false;
 }
 
 void uet_pds_send_owed(struct uet_pds *pds)

@@ -203,8 +203,7 @@ bool uet_batch_ack_is_due(const struct uet_pdc *pdc)
 		return ack->bytes >= UET_ACK_TRIGGER_BYTES;
 	/* A little before the timer would send it, it can follow a reply. */
 	return ack->bytes >= SHARED_ACK_TRIGGER_BYTES ||
-	       pds->now_ns - ack->first_ns >=
-		       uet_max_ack_delay_ns(&pds->config) * 3 / 4;
+	       pds->now_ns - ack->first_ns >= UET_MAX_ACK_DELAY_NS * 3 / 4;
 }
 
 uint64_t uet_batch_ack_deadline(const struct uet_pdc *pdc)
@@ -214,7 +213,7 @@ uint64_t uet_batch_ack_deadline(const struct uet_pdc *pdc)
 	if (!ack->pending || ack->due)
 		return UET_NEVER;
 	return (pdc->pds->batch.shares_acks ? ack->first_ns : ack->arrival_ns) +
-	       uet_max_ack_delay_ns(&pdc->pds->config);
+	       UET_MAX_ACK_DELAY_NS;
 }
 
 /* ACKs first. A peer that sends more than one packet has its window waiting. */

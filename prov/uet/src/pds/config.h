@@ -41,9 +41,6 @@ struct uet_pds_config {
 	uint64_t peer_timeout_ns;
 	/* A PDC unused for this long is closed. */
 	uint64_t idle_timeout_ns;
-	/* The wait before a probe: its floor, and while no RTT is known. */
-	uint64_t min_probe_ns;
-	uint64_t first_probe_ns;
 	/* Longest useful wait for the application's reply; 0: none. */
 	uint64_t ack_hold_ns;
 
@@ -57,17 +54,10 @@ struct uet_pds_config {
 	uint32_t psn_limit;
 };
 
-/* A receiver sends an ACK within this, so that no probe is sent for it. */
-static inline uint64_t uet_max_ack_delay_ns(const struct uet_pds_config *config)
-{
-	return config->min_probe_ns / 2;
-}
-
+/* A receiver sends an ACK within this, also if nobody asked for one. */
+#define UET_MAX_ACK_DELAY_NS (100 * UET_US)
 /* The first pause after a peer had no room. It doubles with each refusal. */
-static inline uint64_t uet_refusal_pause_ns(const struct uet_pds_config *config)
-{
-	return config->min_probe_ns;
-}
+#define UET_REFUSAL_PAUSE_NS (200 * UET_US)
 
 void uet_pds_config_default(struct uet_pds_config *config);
 

@@ -15,6 +15,7 @@
 #include "pds/batch.h"
 #include "pds/inspect.h"
 #include "pds/output.h"
+#include "pds/patience.h"
 #include "pds/pds.h"
 #include "wire/path_hdr.h"
 
@@ -70,9 +71,11 @@ struct uet_pds {
 	/* The same for a SYN, whose PDC is remembered after it is given up. */
 	uint64_t syns_known_since_ns;
 	struct uet_alerts alerts;
+	struct uet_patience patience;
 	struct uet_timers timers; /* of PDCs, peers and SES */
 
 	struct uet_hash peers;	    /* by address */
+	struct uet_hash hosts;	    /* by IP address */
 	struct uet_hash aliases;    /* trusted paths, by their remote address */
 	struct uet_hash pdcs_by_id; /* by the peer's address and our id */
 	/* Initiators by lane key, targets by the initiator's PDC id. */

@@ -27,7 +27,7 @@ static struct uet_reply_way way_for_control(struct uet_pdc *pdc,
 					    uint8_t ctl_type)
 {
 	struct uet_peer *peer = pdc->peer;
-	const struct uet_path *path = peer->lead;
+	struct uet_path *path = peer->lead;
 	bool mirrored = path->mirrored;
 
 	/* Credit answers the peer's packets, and nothing would miss it. */
@@ -36,9 +36,9 @@ static struct uet_reply_way way_for_control(struct uet_pdc *pdc,
 		mirrored = peer->heard_mirrored;
 	}
 	/* Any entropy value will do, so long as a retry takes another. */
-	return (struct uet_reply_way){
-		uet_rng_below(&pdc->pds->rng, path->net->entropy_count),
-		path->index, mirrored};
+	return (struct uet_reply_way){uet_ccc_any_entropy(path->ccc) %
+					      path->net->entropy_count,
+				      path->index, mirrored};
 }
 
 void uet_pdc_send_control(struct uet_pdc *pdc, uint8_t ctl_type,

@@ -333,10 +333,13 @@ static struct uet_pdc *on_request(struct uet_pds *pds, struct uet_pds_input *in)
 		uet_pdc_on_demand(pdc, hdr->credit_target,
 				  in->wire_len + UET_NOMINAL_EXTRA);
 	}
-	if (hdr->type == UET_PDS_CONTROL)
+	if (hdr->type == UET_PDS_CONTROL) {
 		uet_pdc_on_control(pdc, in);
-	else
-		uet_pdc_receive(pdc, in);
+		return pdc;
+	}
+	uet_cms_on_data(&pds->cms, &pdc->peer->inflow,
+			in->wire_len + UET_NOMINAL_EXTRA, pds->now_ns);
+	uet_pdc_receive(pdc, in);
 	return pdc;
 }
 
@@ -464,14 +467,20 @@ static void on_report(struct uet_pds *pds, const struct uet_pds_input *in)
 	pds->env->stats.rx_refused_port += in->rx->event == UET_NET_REFUSED;
 	if (!peer || is_stranger(in))
 		return;
+	if (in->rx->event == UET_NET_GONE) {
+		uet_peer_on_refused(peer);
+		return;
+	}
 	path = uet_peer_path(peer, in->path);
 	if (in->rx->event == UET_NET_TOO_BIG) {
 		uet_mtu_on_too_big(path, in->rx->packet_len);
 		return;
 	}
 	uet_path_on_unreachable(path);
-	if (in->rx->event == UET_NET_REFUSED)
-		uet_peer_on_refused(peer);
+	if (in->rx->event != UET_NET_REFUSED)
+		return;
+	uet_host_on_refused(peer->host);
+	uet_peer_on_refused(peer);
 }
 
 void uet_pds_input(struct uet_pds *pds, uint8_t rail,

@@ -11,7 +11,7 @@ static void back_off(struct uet_pdc *pdc, struct uet_sent *sent)
 {
 	struct uet_pds *pds = pdc->pds;
 	struct uet_pdc_tx *tx = &pdc->tx;
-	uint64_t pause_ns = uet_refusal_pause_ns(&pds->config) << tx->refusals;
+	uint64_t pause_ns = UET_REFUSAL_PAUSE_NS << tx->refusals;
 
 	uet_pdc_mark_lost(pdc, sent, UET_CMS_LOSS_REFUSED);
 	/* Earlier packets may be lost and hold the window, with no ACK to come.

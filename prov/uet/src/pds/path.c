@@ -17,7 +17,8 @@ void uet_path_init(struct uet_path *path, struct uet_peer *peer, uint8_t rail,
 	path->remote = *remote;
 	path->check.due_ns = UET_NEVER;
 	uet_list_init(&path->node.link);
-	uet_ccc_init(&path->own_ccc, &pds->cms, pds->now_ns);
+	uet_ccc_init(&path->own_ccc, &pds->cms, &peer->host->jitter,
+		     pds->now_ns);
 	path->ccc = credit ? &peer->home.own_ccc : &path->own_ccc;
 	uet_mtu_reset(path);
 }

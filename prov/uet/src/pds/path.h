@@ -246,15 +246,17 @@ void uet_rtt_sample(struct uet_rtt *rtt, uint64_t whole_ns,
  * The age at which a packet that later ones overtook counts as lost. This and
  * the next are shorter on a lossy path if `idle`: nothing else waits to go.
  */
-uint64_t uet_rtt_loss_delay(const struct uet_rtt *rtt,
-			    const struct uet_pds_config *config, bool idle);
-/* The silence before a probe, after `probes` unanswered ones. */
-uint64_t uet_rtt_probe_delay(const struct uet_rtt *rtt,
-			     const struct uet_pds_config *config,
-			     unsigned int probes, bool idle);
+uint64_t uet_rtt_loss_delay(const struct uet_rtt *rtt, bool idle);
+/* The time within which a prompt peer answers. A round trip must be known. */
+uint64_t uet_rtt_answer_time(const struct uet_rtt *rtt, bool idle);
 void uet_rtt_on_early_probe(struct uet_rtt *rtt);
 void uet_rtt_on_loss(struct uet_rtt *rtt);
 void uet_rtt_on_spurious(struct uet_rtt *rtt);
+static inline bool uet_rtt_is_lossy(const struct uet_rtt *rtt)
+{
+	return rtt->true_losses;
+}
+
 /* Packets under one entropy value have been seen to keep their order. */
 bool uet_rtt_trusts_order(const struct uet_rtt *rtt);
 

@@ -16,6 +16,7 @@
 #define PROBES_BEFORE_LONE_CHECK 3
 /* Rails are read in turn, so one may lag this much on a busy host. */
 #define MIN_ROUND_NS (2 * UET_MS)
+#define FIRST_ROUND_NS (5 * UET_MS) /* while no round trip is known */
 /* A path that has healed is found within this. */
 #define MAX_ROUND_NS (250 * UET_MS)
 /* A path that has never answered and is not on our link may not exist. */
@@ -134,10 +135,10 @@ void uet_path_on_unreachable(struct uet_path *path)
 static uint64_t round_length(const struct uet_path *path)
 {
 	const struct uet_path_check *check = &path->check;
-	uint64_t first_ns =
-		UET_MAX(uet_rtt_probe_delay(&path->rtt,
-					    &path->peer->pds->config, 0, false),
-			MIN_ROUND_NS);
+	uint64_t first_ns = UET_MAX(
+		path->rtt.smoothed_ns ? uet_rtt_answer_time(&path->rtt, false)
+				      : FIRST_ROUND_NS,
+		MIN_ROUND_NS);
 	bool guess = path->state == UET_PATH_UNTRIED &&
 		     !uet_rail_is_on_link(path->net, path->remote.ip);
 

@@ -39,6 +39,11 @@
 #define UET_NACK_TELLS_AGE 0x75
 /* The same, and its sender knew whose packet it was, though from an alias. */
 #define UET_NACK_KNOWS_ALIAS 0x76
+/*
+ * In the cc_flags of an ACK to one of our own peers. It has a uet_crowding in
+ * place of the penalty and of the count of packets out of order.
+ */
+#define UET_ACK_TELLS_CROWDING 0x1
 /* In a SYN's pdc_info: its source is an alias, and must not name a new peer. */
 #define UET_SYN_FROM_ALIAS 0x2
 
@@ -218,7 +223,8 @@ struct uet_pdc {
 	uint64_t used_ns;	/* when it last sent or received a request */
 	/* Messages that first left after this go again if it ends; or 0. */
 	uint64_t unseen_since_ns;
-	uint8_t probes;	       /* sent since progress_ns */
+	uint8_t probes;	       /* that fell due since progress_ns */
+	uint8_t probes_paid;   /* those of them that took budget */
 	uint8_t probe_answers; /* since the first of those probes */
 
 	struct uet_pds_msg noop; /* queued first, if lane.opens_with_noop */
@@ -380,6 +386,8 @@ void uet_pdc_drop_kept(struct uet_pdc *pdc);
 /* ack.c */
 void uet_pdc_note_arrival(struct uet_pdc *pdc, const struct uet_pds_input *in,
 			  const struct uet_pds_reply *reply);
+void uet_pdc_note_duplicate(struct uet_pdc *pdc, const struct uet_pds_input *in,
+			    const struct uet_pds_reply *reply);
 /* The CACK has moved without an arrival. */
 void uet_pdc_owe_ack(struct uet_pdc *pdc);
 void uet_pdc_owe_clear(struct uet_pdc *pdc);

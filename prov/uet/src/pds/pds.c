@@ -20,8 +20,6 @@ void uet_pds_config_default(struct uet_pds_config *config)
 		.max_burst = UET_NET_MAX_BURST_PACKETS,
 		.peer_timeout_ns = 300 * UET_SEC,
 		.idle_timeout_ns = 600 * UET_SEC,
-		.min_probe_ns = 200 * UET_US,
-		.first_probe_ns = 5 * UET_MS,
 		.ack_hold_ns = 200 * UET_US,
 		.reorder_limit = 256 * UET_MIB,
 		.max_pdcs = 131072,
@@ -77,6 +75,7 @@ static void init_tables(struct uet_pds *pds)
 	pds->rng.state = env->random(env);
 	pds->hash_salt = env->random(env);
 	uet_hash_init(&pds->peers, env);
+	uet_hash_init(&pds->hosts, env);
 	uet_hash_init(&pds->aliases, env);
 	uet_hash_init(&pds->pdcs_by_id, env);
 	uet_hash_init(&pds->pdcs_by_name, env);
@@ -121,6 +120,7 @@ int uet_pds_open(const struct uet_pds_config *config, struct uet_env *env,
 	init_cms(made);
 	made->intact_since_ns = uet_pds_read_clock(made);
 	made->syns_known_since_ns = made->intact_since_ns;
+	uet_patience_init(made);
 	*pds = made;
 	return 0;
 fail:
@@ -158,6 +158,7 @@ void uet_pds_close(struct uet_pds *pds)
 	UET_ASSERT(!pds->live_pdcs && !pds->half_open && !pds->peers.count);
 	UET_ASSERT(!pds->reorder_bytes && !pds->kept_responses);
 	uet_hash_fini(&pds->peers);
+	uet_hash_fini(&pds->hosts);
 	uet_hash_fini(&pds->aliases);
 	uet_hash_fini(&pds->pdcs_by_id);
 	uet_hash_fini(&pds->pdcs_by_name);
@@ -222,6 +223,18 @@ static void run_timers(struct uet_pds *pds)
 	uet_pds_forget_excess(pds);
 }
 
+/* Asks the backend for more room if the senders' shares have become small. */
+static void fit_capacity(struct uet_pds *pds)
+{
+	struct uet_net *net = pds->net;
+	uint64_t wanted = uet_cms_wanted_capacity(&pds->cms);
+
+	if (wanted <= net->rx_capacity || !net->ops->grow)
+		return;
+	net->ops->grow(net, wanted);
+	uet_cms_set_capacity(&pds->cms, net->rx_capacity);
+}
+
 bool uet_pds_progress(struct uet_pds *pds)
 {
 	struct uet_net_rx rx[UET_RX_BATCH];
@@ -235,6 +248,8 @@ bool uet_pds_progress(struct uet_pds *pds)
 	for (size_t i = 0; i < count; i++)
 		uet_pds_input(pds, 0, &rx[i]);
 	further = pds->rail_count > 1 && uet_pds_poll_further_rails(pds);
+	if (count || further)
+		fit_capacity(pds);
 	run_timers(pds);
 	if (uet_cms_deadline(&pds->cms) <= pds->now_ns)
 		uet_pds_grant_credit(pds);
@@ -280,6 +295,11 @@ enum uet_protection uet_pds_protection(const struct uet_pds *pds)
 uint32_t uet_pds_rx_capacity(const struct uet_pds *pds)
 {
 	return pds->net->rx_capacity;
+}
+
+bool uet_pds_takes_knocks(const struct uet_pds *pds)
+{
+	return pds->net->takes_knocks && !pds->config.strict;
 }
 
 void uet_pds_resume(struct uet_pds *pds)

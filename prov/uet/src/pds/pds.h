@@ -190,6 +190,7 @@ uint32_t uet_pds_payload_mtu(const struct uet_pds *pds);
 enum uet_protection uet_pds_protection(const struct uet_pds *pds);
 /* Bytes of full packets that can arrive at once without a drop. */
 uint32_t uet_pds_rx_capacity(const struct uet_pds *pds);
+bool uet_pds_takes_knocks(const struct uet_pds *pds);
 /* What SES refused on ROD may be taken now. */
 void uet_pds_resume(struct uet_pds *pds);
 
@@ -278,6 +279,10 @@ void uet_peer_set_limits(struct uet_peer *peer, uint32_t payload_mtu,
  */
 void uet_peer_introduce(struct uet_peer *peer,
 			const struct uet_net_addr *fallback, uint64_t token);
+/* Our job has so many members, which may all send to it at once. */
+void uet_peer_expect_senders(struct uet_peer *peer, size_t count);
+/* Whether its address says that it takes knocks: see uet_net_ops.knock. */
+void uet_peer_allow_knocks(struct uet_peer *peer, bool allowed);
 /* It may have restarted: a PDC that it no longer knows will end. */
 void uet_peer_check_pdcs(struct uet_peer *peer);
 void *uet_peer_upper_state(struct uet_peer *peer);

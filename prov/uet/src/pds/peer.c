@@ -38,6 +38,10 @@ struct uet_peer *uet_peer_get(struct uet_pds *pds,
 		return NULL;
 	peer->pds = pds;
 	peer->addr = *addr;
+	if (!uet_host_join(peer)) {
+		uet_free(pds->env, peer);
+		return NULL;
+	}
 	peer->refs = 1;
 	/* So that the packets of an earlier process find no PDC here. */
 	peer->next_pdc_id = (uint16_t) uet_rng_next(&pds->rng);
@@ -79,6 +83,7 @@ void uet_peer_unref(struct uet_peer *peer)
 	uet_credit_rx_fini(&peer->credit_rx);
 	uet_list_remove(&peer->blocked_link);
 	uet_peer_free_paths(peer);
+	uet_host_leave(peer);
 	uet_free(pds->env, peer->counts.entropies);
 	uet_free(pds->env, peer);
 }
@@ -90,6 +95,17 @@ void uet_peer_set_limits(struct uet_peer *peer, uint32_t payload_mtu,
 	peer->rx_capacity = rx_capacity;
 	for (uint8_t i = 0; i < uet_peer_path_count(peer); i++)
 		uet_path_resize(uet_peer_path(peer, i));
+}
+
+void uet_peer_expect_senders(struct uet_peer *peer, size_t count)
+{
+	peer->pds->patience.job_size = UET_MIN(count, UINT32_MAX);
+	uet_ccc_expect_senders(peer->home.ccc, count);
+}
+
+void uet_peer_allow_knocks(struct uet_peer *peer, bool allowed)
+{
+	peer->takes_knocks = allowed;
 }
 
 void *uet_peer_upper_state(struct uet_peer *peer)

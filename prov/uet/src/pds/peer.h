@@ -6,17 +6,20 @@
 #ifndef UET_PDS_PEER_H
 #define UET_PDS_PEER_H
 
+#include "pds/host.h"
 #include "pds/path.h"
 
 struct uet_peer {
 	struct uet_hash_node node; /* in pds->peers */
 	struct uet_pds *pds;
 	struct uet_net_addr addr; /* its name */
-	uint32_t refs;		  /* one for each PDC, and SES's own */
-	uint32_t tss_id;	  /* selects its key; from its latest packet */
-	uint16_t next_pdc_id;	  /* where the search for a free id starts */
-	uint16_t pdc_count[2];	  /* entries of `pdcs`, by role */
-	struct uet_list pdcs;	  /* all that are not closed */
+	struct uet_host *host;
+	struct uet_list host_link; /* in host->peers */
+	uint32_t refs;		   /* one for each PDC, and SES's own */
+	uint32_t tss_id;	   /* selects its key; from its latest packet */
+	uint16_t next_pdc_id;	   /* where the search for a free id starts */
+	uint16_t pdc_count[2];	   /* entries of `pdcs`, by role */
+	struct uet_list pdcs;	   /* all that are not closed */
 
 	struct uet_list ready_link; /* in pds->ready_peers while it may send */
 	struct uet_list ready_pdcs; /* have something to send, and take turns */
@@ -28,12 +31,14 @@ struct uet_peer {
 	struct uet_path *lead;	  /* the first path in use */
 	struct uet_path_set *set; /* NULL while `home` is all that it needs */
 	bool extended;	    /* it takes probes, pieces and any size of packet */
+	bool takes_knocks;  /* its address says so: see host.c */
 	uint8_t heard_path; /* the index of the path of its latest packet */
 	bool heard_mirrored;  /* that packet was mirrored */
 	uint16_t payload_mtu; /* the most that it takes; 0 until known */
 	uint32_t rx_capacity; /* its receive buffer; 0 if not known */
 	struct uet_path home;
 
+	struct uet_inflow inflow; /* its part in the count of our senders */
 	struct uet_credit_rx credit_rx; /* the credit that we grant it */
 	size_t reorder_bytes;		/* its part of pds->reorder_bytes */
 

@@ -303,13 +303,13 @@ bool uet_pdc_answer_again(struct uet_pdc *pdc, const struct uet_pds_input *in)
 
 		if (uet_next_hdr_is_req(in->arrival.next_hdr))
 			reply.rsp.message_id = in->arrival.req.message_id;
-		uet_pdc_note_arrival(pdc, in, &reply);
+		uet_pdc_note_duplicate(pdc, in, &reply);
 	} else if (kept->kind == UET_KEPT_RESPONSE) {
 		uet_pdc_send_response(pdc, seq, kept, in);
 	} else if (uet_list_linked(&pdc->rx.stalled_link)) {
 		uet_pdc_nack(pdc, in, UET_NACK_NO_RESOURCE);
 	} else {
-		uet_pdc_note_arrival(pdc, in, NULL);
+		uet_pdc_note_duplicate(pdc, in, NULL);
 	}
 	return true;
 }

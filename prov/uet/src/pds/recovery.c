@@ -83,7 +83,6 @@ void uet_pdc_detect_losses(struct uet_pdc *pdc, uint64_t now_ns)
 			continue;
 		due_ns = sent->sent_ns +
 			 uet_rtt_loss_delay(&uet_sent_path(pdc, sent)->rtt,
-					    &pdc->pds->config,
 					    !pdc->peer->backlog);
 		if (due_ns <= now_ns) {
 			infer_loss(pdc, sent);
@@ -100,7 +99,7 @@ static void note_spurious(struct uet_pdc *pdc, const struct uet_sent *sent)
 	struct uet_path *path = uet_sent_path(pdc, sent);
 
 	if (sent->loss == UET_CMS_LOSS_PROBED)
-		uet_rtt_on_early_probe(&path->rtt);
+		uet_patience_on_needless_probe(pdc, path);
 	if (sent->loss != UET_CMS_LOSS_INFERRED)
 		return;
 	pdc->pds->env->stats.resent_spurious++;
@@ -139,6 +138,7 @@ static void note_arrived(struct report *report, struct uet_sent *sent)
 
 		UET_ASSERT(tx->flight_count);
 		tx->flight_count--;
+		pdc->pds->patience.delivered++;
 		if (sent->in_burst)
 			path->burst_failures = 0;
 		else if (uet_unlikely(sent->was_in_burst))
@@ -178,6 +178,12 @@ static bool time_named(struct report *report, const struct uet_sent *sent,
 		note_spurious(report->pdc, sent);
 		return false;
 	}
+	if (uet_likely(sent->transmissions == 1))
+		uet_patience_on_answer(
+			report->path,
+			report->at_ns - UET_MIN(sent->sent_ns, report->at_ns));
+	else if (sent->loss == UET_CMS_LOSS_PROBED)
+		uet_patience_on_useful_probe(report->pdc, report->path);
 	/* An ACK by another path answers an earlier copy, or times both paths.
 	 */
 	if (sent->path != report->path->index)
@@ -283,6 +289,7 @@ static void advance_oldest(struct uet_pdc *pdc)
 	pdc->progress_ns = pdc->pds->now_ns;
 	pdc->probe_base_ns = pdc->pds->now_ns;
 	pdc->probes = 0;
+	pdc->probes_paid = 0;
 	tx->paused_until_ns = 0;
 	tx->refusals = 0;
 	if (tx->flight_limit < UET_RX_WINDOW)
@@ -299,7 +306,15 @@ static void finish_report(struct report *report, const struct uet_pds_hdr *hdr)
 	struct uet_peer *peer = pdc->peer;
 
 	report->cms.marked = hdr->m;
-	report->cms.penalty = hdr->rcv_cwnd_pend;
+	if (hdr->cc_flags & UET_ACK_TELLS_CROWDING && !pdc->pds->config.strict)
+		uet_ccc_on_crowding(
+			report->path->ccc,
+			(struct uet_crowding){hdr->rcv_cwnd_pend,
+					      hdr->ooo_count >> 8,
+					      hdr->ooo_count & 0xff},
+			report->at_ns);
+	else
+		report->cms.penalty = hdr->rcv_cwnd_pend;
 	report->cms.restore = hdr->restore_cwnd;
 	pdc->pds->env->stats.ecn_echoes += hdr->m;
 	peer->counts.ecn_echoes += hdr->m;

@@ -5,8 +5,8 @@
 #define MAX_SLACK 16
 #define LOSSES_PER_SLACK_STEP 32
 #define LOSSES_REMEMBERED 2
-#define MAX_EARLY_DEVIATION_NS (4 * UET_MS)
-#define MAX_PROBE_DELAY_NS UET_SEC
+/* The wait for an overtaken packet, while no round trip is known. */
+#define FIRST_LOSS_DELAY_NS UET_MS
 
 void uet_rtt_sample(struct uet_rtt *rtt, uint64_t whole_ns, uint64_t network_ns)
 {
@@ -28,13 +28,12 @@ void uet_rtt_sample(struct uet_rtt *rtt, uint64_t whole_ns, uint64_t network_ns)
 	rtt->least_ns = UET_MIN(rtt->least_ns, network_ns);
 }
 
-uint64_t uet_rtt_loss_delay(const struct uet_rtt *rtt,
-			    const struct uet_pds_config *config, bool idle)
+uint64_t uet_rtt_loss_delay(const struct uet_rtt *rtt, bool idle)
 {
 	uint64_t slowest = rtt->smoothed_ns + 2 * rtt->deviation_ns;
 
 	if (!rtt->smoothed_ns)
-		return config->first_probe_ns;
+		return FIRST_LOSS_DELAY_NS;
 	/* With nothing else to send, a wrong guess costs less than the wait. */
 	if (idle && rtt->true_losses)
 		return rtt->latest_ns + (1 + rtt->slack) * rtt->smoothed_ns / 4;
@@ -42,35 +41,19 @@ uint64_t uet_rtt_loss_delay(const struct uet_rtt *rtt,
 	       (1 + rtt->slack) * rtt->smoothed_ns / 4;
 }
 
-uint64_t uet_rtt_probe_delay(const struct uet_rtt *rtt,
-			     const struct uet_pds_config *config,
-			     unsigned int probes, bool idle)
+uint64_t uet_rtt_answer_time(const struct uet_rtt *rtt, bool idle)
 {
-	uint64_t delay = config->first_probe_ns;
-	uint64_t most =
-		UET_MIN(MAX_PROBE_DELAY_NS, config->peer_timeout_ns / 8);
+	uint64_t time_ns = rtt->smoothed_ns +
+			   UET_MAX(4 * rtt->deviation_ns, rtt->smoothed_ns / 2);
 
-	if (rtt->smoothed_ns)
-		delay = rtt->smoothed_ns + uet_max_ack_delay_ns(config) +
-			UET_MAX(4 * rtt->deviation_ns, rtt->smoothed_ns / 2);
-	if (idle && rtt->true_losses && rtt->smoothed_ns && !probes)
-		delay = UET_MIN(delay, rtt->latest_ns + rtt->smoothed_ns / 2);
-	delay = UET_MAX(delay, config->min_probe_ns);
-	return UET_MAX(
-		UET_MIN(UET_MIN(delay, most) << UET_MIN(probes, 24U), most),
-		config->min_probe_ns);
+	if (idle && rtt->true_losses)
+		return UET_MIN(time_ns, rtt->latest_ns + rtt->smoothed_ns / 2);
+	return time_ns;
 }
 
-/*
- * A packet that was resent gives no sample of the round trip. Without this, a
- * queue that has grown beyond the probe delay would never be measured.
- */
 void uet_rtt_on_early_probe(struct uet_rtt *rtt)
 {
-	if (rtt->deviation_ns < MAX_EARLY_DEVIATION_NS)
-		rtt->deviation_ns +=
-			UET_MAX(rtt->deviation_ns, rtt->smoothed_ns);
-	rtt->true_losses = 0;
+	rtt->true_losses -= rtt->true_losses > 0;
 }
 
 void uet_rtt_on_loss(struct uet_rtt *rtt)

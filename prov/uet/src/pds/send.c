@@ -336,6 +336,7 @@ static size_t take_turn(struct uet_peer *peer)
 {
 	struct uet_pdc *pdc =
 		uet_list_first(&peer->ready_pdcs, struct uet_pdc, ready_link);
+	struct uet_pds *pds = peer->pds;
 	size_t bytes = 0;
 
 	uet_list_remove(&peer->ready_link);
@@ -352,7 +353,9 @@ static size_t take_turn(struct uet_peer *peer)
 		}
 		bytes = send_burst(pdc, path, quota);
 		/* It leaves now, so that the bookkeeping does not delay it. */
-		uet_output_flush(&peer->pds->output);
+		uet_output_flush(&pds->output);
+		uet_cms_on_send_call(&pds->cms,
+				     pds->env->now_ns(pds->env) - pds->now_ns);
 	}
 	uet_list_remove(&pdc->ready_link);
 	if (can_send(pdc))

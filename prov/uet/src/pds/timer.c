@@ -29,6 +29,7 @@
 /* Short probes that got through, each beside a long packet that did not. */
 #define ANSWERS_BEFORE_ALERT 12
 #define PERSIST_NS (250 * UET_MS)
+#define PERSIST_DELAY_NS (5 * UET_MS)
 
 static uint64_t probe_delay(const struct uet_pdc *pdc)
 {
@@ -41,8 +42,7 @@ static uint64_t probe_delay(const struct uet_pdc *pdc)
 		if (oldest)
 			path = uet_sent_path(pdc, oldest);
 	}
-	return uet_rtt_probe_delay(&path->rtt, &pdc->pds->config, pdc->probes,
-				   !pdc->peer->backlog);
+	return uet_patience_delay(path, pdc->probes, !pdc->tx.unasked_bytes);
 }
 
 static bool asks_to_close(const struct uet_pdc *pdc)
@@ -217,7 +217,7 @@ void uet_pdc_on_probe_answer(struct uet_pdc *pdc)
 		pdc->probe_answers++;
 	if (pdc->probes >= PROBES_BEFORE_DOUBT && uet_pdc_outstanding(pdc) &&
 	    pdc->pds->now_ns - pdc->progress_ns < PERSIST_NS &&
-	    probe_delay(pdc) > pdc->pds->config.first_probe_ns)
+	    probe_delay(pdc) > PERSIST_DELAY_NS)
 		pdc->probes--;
 }
 
@@ -248,6 +248,8 @@ static void probe(struct uet_pdc *pdc)
 {
 	diagnose(pdc);
 	count_probe(pdc);
+	if (!uet_patience_allows_probe(pdc))
+		return;
 	/* The first probe of a PDC with nothing out is only a keepalive. */
 	if (uet_pdc_outstanding(pdc) || pdc->probes > 1)
 		uet_peer_doubt_paths(pdc->peer, pdc->probes);

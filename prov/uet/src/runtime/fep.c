@@ -88,8 +88,6 @@ static int open_core(struct uet_fep *fep)
 
 	uet_params_ses_config(&fep->params, &config);
 	config.pds.home_listed = fep->rails.wanted.listed;
-	config.pds.cms.host_jitter_ns =
-		UET_MAX(config.pds.cms.host_jitter_ns, fep->net->jitter_ns);
 	error = uet_ses_open(&config, &fep->env, fep->net, tss, &fep->ses);
 	if (error == -EMSGSIZE)
 		uet_fail(fep->failure, error,

@@ -33,6 +33,7 @@ enum {
 #define OUR_FLAG_CHOSEN 0x01
 #define PROTECTION_SHIFT 1
 #define PROTECTION_MASK 3
+#define OUR_FLAG_TAKES_KNOCKS 0x08
 
 /* fallback_place: 1 + the offset of its bytes in pairs, above a slot's bits. */
 #define FALLBACK_SLOT_BITS 12
@@ -100,6 +101,7 @@ void uet_addr_encode(const struct uet_addr *addr, uint8_t bytes[UET_ADDR_LEN])
 	bytes[33] = addr->carrier;
 	bytes[34] = addr->extensions;
 	bytes[35] = (addr->chosen ? OUR_FLAG_CHOSEN : 0) |
+		    (addr->takes_knocks ? OUR_FLAG_TAKES_KNOCKS : 0) |
 		    addr->protection << PROTECTION_SHIFT;
 	uet_put_be32(bytes + 36, addr->fep.slot);
 	if (addr->carrier == UET_CARRIER_UDP) {
@@ -148,6 +150,7 @@ const char *uet_addr_decode(struct uet_addr *addr,
 		read.carrier = bytes[33];
 		read.extensions = bytes[34] & UET_EXT_ALL;
 		read.chosen = bytes[35] & OUR_FLAG_CHOSEN;
+		read.takes_knocks = bytes[35] & OUR_FLAG_TAKES_KNOCKS;
 		read.protection =
 			bytes[35] >> PROTECTION_SHIFT & PROTECTION_MASK;
 		read.fep.slot = uet_get_be32(bytes + 36);

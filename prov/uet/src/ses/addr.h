@@ -36,7 +36,9 @@ struct uet_addr {
 	/* 0 in an address made from node and service, until the peer says. */
 	uint16_t payload_mtu;
 	uint16_t rx_capacity_kib; /* 0 if not known */
-	uint8_t profiles;
+	uint8_t profiles : 3;
+	bool takes_knocks : 1; /* as in struct uet_net */
+	uint8_t : 0;
 	uint8_t extensions : 2;
 	uint8_t carrier : 2;
 	uint8_t protection : 2; /* enum uet_protection */

@@ -73,6 +73,7 @@ void uet_ses_ep_addr(const struct uet_ses_ep *ep, struct uet_addr *addr)
 		.extensions = ses->extensions,
 		.carrier = ses->config.carrier,
 		.protection = ses->protection,
+		.takes_knocks = uet_pds_takes_knocks(ses->pds),
 		.absolute = ep->config.absolute,
 		.chosen = ep->config.naming != UET_NAME_DRAWN,
 	};

@@ -53,6 +53,7 @@ void uet_ses_introduce(struct uet_pdc *pdc, const struct uet_addr *addr)
 	bool drawn = uet_addr_is_ours(addr) && !addr->chosen;
 	struct uet_net_addr fallback;
 
+	uet_peer_allow_knocks(uet_pdc_peer(pdc), addr->takes_knocks);
 	uet_peer_introduce(
 		uet_pdc_peer(pdc),
 		uet_addr_get_fallback(addr, &fallback) ? &fallback : NULL,

@@ -185,6 +185,8 @@ struct uet_ses_user {
 	 * False if it cannot be taken, and the atomic then fails.
 	 */
 	bool (*lock_atomics)(struct uet_ses_user *user, bool take);
+	/* How many addresses the endpoint knows. It may be NULL. */
+	size_t (*count_peers)(struct uet_ses_user *user);
 };
 
 struct uet_ses_config {

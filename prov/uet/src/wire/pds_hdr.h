@@ -157,7 +157,7 @@ struct uet_pds_hdr {
 	/* ACK_CC and ACK_CCX */
 	uint8_t cc_type;	 /* enum uet_cc_type; in ACK_CC */
 	uint8_t ccx_type;	 /* the format of ack_ccx_state; in ACK_CCX */
-	uint8_t cc_flags;	 /* none is defined */
+	uint8_t cc_flags;	 /* UET defines none */
 	int16_t sack_psn_offset; /* from cack_psn to bit 0 of sack_bitmap */
 	uint64_t sack_bitmap;	 /* a set bit is a packet that has arrived */
 	uint32_t rcvd_bytes;	 /* received so far; 24 bits, in 256 B; NSCC */

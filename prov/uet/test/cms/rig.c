@@ -38,7 +38,7 @@ int rig_teardown(void **state)
 void rig_start(struct rig *rig)
 {
 	uet_cms_init(&rig->cms, &rig->node.env, &rig->config, &rig->link);
-	uet_ccc_init(&rig->ccc, &rig->cms, rig->now_ns);
+	uet_ccc_init(&rig->ccc, &rig->cms, &rig->jitter, rig->now_ns);
 }
 
 uint64_t rig_window(const struct rig *rig)

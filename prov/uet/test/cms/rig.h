@@ -18,6 +18,7 @@ struct rig {
 	struct uet_cms_config config;
 	struct uet_cms_link link;
 	struct uet_cms cms;
+	struct uet_jitter jitter;
 	struct uet_ccc ccc;
 	uint64_t now_ns;
 };

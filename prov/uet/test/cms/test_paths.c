@@ -153,7 +153,7 @@ static void test_auto_trickle_needs_no_table(void **state)
 		answer(rig, entropy, rig->now_ns, RTT_NS);
 	}
 	assert_int_equal(rig->node.memory.blocks, 0);
-	assert_in_range(sizeof(struct uet_ccc), 0, 256);
+	assert_in_range(sizeof(struct uet_ccc), 0, 336);
 	uet_ccc_on_send(&rig->ccc, PACKET, rig->now_ns);
 	answer(rig, entropy, rig->now_ns, DEAD);
 	assert_int_not_equal(pick(rig), entropy);

@@ -17,13 +17,17 @@ static void acknowledge(struct frame request)
 	tell(foreign_ack(&peer, &request));
 }
 
+/* The first answer is slow, so that the moments of a script draw no probe. */
 static void establish(void)
 {
+	struct frame request;
 	struct op *op;
 
 	meet();
 	op = post(8);
-	acknowledge(next());
+	request = next();
+	rig_run(&rig, 2 * MOMENT_PS);
+	acknowledge(request);
 	assert_int_equal(rig_wait(op), 0);
 }
 

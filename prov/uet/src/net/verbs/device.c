@@ -24,9 +24,6 @@
 #define MIN_TX_BUFFERS 192
 #define WANTED_INLINE 192
 #define MAX_DESTS 16384
-/* Soft-RoCE is kernel threads, which can wait a whole time slice for a CPU. */
-#define SOFT_ROCE_VENDOR 0xffffff
-#define SOFT_ROCE_JITTER_NS (10 * UET_MS)
 
 int uet_verbs_fail(const struct uet_verbs *nic, const char *step, int error)
 {
@@ -96,8 +93,6 @@ static int inspect(struct uet_verbs *nic)
 			nic->iface.name);
 		return -ENETDOWN;
 	}
-	if (device.vendor_id == SOFT_ROCE_VENDOR)
-		nic->net.jitter_ns = SOFT_ROCE_JITTER_NS;
 	nic->rx_count = UET_MIN(nic->rx_count, (uint32_t) device.max_qp_wr);
 	/* The limit is the device's, and other processes share it. */
 	nic->max_dests = UET_MIN(UET_MAX(device.max_ah / 8, 16), MAX_DESTS);

@@ -96,6 +96,11 @@ int uet_op_find_pdc(struct uet_op *op, struct uet_pdc **pdc)
 		uet_ses_introduce(*pdc, &op->dest);
 	uet_ses_learn(ses, *pdc, op->dest.payload_mtu,
 		      op->dest.rx_capacity_kib);
+	/* Only our own peers tell us later how many really send to them. */
+	if (op->vendor && op->ep && op->ep->user->count_peers)
+		uet_peer_expect_senders(
+			uet_pdc_peer(*pdc),
+			op->ep->user->count_peers(op->ep->user));
 	return 0;
 }
 

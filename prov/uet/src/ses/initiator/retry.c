@@ -72,7 +72,7 @@ static void free_retry(struct uet_retry *retry)
 static void arm_pause(struct uet_retry *retry, unsigned int doublings)
 {
 	struct uet_ses *ses = retry->ses;
-	uint64_t pause_ns = uet_refusal_pause_ns(&ses->config.pds) << doublings;
+	uint64_t pause_ns = UET_REFUSAL_PAUSE_NS << doublings;
 
 	uet_timer_arm_by(uet_pds_timers(ses->pds), &retry->timer,
 			 uet_ses_now(ses) + pause_ns);

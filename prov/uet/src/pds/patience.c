@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Decides when silence is worth a probe. On a quiet fabric an answer that is a
+ * round trip overdue is lost. On a busy host it is only late, and probing makes
+ * the host busier. Two things tell these cases apart.
+ *
+ * Each host's lateness is measured, by answers that came after a probe was due,
+ * and its peers are given twice that long. A path that really loses packets is
+ * exempt, as its silences are more likely losses.
+ *
+ * And a FEP has one budget for all its probes. Deliveries and time refill it,
+ * and a probe that repairs a loss is refunded. So needless probes stay below 1
+ * % of the packets, however many peers are late at once.
+ */
+#include "pds/pdc.h"
+
+/* The wait for a first answer, from a host of which nothing is known. */
+#define FIRST_DELAY_NS (500 * UET_US)
+/* A first packet costs its receiver about this part of a host's noise. */
+#define NOISE_SHARE_PER_RANK 0.25F
+#define LATENESS_MARGIN 2
+/* A peak halves in this many of its own lengths, within these bounds. */
+#define HALF_LIFE_PEAKS 32
+#define LEAST_HALF_LIFE_NS (100 * UET_MS)
+#define MOST_HALF_LIFE_NS (4 * UET_SEC)
+
+#define FIRST_BUDGET (8 * UET_PROBE_PRICE)
+#define MOST_BUDGET (32 * UET_PROBE_PRICE)
+#define REFILL_NS (50 * UET_MS)
+/* A PDC's later probes leave this much, so that a dead peer starves no other.
+ */
+#define RESERVED_BUDGET (2 * UET_PROBE_PRICE)
+#define PROBES_FROM_RESERVE 2
+
+void uet_patience_init(struct uet_pds *pds)
+{
+	pds->patience.budget = FIRST_BUDGET;
+	pds->patience.refilled_ns = pds->now_ns;
+}
+
+static uint64_t peak_now(struct uet_lateness *lateness, uint64_t now_ns)
+{
+	while (lateness->peak_ns) {
+		uint64_t half_life_ns =
+			UET_MIN(UET_MAX(HALF_LIFE_PEAKS * lateness->peak_ns,
+					LEAST_HALF_LIFE_NS),
+				MOST_HALF_LIFE_NS);
+
+		if (now_ns < lateness->since_ns + half_life_ns)
+			break;
+		lateness->since_ns += half_life_ns;
+		lateness->peak_ns /= 2;
+	}
+	return lateness->peak_ns;
+}
+
+/* A new peer may first have to answer the rest of the job. */
+static uint64_t first_delay(const struct uet_pds *pds)
+{
+	return FIRST_DELAY_NS +
+	       (uint64_t) (uet_cms_noise_ns(&pds->cms) * NOISE_SHARE_PER_RANK *
+			   (float) pds->patience.job_size);
+}
+
+uint64_t uet_patience_delay(const struct uet_path *path, unsigned int probes,
+			    bool asked)
+{
+	struct uet_peer *peer = path->peer;
+	const struct uet_pds *pds = peer->pds;
+	const struct uet_rtt *rtt = &path->rtt;
+	uint64_t most = UET_MIN(UET_MAX_PROBE_DELAY_NS,
+				pds->config.peer_timeout_ns / 8);
+	uint64_t delay =
+		rtt->smoothed_ns
+			? uet_rtt_answer_time(rtt, !peer->backlog && !probes)
+			: first_delay(pds);
+
+	/* The packet or its answer may wait behind a burst that no sample met.
+	 */
+	delay += uet_cms_burst_time_ns(&pds->cms);
+	if (!asked)
+		delay += UET_MAX_ACK_DELAY_NS;
+	if (probes || !uet_rtt_is_lossy(rtt))
+		delay = UET_MAX(delay, LATENESS_MARGIN *
+					       peak_now(&peer->host->lateness,
+							pds->now_ns));
+	return UET_MIN(UET_MIN(delay, most) << UET_MIN(probes, 30U), most);
+}
+
+static void note_lateness(struct uet_peer *peer, uint64_t waited_ns)
+{
+	struct uet_lateness *lateness = &peer->host->lateness;
+	struct uet_pds *pds = peer->pds;
+
+	waited_ns = UET_MIN(waited_ns, UET_MAX_PROBE_DELAY_NS);
+	if (waited_ns <= peak_now(lateness, pds->now_ns))
+		return;
+	*lateness = (struct uet_lateness){waited_ns, pds->now_ns};
+	pds->patience.lateness = *lateness;
+}
+
+void uet_patience_on_answer(struct uet_path *path, uint64_t waited_ns)
+{
+	const struct uet_rtt *rtt = &path->rtt;
+
+	if (waited_ns > (rtt->smoothed_ns ? uet_rtt_answer_time(rtt, false)
+					  : FIRST_DELAY_NS))
+		note_lateness(path->peer, waited_ns);
+}
+
+static void earn(struct uet_patience *patience, uint64_t amount)
+{
+	patience->budget = UET_MIN(patience->budget + amount, MOST_BUDGET);
+}
+
+bool uet_patience_allows_probe(struct uet_pdc *pdc)
+{
+	struct uet_pds *pds = pdc->pds;
+	struct uet_patience *patience = &pds->patience;
+	uint64_t refills = (pds->now_ns - patience->refilled_ns) / REFILL_NS;
+	uint32_t reserved =
+		pdc->probes_paid < PROBES_FROM_RESERVE ? 0 : RESERVED_BUDGET;
+
+	patience->refilled_ns += refills * REFILL_NS;
+	earn(patience, refills * UET_PROBE_PRICE + patience->delivered);
+	patience->delivered = 0;
+	if (pds->now_ns - pdc->progress_ns >=
+	    UET_MIN(UET_MAX_PROBE_DELAY_NS, pds->config.peer_timeout_ns / 8))
+		return true;
+	if (patience->budget < reserved + UET_PROBE_PRICE) {
+		pds->env->stats.probes_withheld++;
+		return false;
+	}
+	patience->budget -= UET_PROBE_PRICE;
+	pdc->probes_paid++;
+	return true;
+}
+
+void uet_patience_on_useful_probe(struct uet_pdc *pdc, struct uet_path *path)
+{
+	earn(&pdc->pds->patience, pdc->probes_paid ? UET_PROBE_PRICE : 0);
+	pdc->probes_paid = 0;
+	uet_rtt_on_loss(&path->rtt);
+}
+
+void uet_patience_on_needless_probe(struct uet_pdc *pdc, struct uet_path *path)
+{
+	pdc->probes_paid = 0;
+	pdc->pds->env->stats.resent_early++;
+	uet_rtt_on_early_probe(&path->rtt);
+	note_lateness(pdc->peer, pdc->pds->now_ns - pdc->progress_ns);
+}
