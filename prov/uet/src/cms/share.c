@@ -103,10 +103,10 @@ static void set_rivals(struct uet_ccc *ccc, uint8_t code)
 		     ccc->cms->bytes_per_ns * ccc->window.base_rtt_ns / 2;
 
 	share->code_in_use = code;
-	share->senders = decode(code, COUNT_STEPS);
-	share->bytes = code && ccc->peer_capacity
-			       ? (uint32_t) (room / share->senders) + 1
-			       : 0;
+	share->bytes =
+		code && ccc->peer_capacity
+			? (uint32_t) (room / decode(code, COUNT_STEPS)) + 1
+			: 0;
 }
 
 void uet_ccc_expect_senders(struct uet_ccc *ccc, size_t count)
@@ -121,6 +121,8 @@ void uet_ccc_on_crowding(struct uet_ccc *ccc, struct uet_crowding told,
 	struct uet_share *share = &ccc->share;
 	bool resized = told.capacity != share->told.capacity;
 
+	if (told.senders != share->told.senders)
+		share->senders = decode(told.senders, COUNT_STEPS);
 	share->told = told;
 	share->told_ns = now_ns;
 	if (resized) {

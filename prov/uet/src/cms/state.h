@@ -103,11 +103,11 @@ struct uet_inflow {
 /* What a sender knows of the others that send to its peer. */
 struct uet_share {
 	uint64_t told_ns; /* when `told` came */
-	float senders;	  /* that it reckons with now, itself included */
+	float senders;	  /* told.senders decoded; itself included */
 	uint32_t bytes; /* the most that it may have in flight; 0 if it is alone
 			 */
 	struct uet_crowding told;
-	uint8_t code_in_use; /* that `senders` was decoded from */
+	uint8_t code_in_use; /* the count that `bytes` allows for */
 };
 
 /* The delay that pauses add on the way to a host. Its contexts share it. */

@@ -293,6 +293,8 @@ static void the_targets_window_is_respected(void **state)
 	meet();
 	(void) post(8);
 	request = next();
+	/* A slow first answer keeps probes out of the counts below. */
+	rig_run(&rig, 2 * MOMENT_PS);
 	ack = foreign_ack(&peer, &request);
 	ack.pds.type = UET_PDS_ACK_CC;
 	ack.pds.mpr = 1;
