@@ -52,6 +52,7 @@
 #define STARTING_CALM_SHARE 0.5F
 /* At the start the window doubles in each round trip, as in TCP. */
 #define STARTING_FAST_GAIN 1.0F
+#define TINY_WINDOW_PACKETS 4
 /* The additive step is half a packet at a window of this many. */
 #define HALF_STEP_PACKETS 4
 /* The root is divided by this, so it leads from 64 packets upwards. */
@@ -385,6 +386,12 @@ static void take_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 		else
 			uet_nscc_start_fast_increase(ccc);
 	}
+	/* A tiny window gets few ACKs, so each that finds no queue must count.
+	 */
+	if (ccc->window.bytes < TINY_WINDOW_PACKETS * ccc->packet_bytes &&
+	    !sample.marked && sample.may_grow &&
+	    delay_ns < self->nscc.params.calm_ns)
+		uet_nscc_set_window(ccc, 2 * ccc->window.bytes);
 	uet_adaptive_floor_on_ack(ccc, &sample);
 	uet_nscc_react(ccc, &sample, now_ns);
 	if ((float) (now_ns - self->round_ns) > self->rtt_ns)

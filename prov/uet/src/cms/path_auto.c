@@ -68,7 +68,7 @@ static void start_rest(struct uet_entropy_record *record, float wait_ns,
 static uint16_t pick_least_doubted(struct uet_ccc *ccc, uint64_t now_ns)
 {
 	struct uet_entropy_table *table = ccc->selector.table;
-	bool wary = now_ns < table->wary_until_ns;
+	bool wary = now_ns < table->wary_until_ns || ccc->selector.draining;
 	unsigned int least = UINT8_MAX;
 	uint16_t best = 0;
 

@@ -17,14 +17,14 @@
 /* The wait for a first answer, from a host of which nothing is known. */
 #define FIRST_DELAY_NS (500 * UET_US)
 /* A first packet costs its receiver about this part of a host's noise. */
-#define NOISE_SHARE_PER_RANK 0.25F
+#define NOISE_SHARE_PER_RANK 0.5F
 #define LATENESS_MARGIN 2
 /* A peak halves in this many of its own lengths, within these bounds. */
 #define HALF_LIFE_PEAKS 32
 #define LEAST_HALF_LIFE_NS (100 * UET_MS)
 #define MOST_HALF_LIFE_NS (4 * UET_SEC)
 
-#define FIRST_BUDGET (8 * UET_PROBE_PRICE)
+#define FIRST_BUDGET (4 * UET_PROBE_PRICE)
 #define MOST_BUDGET (32 * UET_PROBE_PRICE)
 #define REFILL_NS (50 * UET_MS)
 /* A PDC's later probes leave this much, so that a dead peer starves no other.
@@ -75,15 +75,14 @@ uint64_t uet_patience_delay(const struct uet_path *path, unsigned int probes,
 			? uet_rtt_answer_time(rtt, !peer->backlog && !probes)
 			: first_delay(pds);
 
-	/* The packet or its answer may wait behind a burst that no sample met.
-	 */
-	delay += uet_cms_burst_time_ns(&pds->cms);
 	if (!asked)
 		delay += UET_MAX_ACK_DELAY_NS;
+	/* An answer may also wait behind a burst, or for a busy host. */
 	if (probes || !uet_rtt_is_lossy(rtt))
-		delay = UET_MAX(delay, LATENESS_MARGIN *
-					       peak_now(&peer->host->lateness,
-							pds->now_ns));
+		delay = UET_MAX(
+			delay + uet_cms_burst_time_ns(&pds->cms),
+			LATENESS_MARGIN *
+				peak_now(&peer->host->lateness, pds->now_ns));
 	return UET_MIN(UET_MIN(delay, most) << UET_MIN(probes, 30U), most);
 }
 
