@@ -142,7 +142,9 @@ struct uet_net_ops {
 	bool (*arm)(struct uet_net *net);
 	/*
 	 * Optional. Raises rx_capacity towards this many bytes. It is called in
-	 * every pass while more is wanted, so it must be cheap at its limit.
+	 * every pass while more is wanted, so it must be cheap at its limit. A
+	 * recv that brings packets may lower rx_capacity again; the room is
+	 * given up unless this call follows before the next recv.
 	 */
 	void (*grow)(struct uet_net *net, uint64_t capacity);
 	/*

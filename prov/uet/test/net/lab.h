@@ -45,6 +45,8 @@ void lab_link(int a, int b, const char *name, uint32_t mtu);
 void lab_pair(int hosts[2], uint32_t mtu);
 void lab_ip(const char *text, uint8_t ip[16]);
 size_t lab_open_fds(void);
+/* Sets the soft limit of descriptors. */
+void lab_limit_fds(size_t count);
 
 void lab_node_init(struct lab_node *node, int host);
 /* Opens a backend on the interface that FI_UET_IFACE=`filter` would pick. */

@@ -245,7 +245,7 @@ static void taken_ports_are_skipped(void **state)
 	lab_open(&a, host, "lo", defaults);
 	lab_open(&b, host, "lo", defaults);
 	assert_int_equal(a.net->addr.slot, 1);
-	assert_int_equal(lab_open_fds(), fds_before + 4 + 2 * 3);
+	assert_int_equal(lab_open_fds(), fds_before + 4 + 2 * 4);
 	assert_int_equal(spray(&a, &b), 61);
 	for (size_t i = 0; i < UET_COUNT_OF(fds); i++)
 		close(fds[i]);

@@ -110,21 +110,31 @@ uet_socket_drain_errors(struct uet_socket *sock,
 	return errors;
 }
 
-void uet_socket_poll_errors(struct uet_socket *sock)
+void uet_socket_poll_events(struct uet_socket *sock)
 {
-	struct epoll_event events[UET_BLOCK_PORTS + 1];
+	struct epoll_event events[UET_BLOCK_PORTS + UET_SOCKET_MAX_RECEIVERS +
+				  UET_SOCKET_MAX_KNOCKS + 1];
 	int count =
 		epoll_wait(sock->net.wait_fd, events, UET_COUNT_OF(events), 0);
+	bool knocks = false;
 
 	for (int i = 0; i < count; i++) {
 		const struct uet_sender *sender = events[i].data.ptr;
 		socklen_t len = sizeof(int);
 		int error;
 
+		if (!sender) {
+			knocks = true;
+			continue;
+		}
+		if (events[i].events & EPOLLIN && sock->receivers)
+			uet_socket_note_readable(sock, sender);
 		/* An error whose report was dropped must be cleared too. */
 		if (events[i].events & EPOLLERR &&
 		    !uet_socket_drain_errors(sock, sender).icmp)
 			(void) getsockopt(sender->fd, SOL_SOCKET, SO_ERROR,
 					  &error, &len);
 	}
+	if (knocks)
+		uet_socket_serve_knocks(sock);
 }

@@ -2,8 +2,6 @@
 /* Opens the sockets on a slot's block of source ports as they are needed. */
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <linux/filter.h>
@@ -16,18 +14,26 @@
 /* How many ports a sender tries, where other FEPs use the same ones. */
 #define SHARED_PORT_ATTEMPTS 8
 
-int uet_socket_open_bound(const struct uet_socket *sock, uint16_t port)
+int uet_socket_open_unbound(const struct uet_socket *sock)
 {
-	union uet_sockaddr addr;
-	socklen_t len = uet_sockaddr_set(&addr, sock->net.addr.ip, port);
 	int fd = socket(sock->family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
 			0);
-	int error;
 
 	if (fd < 0)
 		return -errno;
 	if (sock->binds_freely)
 		(void) uet_socket_set(fd, IPPROTO_IP, IP_FREEBIND, 1);
+	return fd;
+}
+
+int uet_socket_open_bound(const struct uet_socket *sock, uint16_t port)
+{
+	union uet_sockaddr addr;
+	socklen_t len = uet_sockaddr_set(&addr, sock->net.addr.ip, port);
+	int fd = uet_socket_open_unbound(sock), error;
+
+	if (fd < 0)
+		return fd;
 	if (!bind(fd, &addr.any, len))
 		return fd;
 	error = errno;
@@ -43,6 +49,15 @@ int uet_socket_ask_for_errors(const struct uet_socket *sock, int fd)
 	return ret ? ret
 		   : uet_setup_optional(uet_socket_set_ip(sock, fd, IP_RECVERR,
 							  IPV6_RECVERR, 1));
+}
+
+int uet_socket_drop_all(int fd)
+{
+	struct sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
+	struct sock_fprog filter = {1, &drop_all};
+
+	return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter,
+			  sizeof(filter));
 }
 
 static int open_sender(struct uet_socket *sock, struct uet_sender *sender,
@@ -70,8 +85,6 @@ static int open_sender(struct uet_socket *sock, struct uet_sender *sender,
 int uet_socket_open_in_block(struct uet_socket *sock, uint32_t index,
 			     int fd_ceiling)
 {
-	struct sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
-	struct sock_fprog filter = {1, &drop_all};
 	struct uet_sender *sender = &sock->block[index];
 	uint32_t slot = sock->net.addr.slot;
 	uint32_t attempts =
@@ -91,8 +104,7 @@ int uet_socket_open_in_block(struct uet_socket *sock, uint32_t index,
 		return ret;
 	}
 	/* Not tried again: net.core.optmem_max can refuse it for good. */
-	(void) setsockopt(sender->fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter,
-			  sizeof(filter));
+	(void) uet_socket_drop_all(sender->fd);
 	return 0;
 }
 
@@ -105,10 +117,7 @@ bool uet_socket_replace(struct uet_socket *sock, struct uet_sender *sender)
 		return false;
 	if (sender->fd >= 0) {
 		uet_socket_drain_errors(sock, sender);
-		/* A child between fork and exec would keep it in the set. */
-		(void) epoll_ctl(sock->net.wait_fd, EPOLL_CTL_DEL, sender->fd,
-				 NULL);
-		(void) syscall(SYS_close, sender->fd);
+		uet_socket_discard(sock, &sender->fd);
 	}
 	sock->unwatched &= ~(UINT64_C(1) << (sender - sock->block));
 	ret = uet_socket_open_in_block(sock, sender - sock->block, INT32_MAX);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The socket backend's receive side. A poll is one system call, and each
- * datagram that it brings may be a run of packets that UDP_GRO has joined.
+ * The socket backend's receive side. An idle poll is one system call. Each
+ * datagram may be a run of packets that UDP_GRO has joined.
  */
 #include <errno.h>
 #include <netinet/udp.h>
@@ -60,8 +60,9 @@ static uint64_t to_ns(const struct timespec *time)
 	return (uint64_t) time->tv_sec * UET_SEC + (uint64_t) time->tv_nsec;
 }
 
-static void read_control(struct uet_socket *sock, struct cmsghdr *cmsg,
-			 const struct clocks *clocks, struct uet_net_rx *rx)
+static void read_control(struct uet_socket *sock, struct uet_sender *receiver,
+			 struct cmsghdr *cmsg, const struct clocks *clocks,
+			 struct uet_net_rx *rx)
 {
 	struct timespec stamp;
 	uint32_t value;
@@ -86,13 +87,13 @@ static void read_control(struct uet_socket *sock, struct cmsghdr *cmsg,
 	} else if (cmsg->cmsg_level == SOL_UDP) {
 		rx->packet_len = value;
 	} else if (cmsg->cmsg_type == SO_RXQ_OVFL) {
-		sock->env->stats.drop_socket_full += value - sock->kernel_drops;
-		sock->kernel_drops = value;
+		uet_socket_count_drops(sock, receiver, value);
 	}
 }
 
-static void unpack(struct uet_socket *sock, size_t index,
-		   const struct clocks *clocks, struct uet_net_rx *rx)
+static void unpack(struct uet_socket *sock, struct uet_sender *receiver,
+		   size_t index, const struct clocks *clocks,
+		   struct uet_net_rx *rx)
 {
 	struct msghdr *message = &sock->messages[index].msg_hdr;
 	uint16_t port =
@@ -111,7 +112,7 @@ static void unpack(struct uet_socket *sock, size_t index,
 			    uet_slot_port(sock->net.addr.slot));
 	for (struct cmsghdr *cmsg = CMSG_FIRSTHDR(message); cmsg;
 	     cmsg = CMSG_NXTHDR(message, cmsg))
-		read_control(sock, cmsg, clocks, rx);
+		read_control(sock, receiver, cmsg, clocks, rx);
 	if (uet_unlikely(uet_port_hdr_may_lead(rx)) && !sock->strict)
 		uet_port_hdr_remove(rx);
 	reset(sock, index);
@@ -132,48 +133,94 @@ static void fit_batch(struct uet_socket *sock, size_t count, size_t bytes)
  * one is asked for. The calls are direct, as a thread must not be cancelled
  * under the engine's lock.
  */
-static int receive(struct uet_socket *sock, unsigned int wanted)
+static int receive(struct uet_socket *sock, int fd, size_t first,
+		   unsigned int wanted)
 {
+	struct mmsghdr *messages = sock->messages + first;
 	long len;
 
 	if (wanted > 1)
-		return (int) syscall(SYS_recvmmsg, sock->rx_fd, sock->messages,
-				     wanted, 0, NULL);
-	len = syscall(SYS_recvmsg, sock->rx_fd, &sock->messages[0].msg_hdr, 0);
-	sock->messages[0].msg_len = (unsigned int) len;
+		return (int) syscall(SYS_recvmmsg, fd, messages, wanted, 0,
+				     NULL);
+	len = syscall(SYS_recvmsg, fd, &messages->msg_hdr, 0);
+	messages->msg_len = (unsigned int) len;
 	return len < 0 ? -1 : 1;
+}
+
+/* What one call of recv has read so far. */
+struct haul {
+	struct uet_net_rx *rx;
+	size_t filled;	  /* entries of `rx` */
+	size_t datagrams; /* inboxes in use */
+	size_t bytes;
+	uint64_t now_ns; /* when the last of them was read */
+};
+
+/* Returns whether the socket may hold more. */
+static inline bool read_socket(struct uet_socket *sock,
+			       struct uet_sender *receiver, unsigned int wanted,
+			       struct haul *haul)
+{
+	int count = receive(sock, receiver->fd, haul->datagrams, wanted);
+	struct clocks clocks;
+	struct timespec wall;
+
+	/* The ICMP error of a mirrored packet comes ahead of data. */
+	if (count <= 0)
+		return uet_unlikely(count < 0 && errno != EAGAIN) &&
+		       uet_socket_drain_errors(sock, receiver).icmp;
+	clock_gettime(CLOCK_REALTIME, &wall);
+	haul->now_ns = sock->env->now_ns(sock->env);
+	clocks = (struct clocks){to_ns(&wall), haul->now_ns};
+	for (int i = 0; i < count; i++) {
+		struct uet_net_rx *rx = &haul->rx[haul->filled];
+
+		unpack(sock, receiver, haul->datagrams++, &clocks, rx);
+		haul->bytes += rx->len;
+		if (rx->len)
+			haul->filled++;
+		else
+			sock->env->stats.drop_malformed++;
+	}
+	return count == (int) wanted;
+}
+
+static void read_sole(struct uet_socket *sock, size_t max, struct haul *haul)
+{
+	sock->net.rx_more = read_socket(sock, &sock->mirror,
+					sock->was_empty ? 1 : max, haul);
+	sock->was_empty = !haul->datagrams;
+}
+
+/* The epoll set says which sockets hold packets, so idle ones cost nothing. */
+static void read_group(struct uet_socket *sock, size_t max, struct haul *haul)
+{
+	struct uet_sender *receiver;
+
+	uet_socket_poll_events(sock);
+	for (size_t reads = 0;
+	     reads < UET_SOCKET_BATCH && haul->datagrams < max &&
+	     (receiver = uet_socket_next_receiver(sock));
+	     reads++)
+		if (!read_socket(sock, receiver, max - haul->datagrams, haul))
+			uet_socket_note_empty(sock, receiver);
+	sock->net.rx_more = uet_socket_group_has_more(sock);
+	if (haul->filled)
+		uet_socket_review_lease(sock, haul->now_ns);
 }
 
 static size_t read_packets(struct uet_socket *sock, struct uet_net_rx *rx,
 			   size_t max)
 {
-	unsigned int wanted = sock->was_empty ? 1 : UET_MIN(max, sock->batch);
-	int count = receive(sock, wanted);
-	size_t filled = 0, bytes = 0;
-	struct clocks clocks;
-	struct timespec wall;
+	struct haul haul = {.rx = rx};
 
-	sock->net.rx_more = count == (int) wanted;
-	sock->was_empty = count <= 0;
-	if (uet_unlikely(count < 0 && errno != EAGAIN)) {
-		/* The ICMP error of a mirrored packet comes ahead of data. */
-		sock->net.rx_more =
-			uet_socket_drain_errors(sock, &sock->mirror).icmp;
-	}
-	if (count <= 0)
-		return 0;
-	clock_gettime(CLOCK_REALTIME, &wall);
-	clocks = (struct clocks){to_ns(&wall), sock->env->now_ns(sock->env)};
-	for (int i = 0; i < count; i++) {
-		unpack(sock, i, &clocks, &rx[filled]);
-		bytes += rx[filled].len;
-		if (rx[filled].len)
-			filled++;
-		else
-			sock->env->stats.drop_malformed++;
-	}
-	fit_batch(sock, count, bytes);
-	return filled;
+	if (uet_unlikely(sock->reads_group))
+		read_group(sock, UET_MIN(max, sock->batch), &haul);
+	else
+		read_sole(sock, UET_MIN(max, sock->batch), &haul);
+	if (haul.datagrams)
+		fit_batch(sock, haul.datagrams, haul.bytes);
+	return haul.filled;
 }
 
 size_t uet_socket_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
@@ -186,11 +233,11 @@ size_t uet_socket_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 	count = read_packets(sock, rx, uet_reports_leave(&sock->reports, max));
 
 	if (uet_unlikely(!(++sock->polls % POLLS_PER_ERROR_CHECK))) {
-		uet_socket_poll_errors(sock);
+		uet_socket_poll_events(sock);
 		uet_socket_review_watches(sock);
-	} else if (uet_unlikely(sock->armed && !count)) {
+	} else if (uet_unlikely(sock->armed && !count && !sock->reads_group)) {
 		/* If no packet ended the sleep, an error may have. */
-		uet_socket_poll_errors(sock);
+		uet_socket_poll_events(sock);
 	}
 	sock->armed = false;
 	if (uet_unlikely(sock->reports.count)) {

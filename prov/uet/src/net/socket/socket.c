@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -27,6 +28,9 @@
  * allows.
  */
 #define FDS_PER_SENDER 8
+/* The same for receiving sockets, and for knocks. */
+#define FDS_PER_RECEIVER 6
+#define FDS_PER_KNOCK 16
 
 static void socket_prefix(struct uet_net *net,
 			  const struct uet_net_route *route,
@@ -45,24 +49,35 @@ static bool socket_arm(struct uet_net *net)
 	return uet_socket_watch_all(sock) && !sock->reports.count;
 }
 
-static void close_fd(int *fd)
+void uet_socket_close_fd(int *fd)
 {
 	if (*fd >= 0)
-		close(*fd);
+		(void) syscall(SYS_close, *fd);
 	*fd = -1;
+}
+
+void uet_socket_discard(const struct uet_socket *sock, int *fd)
+{
+	/* A child between fork and exec would keep it in the set. */
+	if (*fd >= 0)
+		(void) epoll_ctl(sock->net.wait_fd, EPOLL_CTL_DEL, *fd, NULL);
+	uet_socket_close_fd(fd);
 }
 
 static void socket_forget(struct uet_net *net)
 {
 	struct uet_socket *sock = uet_socket_of(net);
 
-	close_fd(&net->wait_fd);
-	close_fd(&sock->rx_fd);
+	uet_socket_close_fd(&net->wait_fd);
+	/* The door goes first, so that the slot's next owner finds it free. */
+	uet_socket_forget_knocks(sock);
+	uet_socket_forget_receivers(sock);
+	uet_socket_close_fd(&sock->rx_fd);
 	uet_fib_close(&sock->egress.fib);
 	for (size_t i = 0; i < UET_BLOCK_PORTS; i++)
-		close_fd(&sock->block[i].fd);
+		uet_socket_close_fd(&sock->block[i].fd);
 	for (size_t i = 0; i < sock->echo_count; i++)
-		close_fd(&sock->echoes[i].fd);
+		uet_socket_close_fd(&sock->echoes[i].fd);
 }
 
 static void socket_close(struct uet_net *net)
@@ -70,7 +85,9 @@ static void socket_close(struct uet_net *net)
 	struct uet_socket *sock = uet_socket_of(net);
 
 	socket_forget(net);
+	uet_socket_end_knocks(sock);
 	uet_socket_drop_stash(sock);
+	uet_free(sock->env, sock->receivers);
 	uet_topo_unmap(sock->buffers, UET_SOCKET_BUFFERS_LEN);
 	uet_free(sock->env, sock->service);
 	uet_free(sock->env, sock->echoes);
@@ -83,6 +100,8 @@ static const struct uet_net_ops socket_ops = {
 	.send = uet_socket_send,
 	.recv = uet_socket_recv,
 	.arm = socket_arm,
+	.grow = uet_socket_grow,
+	.knock = uet_socket_knock,
 	.forget = socket_forget,
 	.close = socket_close,
 };
@@ -96,7 +115,12 @@ static int budget_descriptors(struct uet_socket *sock, uint32_t siblings,
 	(void) getrlimit(RLIMIT_NOFILE, &limit);
 	fds = UET_MIN(limit.rlim_cur, INT32_MAX);
 	sock->fd_ceiling = (int) (fds - fds / 4);
+	/* Only the home rail knocks. */
+	sock->max_knocks = UET_MIN(fds / (siblings + 1) / FDS_PER_KNOCK + 1,
+				   UET_SOCKET_MAX_KNOCKS);
 	fds /= sharers;
+	sock->max_receivers = UET_MIN(fds / (siblings + 1) / FDS_PER_RECEIVER,
+				      UET_SOCKET_MAX_RECEIVERS);
 	sock->net.entropy_count = UET_BLOCK_PORTS;
 	senders = UET_MAX(fds / FDS_PER_SENDER, 1);
 	/* Each further FEP gets less, so that their sum grows slowly. */
@@ -123,37 +147,28 @@ static int budget_descriptors(struct uet_socket *sock, uint32_t siblings,
 	return 0;
 }
 
-static int size_receiver(struct uet_socket *sock, uint32_t max_rcvbuf)
+static int size_receiver(struct uet_socket *sock, int fd)
 {
-	int wanted = (int) UET_MIN(WANTED_RCVBUF,
-				   max_rcvbuf ? max_rcvbuf : UINT32_MAX);
 	socklen_t len = sizeof(int);
 	int granted = 0;
 	int ret = uet_setup_optional(
-		uet_socket_set(sock->rx_fd, SOL_SOCKET, SO_RCVBUF, wanted) ||
-		getsockopt(sock->rx_fd, SOL_SOCKET, SO_RCVBUF, &granted, &len));
+		uet_socket_set(fd, SOL_SOCKET, SO_RCVBUF, sock->rcvbuf) ||
+		getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &granted, &len));
 
-	if (ret)
-		return ret;
 	/* A packet is charged its buffer, which may be over twice its size. */
-	sock->net.rx_capacity = (uint32_t) granted / 16 * 7;
-	if (granted / 2 < (int) UET_MIN(UET_MIB, (size_t) wanted))
-		uet_log(sock->env, UET_LOG_INFO,
-			"the receive buffer holds %u KiB, which limits the "
-			"window; raise net.core.rmem_max",
-			sock->net.rx_capacity / 1024);
-	return 0;
+	if (!ret && granted)
+		sock->socket_capacity = (uint32_t) granted / 16 * 7;
+	return ret;
 }
 
-static int ask_for_offloads(struct uet_socket *sock)
+static int ask_for_offloads(struct uet_socket *sock, int fd)
 {
-	int ret = uet_setup_optional(
-		uet_socket_set(sock->rx_fd, SOL_UDP, UDP_GRO, 1));
+	int ret = uet_setup_optional(uet_socket_set(fd, SOL_UDP, UDP_GRO, 1));
 
 	if (ret)
 		return ret;
-	ret = uet_socket_set(sock->rx_fd, SOL_UDP, UDP_SEGMENT, 0);
-	sock->segments = !ret;
+	ret = uet_socket_set(fd, SOL_UDP, UDP_SEGMENT, 0);
+	sock->segments |= !ret;
 	return uet_setup_optional(ret);
 }
 
@@ -161,14 +176,10 @@ static int ask_for_offloads(struct uet_socket *sock)
  * An option that the kernel lacks is no error: it only costs speed or a
  * congestion signal.
  */
-static int set_up_receiver(struct uet_socket *sock,
-			   const struct uet_net_config *config)
+int uet_socket_set_up_receiver(struct uet_socket *sock, int fd)
 {
-	int fd = sock->rx_fd;
-	int ret = size_receiver(sock, config->max_rcvbuf);
+	int ret = size_receiver(sock, fd);
 
-	sock->mirror = (struct uet_sender){
-		.fd = fd, .port = uet_slot_port(sock->net.addr.slot)};
 	if (!ret)
 		ret = uet_socket_ask_for_errors(sock, fd);
 	if (!ret)
@@ -186,9 +197,33 @@ static int set_up_receiver(struct uet_socket *sock,
 	if (!ret && sock->family == AF_INET6)
 		ret = uet_setup_optional(
 			uet_socket_set(fd, SOL_UDP, UDP_NO_CHECK6_RX, 1));
-	if (!ret && !config->no_offload)
-		ret = ask_for_offloads(sock);
-	return ret ? ret : uet_socket_watch_receiver(sock, true);
+	if (!ret && sock->offloads)
+		ret = ask_for_offloads(sock, fd);
+	return ret;
+}
+
+static int start_receiving(struct uet_socket *sock,
+			   const struct uet_net_config *config)
+{
+	int ret;
+
+	sock->rcvbuf = (int) UET_MIN(WANTED_RCVBUF, config->max_rcvbuf
+							    ? config->max_rcvbuf
+							    : UINT32_MAX);
+	sock->offloads = !config->no_offload;
+	sock->mirror = (struct uet_sender){
+		.fd = sock->rx_fd, .port = uet_slot_port(sock->net.addr.slot)};
+	ret = uet_socket_set_up_receiver(sock, sock->rx_fd);
+	if (ret)
+		return ret;
+	sock->net.rx_capacity = sock->socket_capacity;
+	if (sock->socket_capacity <
+	    UET_MIN(UET_MIB, (size_t) sock->rcvbuf) / 8 * 7)
+		uet_log(sock->env, UET_LOG_INFO,
+			"the receive buffer holds %u KiB, which limits one "
+			"sender's window; raise net.core.rmem_max",
+			sock->socket_capacity / 1024);
+	return uet_socket_watch_receiver(sock, true);
 }
 
 static int fail(const struct uet_socket *sock, int error, const char *step)
@@ -224,7 +259,7 @@ static int acquire(struct uet_socket *sock, const struct uet_net_config *config)
 	if (ret)
 		return ret;
 	sock->binds_freely = true;
-	ret = set_up_receiver(sock, config);
+	ret = start_receiving(sock, config);
 	return ret ? fail(sock, ret, "set up the receiving socket") : 0;
 }
 
@@ -261,6 +296,7 @@ int uet_socket_open(struct uet_env *env, const struct uet_net_config *config,
 	sock->binds_freely = config->further || !iface->link_up;
 	sock->pins_connected = pins_connected_sockets();
 	sock->rx_fd = -1;
+	sock->door_fd = -1;
 	for (size_t i = 0; i < UET_BLOCK_PORTS; i++)
 		sock->block[i].fd = -1;
 	uet_list_init(&sock->stash);
@@ -273,8 +309,20 @@ int uet_socket_open(struct uet_env *env, const struct uet_net_config *config,
 	return ret;
 }
 
+/* Under another backend it has no door, as peers would not know of it. */
+static int open_with_door(struct uet_env *env,
+			  const struct uet_net_config *config,
+			  struct uet_net **net)
+{
+	int ret = uet_socket_open(env, config, net);
+
+	if (!ret)
+		uet_socket_open_door(uet_socket_of(*net));
+	return ret;
+}
+
 const struct uet_backend_ops uet_socket_backend = {
 	.scan = uet_netdev_scan,
 	.max_packet_len = uet_net_max_udp_payload,
-	.open = uet_socket_open,
+	.open = open_with_door,
 };

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The socket backend's state. One socket receives. A source port is an entropy
- * value, so each has a socket of its own that only sends, called a sender.
+ * The socket backend's state. One socket receives, unless receivers.c adds
+ * more. A source port is an entropy value, so each has a socket of its own that
+ * only sends, called a sender.
  *
  * The engine's lock guards every struct in this file.
  */
@@ -17,6 +18,8 @@
 
 #define UET_SOCKET_ECHOES 256
 #define UET_SOCKET_BATCH 32
+#define UET_SOCKET_MAX_RECEIVERS 20
+#define UET_SOCKET_MAX_KNOCKS 64
 /*
  * Room for any datagram, plus an odd number of cache lines so that the buffers
  * start in different cache sets.
@@ -24,7 +27,7 @@
 #define UET_SOCKET_RX_STRIDE (64 * UET_KIB + 9 * 64)
 #define UET_SOCKET_BUFFERS_LEN ((UET_SOCKET_BATCH + 1) * UET_SOCKET_RX_STRIDE)
 
-/* A socket that sends from one source port. */
+/* A socket on one port. Those on the listening port also receive. */
 struct uet_sender {
 	int fd;		    /* -1 while closed */
 	uint16_t port;	    /* the one that it is bound to */
@@ -35,10 +38,11 @@ struct uet_sender {
 	struct uet_net_addr peer; /* of the last send */
 	uint32_t repeats;	  /* sends in a row to that peer */
 	uint32_t recent_packets;  /* sent since the last review of watches */
-	uint8_t disconnects; /* each doubles the repeats before a connect() */
-	bool connected;	     /* to `peer` */
-	uint32_t generation; /* of the routes, when it was connected */
-	uint64_t neighbours; /* all that it has sent to, as in a uet_exit */
+	uint8_t disconnects;   /* each doubles the repeats before a connect() */
+	bool connected;	       /* to `peer` */
+	uint32_t generation;   /* of the routes, when it was connected */
+	uint64_t neighbours;   /* all that it has sent to, as in a uet_exit */
+	uint32_t kernel_drops; /* the last count that SO_RXQ_OVFL gave */
 };
 
 /* The address and the control messages of one send. */
@@ -81,14 +85,25 @@ struct uet_socket {
 	/* What adds the port header; NULL in an ordinary slot. */
 	struct uet_socket_service *service;
 
-	int rx_fd;	       /* the socket on the slot's port */
-	uint8_t *buffers;      /* the inboxes', then `stage` */
-	uint8_t *stage;	       /* where a burst's pieces are joined */
-	uint32_t batch;	       /* how many datagrams to ask for */
-	uint32_t polls;	       /* calls of recv so far */
-	uint32_t kernel_drops; /* the last count that SO_RXQ_OVFL gave */
-	bool armed;	/* the owner may have slept since the last recv */
-	bool was_empty; /* the last poll brought nothing */
+	int rx_fd;	  /* the socket on the slot's port */
+	uint8_t *buffers; /* the inboxes', then `stage` */
+	uint8_t *stage;	  /* where a burst's pieces are joined */
+	uint32_t batch;	  /* how many datagrams to ask for */
+	uint32_t polls;	  /* calls of recv so far */
+	bool armed;	  /* the owner may have slept since the last recv */
+	bool was_empty;	  /* the last poll brought nothing */
+
+	int rcvbuf;		  /* what each receiving socket asks for */
+	bool offloads;		  /* UDP_GRO and UDP_SEGMENT are allowed */
+	uint32_t socket_capacity; /* the rx_capacity of one socket */
+	uint32_t max_receivers;	  /* their share of the descriptors */
+	struct uet_receivers *receivers; /* NULL until it first grows */
+	bool reads_group;	 /* packets may wait elsewhere than at rx_fd */
+	uint64_t next_growth_ns; /* after a failure; else 0 */
+
+	int door_fd;	     /* where peers knock; -1 if there is none */
+	uint32_t max_knocks; /* their share of the descriptors */
+	struct uet_knocker *knocker; /* NULL while we knock nowhere */
 
 	bool slept;   /* the owner has, since the last review of watches */
 	bool watched; /* rx_fd is in wait_fd */
@@ -157,6 +172,52 @@ static inline int uet_socket_set_ip(const struct uet_socket *sock, int fd,
 	return uet_socket_set(fd, IPPROTO_IPV6, ipv6_option, value);
 }
 
+/* SO_RXQ_OVFL or SO_MEMINFO has given this total for a receiving socket. */
+static inline void uet_socket_count_drops(struct uet_socket *sock,
+					  struct uet_sender *receiver,
+					  uint32_t total)
+{
+	if ((int32_t) (total - receiver->kernel_drops) <= 0)
+		return;
+	sock->env->stats.drop_socket_full += total - receiver->kernel_drops;
+	receiver->kernel_drops = total;
+}
+
+/* socket.c */
+
+/* Sets the options of a receiving socket. Returns 0 or a negative errno. */
+int uet_socket_set_up_receiver(struct uet_socket *sock, int fd);
+/* Closes *fd unless it is negative, and sets it to -1. Async-signal-safe. */
+void uet_socket_close_fd(int *fd);
+/* The same for one that may be in wait_fd, which a forked child shares. */
+void uet_socket_discard(const struct uet_socket *sock, int *fd);
+
+/* receivers.c */
+
+void uet_socket_grow(struct uet_net *net, uint64_t capacity);
+void uet_socket_forget_receivers(struct uet_socket *sock);
+/* The rest are for a FEP that has `receivers`. */
+void uet_socket_note_readable(struct uet_socket *sock,
+			      const struct uet_sender *receiver);
+void uet_socket_note_empty(struct uet_socket *sock,
+			   struct uet_sender *receiver);
+/* The socket to read now; NULL if none is known to hold packets. */
+struct uet_sender *uet_socket_next_receiver(struct uet_socket *sock);
+bool uet_socket_group_has_more(const struct uet_socket *sock);
+/* After packets came. Returns to one socket if the core wants no more. */
+void uet_socket_review_lease(struct uet_socket *sock, uint64_t now_ns);
+
+/* knock.c */
+
+/* Sets takes_knocks if it succeeds. */
+void uet_socket_open_door(struct uet_socket *sock);
+void uet_socket_knock(struct uet_net *net, const struct uet_net_addr *peer);
+/* Reports the answers, gives up old knocks and sends queued ones. */
+void uet_socket_serve_knocks(struct uet_socket *sock);
+/* Only closes the descriptors, that of the door too. */
+void uet_socket_forget_knocks(struct uet_socket *sock);
+void uet_socket_end_knocks(struct uet_socket *sock);
+
 /* watch.c. The senders are those of `block`. */
 
 /* These two return 0 or a negative errno. */
@@ -187,8 +248,11 @@ int uet_socket_become_service(struct uet_socket *sock);
 
 /* ports.c */
 
-/* A descriptor, or a negative errno. */
+/* These two return a descriptor, or a negative errno. */
+int uet_socket_open_unbound(const struct uet_socket *sock);
 int uet_socket_open_bound(const struct uet_socket *sock, uint16_t port);
+/* Makes a socket drop all that arrives. Returns 0 or -1. */
+int uet_socket_drop_all(int fd);
 /* Opens block[index]. Returns 0 or a negative errno. */
 int uet_socket_open_in_block(struct uet_socket *sock, uint32_t index,
 			     int fd_ceiling);
@@ -243,7 +307,8 @@ size_t uet_socket_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max);
 struct uet_socket_errors
 uet_socket_drain_errors(struct uet_socket *sock,
 			const struct uet_sender *sender);
-void uet_socket_poll_errors(struct uet_socket *sock);
+/* Deals with every event of wait_fd but packets at rx_fd. */
+void uet_socket_poll_events(struct uet_socket *sock);
 /* Reports an errno of packets to `peer`. `mtu` goes with EMSGSIZE, or is 0. */
 void uet_socket_report(struct uet_socket *sock, const struct uet_net_addr *peer,
 		       int error, uint32_t mtu);

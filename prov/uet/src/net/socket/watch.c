@@ -94,8 +94,9 @@ void uet_socket_review_watches(struct uet_socket *sock)
 {
 	watch_senders(sock, sock->unwatched & ~sock->busy);
 	sock->busy = 0;
-	if (!sock->slept)
-		uet_socket_watch_receiver(sock, false);
+	/* A group of receivers is polled through the set. */
+	if (sock->reads_group || !sock->slept)
+		uet_socket_watch_receiver(sock, sock->reads_group);
 	sock->slept = false;
 }
 
