@@ -167,7 +167,11 @@ struct uet_net {
 	uint32_t max_packet_len;    /* from the TSS or PDS header to the end */
 	uint32_t max_burst_packets; /* 1 to UET_NET_MAX_BURST_PACKETS */
 	uint32_t entropy_count;	    /* a route's entropy is below this */
-	/* Bytes of full packets that can wait for recv without a drop. */
+	/*
+	 * Bytes of full packets that can wait for recv without a drop. What
+	 * `grow` adds is for many senders: one alone never has more room than
+	 * the backend was opened with.
+	 */
 	uint32_t rx_capacity;
 	uint64_t link_bits_per_s; /* 0 if not known */
 	/* What the device claims, also a virtual one. It only ranks rails. */

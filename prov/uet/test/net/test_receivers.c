@@ -8,12 +8,13 @@
 #include "test/net/lab.h"
 
 #define STOCK_RCVBUF 212992
-#define SENDERS 64
-#define MAX_ADDED_FDS 19
+#define SENDERS 20
+#define MAX_CROWD 64
+#define MAX_ADDED_FDS 20
 
 static const struct uet_net_config stock = {.max_rcvbuf = STOCK_RCVBUF};
 static int hosts[2];
-static struct lab_node a, b;
+static struct lab_node a, b, senders[MAX_CROWD];
 static const char *a_ip, *b_ip;
 static size_t fds_before;
 static uint32_t one_socket;
@@ -35,6 +36,12 @@ static void open_b(struct uet_net_config config)
 	one_socket = b.net->rx_capacity;
 }
 
+static void close_senders(void)
+{
+	for (size_t i = 0; i < MAX_CROWD; i++)
+		lab_close(&senders[i]);
+}
+
 static int set_up(void **state)
 {
 	lab_limit_fds(1024);
@@ -42,6 +49,8 @@ static int set_up(void **state)
 	lab_await_carrier(hosts[0], "eth0", true);
 	fds_before = lab_open_fds();
 	lab_open(&a, hosts[0], a_ip, stock);
+	for (size_t i = 0; i < SENDERS; i++)
+		lab_open(&senders[i], hosts[0], a_ip, stock);
 	open_b(stock);
 	/* Now the neighbours are known. */
 	lab_send(&a, lab_route(&b, 0), 100, 100);
@@ -51,6 +60,7 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
+	close_senders();
 	lab_close(&a);
 	lab_close(&b);
 	assert_int_equal(lab_open_fds(), fds_before);
@@ -81,63 +91,80 @@ static void shrink(void)
 	pass_one_packet();
 }
 
+struct crowd {
+	uint32_t addresses, ranks, slot_step, packet_len;
+	bool mirrored;
+};
+
+static void open_crowd(const struct crowd *crowd)
+{
+	close_senders();
+	for (uint32_t i = 0; i < crowd->ranks; i++) {
+		struct uet_net_config config = {.fixed_slot = true,
+						.slot = i / crowd->addresses *
+							crowd->slot_step};
+		char ip[INET6_ADDRSTRLEN];
+
+		/* A further digit makes another address of the subnet. */
+		snprintf(ip, sizeof(ip), "%s%u", a_ip, i % crowd->addresses);
+		lab_open(&senders[i], hosts[0], ip, config);
+	}
+}
+
 static void the_stated_capacity_holds_for_many_senders(void **state)
 {
-	static const struct crowd {
-		uint32_t senders, stride, ports, len;
-	} crowds[] = {{64, 1, 1, 1472}, {64, 1, 4, 4172}, {24, 1, 1, 8268},
-		      {16, 4, 2, 2124}, {8, 8, 4, 8952},  {32, 2, 3, 1100}};
-	static struct lab_node senders[SENDERS];
+	static const struct crowd crowds[] = {
+		{1, 64, 1, 1472, false},  {1, 16, 1, 8268, false},
+		{1, 16, 16, 2124, false}, {4, 16, 1, 8952, false},
+		{8, 64, 1, 1100, false},  {8, 16, 2, 4172, false},
+		{2, 16, 1, 1472, true},
+	};
 
-	for (size_t i = 0; i < SENDERS; i++)
-		lab_open(&senders[i], hosts[0], a_ip, stock);
-	grow(UINT64_MAX);
-	assert_true(b.net->rx_capacity >= 5 * one_socket);
+	lab_at(hosts[0]);
+	lab_sh("for i in $(seq 0 7); do ip address add %s$i/%s dev eth0; done",
+	       a_ip, strchr(a_ip, ':') ? "64 nodad" : "24");
 	for (size_t i = 0; i < UET_COUNT_OF(crowds); i++) {
 		const struct crowd *crowd = &crowds[i];
 		uint32_t packets;
 
+		open_crowd(crowd);
 		grow(UINT64_MAX);
-		packets = b.net->rx_capacity / crowd->len;
+		assert_true(b.net->rx_capacity >= 5 * one_socket);
+		packets = b.net->rx_capacity / crowd->packet_len;
 		for (uint32_t n = 0; n < packets; n++) {
-			uint32_t rank = n % crowd->senders * crowd->stride;
-			uint32_t port = n / crowd->senders % crowd->ports;
-			/* A sender on the same host has one port, its last. */
-			uint32_t first =
-				crowd->ports == 1 ? 63 : uet_mix(rank) % 64;
+			struct uet_net_route route =
+				lab_route(&b, n / crowd->ranks % 4);
 
-			lab_send(&senders[rank],
-				 lab_route(&b, (first + port) % 64), crowd->len,
-				 crowd->len);
+			route.mirrored = crowd->mirrored;
+			lab_send(&senders[n % crowd->ranks], route,
+				 crowd->packet_len, crowd->packet_len);
 		}
 		lab_expect(&b, packets);
 	}
-	for (size_t i = 0; i < SENDERS; i++)
-		lab_close(&senders[i]);
 }
 
-/* A packet's length is its number among those of its source port. */
+/* A packet's length is its number among those of its sender. */
 static void send_numbered(uint32_t *sent, uint32_t rounds)
 {
 	for (uint32_t end = *sent + rounds; *sent < end; ++*sent)
-		for (uint16_t entropy = 0; entropy < 20; entropy++)
-			lab_send(&a, lab_route(&b, entropy), *sent + 1,
-				 *sent + 1);
+		for (size_t i = 0; i < SENDERS; i++)
+			lab_send(&senders[i], lab_route(&b, *sent % 4),
+				 *sent + 1, *sent + 1);
 }
 
-static size_t take_numbered(uint32_t taken[UET_BLOCK_PORTS])
+static size_t take_numbered(uint32_t taken[1 + SENDERS])
 {
 	struct uet_net_rx rx[3];
 	size_t count = b.net->ops->recv(b.net, rx, UET_COUNT_OF(rx));
 
 	for (size_t i = 0; i < count; i++)
-		assert_int_equal(rx[i].len, ++taken[rx[i].entropy]);
+		assert_int_equal(rx[i].len, ++taken[rx[i].peer.slot]);
 	return count;
 }
 
-static void a_source_port_keeps_its_order_through_each_switch(void **state)
+static void a_sender_keeps_its_order_through_each_switch(void **state)
 {
-	uint32_t taken[UET_BLOCK_PORTS] = {0}, sent = 0;
+	uint32_t taken[1 + SENDERS] = {0}, sent = 0;
 
 	for (int round = 0; round < 3; round++) {
 		send_numbered(&sent, 4);
@@ -151,8 +178,9 @@ static void a_source_port_keeps_its_order_through_each_switch(void **state)
 		send_numbered(&sent, 4);
 		while (take_numbered(taken) || b.net->rx_more)
 			continue;
-		for (uint16_t entropy = 0; entropy < 20; entropy++)
-			assert_int_equal(taken[entropy], sent);
+		for (size_t i = 0; i < SENDERS; i++)
+			assert_int_equal(taken[senders[i].net->addr.slot],
+					 sent);
 	}
 }
 
@@ -161,7 +189,7 @@ static size_t flood(uint32_t packets)
 	struct lab_mail mail = {0};
 
 	for (uint32_t n = 0; n < packets; n++)
-		lab_send(&a, lab_route(&b, n % 64), 8000, 8000);
+		lab_send(&senders[n % SENDERS], lab_route(&b, 0), 8000, 8000);
 	while (lab_wakes(&b, 50))
 		lab_poll(&b, &mail);
 	return mail.packets;
@@ -225,7 +253,7 @@ static void expect_port_shut(void)
 /* The kernel searches another list once a port has over ten sockets. */
 static void nobody_else_can_join_the_port(void **state)
 {
-	for (uint32_t siblings = 0; siblings < 30; siblings += 19) {
+	for (uint32_t siblings = 0; siblings < 30; siblings += 17) {
 		open_b((struct uet_net_config){.max_rcvbuf = STOCK_RCVBUF,
 					       .siblings = siblings});
 		expect_port_shut();
@@ -241,13 +269,13 @@ static void expect_full_service(void)
 {
 	struct uet_net_route route;
 
-	for (uint16_t entropy = 0; entropy < 20; entropy++) {
+	for (size_t i = 0; i < SENDERS; i++) {
 		struct lab_mail mail;
 
 		assert_false(lab_wakes(&b, 0));
-		route = lab_route(&b, entropy);
+		route = lab_route(&b, 0);
 		route.dscp = 46;
-		lab_send(&a, route, 9000, 1000);
+		lab_send(&senders[i], route, 9000, 1000);
 		mail = lab_expect(&b, 9);
 		assert_int_equal(mail.runs, 1);
 		assert_int_equal(mail.last.dscp, 46);
@@ -267,7 +295,7 @@ static void expect_full_service(void)
 		assert_int_equal(rx.dscp, 10);
 	}
 	/* The kernel hands each of these errors to a socket of its choice. */
-	for (route.peer.slot = 1; route.peer.slot < 60; route.peer.slot++) {
+	for (route.peer.slot = 100; route.peer.slot < 160; route.peer.slot++) {
 		route.mirrored = route.peer.slot % 8;
 		lab_send(&b, route, 100, 100);
 		assert_int_equal(lab_expect(&b, 1).refusals, 1);
@@ -344,6 +372,8 @@ static void a_child_keeps_no_receiver(void **state)
 	lab_sh("test $(ls /proc/self/fd | wc -l) -le %zu", fds_before);
 	pid = fork();
 	if (!pid) {
+		for (size_t i = 0; i < SENDERS; i++)
+			senders[i].net->ops->forget(senders[i].net);
 		a.net->ops->forget(a.net);
 		b.net->ops->forget(b.net);
 		_exit(lab_open_fds() != fds_before);
@@ -359,7 +389,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(the_stated_capacity_holds_for_many_senders),
-		TEST(a_source_port_keeps_its_order_through_each_switch),
+		TEST(a_sender_keeps_its_order_through_each_switch),
 		TEST(the_room_lasts_as_long_as_it_is_wanted),
 		TEST(every_drop_is_counted),
 		TEST(nobody_else_can_join_the_port),

@@ -2,9 +2,9 @@
 /*
  * Gives the listening port more room than the kernel grants one socket, by
  * adding sockets to it with SO_REUSEPORT. A small BPF program steers packets
- * either all to rx_fd, which is the cheapest to poll, or by their source over
+ * either all to rx_fd, which is the cheapest to poll, or by their sender over
  * the added sockets. After each switch, the sockets that no longer get packets
- * are emptied first, which keeps the packets of one source port in order.
+ * are emptied first, which keeps the packets of one sender in order.
  *
  * Linux delivers only to sockets that keep SO_REUSEPORT set, and lets a process
  * of the same user join the port if the first socket in its list has it set.
@@ -28,6 +28,8 @@
 #define ENOUGH_BYTES (32 * UET_MIB)
 /* Sources do not spread evenly, so one socket may get this many shares. */
 #define UNEVENNESS 3
+/* Neighbouring hosts start this many sockets apart, to make way for slots. */
+#define HOST_STEP 4
 
 /* Places in the kernel's group, which follow the order of binding. */
 enum {
@@ -36,12 +38,16 @@ enum {
 	FIRST_SPREAD,
 };
 
-/* The sockets that a group has besides those that packets are spread over. */
-#define OVERHEAD (FIRST_SPREAD + 1)
+/*
+ * The sockets of a group that packets are not spread over. Two of them come
+ * last: a spare and the newest. From Linux 6.13 on, a socket that connects
+ * leaves the group and the last one takes its place, which must be the spare.
+ */
+#define OVERHEAD (FIRST_SPREAD + 2)
 
 /*
  * How many sockets packets may be spread over. With a prime number, addresses
- * or ports at any regular distance take the sockets in turn.
+ * or slots at any regular distance take the sockets in turn.
  */
 static const uint8_t widths[] = {UET_SOCKET_MAX_RECEIVERS - OVERHEAD, 13, 7, 5};
 
@@ -93,23 +99,33 @@ static bool steer_to_sole(int fd)
 #define ADD_WORD(offset)                                               \
 	BPF_STMT(BPF_MISC | BPF_TAX, 0),                               \
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, IN_IP_HDR(offset)), \
+		BPF_STMT(BPF_ALU | BPF_MUL | BPF_K, HOST_STEP),        \
 		BPF_STMT(BPF_ALU | BPF_ADD | BPF_X, 0)
+/* Mirrored packets come from below the blocks, with a port for each slot. */
+#define PORT_TO_SLOT                                                     \
+	BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, UET_BLOCK_FIRST_PORT, 0, 1), \
+		BPF_STMT(BPF_ALU | BPF_DIV | BPF_K, UET_BLOCK_PORTS)
 #define RETURN_PLACE(width)                                        \
 	BPF_STMT(BPF_ALU | BPF_MOD | BPF_K, width),                \
 		BPF_STMT(BPF_ALU | BPF_ADD | BPF_K, FIRST_SPREAD), \
 		BPF_STMT(BPF_RET | BPF_A, 0)
 
-/* The sum of the source port and the source address chooses the socket. */
+/*
+ * The sender's address and slot choose the socket. If its source ports did, we
+ * would read its packets out of order, and it would take some for lost.
+ */
 static bool steer_by_source(const struct uet_socket *sock)
 {
 	struct sock_filter ipv4[] = {
 		BPF_STMT(BPF_LDX | BPF_B | BPF_MSH, IN_IP_HDR(0)),
 		BPF_STMT(BPF_LD | BPF_H | BPF_IND, IN_IP_HDR(0)),
+		PORT_TO_SLOT,
 		ADD_WORD(12),
 		RETURN_PLACE(sock->receivers->width),
 	};
 	struct sock_filter ipv6[] = {
 		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, IN_IP_HDR(UET_IPV6_HDR_LEN)),
+		PORT_TO_SLOT,
 		ADD_WORD(8),
 		ADD_WORD(12),
 		ADD_WORD(16),
@@ -191,7 +207,7 @@ static uint32_t open_sockets(struct uet_socket *sock,
 static bool bind_sockets(const struct uet_socket *sock,
 			 const struct uet_receivers *group)
 {
-	uint32_t newest = FIRST_SPREAD + group->width;
+	uint32_t newest = group->width + OVERHEAD - 1;
 	bool bound = allow_joining(sock->rx_fd, true) &&
 		     join(sock, group->sockets[SOLE].fd) &&
 		     steer_to_sole(sock->rx_fd);

@@ -18,7 +18,7 @@
 
 #define UET_SOCKET_ECHOES 256
 #define UET_SOCKET_BATCH 32
-#define UET_SOCKET_MAX_RECEIVERS 20
+#define UET_SOCKET_MAX_RECEIVERS 21
 #define UET_SOCKET_MAX_KNOCKS 64
 /*
  * Room for any datagram, plus an odd number of cache lines so that the buffers
