@@ -11,6 +11,8 @@
 #include "net/setup.h"
 #include "ofi/provider.h"
 
+#define SIGNAL_CHECK_NS (10 * UET_MS)
+
 /*
  * A sleeping thread. Each has its own eventfd, so that none can consume
  * another's wake-up.
@@ -175,21 +177,27 @@ static bool sleep_on(struct uet_wait *wait, int fd, uint64_t until_ns,
 {
 	struct pollfd fds[] = {{.fd = fd, .events = POLLIN},
 			       {.fd = -1, .events = POLLIN}};
+	uint64_t now_ns = uet_system_now_ns();
+	/* Descriptors that are always readable would hide a signal for good. */
+	bool looks_first = now_ns >= wait->signal_check_ns;
 	bool interrupted;
 
+	if (looks_first)
+		wait->signal_check_ns = now_ns + SIGNAL_CHECK_NS;
 	if (wait->engine) {
 		uint64_t work_ns = uet_engine_prepare_sleep(wait->engine);
 
 		until_ns = UET_MIN(until_ns, work_ns);
 		fds[1].fd = wait->engine->net_fd;
-		wait->engine->keeper.waiter_due_ns = until_ns;
+		uet_keeper_begin_wait(&wait->engine->keeper, until_ns, now_ns);
 	}
 	unlock(wait);
-	/* A readable descriptor would hide a signal from the second call. */
 	interrupted =
-		poll_for_signal(NULL, 0, 0, callers_mask) ||
+		(looks_first && poll_for_signal(NULL, 0, 0, callers_mask)) ||
 		poll_for_signal(fds, UET_COUNT_OF(fds), until_ns, callers_mask);
 	lock(wait);
+	if (wait->engine)
+		uet_keeper_end_wait(&wait->engine->keeper, uet_system_now_ns());
 	return interrupted;
 }
 
@@ -198,10 +206,6 @@ static void remove_sleeper(struct sleeper *sleeper)
 	struct uet_wait *wait = sleeper->wait;
 
 	uet_list_remove(&sleeper->link);
-	if (wait->engine) {
-		wait->engine->keeper.waiters--;
-		wait->engine->keeper.waiter_due_ns = UET_NEVER;
-	}
 	wait->watched = wait->armed || !uet_list_empty(&wait->sleepers);
 	if (wait->spare_fd >= 0) {
 		close(sleeper->fd);
@@ -226,6 +230,9 @@ static void remove_cancelled(void *arg)
 
 	lock(sleeper->wait);
 	remove_sleeper(sleeper);
+	if (sleeper->wait->engine)
+		uet_keeper_end_wait(&sleeper->wait->engine->keeper,
+				    uet_system_now_ns());
 	postpone_keeper(sleeper->wait);
 	unlock(sleeper->wait);
 }
@@ -249,8 +256,6 @@ static bool sleep_once(struct uet_wait *wait, uint64_t until_ns,
 	wait->spare_fd = -1;
 	wait->watched = true;
 	uet_list_append(&wait->sleepers, &self.link);
-	if (wait->engine)
-		wait->engine->keeper.waiters++;
 	pthread_cleanup_push(remove_cancelled, &self);
 	interrupted = sleep_on(wait, self.fd, until_ns, callers_mask);
 	pthread_cleanup_pop(false);

@@ -23,6 +23,8 @@ struct uet_wait {
 	/* An eventfd kept for the next thread that sleeps here, or -1. */
 	int spare_fd;
 	struct uet_list sleepers; /* the threads asleep in a wait call */
+	uint64_t signal_check_ns; /* when a sleeper next looks for signals first
+				   */
 	pthread_mutex_t *lock;	  /* the owner's */
 	/* Waiting threads drive it. NULL for an event queue. */
 	struct uet_engine *engine;

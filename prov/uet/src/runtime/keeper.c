@@ -2,6 +2,7 @@
 /* The keeper's thread, and the timer that keeps it asleep. */
 #include "runtime/keeper.h"
 
+#include <stdatomic.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -24,7 +25,10 @@
 #define STEADY_RENEW_NS (4 * UET_MS)
 /* The keeper's back-off while the application holds the engine's lock. */
 #define RETRY_MIN_NS (20 * UET_US)
-#define RETRY_MAX_NS (2 * UET_MS)
+#define RETRY_FACTOR 8
+#define RETRY_MAX_NS (250 * UET_MS)
+/* After this, the holder of the lock is likely waiting for a core. */
+#define RETRY_PATIENT_NS UET_MS
 /* A time in the past fires the timer at once, whereas 0 would disarm it. */
 #define AT_ONCE_NS 1
 
@@ -67,17 +71,53 @@ void uet_keeper_rearm(struct uet_keeper *keeper, uint64_t now_ns)
 void uet_keeper_wake_soon(struct uet_keeper *keeper)
 {
 	keeper->state = UET_KEEPER_WAKES_SOON;
-	set_timer(keeper, uet_system_now_ns() + RENEW_NS);
+	set_timer(keeper,
+		  UET_MAX(uet_system_now_ns() + RENEW_NS, keeper->takeover_ns));
 }
 
 void uet_keeper_hand_over(struct uet_keeper *keeper)
 {
-	/* A dormant keeper has taken over already, and knows each deadline. */
-	if (keeper->state != UET_KEEPER_WAKES_SOON)
+	/* A keeper that listens has taken over, and knows each deadline. */
+	if (!is_running(keeper) ||
+	    (keeper->state == UET_KEEPER_DORMANT && keeper->listens))
 		return;
 	keeper->renew_ns = 0;
 	keeper->takeover_ns = 0;
 	set_timer(keeper, AT_ONCE_NS);
+}
+
+bool uet_keeper_is_glance(struct uet_keeper *keeper, uint64_t now_ns)
+{
+	uint64_t last_ns = keeper->glanced_ns;
+
+	if (keeper->state != UET_KEEPER_DORMANT || !keeper->listens)
+		return false;
+	keeper->glanced_ns = now_ns;
+	return now_ns - last_ns > RENEW_NS;
+}
+
+void uet_keeper_begin_wait(struct uet_keeper *keeper, uint64_t due_ns,
+			   uint64_t now_ns)
+{
+	keeper->waiters++;
+	keeper->wait_start_ns = now_ns;
+	keeper->waiter_due_ns = due_ns;
+	/* Stopping the timer costs less than a wake-up that finds nothing to
+	 * do. */
+	if (!keeper->waits_are_long || keeper->state != UET_KEEPER_WAKES_SOON ||
+	    keeper->waiters > 1)
+		return;
+	keeper->state = UET_KEEPER_DORMANT;
+	keeper->renew_ns = 0;
+	keeper->takeover_ns = 0;
+	set_timer(keeper, 0);
+}
+
+void uet_keeper_end_wait(struct uet_keeper *keeper, uint64_t now_ns)
+{
+	keeper->waiters--;
+	keeper->waiter_due_ns = UET_NEVER;
+	keeper->waits_are_long = now_ns - keeper->wait_start_ns > RENEW_NS;
 }
 
 static bool may_take_over(const struct uet_keeper *keeper)
@@ -94,10 +134,28 @@ static uint64_t take_turn(struct uet_engine *engine)
 	until_ns = uet_engine_prepare_sleep(engine);
 	if (until_ns >= engine->keeper.waiter_due_ns && engine->keeper.waiters)
 		until_ns = UET_NEVER;
+	engine->keeper.due_ns = until_ns;
 	engine->keeper.state = until_ns > now_ns + RENEW_NS + GRACE_NS
 				       ? UET_KEEPER_DORMANT
 				       : UET_KEEPER_WAKES_SOON;
 	return until_ns;
+}
+
+/*
+ * The keeper never blocks on the lock: a polling application would wake it at
+ * each unlock, and take the lock again before it ran. Returns when to try
+ * again. That can be late, so the keeper also has the next call wake it.
+ */
+static uint64_t back_off(struct uet_keeper *keeper, uint64_t *retry_ns)
+{
+	enum uet_keeper_state state = UET_KEEPER_WAKES_SOON;
+	uint64_t wait_ns = *retry_ns;
+
+	*retry_ns = UET_MIN(RETRY_FACTOR * wait_ns, RETRY_MAX_NS);
+	if (wait_ns >= RETRY_PATIENT_NS)
+		atomic_compare_exchange_strong(&keeper->state, &state,
+					       UET_KEEPER_DORMANT);
+	return uet_system_now_ns() + wait_ns;
 }
 
 static void sleep_until_needed(struct uet_engine *engine, int net_fd,
@@ -128,24 +186,20 @@ static void *run_keeper(void *arg)
 		uint64_t until_ns = UET_NEVER;
 		int net_fd = -1;
 
+		keeper->listens = false;
 		uet_system_clear_fd(keeper->timer_fd);
 		if (keeper->state == UET_KEEPER_STOPPING)
 			return NULL;
 		if (!may_take_over(keeper)) {
 			retry_ns = RETRY_MIN_NS;
 		} else if (!uet_lock_try(&engine->lock, UET_LOCK_ENGINE)) {
-			/*
-			 * Back off, and never block on the lock. A polling
-			 * application would wake this thread at each unlock,
-			 * and take the lock again before it ran.
-			 */
-			until_ns = uet_system_now_ns() + retry_ns;
-			retry_ns = UET_MIN(2 * retry_ns, RETRY_MAX_NS);
+			until_ns = back_off(keeper, &retry_ns);
 		} else {
 			if (may_take_over(keeper)) {
 				until_ns = take_turn(engine);
 				/* Each packet would wake two threads. */
-				net_fd = keeper->waiters ? -1 : engine->net_fd;
+				keeper->listens = !keeper->waiters;
+				net_fd = keeper->listens ? engine->net_fd : -1;
 			}
 			uet_engine_unlock(engine);
 			retry_ns = RETRY_MIN_NS;

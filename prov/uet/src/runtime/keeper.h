@@ -29,8 +29,9 @@ enum uet_keeper_state {
 	 */
 	UET_KEEPER_WAKES_SOON,
 	/*
-	 * The thread has taken over, found nothing due soon, and may sleep for
-	 * long. A call that makes work must set the timer.
+	 * The thread may sleep for long: nothing is due soon, or the lock is
+	 * held for long, or a waiting thread does its work. A call that makes
+	 * work must set the timer.
 	 */
 	UET_KEEPER_DORMANT,
 	/* The thread takes no further turn, and has yet to be joined. */
@@ -42,8 +43,9 @@ enum uet_keeper_state {
 /* Part of its engine. The engine's lock guards it, except where noted. */
 struct uet_keeper {
 	/*
-	 * Atomic because the thread looks for STOPPING without a lock, and the
-	 * step to STOPPED is made under the lock of the list of engines alone.
+	 * Atomic because the thread reads it and backs off without a lock, and
+	 * the step to STOPPED is made under the lock of the list of engines
+	 * alone.
 	 */
 	_Atomic enum uet_keeper_state state;
 	/* An application's call at this time or later sets the timer again. */
@@ -52,12 +54,18 @@ struct uet_keeper {
 	uint64_t steady_ns;
 	/* The thread takes no turn before this time. Read without the lock. */
 	_Atomic uint64_t takeover_ns;
+	/* It sleeps on the sockets. Cleared without the lock when it wakes. */
+	_Atomic bool listens;
+	uint64_t due_ns;     /* when it wakes by itself, if it listens */
+	uint64_t glanced_ns; /* of the last poll that left it listening */
 	/*
 	 * The application's threads that sleep inside the provider. They handle
 	 * packets themselves, and one of them wakes by `waiter_due_ns`.
 	 */
 	uint32_t waiters;
 	uint64_t waiter_due_ns;
+	uint64_t wait_start_ns; /* of the latest such sleep */
+	bool waits_are_long;	/* the last such sleep outlasted the timer */
 
 	/* The rest is set when the thread starts, and then does not change. */
 	int timer_fd;  /* a timerfd that wakes the thread */
@@ -82,6 +90,10 @@ void uet_keeper_forget(struct uet_keeper *keeper);
 /* The slow halves of uet_keeper_postpone() and uet_keeper_notify(). */
 void uet_keeper_rearm(struct uet_keeper *keeper, uint64_t now_ns);
 void uet_keeper_wake_soon(struct uet_keeper *keeper);
+/* These two bracket a sleep on the sockets, of which `due_ns` is the end. */
+void uet_keeper_begin_wait(struct uet_keeper *keeper, uint64_t due_ns,
+			   uint64_t now_ns);
+void uet_keeper_end_wait(struct uet_keeper *keeper, uint64_t now_ns);
 /* Has it take over now: the application will sleep outside the provider. */
 void uet_keeper_hand_over(struct uet_keeper *keeper);
 
@@ -92,6 +104,12 @@ static inline void uet_keeper_postpone(struct uet_keeper *keeper,
 	if (uet_unlikely(now_ns >= keeper->renew_ns))
 		uet_keeper_rearm(keeper, now_ns);
 }
+
+/*
+ * Whether a poll comes long after the last, to a keeper that has taken over. If
+ * it finds nothing, the keeper may as well sleep on.
+ */
+bool uet_keeper_is_glance(struct uet_keeper *keeper, uint64_t now_ns);
 
 /* Call this after anything that may have made work or an earlier deadline. */
 static inline void uet_keeper_notify(struct uet_keeper *keeper)

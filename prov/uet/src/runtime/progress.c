@@ -38,10 +38,26 @@ void uet_engine_progress(struct uet_engine *engine)
 	turn_for_application(engine, uet_system_now_ns());
 }
 
+/* True if a packet came. A poll that changes nothing does not wake the keeper.
+ */
+static bool turn_for_poll(struct uet_engine *engine, uint64_t now_ns)
+{
+	struct uet_keeper *keeper = &engine->keeper;
+	bool arrived;
+
+	if (uet_likely(now_ns < keeper->renew_ns) ||
+	    !uet_keeper_is_glance(keeper, now_ns))
+		return turn_for_application(engine, now_ns);
+	arrived = uet_engine_turn(engine, now_ns);
+	if (arrived || uet_engine_prepare_sleep(engine) < keeper->due_ns)
+		uet_keeper_postpone(keeper, now_ns);
+	return arrived;
+}
+
 void uet_engine_poll(struct uet_engine *engine)
 {
 	uint64_t now_ns = uet_system_now_ns();
-	bool empty = !turn_for_application(engine, now_ns);
+	bool empty = !turn_for_poll(engine, now_ns);
 
 	if (engine->may_nap && uet_nap_on_poll(&engine->nap, now_ns, empty)) {
 		uet_engine_sleep(engine, -1, now_ns + UET_NAP_NS);
