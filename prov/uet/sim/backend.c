@@ -5,7 +5,8 @@
 #include "sim/internal.h"
 
 /* As the socket backend. */
-#define MOST_RX_SOCKETS 16
+#define MOST_RX_SOCKETS 17
+#define UNEVENNESS 3
 
 /* Exact sizes, so that ASan sees a read past the end of a packet. */
 static size_t packet_size(uint32_t carried)
@@ -334,17 +335,18 @@ static bool net_arm(struct uet_net *net)
 	return !nic_of(net)->rx_head;
 }
 
-/* Flows hash unevenly, so only a part of each further socket counts. */
+/* Senders spread unevenly, so only a part of the sockets' room counts. */
 static void net_grow(struct uet_net *net, uint64_t capacity)
 {
 	struct uet_sim_nic *nic = nic_of(net);
 	const struct uet_sim_node_config *config = &nic->node->config;
+	uint64_t most =
+		(uint64_t) config->rx_capacity * MOST_RX_SOCKETS / UNEVENNESS;
 
-	while (config->rx_buffer_bytes && net->rx_capacity < capacity &&
-	       nic->rx_sockets < MOST_RX_SOCKETS) {
-		nic->rx_sockets++;
-		net->rx_capacity += config->rx_capacity / 2;
-	}
+	if (!config->rx_buffer_bytes)
+		return;
+	nic->rx_sockets = MOST_RX_SOCKETS;
+	net->rx_capacity = UET_MIN(UET_MIN(capacity, most), UINT32_MAX);
 }
 
 static void net_knock(struct uet_net *net, const struct uet_net_addr *peer)

@@ -21,6 +21,7 @@
 /* The first window's lower bounds. Modest messages need no second trip. */
 #define FIRST_WINDOW_PACKETS 8
 #define FIRST_WINDOW_BYTES 32768.0F
+#define LEAST_FIRST_WINDOW_PART 0.25F
 /* A slow link needs this much room, or its paths fall idle by turns. */
 #define LEAST_MAX_WINDOW_PACKETS 40
 /* Windows must fit the 32-bit counts of bytes, with room to overdraw. */
@@ -43,7 +44,6 @@
 
 /* On a slow path the target grows by these packets' time, within bounds. */
 #define SLOW_TARGET_PACKETS 32
-#define MOST_SLOW_TARGET_NS (500 * UET_US)
 /*
  * A delay below this share of the target counts as none. It is larger at the
  * start, so that a little jitter does not end the doubling early.
@@ -72,6 +72,7 @@
 #define HEAVY_LOSS_SHARE 0.125F
 /* Without ECN, a queue may overflow early: from this share of the target. */
 #define UNMARKED_LOSS_DELAY_SHARE 0.5F
+#define DEEPEST_CUT 0.125F
 /* Marks beyond this share cannot be escaped by changing paths. */
 #define HEAVY_MARK_SHARE 0.5F
 /* With fewer marks than this, the queue is in a switch that does not mark. */
@@ -83,11 +84,6 @@
 #define BURSTS_PER_JITTER 8
 /* Waiting for a whole burst's room leaves at most 1 / this of a window idle. */
 #define IDLE_WINDOW_DIVISOR 4
-
-/* Paced gaps vary from 0.75 to 1.25, or senders that met would meet again. */
-#define PACE_LEAST_FACTOR 0.75
-#define PACE_FACTOR_STEPS 512
-#define PACE_FACTOR_STEP (1.0 / 1024)
 
 /* What may be sent to a peer of which nothing is known. */
 static float first_window(const struct uet_ccc *ccc)
@@ -149,15 +145,24 @@ static bool marks_steer(const struct uet_adaptive *self)
 	return self->mark_share >= RARE_MARK_SHARE;
 }
 
+static float usual_target_ns(struct uet_ccc *ccc)
+{
+	float base_rtt_ns = ccc->window.base_rtt_ns;
+
+	/* Waits are multiples of the target, so it must never be 0. */
+	if (base_rtt_ns == 0)
+		base_rtt_ns = UET_NSCC_REFERENCE_RTT_NS;
+	return UET_MAX(base_rtt_ns, marks_steer(uet_adaptive_of(ccc))
+					    ? ccc->jitter->ns
+					    : uet_adaptive_noise_ns(ccc));
+}
+
 /* Derives NSCC's parameters and the burst size from what is known now. */
 static void retune(struct uet_ccc *ccc)
 {
 	const struct uet_adaptive *self = uet_adaptive_of(ccc);
 	float packet = (float) ccc->packet_bytes;
-	float target_ns =
-		UET_MAX(ccc->window.base_rtt_ns,
-			marks_steer(self) ? ccc->jitter->ns
-					  : uet_adaptive_noise_ns(ccc));
+	float target_ns = usual_target_ns(ccc);
 	struct uet_nscc_params params = {
 		.calm_ns = target_ns *
 			   (self->starting ? STARTING_CALM_SHARE : CALM_SHARE),
@@ -170,8 +175,8 @@ static void retune(struct uet_ccc *ccc)
 	};
 
 	/* Without marks to steer by, only queues keep every path busy. */
-	if (!self->sees_ecn)
-		target_ns += UET_MIN((float) MOST_SLOW_TARGET_NS,
+	if (!self->sees_ecn && ccc->share.senders <= UET_ADAPTIVE_FEW_SENDERS)
+		target_ns += UET_MIN(UET_ADAPTIVE_MOST_SLOW_TARGET_NS,
 				     SLOW_TARGET_PACKETS * packet /
 					     self->bytes_per_ns);
 	if (marks_steer(self))
@@ -232,20 +237,7 @@ static int64_t adaptive_least_room(const struct uet_ccc *ccc)
 static void adaptive_on_window_limited(struct uet_ccc *ccc)
 {
 	uet_adaptive_of(ccc)->growth_rounds = GROWTH_ROUNDS;
-}
-
-/* A window below one packet means one packet in several round trips. */
-static void pace_next_packet(struct uet_ccc *ccc, uint32_t bytes,
-			     uint64_t now_ns)
-{
-	float rtt_ns =
-		UET_MAX(uet_adaptive_of(ccc)->rtt_ns, ccc->window.target_ns);
-	double factor = PACE_LEAST_FACTOR +
-			uet_rng_below(&ccc->cms->rng, PACE_FACTOR_STEPS) *
-				PACE_FACTOR_STEP;
-
-	ccc->paced_until_ns = now_ns + (uint64_t) (factor * rtt_ns * bytes /
-						   ccc->window.bytes);
+	uet_adaptive_of(ccc)->was_limited = true;
 }
 
 static void adaptive_on_send(struct uet_ccc *ccc, uint32_t bytes,
@@ -253,12 +245,16 @@ static void adaptive_on_send(struct uet_ccc *ccc, uint32_t bytes,
 {
 	struct uet_adaptive *self = uet_adaptive_of(ccc);
 
+	/* The first send of a FEP is what shows how slow its host is. */
+	if (uet_unlikely(ccc->window.target_ns < ccc->cms->noise_ns) &&
+	    ccc->window.base_rtt_ns == 0)
+		retune(ccc);
 	/* Time spent idle must not lower the rate measured in this round. */
 	if (!ccc->in_flight && !self->round_bytes)
 		self->round_ns = now_ns;
 	if (uet_unlikely(ccc->window.bytes < bytes) &&
 	    (ccc->cms->config.cc & UET_CC_NSCC))
-		pace_next_packet(ccc, bytes, now_ns);
+		uet_adaptive_pace(ccc, bytes, now_ns);
 }
 
 /* Keeps the minimum of the last epoch or two, so a longer route is learnt. */
@@ -352,6 +348,44 @@ static bool delay_counts_as_mark(struct uet_ccc *ccc, float delay_ns)
 	       self->growth_rounds && !marks_steer(self);
 }
 
+static void react(struct uet_ccc *ccc, const struct uet_nscc_sample *sample,
+		  uint64_t now_ns)
+{
+	const struct uet_adaptive *self = uet_adaptive_of(ccc);
+
+	if (uet_adaptive_is_crowded(ccc)) {
+		uet_adaptive_crowded_react(ccc, sample);
+		return;
+	}
+	/* Halving is too slow when many senders have overflowed a long queue.
+	 */
+	if (ccc->share.senders > UET_ADAPTIVE_FEW_SENDERS && !self->sees_ecn &&
+	    self->loss_share > 0 &&
+	    sample->delay_ns > DELAY_CLIP_TARGETS * ccc->window.target_ns)
+		uet_nscc_cut_window(
+			ccc,
+			UET_MAX(ccc->window.target_ns / sample->delay_ns,
+				DEEPEST_CUT),
+			self->rtt_ns, now_ns);
+	/* A tiny window gets few ACKs, so each that finds no queue must count.
+	 */
+	if (ccc->window.bytes < TINY_WINDOW_PACKETS * ccc->packet_bytes &&
+	    !sample->marked && sample->may_grow &&
+	    sample->delay_ns < self->nscc.params.calm_ns)
+		uet_nscc_set_window(ccc, 2 * ccc->window.bytes);
+	uet_nscc_react(ccc, sample, now_ns);
+}
+
+/* Many first windows at once would overflow the queue ahead of the receiver. */
+static void share_first_window(struct uet_ccc *ccc)
+{
+	float part = UET_MAX(UET_ADAPTIVE_FEW_SENDERS / ccc->share.next_senders,
+			     LEAST_FIRST_WINDOW_PART);
+
+	uet_nscc_set_window(
+		ccc, UET_MIN(ccc->window.bytes, part * first_window(ccc)));
+}
+
 static void take_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 		     uint64_t now_ns)
 {
@@ -364,8 +398,18 @@ static void take_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 	if (self->loss_share > 0)
 		decay_loss_share(ccc, ack->bytes);
 	self->sees_ecn |= ack->marked;
-	if (!ack->rtt_ns)
+	if (uet_unlikely(!self->was_limited) &&
+	    ccc->share.next_senders > UET_ADAPTIVE_FEW_SENDERS)
+		share_first_window(ccc);
+	if (!ack->rtt_ns) {
+		/* A receiver that is too busy to time packets sets shares
+		 * instead. */
+		if (self->starting && self->growth_rounds && !ack->marked)
+			uet_nscc_set_window(ccc,
+					    ccc->window.bytes + ack->bytes);
+		retune(ccc);
 		return;
+	}
 	track_base_rtt(ccc, (float) ack->rtt_ns, now_ns);
 	delay_ns = (float) ack->rtt_ns - ccc->window.base_rtt_ns;
 	uet_adaptive_watch_for_pause(ccc, ack, delay_ns, now_ns);
@@ -386,14 +430,8 @@ static void take_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 		else
 			uet_nscc_start_fast_increase(ccc);
 	}
-	/* A tiny window gets few ACKs, so each that finds no queue must count.
-	 */
-	if (ccc->window.bytes < TINY_WINDOW_PACKETS * ccc->packet_bytes &&
-	    !sample.marked && sample.may_grow &&
-	    delay_ns < self->nscc.params.calm_ns)
-		uet_nscc_set_window(ccc, 2 * ccc->window.bytes);
 	uet_adaptive_floor_on_ack(ccc, &sample);
-	uet_nscc_react(ccc, &sample, now_ns);
+	react(ccc, &sample, now_ns);
 	if ((float) (now_ns - self->round_ns) > self->rtt_ns)
 		end_round(ccc, now_ns);
 }
@@ -430,6 +468,9 @@ static void adaptive_on_loss(struct uet_ccc *ccc, enum uet_loss_cause cause,
 	if (cause == UET_LOSS_EXCUSED || cause == UET_LOSS_SILENCE)
 		return;
 	self->loss_share += LOSS_GAIN * (1 - self->loss_share);
+	/* The queue does not hold what the jitter lets us put into it. */
+	if (ccc->window.avg_delay_ns > UET_CMS_MOST_NOISE_NS)
+		ccc->jitter->ns /= 2;
 	if (!loss_is_congestion(ccc))
 		return;
 	self->starting = false;

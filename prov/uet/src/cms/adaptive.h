@@ -8,6 +8,11 @@
 /* One loss leaves at least this share of a window, as in CUBIC (RFC 9438). */
 #define UET_ADAPTIVE_LOSS_CUT 0.7F
 
+/* On a slow path that does not mark, the target delay grows by up to this. */
+#define UET_ADAPTIVE_MOST_SLOW_TARGET_NS (500.0F * UET_US)
+/* Up to so many senders to one peer may each keep a packet in flight. */
+#define UET_ADAPTIVE_FEW_SENDERS 7.5F
+
 /* What jitter.c remembers of the latest ACKs. */
 struct uet_pause_watch {
 	uint64_t last_ack_ns;
@@ -39,8 +44,10 @@ struct uet_adaptive {
 	uint8_t growth_rounds;
 	/* Very late ACKs at a tiny window, which point to TCP in the queue. */
 	uint8_t starved_samples;
-	bool starting; /* no sign of congestion has come yet */
-	bool sees_ecn; /* a real mark has come at least once */
+	bool was_limited; /* the window has held the sender back at least once
+			   */
+	bool starting;	  /* no sign of congestion has come yet */
+	bool sees_ecn;	  /* a real mark has come at least once */
 };
 
 UET_CONTROLLER_STATE(uet_adaptive_of, struct uet_adaptive)
@@ -59,6 +66,14 @@ void uet_adaptive_watch_for_pause(struct uet_ccc *ccc,
 /* adaptive_fair.c. The first gives a factor for the target delay. */
 float uet_adaptive_fair_tolerance(struct uet_ccc *ccc);
 void uet_adaptive_fair_on_round(struct uet_ccc *ccc);
+
+/* adaptive_pace.c */
+/* Holds back the next packet, after one that is larger than the window. */
+void uet_adaptive_pace(struct uet_ccc *ccc, uint32_t bytes, uint64_t now_ns);
+/* If so, the call after this takes the place of uet_nscc_react(). */
+bool uet_adaptive_is_crowded(struct uet_ccc *ccc);
+void uet_adaptive_crowded_react(struct uet_ccc *ccc,
+				const struct uet_nscc_sample *sample);
 
 /* adaptive_marks.c. True if the ACK is marked, and that is believed. */
 bool uet_adaptive_judge_mark(struct uet_ccc *ccc, const struct uet_cms_ack *ack,

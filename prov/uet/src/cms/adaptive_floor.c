@@ -2,9 +2,10 @@
 /*
  * The floor of the adaptive controller's window: the least that NSCC may set.
  *
- * Delay alone takes the window down to one packet. Only losses and marks take
- * it lower, where packets are paced by a timer, which is less steady than
- * sending one for each ACK.
+ * Delay alone takes the window down to one packet. Below that, packets are
+ * paced by a timer, which is less steady than sending one for each ACK. So it
+ * goes lower only by losses and marks, or if so many send to the peer that a
+ * packet from each would make a long queue.
  *
  * A queue that stays long while we send next to nothing is kept full by TCP or
  * its like, and yielding to its delay would starve us. Until it drains, the
@@ -14,6 +15,8 @@
 
 /* One packet in 16 round trips still brings the feedback to recover by. */
 #define LEAST_PACKETS (1.0F / 16)
+/* The packets that all senders to one peer may keep in flight despite delay. */
+#define SHARED_PACKETS 2
 /* The packets that a floor below one takes to gain a whole one. */
 #define RECOVERY_PACKETS 32
 /* Losses within a round trip, and at least this long, count as one. */
@@ -48,6 +51,14 @@ static float floor_packets(struct uet_ccc *ccc)
 	       (float) ccc->packet_bytes;
 }
 
+/* The floor in packets, where only delay is to be heeded. */
+static float usual_packets(const struct uet_ccc *ccc)
+{
+	return ccc->share.senders > UET_ADAPTIVE_FEW_SENDERS
+		       ? SHARED_PACKETS / ccc->share.senders
+		       : 1;
+}
+
 static void set_floor(struct uet_ccc *ccc, float packets)
 {
 	float bytes =
@@ -65,7 +76,8 @@ static bool track_starvation(struct uet_ccc *ccc, float delay_ns)
 	if (*starved == STARVED_SAMPLES && delay_ns >= jitter_ns)
 		return true;
 	if (delay_ns < jitter_ns ||
-	    ccc->window.bytes > STARVED_PACKETS * (float) ccc->packet_bytes)
+	    ccc->window.bytes > STARVED_PACKETS * usual_packets(ccc) *
+					(float) ccc->packet_bytes)
 		*starved = 0;
 	else if (delay_ns > STARVED_JITTERS * jitter_ns)
 		++*starved;
@@ -101,7 +113,8 @@ void uet_adaptive_floor_on_ack(struct uet_ccc *ccc,
 			UET_ADAPTIVE_LOSS_CUT *
 				UET_MIN((float) ccc->window.bytes / packet, 1));
 	else if (!track_starvation(ccc, sample->delay_ns))
-		set_floor(ccc, UET_MIN(packets + acked / RECOVERY_PACKETS, 1));
+		set_floor(ccc, UET_MIN(packets + acked / RECOVERY_PACKETS,
+				       usual_packets(ccc)));
 	else if (sample->may_grow)
 		set_floor(ccc, packets + acked * competing_gain(packets));
 }

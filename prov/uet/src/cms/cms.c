@@ -40,9 +40,9 @@ void uet_cms_init(struct uet_cms *cms, struct uet_env *env,
 		.packet_bytes = link->packet_bytes,
 		.burst_packets = UET_MAX(link->burst_packets, 1),
 		.entropy_count = UET_MAX(link->entropy_count, 1),
-		.rx_capacity = link->rx_capacity,
 		.sees_trims = link->sees_trims,
 	};
+	uet_cms_set_capacity(cms, link->rx_capacity);
 	uet_rccc_init_scheduler(cms);
 	if (config->controller->tune_credit)
 		config->controller->tune_credit(cms, &cms->credit);
@@ -56,14 +56,11 @@ static const struct uet_controller_ops *controller_of(const struct uet_ccc *ccc)
 void uet_ccc_init(struct uet_ccc *ccc, struct uet_cms *cms,
 		  struct uet_jitter *jitter, uint64_t now_ns)
 {
-	uint16_t entropy = uet_rng_below(&cms->rng, cms->entropy_count);
-
 	*ccc = (struct uet_ccc){
 		.cms = cms,
 		.jitter = jitter,
 		.packet_bytes = cms->packet_bytes,
-		.share.senders = 1,
-		.selector = {.current = entropy, .first = entropy},
+		.share = {.senders = 1, .next_senders = 1},
 	};
 	controller_of(ccc)->init(ccc, now_ns);
 	uet_rccc_init_sender(ccc);
@@ -81,9 +78,7 @@ void uet_ccc_set_peer(struct uet_ccc *ccc, uint32_t packet_bytes,
 	uint32_t old_packet_bytes = ccc->packet_bytes;
 
 	ccc->packet_bytes = packet_bytes;
-	/* Its ACKs are more recent than its address. */
-	if (!ccc->share.told.capacity)
-		ccc->peer_capacity = rx_capacity;
+	ccc->peer_capacity = rx_capacity;
 	if (controller_of(ccc)->on_peer_limits)
 		controller_of(ccc)->on_peer_limits(ccc, old_packet_bytes);
 }
@@ -120,7 +115,7 @@ uint32_t uet_ccc_quota(struct uet_ccc *ccc, uint64_t backlog, uint64_t now_ns)
 {
 	int64_t room, quota;
 
-	if (uet_unlikely(ccc->share.told.recent_senders >
+	if (uet_unlikely(ccc->share.told.next_senders >
 			 ccc->share.code_in_use) &&
 	    !ccc->in_flight)
 		uet_share_on_restart(ccc, now_ns);

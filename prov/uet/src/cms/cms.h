@@ -64,6 +64,11 @@ static inline uint32_t uet_cms_entropy_count(const struct uet_cms *cms)
 	return cms->entropy_count;
 }
 
+static inline uint32_t uet_cms_capacity(const struct uet_cms *cms)
+{
+	return cms->rx_capacity;
+}
+
 /* How long the link takes for the largest burst. */
 static inline uint64_t uet_cms_burst_time_ns(const struct uet_cms *cms)
 {
@@ -144,8 +149,10 @@ void uet_ccc_view(const struct uet_ccc *ccc, struct uet_ccc_view *view);
 /* At the receiver: a packet of this nominal size has come from that sender. */
 void uet_cms_on_data(struct uet_cms *cms, struct uet_inflow *inflow,
 		     uint32_t bytes, uint64_t now_ns);
-/* What its next ACK tells. */
-struct uet_crowding uet_cms_crowding(struct uet_cms *cms);
+/* What its next ACK to that sender tells, if it has so many peers. */
+struct uet_crowding uet_cms_crowding(struct uet_cms *cms,
+				     const struct uet_inflow *inflow,
+				     size_t peers);
 /* The buffer in which no recent sender would feel its share. */
 uint64_t uet_cms_wanted_capacity(const struct uet_cms *cms);
 void uet_cms_set_capacity(struct uet_cms *cms, uint32_t rx_capacity);

@@ -13,12 +13,15 @@
 struct uet_headcount {
 	float counted;	/* peers so far in this epoch */
 	float before;	/* the count at the end of the last one */
-	uint32_t epoch; /* its number */
+	uint16_t epoch; /* its number */
 };
+
+#define UET_HEADCOUNT_WHOLE 32768
 
 /* One peer's part in a headcount. */
 struct uet_headcount_entry {
-	uint32_t epoch; /* in which it was last seen */
+	uint16_t epoch; /* in which it was last seen */
+	uint16_t part;	/* how far it counts, out of UET_HEADCOUNT_WHOLE */
 	uint32_t bytes; /* that it moved in that epoch */
 };
 
@@ -33,10 +36,15 @@ static inline uint32_t uet_headcount_add(struct uet_headcount *headcount,
 	if (entry->epoch != headcount->epoch)
 		*entry =
 			(struct uet_headcount_entry){.epoch = headcount->epoch};
-	if (entry->bytes < unit)
-		headcount->counted +=
-			(float) UET_MIN(bytes, unit - entry->bytes) /
-			(float) unit;
+	if (entry->part < UET_HEADCOUNT_WHOLE) {
+		uint32_t more = UET_MIN(
+			uet_div_up((uint64_t) bytes * UET_HEADCOUNT_WHOLE,
+				   unit),
+			(uint32_t) (UET_HEADCOUNT_WHOLE - entry->part));
+
+		entry->part += more;
+		headcount->counted += (float) more / UET_HEADCOUNT_WHOLE;
+	}
 	entry->bytes += bytes;
 	return entry->bytes;
 }

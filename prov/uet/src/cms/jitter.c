@@ -53,6 +53,11 @@ void uet_adaptive_watch_for_pause(struct uet_ccc *ccc,
 
 	watch->last_ack_ns = now_ns;
 	watch->last_delay_ns = delay_ns;
+	/* A sender this sparse sees a queue that overflows as it would a pause.
+	 */
+	if (uet_adaptive_is_crowded(ccc) &&
+	    uet_adaptive_of(ccc)->loss_share > 0)
+		return;
 	if (jump_ns > watch->pause_ns &&
 	    jump_ns > uet_jitter_now(ccc->jitter, now_ns) / 2) {
 		watch->pause_ns = jump_ns;

@@ -31,8 +31,11 @@
 #define WARY_RTTS 16
 /* One burst in this many tries a new value: a small risk that finds repairs. */
 #define EXPLORE_ONE_IN 32
-/* The search for a value without doubt ends here, to bound a pick's cost. */
-#define WALK_LIMIT 32
+/*
+ * The search for a value without doubt ends here, to bound a pick's cost. It is
+ * prime, so that fruitless searches do not keep starting at like values.
+ */
+#define WALK_LIMIT 31
 
 /* A value that is only slow is a safer choice than one that may be dead. */
 #define DOUBT_RESTING 1

@@ -5,7 +5,8 @@
  * Each value that is used towards a peer is a flow that firewalls must track. A
  * FEP with many peers fills all routes with a few values for each, so a context
  * walks through a span of them that narrows as our peers, or the senders
- * to that peer, grow in number.
+ * to that peer, grow in number. All spans start at 0, which keeps few sockets
+ * in use: switches hash the addresses too, so peers still get different routes.
  */
 #include "cms/paths.h"
 

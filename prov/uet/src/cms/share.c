@@ -5,10 +5,11 @@
  * window within its share, so that all of them together fit.
  *
  * There are two counts. One is of those who send now, and sets the share of a
- * sender that is getting ACKs. The other is of all who sent in the last
- * seconds. It sets the share of a sender that starts again after a pause, since
- * in a parallel job the others tend to start at the same moment. Before its
- * first ACK, a sender reckons with every member of its job for the same reason.
+ * sender that is getting ACKs. The other sets the share of a sender that starts
+ * after a pause, since in a parallel job the others tend to start at the same
+ * moment. It counts all who sent bulk data in the last seconds; or all peers,
+ * for a sender that has sent none yet. Before its first ACK, a sender reckons
+ * with every member of its job.
  */
 #include <math.h>
 
@@ -16,12 +17,17 @@
 
 /* A sender of this much in an epoch needs a whole share. */
 #define FULL_SENDER_BYTES (64 * UET_KIB)
+/* With this much room, a sender seldom has to wake for an ACK. */
+#define WANTED_SHARE_BYTES (256 * UET_KIB)
 /* With many senders it is less, or the count would lag far behind. */
 #define ALL_SENDERS_BYTES ((float) UET_MIB)
+/* One that is starting counts in full after 1 / this of that. */
+#define COUNTED_PART 4
 /* An epoch has room for this many times that much from each sender. */
 #define EPOCH_UNITS 8
 /* A sender that has had this many windows has outlasted the others. */
 #define EPOCH_SHARES 4
+#define BULK_PACKET_BYTES 1024
 /* Numbers travel as logarithms, in these steps for each doubling. */
 #define CAPACITY_STEPS 4
 #define COUNT_STEPS 12
@@ -52,7 +58,9 @@ void uet_cms_on_data(struct uet_cms *cms, struct uet_inflow *inflow,
 	uet_slow_headcount_add(&senders->recent, &inflow->recent, bytes, unit,
 			       now_ns);
 	senders->epoch_bytes += bytes;
-	if (uet_headcount_add(&senders->now, &inflow->now, bytes, unit) /
+	inflow->has_sent_bulk |= bytes >= BULK_PACKET_BYTES;
+	if (uet_headcount_add(&senders->now, &inflow->now, bytes,
+			      unit / COUNTED_PART) /
 			    EPOCH_SHARES <
 		    share &&
 	    (float) senders->epoch_bytes < EPOCH_UNITS * (float) unit * count)
@@ -61,52 +69,65 @@ void uet_cms_on_data(struct uet_cms *cms, struct uet_inflow *inflow,
 	senders->epoch_bytes = 0;
 }
 
-struct uet_crowding uet_cms_crowding(struct uet_cms *cms)
+/* Counts seldom change, and a logarithm would slow every ACK. */
+static uint8_t encode_count(struct uet_coded_count *coded, float count)
+{
+	if (count != coded->count)
+		*coded = (struct uet_coded_count){
+			count, encode(count, COUNT_STEPS, UINT8_MAX)};
+	return coded->code;
+}
+
+struct uet_crowding uet_cms_crowding(struct uet_cms *cms,
+				     const struct uet_inflow *inflow,
+				     size_t peers)
 {
 	struct uet_senders *senders = &cms->senders;
-	float now = uet_headcount_value(&senders->now);
-	float recent =
-		UET_MAX(uet_headcount_value(&senders->recent.headcount), now);
+	uint8_t now = encode_count(&senders->coded_now,
+				   uet_headcount_value(&senders->now));
+	uint8_t next =
+		inflow->has_sent_bulk
+			? encode_count(&senders->coded_recent,
+				       uet_headcount_value(
+					       &senders->recent.headcount))
+			: encode_count(&senders->coded_peers, (float) peers);
 
-	/* The counts seldom change, and logarithms would slow every ACK. */
-	if (now == senders->told_now && recent == senders->told_recent)
-		return senders->told;
-	senders->told_now = now;
-	senders->told_recent = recent;
-	senders->told = (struct uet_crowding){
-		.capacity = encode((float) cms->rx_capacity, CAPACITY_STEPS,
-				   MOST_CAPACITY_CODE),
-		.senders = encode(now, COUNT_STEPS, UINT8_MAX),
-		.recent_senders = encode(recent, COUNT_STEPS, UINT8_MAX),
-	};
-	return senders->told;
+	return (struct uet_crowding){senders->capacity_code, now,
+				     UET_MAX(next, now)};
 }
 
 void uet_cms_set_capacity(struct uet_cms *cms, uint32_t rx_capacity)
 {
 	cms->rx_capacity = rx_capacity;
-	cms->senders.told_now = 0;
+	cms->senders.capacity_code =
+		encode((float) rx_capacity, CAPACITY_STEPS, MOST_CAPACITY_CODE);
 }
 
 uint64_t uet_cms_wanted_capacity(const struct uet_cms *cms)
 {
-	return (uint64_t) (uet_headcount_value(&cms->senders.recent.headcount) *
-			   FULL_SENDER_BYTES);
+	float others = uet_headcount_value(&cms->senders.recent.headcount) - 1;
+
+	return (uint64_t) (others * WANTED_SHARE_BYTES);
 }
 
-/* A sender that is alone is held to the buffer by its controller. */
+/*
+ * A sender that is alone has no share. Its controller keeps it within
+ * peer_capacity, which is the part of the buffers that one sender can use.
+ */
 static void set_rivals(struct uet_ccc *ccc, uint8_t code)
 {
 	struct uet_share *share = &ccc->share;
-	/* Bytes on their way, for half a round trip, need no buffer yet. */
-	float room = (float) ccc->peer_capacity +
-		     ccc->cms->bytes_per_ns * ccc->window.base_rtt_ns / 2;
+	float room = share->told.capacity
+			     ? decode(share->told.capacity, CAPACITY_STEPS)
+			     : (float) ccc->peer_capacity;
 
 	share->code_in_use = code;
-	share->bytes =
-		code && ccc->peer_capacity
-			? (uint32_t) (room / decode(code, COUNT_STEPS)) + 1
-			: 0;
+	share->bytes = 0;
+	if (!code || room == 0)
+		return;
+	/* Bytes on their way, for half a round trip, need no buffer yet. */
+	room += ccc->cms->bytes_per_ns * ccc->window.base_rtt_ns / 2;
+	share->bytes = (uint32_t) (room / decode(code, COUNT_STEPS)) + 1;
 }
 
 void uet_ccc_expect_senders(struct uet_ccc *ccc, size_t count)
@@ -119,26 +140,20 @@ void uet_ccc_on_crowding(struct uet_ccc *ccc, struct uet_crowding told,
 			 uint64_t now_ns)
 {
 	struct uet_share *share = &ccc->share;
-	bool resized = told.capacity != share->told.capacity;
+	struct uet_crowding before = share->told;
 
-	if (told.senders != share->told.senders)
-		share->senders = decode(told.senders, COUNT_STEPS);
 	share->told = told;
 	share->told_ns = now_ns;
-	if (resized) {
-		const struct uet_controller_ops *controller =
-			ccc->cms->config.controller;
-
-		ccc->peer_capacity =
-			(uint32_t) decode(told.capacity, CAPACITY_STEPS);
-		if (controller->on_peer_limits)
-			controller->on_peer_limits(ccc, ccc->packet_bytes);
-	}
+	if (told.senders != before.senders)
+		share->senders = decode(told.senders, COUNT_STEPS);
+	if (told.next_senders != before.next_senders)
+		share->next_senders = decode(told.next_senders, COUNT_STEPS);
 	/*
 	 * The receiver has not yet counted the senders that wait in its buffer,
 	 * so one ACK doubles a share at most.
 	 */
-	if (resized || told.senders != share->code_in_use)
+	if (told.capacity != before.capacity ||
+	    told.senders != share->code_in_use)
 		set_rivals(ccc, UET_MAX(told.senders,
 					share->code_in_use - COUNT_STEPS));
 }
@@ -149,5 +164,5 @@ void uet_share_on_restart(struct uet_ccc *ccc, uint64_t now_ns)
 
 	if ((float) (now_ns - share->told_ns) >
 	    ccc->window.base_rtt_ns + ccc->window.target_ns)
-		set_rivals(ccc, share->told.recent_senders);
+		set_rivals(ccc, share->told.next_senders);
 }

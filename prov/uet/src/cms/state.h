@@ -80,7 +80,12 @@ struct uet_credit_brake {
 struct uet_crowding {
 	uint8_t capacity; /* of its buffers; 7 bits */
 	uint8_t senders;
-	uint8_t recent_senders;
+	uint8_t next_senders; /* that may start together after a pause */
+};
+
+struct uet_coded_count {
+	float count;
+	uint8_t code;
 };
 
 /* A receiver's counts of its senders. */
@@ -88,22 +93,24 @@ struct uet_senders {
 	struct uet_headcount now;
 	uint64_t epoch_bytes; /* received in the epoch of `now` */
 	struct uet_slow_headcount recent;
-	/* What ACKs say, and the counts that it was worked out from. */
-	struct uet_crowding told;
-	float told_now;
-	float told_recent;
+	/* As last worked out for an ACK. */
+	struct uet_coded_count coded_now, coded_recent, coded_peers;
+	uint8_t capacity_code;
 };
 
 /* One sender's part in those counts. */
 struct uet_inflow {
 	struct uet_headcount_entry now;
 	struct uet_headcount_entry recent;
+	bool has_sent_bulk;
 };
 
 /* What a sender knows of the others that send to its peer. */
 struct uet_share {
 	uint64_t told_ns; /* when `told` came */
-	float senders;	  /* told.senders decoded; itself included */
+	/* The counts of `told`, decoded. They include this sender. */
+	float senders;
+	float next_senders;
 	uint32_t bytes; /* the most that it may have in flight; 0 if it is alone
 			 */
 	struct uet_crowding told;

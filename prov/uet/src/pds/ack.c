@@ -36,11 +36,12 @@ static uint64_t sack_bitmap(const struct uet_pdc *pdc, uint32_t base)
 
 static void tell_crowding(const struct uet_pdc *pdc, struct uet_pds_hdr *hdr)
 {
-	struct uet_crowding crowding = uet_cms_crowding(&pdc->pds->cms);
+	struct uet_crowding crowding = uet_cms_crowding(
+		&pdc->pds->cms, &pdc->peer->inflow, pdc->pds->peers.count);
 
 	hdr->cc_flags = UET_ACK_TELLS_CROWDING;
 	hdr->rcv_cwnd_pend = crowding.capacity;
-	hdr->ooo_count = crowding.senders << 8 | crowding.recent_senders;
+	hdr->ooo_count = crowding.senders << 8 | crowding.next_senders;
 }
 
 /* Fills in all but the packet that it names. The SACK starts near `from`. */
@@ -76,8 +77,10 @@ static void begin_ack(const struct uet_pdc *pdc, struct uet_pds_hdr *hdr,
 static void name_packet(const struct uet_pdc *pdc, struct uet_pds_hdr *hdr,
 			uint32_t seq, uint64_t arrival_ns)
 {
-	uint64_t waited =
-		(pdc->pds->now_ns - arrival_ns) / UET_SERVICE_TIME_UNIT_NS;
+	/* A pass can be long, and the sender would take that time for a queue.
+	 */
+	uint64_t waited = (uet_pds_read_clock(pdc->pds) - arrival_ns) /
+			  UET_SERVICE_TIME_UNIT_NS;
 
 	hdr->ack_psn_offset = (int16_t) (seq - (pdc->rx.cack - 1));
 	hdr->service_time = UET_MIN(waited, UET_SERVICE_TIME_OVERFLOW);

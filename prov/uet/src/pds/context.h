@@ -57,6 +57,7 @@ struct uet_pds {
 	uint64_t hash_salt; /* secret, so that no peer can make keys collide */
 	uint32_t payload_mtu;	 /* the most data bytes in a packet */
 	uint32_t max_packet_len; /* the longest packet that has room for them */
+	uint32_t capacity_for_one; /* of the receive buffer, before it grows */
 	uint32_t request_overhead; /* nominal size of a full packet less data */
 
 	/* The clock, as read at the start of a pass and of each burst. */
@@ -112,10 +113,11 @@ struct uet_pds {
 struct uet_pds_input {
 	const struct uet_net_rx *rx; /* the run of packets that it came in */
 	struct uet_net_addr
-		from;	      /* its sender's name, also if it used an alias */
-	uint8_t rail;	      /* by which it came */
-	uint8_t path;	      /* the index of that peer's path; 0 if unknown */
-	uint32_t wire_len;    /* with its CRC or TSS fields */
+		from;	     /* its sender's name, also if it used an alias */
+	uint8_t rail;	     /* by which it came */
+	uint8_t path;	     /* the index of that peer's path; 0 if unknown */
+	uint32_t wire_len;   /* with its CRC or TSS fields */
+	uint32_t prefix_crc; /* the CRC's state after its addresses and ports */
 	uint32_t tss_peer_id; /* for sealing an answer; 0 without TSS */
 	struct uet_pds_hdr hdr;
 	struct uet_net_piece body;	/* all that follows the PDS header */

@@ -41,11 +41,9 @@ static bool unseal(struct uet_pds *pds, struct uet_pds_input *in,
 }
 
 static bool check_clear(struct uet_pds *pds, struct uet_pds_input *in,
-			const struct uet_net_prefix *prefix,
 			const uint8_t *packet)
 {
 	size_t covered = in->wire_len - pds->output.overhead;
-	uint32_t crc;
 
 	if (uet_tss_hdr_present(packet, in->wire_len)) {
 		pds->env->stats.drop_sealed++;
@@ -59,8 +57,8 @@ static bool check_clear(struct uet_pds *pds, struct uet_pds_input *in,
 	in->body.base = packet;
 	if (!pds->output.crc)
 		return true;
-	crc = uet_crc32c(UET_CRC32C_INIT, prefix->bytes, prefix->len);
-	if (~uet_crc32c(crc, packet, covered) == uet_get_be32(packet + covered))
+	if (~uet_crc32c(in->prefix_crc, packet, covered) ==
+	    uet_get_be32(packet + covered))
 		return true;
 	pds->env->stats.drop_crc++;
 	note_bad_packet(pds, in, UET_ALERT_OTHER_CRC);
@@ -391,7 +389,7 @@ static bool unwrap(struct uet_pds *pds, struct uet_pds_input *in,
 		   const struct uet_net_prefix *prefix, uint8_t *packet)
 {
 	if (pds->output.tss ? !unseal(pds, in, prefix, packet)
-			    : !check_clear(pds, in, prefix, packet))
+			    : !check_clear(pds, in, packet))
 		return false;
 	if (uet_unlikely(uet_is_path_packet(in->body.base, in->body.len)) &&
 	    !take_path_packet(pds, in))
@@ -431,7 +429,14 @@ static void on_packets(struct uet_pds *pds, struct uet_pds_input *in)
 		in->wire_len = UET_MIN(step, rx->len - offset);
 		in->body.len = in->wire_len - pds->output.overhead;
 		offset += in->wire_len + rx->gap;
-		uet_prefix_set_len(&prefix, in->wire_len);
+		/* All packets of a run but the last have the same prefix. */
+		if (packet == rx->data || in->wire_len != step) {
+			uet_prefix_set_len(&prefix, in->wire_len);
+			if (pds->output.crc)
+				in->prefix_crc =
+					uet_crc32c(UET_CRC32C_INIT,
+						   prefix.bytes, prefix.len);
+		}
 		if (!unwrap(pds, in, &prefix, packet))
 			continue;
 		if (!parse(in)) {

@@ -5,11 +5,28 @@
 #include <errno.h>
 
 #define MIN_REMEMBERED 64
+#define CACHED_PDCS 32
+#define CACHE_LINE 64
 
 static uint64_t hash_of(const struct uet_pds *pds,
 			const struct uet_net_addr *addr, uint64_t key)
 {
 	return uet_net_addr_hash(addr, uet_mix(pds->hash_salt + key));
+}
+
+static void prefetch(const char *start, size_t len)
+{
+	for (size_t at = 0; at < len; at += CACHE_LINE)
+		__builtin_prefetch(start + at);
+}
+
+/* Among many PDCs each is cold. Its lines then load together, not in turn. */
+static void warm_up(const struct uet_pds *pds, const struct uet_pdc *pdc)
+{
+	if (pds->live_pdcs < CACHED_PDCS)
+		return;
+	prefetch((const char *) pdc, sizeof(*pdc));
+	prefetch((const char *) pdc->peer, sizeof(*pdc->peer));
 }
 
 struct uet_pdc *uet_pdc_find(struct uet_pds *pds,
@@ -22,6 +39,7 @@ struct uet_pdc *uet_pdc_find(struct uet_pds *pds,
 		struct uet_pdc *pdc =
 			uet_container_of(node, struct uet_pdc, id_node);
 
+		warm_up(pds, pdc);
 		if (pdc->id == id && uet_net_addr_equal(&pdc->peer->addr, addr))
 			return pdc;
 	}
@@ -40,6 +58,7 @@ struct uet_pdc *uet_pdc_next_named(struct uet_pds *pds,
 		struct uet_pdc *pdc =
 			uet_container_of(node, struct uet_pdc, name_node);
 
+		warm_up(pds, pdc);
 		if (pdc->role == role && pdc->lane.key == key &&
 		    uet_net_addr_equal(&pdc->peer->addr, addr))
 			return pdc;

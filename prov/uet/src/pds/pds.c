@@ -108,6 +108,7 @@ int uet_pds_open(const struct uet_pds_config *config, struct uet_env *env,
 	made->env = env;
 	made->net = net;
 	made->upper = upper;
+	made->capacity_for_one = net->rx_capacity;
 	made->config = *config;
 	uet_batch_init(made);
 	uet_pds_init_rail(made, net, config->home_listed);
@@ -229,10 +230,10 @@ static void fit_capacity(struct uet_pds *pds)
 	struct uet_net *net = pds->net;
 	uint64_t wanted = uet_cms_wanted_capacity(&pds->cms);
 
-	if (wanted <= net->rx_capacity || !net->ops->grow)
-		return;
-	net->ops->grow(net, wanted);
-	uet_cms_set_capacity(&pds->cms, net->rx_capacity);
+	if (wanted > net->rx_capacity && net->ops->grow)
+		net->ops->grow(net, wanted);
+	if (net->rx_capacity != uet_cms_capacity(&pds->cms))
+		uet_cms_set_capacity(&pds->cms, net->rx_capacity);
 }
 
 bool uet_pds_progress(struct uet_pds *pds)
@@ -294,7 +295,7 @@ enum uet_protection uet_pds_protection(const struct uet_pds *pds)
 
 uint32_t uet_pds_rx_capacity(const struct uet_pds *pds)
 {
-	return pds->net->rx_capacity;
+	return pds->capacity_for_one;
 }
 
 bool uet_pds_takes_knocks(const struct uet_pds *pds)

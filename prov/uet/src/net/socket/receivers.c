@@ -25,7 +25,7 @@
 #define LEASE_NS UET_SEC
 #define RETRY_NS UET_SEC
 /* Large buffers need fewer sockets, and a flood would fill them all. */
-#define ENOUGH_BYTES (32 * UET_MIB)
+#define ENOUGH_BYTES (64 * UET_MIB)
 /* Sources do not spread evenly, so one socket may get this many shares. */
 #define UNEVENNESS 3
 /* Neighbouring hosts start this many sockets apart, to make way for slots. */
