@@ -6,7 +6,6 @@
 
 /* As the socket backend. */
 #define MOST_RX_SOCKETS 17
-#define UNEVENNESS 3
 
 /* Exact sizes, so that ASan sees a read past the end of a packet. */
 static size_t packet_size(uint32_t carried)
@@ -340,8 +339,8 @@ static void net_grow(struct uet_net *net, uint64_t capacity)
 {
 	struct uet_sim_nic *nic = nic_of(net);
 	const struct uet_sim_node_config *config = &nic->node->config;
-	uint64_t most =
-		(uint64_t) config->rx_capacity * MOST_RX_SOCKETS / UNEVENNESS;
+	uint64_t most = (uint64_t) config->rx_capacity * MOST_RX_SOCKETS /
+			uet_net_unevenness(capacity);
 
 	if (!config->rx_buffer_bytes)
 		return;

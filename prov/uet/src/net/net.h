@@ -216,6 +216,16 @@ static inline bool uet_net_addr_is_ipv4(const struct uet_net_addr *addr)
 	return uet_ip_is_mapped_ipv4(addr->ip);
 }
 
+/*
+ * Senders spread unevenly over several buffers, so one buffer may get this many
+ * times its part. It takes over a hundred of them to want 32 MiB, and so many
+ * even out better.
+ */
+static inline unsigned int uet_net_unevenness(uint64_t wanted_capacity)
+{
+	return wanted_capacity < 32 * UET_MIB ? 3 : 2;
+}
+
 /* The rest is net/packet.c: pure helpers for the core and all backends. */
 
 #define UET_NET_ADDR_TEXT_LEN 64

@@ -26,8 +26,6 @@
 #define RETRY_NS UET_SEC
 /* Large buffers need fewer sockets, and a flood would fill them all. */
 #define ENOUGH_BYTES (64 * UET_MIB)
-/* Sources do not spread evenly, so one socket may get this many shares. */
-#define UNEVENNESS 3
 /* Neighbouring hosts start this many sockets apart, to make way for slots. */
 #define HOST_STEP 4
 
@@ -292,7 +290,8 @@ void uet_socket_grow(struct uet_net *net, uint64_t capacity)
 	group = sock->receivers;
 	if (!group || !group->spreading)
 		return;
-	limit = (uint64_t) sock->socket_capacity * group->width / UNEVENNESS;
+	limit = (uint64_t) sock->socket_capacity * group->width /
+		uet_net_unevenness(capacity);
 	net->rx_capacity = UET_MIN(capacity, limit);
 	group->lapsed = false;
 }
