@@ -57,7 +57,7 @@ static const char help[] =
 "  --burst N           most packets in a row under one of them (64, or 65 kB)\n"
 "  --spec              congestion control exactly as specified, and htsim's\n"
 "                      defaults: --trim --entropies 256 --burst 1 --rcvbuf 1G\n"
-"  --roce              a baseline: one path, go-back-N, no trimming\n"
+"  --roce              a baseline: one route, go-back-N, no trimming\n"
 "Run:\n"
 "  --seed N            of hashes, entropy values and marks (1)\n"
 "  --limit TIME        give up then (100 times the ideal, at least 1s)\n"

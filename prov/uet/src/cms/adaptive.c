@@ -44,6 +44,7 @@
 
 /* On a slow path the target grows by these packets' time, within bounds. */
 #define SLOW_TARGET_PACKETS 32
+#define MOST_SLOW_TARGET_NS (500.0F * UET_US)
 /*
  * A delay below this share of the target counts as none. It is larger at the
  * start, so that a little jitter does not end the doubling early.
@@ -70,6 +71,7 @@
 #define NEGLIGIBLE_LOSS_SHARE (1.0F / 1024)
 /* Losses beyond this share are congestion, whatever the delay says. */
 #define HEAVY_LOSS_SHARE 0.125F
+#define CROWD_LOSS_SHARE 0.05F
 /* Without ECN, a queue may overflow early: from this share of the target. */
 #define UNMARKED_LOSS_DELAY_SHARE 0.5F
 #define DEEPEST_CUT 0.125F
@@ -157,6 +159,13 @@ static float usual_target_ns(struct uet_ccc *ccc)
 					    : uet_adaptive_noise_ns(ccc));
 }
 
+float uet_adaptive_slow_target_ns(const struct uet_ccc *ccc, float bytes_per_ns)
+{
+	return UET_MIN(MOST_SLOW_TARGET_NS, SLOW_TARGET_PACKETS *
+						    (float) ccc->packet_bytes /
+						    bytes_per_ns);
+}
+
 /* Derives NSCC's parameters and the burst size from what is known now. */
 static void retune(struct uet_ccc *ccc)
 {
@@ -176,9 +185,8 @@ static void retune(struct uet_ccc *ccc)
 
 	/* Without marks to steer by, only queues keep every path busy. */
 	if (!self->sees_ecn && ccc->share.senders <= UET_ADAPTIVE_FEW_SENDERS)
-		target_ns += UET_MIN(UET_ADAPTIVE_MOST_SLOW_TARGET_NS,
-				     SLOW_TARGET_PACKETS * packet /
-					     self->bytes_per_ns);
+		target_ns +=
+			uet_adaptive_slow_target_ns(ccc, self->bytes_per_ns);
 	if (marks_steer(self))
 		target_ns *= uet_adaptive_fair_tolerance(ccc);
 	uet_nscc_set_max_window(ccc, max_window(ccc));
@@ -371,8 +379,10 @@ static void react(struct uet_ccc *ccc, const struct uet_nscc_sample *sample,
 	 */
 	if (ccc->window.bytes < TINY_WINDOW_PACKETS * ccc->packet_bytes &&
 	    !sample->marked && sample->may_grow &&
-	    sample->delay_ns < self->nscc.params.calm_ns)
+	    sample->delay_ns < self->nscc.params.calm_ns) {
 		uet_nscc_set_window(ccc, 2 * ccc->window.bytes);
+		ccc->paced_until_ns = 0;
+	}
 	uet_nscc_react(ccc, sample, now_ns);
 }
 
@@ -451,8 +461,13 @@ static bool loss_is_congestion(struct uet_ccc *ccc)
 	const struct uet_adaptive *self = uet_adaptive_of(ccc);
 	float long_delay_ns = ccc->window.target_ns *
 			      (self->sees_ecn ? 1 : UNMARKED_LOSS_DELAY_SHARE);
+	/* A crowd may never have seen its queue empty, which hides the delay.
+	 */
+	bool in_crowd = ccc->share.senders > UET_ADAPTIVE_FEW_SENDERS &&
+			!self->sees_ecn;
 
-	return self->loss_share > HEAVY_LOSS_SHARE ||
+	return self->loss_share >
+		       (in_crowd ? CROWD_LOSS_SHARE : HEAVY_LOSS_SHARE) ||
 	       self->mark_share >= HEAVY_MARK_SHARE ||
 	       ccc->window.avg_delay_ns >= long_delay_ns;
 }
@@ -479,6 +494,13 @@ static void adaptive_on_loss(struct uet_ccc *ccc, enum uet_loss_cause cause,
 	uet_adaptive_floor_on_loss(ccc, now_ns);
 	if (cause == UET_LOSS_TRIMMED && uet_nscc_on_trim(ccc, now_ns))
 		return;
+	/* The losses of one flight must not each cut a window that is tiny. */
+	if (window < ccc->packet_bytes) {
+		uet_nscc_cut_window(ccc, UET_ADAPTIVE_LOSS_CUT, self->rtt_ns,
+				    now_ns);
+		uet_nscc_set_window(ccc, ccc->window.bytes);
+		return;
+	}
 	uet_nscc_set_window(
 		ccc, UET_MAX(window - bytes, window * UET_ADAPTIVE_LOSS_CUT));
 }

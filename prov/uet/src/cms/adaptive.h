@@ -8,8 +8,6 @@
 /* One loss leaves at least this share of a window, as in CUBIC (RFC 9438). */
 #define UET_ADAPTIVE_LOSS_CUT 0.7F
 
-/* On a slow path that does not mark, the target delay grows by up to this. */
-#define UET_ADAPTIVE_MOST_SLOW_TARGET_NS (500.0F * UET_US)
 /* Up to so many senders to one peer may each keep a packet in flight. */
 #define UET_ADAPTIVE_FEW_SENDERS 7.5F
 
@@ -44,6 +42,7 @@ struct uet_adaptive {
 	uint8_t growth_rounds;
 	/* Very late ACKs at a tiny window, which point to TCP in the queue. */
 	uint8_t starved_samples;
+	uint8_t calm_samples; /* in a row, while it is crowded */
 	bool was_limited; /* the window has held the sender back at least once
 			   */
 	bool starting;	  /* no sign of congestion has come yet */
@@ -66,6 +65,10 @@ void uet_adaptive_watch_for_pause(struct uet_ccc *ccc,
 /* adaptive_fair.c. The first gives a factor for the target delay. */
 float uet_adaptive_fair_tolerance(struct uet_ccc *ccc);
 void uet_adaptive_fair_on_round(struct uet_ccc *ccc);
+
+/* What the target delay gains on a path of this rate that does not mark. */
+float uet_adaptive_slow_target_ns(const struct uet_ccc *ccc,
+				  float bytes_per_ns);
 
 /* adaptive_pace.c */
 /* Holds back the next packet, after one that is larger than the window. */

@@ -115,6 +115,12 @@ static inline uint32_t uet_ccc_in_flight(const struct uet_ccc *ccc)
 	return ccc->in_flight;
 }
 
+/* When a window below one packet lets the next one go; or 0. */
+static inline uint64_t uet_ccc_paced_until(const struct uet_ccc *ccc)
+{
+	return ccc->paced_until_ns;
+}
+
 /* The entropy value of the next burst. */
 uint16_t uet_ccc_pick_path(struct uet_ccc *ccc, uint64_t now_ns);
 /* For a packet that CMS is not told of: any value in use, at random. */
@@ -161,6 +167,8 @@ void uet_ccc_expect_senders(struct uet_ccc *ccc, size_t count);
 /* At the sender, ahead of uet_ccc_on_ack(). */
 void uet_ccc_on_crowding(struct uet_ccc *ccc, struct uet_crowding told,
 			 uint64_t now_ns);
+/* The same for an answer that tells nothing, as with RUDI or credit alone. */
+void uet_ccc_on_no_crowding(struct uet_ccc *ccc, uint64_t now_ns);
 
 /* RCCC at the sender. Counters are as on the wire: 24 bits of 256 bytes. */
 

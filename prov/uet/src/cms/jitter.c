@@ -17,6 +17,9 @@
 
 /* The next round trip may have this part of the pause as its own delay. */
 #define REMNANT_SHARE 0.125F
+/* A few time slices. A longer pause is a stopped process, and will not recur.
+ */
+#define MOST_JITTER_NS (20.0F * UET_MS)
 /* An estimate halves in this many of its own lengths, unless it is renewed. */
 #define HALF_LIFE_JITTERS 32
 
@@ -35,8 +38,10 @@ void uet_cms_on_send_call(struct uet_cms *cms, uint64_t took_ns)
 
 float uet_jitter_now(struct uet_jitter *jitter, uint64_t now_ns)
 {
-	while (jitter->ns > 1 && (float) (now_ns - jitter->since_ns) >
-					 HALF_LIFE_JITTERS * jitter->ns) {
+	/* Arrival times on different sockets need not be in order. */
+	while (jitter->ns > 1 &&
+	       now_ns > jitter->since_ns +
+				(uint64_t) (HALF_LIFE_JITTERS * jitter->ns)) {
 		jitter->since_ns += (uint64_t) (HALF_LIFE_JITTERS * jitter->ns);
 		jitter->ns /= 2;
 	}
@@ -48,7 +53,7 @@ void uet_adaptive_watch_for_pause(struct uet_ccc *ccc,
 				  uint64_t now_ns)
 {
 	struct uet_pause_watch *watch = &uet_adaptive_of(ccc)->watch;
-	float gap_ns = (float) (now_ns - watch->last_ack_ns);
+	float gap_ns = (float) (now_ns - UET_MIN(watch->last_ack_ns, now_ns));
 	float jump_ns = UET_MIN(delay_ns - watch->last_delay_ns, gap_ns);
 
 	watch->last_ack_ns = now_ns;
@@ -68,7 +73,9 @@ void uet_adaptive_watch_for_pause(struct uet_ccc *ccc,
 	if (watch->pause_ns == 0 || now_ns - ack->rtt_ns < watch->pause_end_ns)
 		return;
 	if (delay_ns <= REMNANT_SHARE * watch->pause_ns) {
-		ccc->jitter->ns = UET_MAX(ccc->jitter->ns, watch->pause_ns);
+		ccc->jitter->ns =
+			UET_MIN(UET_MAX(ccc->jitter->ns, watch->pause_ns),
+				MOST_JITTER_NS);
 		ccc->jitter->since_ns = now_ns;
 	}
 	watch->pause_ns = 0;

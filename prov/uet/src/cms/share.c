@@ -27,6 +27,7 @@
 #define EPOCH_UNITS 8
 /* A sender that has had this many windows has outlasted the others. */
 #define EPOCH_SHARES 4
+#define MOST_SHARE_BYTES 1e9F
 #define BULK_PACKET_BYTES 1024
 /* Numbers travel as logarithms, in these steps for each doubling. */
 #define CAPACITY_STEPS 4
@@ -127,7 +128,9 @@ static void set_rivals(struct uet_ccc *ccc, uint8_t code)
 		return;
 	/* Bytes on their way, for half a round trip, need no buffer yet. */
 	room += ccc->cms->bytes_per_ns * ccc->window.base_rtt_ns / 2;
-	share->bytes = (uint32_t) (room / decode(code, COUNT_STEPS)) + 1;
+	share->bytes = (uint32_t) UET_MIN(room / decode(code, COUNT_STEPS),
+					  MOST_SHARE_BYTES) +
+		       1;
 }
 
 void uet_ccc_expect_senders(struct uet_ccc *ccc, size_t count)
@@ -156,6 +159,15 @@ void uet_ccc_on_crowding(struct uet_ccc *ccc, struct uet_crowding told,
 	    told.senders != share->code_in_use)
 		set_rivals(ccc, UET_MAX(told.senders,
 					share->code_in_use - COUNT_STEPS));
+}
+
+void uet_ccc_on_no_crowding(struct uet_ccc *ccc, uint64_t now_ns)
+{
+	struct uet_share *share = &ccc->share;
+
+	share->told_ns = now_ns;
+	if (share->code_in_use)
+		set_rivals(ccc, UET_MAX(share->code_in_use - COUNT_STEPS, 0));
 }
 
 void uet_share_on_restart(struct uet_ccc *ccc, uint64_t now_ns)

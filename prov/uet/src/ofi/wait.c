@@ -182,6 +182,9 @@ static bool sleep_on(struct uet_wait *wait, int fd, uint64_t until_ns,
 	bool looks_first = now_ns >= wait->signal_check_ns;
 	bool interrupted;
 
+	/* Out of descriptors: nobody can wake us, so look again. */
+	if (fd < 0)
+		until_ns = UET_MIN(until_ns, now_ns + UET_MS);
 	if (looks_first)
 		wait->signal_check_ns = now_ns + SIGNAL_CHECK_NS;
 	if (wait->engine) {
@@ -207,6 +210,8 @@ static void remove_sleeper(struct sleeper *sleeper)
 
 	uet_list_remove(&sleeper->link);
 	wait->watched = wait->armed || !uet_list_empty(&wait->sleepers);
+	if (sleeper->fd < 0)
+		return;
 	if (wait->spare_fd >= 0) {
 		close(sleeper->fd);
 		return;
@@ -246,13 +251,6 @@ static bool sleep_once(struct uet_wait *wait, uint64_t until_ns,
 							 : open_eventfd()};
 	bool interrupted;
 
-	if (self.fd < 0) {
-		/* Out of descriptors: nobody can wake us, so look again. */
-		uint64_t soon_ns = uet_system_now_ns() + UET_MS;
-
-		return sleep_on(wait, -1, UET_MIN(until_ns, soon_ns),
-				callers_mask);
-	}
 	wait->spare_fd = -1;
 	wait->watched = true;
 	uet_list_append(&wait->sleepers, &self.link);

@@ -10,7 +10,8 @@
  *
  * And a FEP has one budget for all its probes. Deliveries and time refill it,
  * and a probe that repairs a loss is refunded. So needless probes stay below 1
- * % of the packets, however many peers are late at once.
+ * % of the packets, however many peers are late at once. Here too a lossy path
+ * is exempt, until two needless probes show that it no longer is.
  */
 #include "pds/pdc.h"
 
@@ -26,7 +27,10 @@
 
 #define FIRST_BUDGET (4 * UET_PROBE_PRICE)
 #define MOST_BUDGET (32 * UET_PROBE_PRICE)
-#define REFILL_NS (50 * UET_MS)
+/* Time earns a probe more slowly among many peers, whose hosts are busier. */
+#define REFILL_NS_PER_PEER UET_MS
+#define LEAST_REFILL_NS (2 * UET_MS)
+#define MOST_REFILL_NS (50 * UET_MS)
 /* A PDC's later probes leave this much, so that a dead peer starves no other.
  */
 #define RESERVED_BUDGET (2 * UET_PROBE_PRICE)
@@ -116,15 +120,20 @@ bool uet_patience_allows_probe(struct uet_pdc *pdc)
 {
 	struct uet_pds *pds = pdc->pds;
 	struct uet_patience *patience = &pds->patience;
-	uint64_t refills = (pds->now_ns - patience->refilled_ns) / REFILL_NS;
+	uint64_t refill_ns = UET_MIN(
+		UET_MAX(pds->peers.count * REFILL_NS_PER_PEER, LEAST_REFILL_NS),
+		MOST_REFILL_NS);
+	uint64_t refills = (pds->now_ns - patience->refilled_ns) / refill_ns;
 	uint32_t reserved =
 		pdc->probes_paid < PROBES_FROM_RESERVE ? 0 : RESERVED_BUDGET;
 
-	patience->refilled_ns += refills * REFILL_NS;
+	patience->refilled_ns += refills * refill_ns;
 	earn(patience, refills * UET_PROBE_PRICE + patience->delivered);
 	patience->delivered = 0;
 	if (pds->now_ns - pdc->progress_ns >=
 	    UET_MIN(UET_MAX_PROBE_DELAY_NS, pds->config.peer_timeout_ns / 8))
+		return true;
+	if (uet_rtt_is_lossy(&pdc->peer->lead->rtt))
 		return true;
 	if (patience->budget < reserved + UET_PROBE_PRICE) {
 		pds->env->stats.probes_withheld++;

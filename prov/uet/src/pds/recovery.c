@@ -300,21 +300,28 @@ static void advance_oldest(struct uet_pdc *pdc)
 		uet_pdc_owe_clear(pdc);
 }
 
+static void take_receivers_state(struct report *report,
+				 const struct uet_pds_hdr *hdr)
+{
+	const struct uet_crowding crowding = {
+		hdr->rcv_cwnd_pend, hdr->ooo_count >> 8, hdr->ooo_count & 0xff};
+
+	if (hdr->cc_flags & UET_ACK_TELLS_CROWDING &&
+	    !report->pdc->pds->config.strict) {
+		uet_ccc_on_crowding(report->path->ccc, crowding, report->at_ns);
+		return;
+	}
+	report->cms.penalty = hdr->rcv_cwnd_pend;
+	uet_ccc_on_no_crowding(report->path->ccc, report->at_ns);
+}
+
 static void finish_report(struct report *report, const struct uet_pds_hdr *hdr)
 {
 	struct uet_pdc *pdc = report->pdc;
 	struct uet_peer *peer = pdc->peer;
 
 	report->cms.marked = hdr->m;
-	if (hdr->cc_flags & UET_ACK_TELLS_CROWDING && !pdc->pds->config.strict)
-		uet_ccc_on_crowding(
-			report->path->ccc,
-			(struct uet_crowding){hdr->rcv_cwnd_pend,
-					      hdr->ooo_count >> 8,
-					      hdr->ooo_count & 0xff},
-			report->at_ns);
-	else
-		report->cms.penalty = hdr->rcv_cwnd_pend;
+	take_receivers_state(report, hdr);
 	report->cms.restore = hdr->restore_cwnd;
 	pdc->pds->env->stats.ecn_echoes += hdr->m;
 	peer->counts.ecn_echoes += hdr->m;

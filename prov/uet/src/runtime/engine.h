@@ -83,6 +83,8 @@ static inline void uet_engine_lock(struct uet_engine *engine)
 
 static inline void uet_engine_unlock(struct uet_engine *engine)
 {
+	if (uet_unlikely(engine->keeper.wants_lock))
+		uet_keeper_on_unlock(&engine->keeper);
 	uet_unlock(&engine->lock, UET_LOCK_ENGINE);
 }
 

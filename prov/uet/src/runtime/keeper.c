@@ -2,7 +2,6 @@
 /* The keeper's thread, and the timer that keeps it asleep. */
 #include "runtime/keeper.h"
 
-#include <stdatomic.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -26,7 +25,7 @@
 /* The keeper's back-off while the application holds the engine's lock. */
 #define RETRY_MIN_NS (20 * UET_US)
 #define RETRY_FACTOR 8
-#define RETRY_MAX_NS (250 * UET_MS)
+#define RETRY_MAX_NS (100 * UET_MS)
 /* After this, the holder of the lock is likely waiting for a core. */
 #define RETRY_PATIENT_NS UET_MS
 /* A time in the past fires the timer at once, whereas 0 would disarm it. */
@@ -144,18 +143,26 @@ static uint64_t take_turn(struct uet_engine *engine)
 /*
  * The keeper never blocks on the lock: a polling application would wake it at
  * each unlock, and take the lock again before it ran. Returns when to try
- * again. That can be late, so the keeper also has the next call wake it.
+ * again. If that is late, the keeper also asks to be woken after the next
+ * unlock.
  */
 static uint64_t back_off(struct uet_keeper *keeper, uint64_t *retry_ns)
 {
-	enum uet_keeper_state state = UET_KEEPER_WAKES_SOON;
 	uint64_t wait_ns = *retry_ns;
 
+	/* The lock has been released since, so this is another holder. */
+	if (wait_ns > RETRY_FACTOR * RETRY_PATIENT_NS && !keeper->wants_lock)
+		wait_ns = RETRY_MIN_NS;
 	*retry_ns = UET_MIN(RETRY_FACTOR * wait_ns, RETRY_MAX_NS);
-	if (wait_ns >= RETRY_PATIENT_NS)
-		atomic_compare_exchange_strong(&keeper->state, &state,
-					       UET_KEEPER_DORMANT);
+	keeper->wants_lock = wait_ns > RETRY_PATIENT_NS;
 	return uet_system_now_ns() + wait_ns;
+}
+
+void uet_keeper_on_unlock(struct uet_keeper *keeper)
+{
+	keeper->wants_lock = false;
+	if (is_running(keeper))
+		uet_keeper_wake_soon(keeper);
 }
 
 static void sleep_until_needed(struct uet_engine *engine, int net_fd,
@@ -195,6 +202,7 @@ static void *run_keeper(void *arg)
 		} else if (!uet_lock_try(&engine->lock, UET_LOCK_ENGINE)) {
 			until_ns = back_off(keeper, &retry_ns);
 		} else {
+			keeper->wants_lock = false;
 			if (may_take_over(keeper)) {
 				until_ns = take_turn(engine);
 				/* Each packet would wake two threads. */

@@ -29,8 +29,8 @@ enum uet_keeper_state {
 	 */
 	UET_KEEPER_WAKES_SOON,
 	/*
-	 * The thread may sleep for long: nothing is due soon, or the lock is
-	 * held for long, or a waiting thread does its work. A call that makes
+	 * The thread may sleep for long: nothing is due soon, or a
+	 * waiting thread does its work. A call that makes
 	 * work must set the timer.
 	 */
 	UET_KEEPER_DORMANT,
@@ -43,7 +43,7 @@ enum uet_keeper_state {
 /* Part of its engine. The engine's lock guards it, except where noted. */
 struct uet_keeper {
 	/*
-	 * Atomic because the thread reads it and backs off without a lock, and
+	 * Atomic because the thread looks for STOPPING without a lock, and
 	 * the step to STOPPED is made under the lock of the list of engines
 	 * alone.
 	 */
@@ -56,6 +56,8 @@ struct uet_keeper {
 	_Atomic uint64_t takeover_ns;
 	/* It sleeps on the sockets. Cleared without the lock when it wakes. */
 	_Atomic bool listens;
+	/* It has long failed to get the lock. Set without that lock. */
+	_Atomic bool wants_lock;
 	uint64_t due_ns;     /* when it wakes by itself, if it listens */
 	uint64_t glanced_ns; /* of the last poll that left it listening */
 	/*
@@ -94,6 +96,8 @@ void uet_keeper_wake_soon(struct uet_keeper *keeper);
 void uet_keeper_begin_wait(struct uet_keeper *keeper, uint64_t due_ns,
 			   uint64_t now_ns);
 void uet_keeper_end_wait(struct uet_keeper *keeper, uint64_t now_ns);
+/* Just before the lock is released, if `wants_lock` is set. */
+void uet_keeper_on_unlock(struct uet_keeper *keeper);
 /* Has it take over now: the application will sleep outside the provider. */
 void uet_keeper_hand_over(struct uet_keeper *keeper);
 

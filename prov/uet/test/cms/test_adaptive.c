@@ -61,7 +61,11 @@ static void test_a_new_sender_reckons_with_its_job(void **state)
 	struct rig *rig = start(state);
 
 	uet_ccc_expect_senders(&rig->ccc, CAPACITY / PACKET);
-	assert_int_equal(rig_fill(rig), PACKET);
+	assert_int_equal(round_trip(rig, BASE_RTT_NS, false), PACKET);
+	/* A receiver that never tells of others does not hold it to that. */
+	for (int i = 0; i < 10; i++)
+		uet_ccc_on_no_crowding(&rig->ccc, rig->now_ns);
+	assert_true(rig_fill(rig) + PACKET > rig_window(rig));
 }
 
 static void test_a_pause_is_jitter_and_is_forgotten(void **state)
@@ -76,6 +80,16 @@ static void test_a_pause_is_jitter_and_is_forgotten(void **state)
 	(void) round_trip(rig, BASE_RTT_NS + 1, false);
 	(void) round_trip(rig, BASE_RTT_NS + 1, false);
 	assert_true(rig->jitter.ns < BASE_RTT_NS);
+}
+
+static void test_a_stop_leaves_little_jitter(void **state)
+{
+	struct rig *rig = start(state);
+
+	(void) round_trip(rig, BASE_RTT_NS, false);
+	(void) round_trip(rig, 60 * UET_SEC, false);
+	(void) round_trip(rig, BASE_RTT_NS, false);
+	assert_true(rig->jitter.ns < 100 * UET_MS);
 }
 
 static void test_a_queue_that_drains_slowly_is_no_jitter(void **state)
@@ -123,6 +137,7 @@ int main(void)
 			test_shares_fit_the_buffer_and_return_to_a_lone_sender),
 		rig_test(test_a_new_sender_reckons_with_its_job),
 		rig_test(test_a_pause_is_jitter_and_is_forgotten),
+		rig_test(test_a_stop_leaves_little_jitter),
 		rig_test(test_a_queue_that_drains_slowly_is_no_jitter),
 		rig_test(test_groundless_marks_are_ignored_and_tried_again),
 		rig_test(test_marks_with_a_queue_are_believed),
