@@ -10,6 +10,8 @@
  * - The gains follow the window and not the link's bandwidth-delay product, so
  *   they suit a window of one packet as well as one of ten thousand.
  * - While marks are absent or rare, a delay above the target counts as one.
+ * - Not every loss is congestion: see adaptive_loss.c.
+ * - Windows below one packet are paced: see adaptive_pace.c.
  * - The least window moves: see adaptive_floor.c.
  * - Marks are not always believed: see adaptive_marks.c.
  * - Senders to one receiver converge on even rates: see adaptive_fair.c.
@@ -65,18 +67,8 @@
  */
 #define GROWTH_ROUNDS 2
 
-/* The share of losses is an average over about 32 packets. */
-#define LOSS_GAIN (1.0F / 32)
-/* Below this it becomes 0, which spares later ACKs a division. */
-#define NEGLIGIBLE_LOSS_SHARE (1.0F / 1024)
-/* Losses beyond this share are congestion, whatever the delay says. */
-#define HEAVY_LOSS_SHARE 0.125F
-#define CROWD_LOSS_SHARE 0.05F
-/* Without ECN, a queue may overflow early: from this share of the target. */
-#define UNMARKED_LOSS_DELAY_SHARE 0.5F
+/* No delay, however long, leaves less than this part of a window. */
 #define DEEPEST_CUT 0.125F
-/* Marks beyond this share cannot be escaped by changing paths. */
-#define HEAVY_MARK_SHARE 0.5F
 /* With fewer marks than this, the queue is in a switch that does not mark. */
 #define RARE_MARK_SHARE 0.01F
 
@@ -293,7 +285,7 @@ static void end_round(struct uet_ccc *ccc, uint64_t now_ns)
 	struct uet_adaptive *self = uet_adaptive_of(ccc);
 	float rate =
 		(float) self->round_bytes / (float) (now_ns - self->round_ns);
-	float excess_marks = self->mark_share - HEAVY_MARK_SHARE;
+	float excess_marks = self->mark_share - UET_ADAPTIVE_HEAVY_MARK_SHARE;
 
 	/* Without a queue, a low rate only shows that we had little to send. */
 	if (rate > self->bytes_per_ns)
@@ -334,16 +326,6 @@ static void update_averages(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 		ccc, UET_MIN(delay_ns, DELAY_CLIP_TARGETS * target_ns), gain);
 	self->rtt_ns += gain * (rtt_ns - self->rtt_ns);
 	self->mark_share += gain * ((float) ack->marked - self->mark_share);
-}
-
-static void decay_loss_share(struct uet_ccc *ccc, uint32_t delivered_bytes)
-{
-	struct uet_adaptive *self = uet_adaptive_of(ccc);
-	float packets = (float) delivered_bytes / (float) ccc->packet_bytes;
-
-	self->loss_share /= 1 + LOSS_GAIN * UET_MAX(packets, 1);
-	if (self->loss_share < NEGLIGIBLE_LOSS_SHARE)
-		self->loss_share = 0;
 }
 
 /* A sender that does not fill its window is not the cause of the delay. */
@@ -406,7 +388,7 @@ static void take_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 	uet_nscc_count_ack(ccc, ack);
 	self->round_bytes += ack->bytes;
 	if (self->loss_share > 0)
-		decay_loss_share(ccc, ack->bytes);
+		uet_adaptive_decay_loss_share(ccc, ack->bytes);
 	self->sees_ecn |= ack->marked;
 	if (uet_unlikely(!self->was_limited) &&
 	    ccc->share.next_senders > UET_ADAPTIVE_FEW_SENDERS)
@@ -455,72 +437,14 @@ static void adaptive_on_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 	take_ack(ccc, &believed, now_ns);
 }
 
-/* While queues are short, a rare loss is the fault of one link or path. */
-static bool loss_is_congestion(struct uet_ccc *ccc)
-{
-	const struct uet_adaptive *self = uet_adaptive_of(ccc);
-	float long_delay_ns = ccc->window.target_ns *
-			      (self->sees_ecn ? 1 : UNMARKED_LOSS_DELAY_SHARE);
-	/* A crowd may never have seen its queue empty, which hides the delay.
-	 */
-	bool in_crowd = ccc->share.senders > UET_ADAPTIVE_FEW_SENDERS &&
-			!self->sees_ecn;
-
-	return self->loss_share >
-		       (in_crowd ? CROWD_LOSS_SHARE : HEAVY_LOSS_SHARE) ||
-	       self->mark_share >= HEAVY_MARK_SHARE ||
-	       ccc->window.avg_delay_ns >= long_delay_ns;
-}
-
-static void adaptive_on_loss(struct uet_ccc *ccc, enum uet_loss_cause cause,
-			     uint32_t bytes, uint64_t now_ns)
-{
-	struct uet_adaptive *self = uet_adaptive_of(ccc);
-	double window = ccc->window.bytes;
-
-	uet_nscc_count_loss(ccc, bytes);
-	/* A silent software host is more often descheduled than congested. */
-	if (cause == UET_LOSS_EXCUSED || cause == UET_LOSS_SILENCE)
-		return;
-	self->loss_share += LOSS_GAIN * (1 - self->loss_share);
-	/* The queue does not hold what the jitter lets us put into it. */
-	if (ccc->window.avg_delay_ns > UET_CMS_MOST_NOISE_NS)
-		ccc->jitter->ns /= 2;
-	if (!loss_is_congestion(ccc))
-		return;
-	self->starting = false;
-	uet_adaptive_believe_marks(ccc);
-	uet_nscc_stop_fast_increase(ccc);
-	uet_adaptive_floor_on_loss(ccc, now_ns);
-	if (cause == UET_LOSS_TRIMMED && uet_nscc_on_trim(ccc, now_ns))
-		return;
-	/* The losses of one flight must not each cut a window that is tiny. */
-	if (window < ccc->packet_bytes) {
-		uet_nscc_cut_window(ccc, UET_ADAPTIVE_LOSS_CUT, self->rtt_ns,
-				    now_ns);
-		uet_nscc_set_window(ccc, ccc->window.bytes);
-		return;
-	}
-	uet_nscc_set_window(
-		ccc, UET_MAX(window - bytes, window * UET_ADAPTIVE_LOSS_CUT));
-}
-
-static void adaptive_on_spurious_loss(struct uet_ccc *ccc, uint32_t bytes)
-{
-	struct uet_adaptive *self = uet_adaptive_of(ccc);
-
-	self->loss_share = UET_MAX(self->loss_share - LOSS_GAIN, 0);
-	uet_nscc_set_window(ccc, ccc->window.bytes + bytes);
-}
-
 const struct uet_controller_ops uet_controller_adaptive = {
 	.init = adaptive_init,
 	.room = adaptive_room,
 	.least_room = adaptive_least_room,
 	.on_ack = adaptive_on_ack,
-	.on_loss = adaptive_on_loss,
+	.on_loss = uet_adaptive_on_loss,
 	.on_peer_limits = adaptive_on_peer_limits,
 	.on_send = adaptive_on_send,
 	.on_window_limited = adaptive_on_window_limited,
-	.on_spurious_loss = adaptive_on_spurious_loss,
+	.on_spurious_loss = uet_adaptive_on_spurious_loss,
 };

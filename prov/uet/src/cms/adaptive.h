@@ -8,6 +8,8 @@
 /* One loss leaves at least this share of a window, as in CUBIC (RFC 9438). */
 #define UET_ADAPTIVE_LOSS_CUT 0.7F
 
+/* Marks beyond this share cannot be escaped by changing paths. */
+#define UET_ADAPTIVE_HEAVY_MARK_SHARE 0.5F
 /* Up to so many senders to one peer may each keep a packet in flight. */
 #define UET_ADAPTIVE_FEW_SENDERS 7.5F
 
@@ -69,6 +71,13 @@ void uet_adaptive_fair_on_round(struct uet_ccc *ccc);
 /* What the target delay gains on a path of this rate that does not mark. */
 float uet_adaptive_slow_target_ns(const struct uet_ccc *ccc,
 				  float bytes_per_ns);
+
+/* adaptive_loss.c */
+void uet_adaptive_decay_loss_share(struct uet_ccc *ccc,
+				   uint32_t delivered_bytes);
+void uet_adaptive_on_loss(struct uet_ccc *ccc, enum uet_loss_cause cause,
+			  uint32_t bytes, uint64_t now_ns);
+void uet_adaptive_on_spurious_loss(struct uet_ccc *ccc, uint32_t bytes);
 
 /* adaptive_pace.c */
 /* Holds back the next packet, after one that is larger than the window. */

@@ -146,6 +146,17 @@ static inline uint64_t uet_input_time(const struct uet_pds *pds,
 						      : pds->now_ns;
 }
 
+/* A rail other than the home takes no packet of a sender that it does not know.
+ */
+static inline bool uet_input_is_stranger(const struct uet_pds_input *in)
+{
+	return in->rail && !in->path;
+}
+
+/* unwrap.c. Leaves a checked packet in in->body, or returns false. */
+bool uet_pds_unwrap(struct uet_pds *pds, struct uet_pds_input *in,
+		    const struct uet_net_prefix *prefix, uint8_t *packet);
+
 /* pds.c. Sends ACKs, and the data of peers that have this much waiting. */
 void uet_pds_send_backlogs(struct uet_pds *pds, uint64_t least_backlog);
 

@@ -1,69 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* From the backend to a PDC: check, parse, look up. Bad packets are counted. */
+/* From the backend to a PDC: parse, look up, hand on. Bad packets are counted.
+ */
 #include "pds/pdc.h"
 
 #include "wire/crc32c.h"
-#include "wire/tss_hdr.h"
-
-/* A rail other than the home takes no packet of a sender that it does not know.
- */
-static bool is_stranger(const struct uet_pds_input *in)
-{
-	return in->rail && !in->path;
-}
-
-static void note_bad_packet(struct uet_pds *pds, const struct uet_pds_input *in,
-			    enum uet_alert alert)
-{
-	if (!is_stranger(in))
-		uet_pds_note_bad_packet(pds, &in->from, alert);
-}
-
-static bool unseal(struct uet_pds *pds, struct uet_pds_input *in,
-		   const struct uet_net_prefix *prefix, uint8_t *packet)
-{
-	struct uet_tss *tss = pds->output.tss;
-
-	if (!uet_tss_hdr_present(packet, in->wire_len)) {
-		pds->env->stats.drop_clear++;
-		note_bad_packet(pds, in, UET_ALERT_PEER_HAS_NO_KEY);
-		return false;
-	}
-	if (in->wire_len <= pds->output.overhead ||
-	    !uet_tss_open(tss, prefix, packet, in->wire_len,
-			  &in->tss_peer_id)) {
-		pds->env->stats.drop_auth++;
-		note_bad_packet(pds, in, UET_ALERT_OTHER_KEY);
-		return false;
-	}
-	in->body.base = packet + uet_tss_header_len(tss);
-	return true;
-}
-
-static bool check_clear(struct uet_pds *pds, struct uet_pds_input *in,
-			const uint8_t *packet)
-{
-	size_t covered = in->wire_len - pds->output.overhead;
-
-	if (uet_tss_hdr_present(packet, in->wire_len)) {
-		pds->env->stats.drop_sealed++;
-		note_bad_packet(pds, in, UET_ALERT_WE_HAVE_NO_KEY);
-		return false;
-	}
-	if (in->wire_len <= pds->output.overhead) {
-		pds->env->stats.drop_malformed++;
-		return false;
-	}
-	in->body.base = packet;
-	if (!pds->output.crc)
-		return true;
-	if (~uet_crc32c(in->prefix_crc, packet, covered) ==
-	    uet_get_be32(packet + covered))
-		return true;
-	pds->env->stats.drop_crc++;
-	note_bad_packet(pds, in, UET_ALERT_OTHER_CRC);
-	return false;
-}
 
 bool uet_arrival_parse(struct uet_pds_arrival *arrival, uint8_t next_hdr,
 		       const struct uet_net_piece *body)
@@ -349,7 +289,7 @@ static void on_trimmed(struct uet_pds *pds, struct uet_pds_input *in)
 
 	in->wire_len = rx->len;
 	pds->env->stats.rx_trimmed++;
-	if (pds->output.tss || is_stranger(in) ||
+	if (pds->output.tss || uet_input_is_stranger(in) ||
 	    !uet_pds_hdr_parse(&in->hdr, rx->data, rx->len) ||
 	    (!is_request(&in->hdr) && in->hdr.type != UET_PDS_RUDI_REQ))
 		return;
@@ -372,33 +312,6 @@ static void on_trimmed(struct uet_pds *pds, struct uet_pds_input *in)
 				  ? UET_NACK_TRIMMED
 				  : UET_NACK_TRIMMED_LASTHOP,
 			  0);
-}
-
-/* False if the packet needs nothing more: a probe, or a piece but the last. */
-static bool take_path_packet(struct uet_pds *pds, struct uet_pds_input *in)
-{
-	if (in->body.base[1] != UET_PATH_PIECE) {
-		uet_pds_on_probe(pds, in);
-		return false;
-	}
-	return is_stranger(in) || uet_pds_join_piece(pds, in);
-}
-
-/* Leaves a checked packet in in->body, or returns false. */
-static bool unwrap(struct uet_pds *pds, struct uet_pds_input *in,
-		   const struct uet_net_prefix *prefix, uint8_t *packet)
-{
-	if (pds->output.tss ? !unseal(pds, in, prefix, packet)
-			    : !check_clear(pds, in, packet))
-		return false;
-	if (uet_unlikely(uet_is_path_packet(in->body.base, in->body.len)) &&
-	    !take_path_packet(pds, in))
-		return false;
-	if (uet_unlikely(is_stranger(in))) {
-		pds->env->stats.drop_stranger++;
-		return false;
-	}
-	return true;
 }
 
 /* Sets `from` and `path`, which are all that the rest of PDS goes by. */
@@ -437,7 +350,7 @@ static void on_packets(struct uet_pds *pds, struct uet_pds_input *in)
 					uet_crc32c(UET_CRC32C_INIT,
 						   prefix.bytes, prefix.len);
 		}
-		if (!unwrap(pds, in, &prefix, packet))
+		if (!uet_pds_unwrap(pds, in, &prefix, packet))
 			continue;
 		if (!parse(in)) {
 			pds->env->stats.drop_malformed++;
@@ -470,7 +383,7 @@ static void on_report(struct uet_pds *pds, const struct uet_pds_input *in)
 	struct uet_path *path;
 
 	pds->env->stats.rx_refused_port += in->rx->event == UET_NET_REFUSED;
-	if (!peer || is_stranger(in))
+	if (!peer || uet_input_is_stranger(in))
 		return;
 	if (in->rx->event == UET_NET_GONE) {
 		uet_peer_on_refused(peer);
