@@ -402,6 +402,7 @@ static void take_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 		retune(ccc);
 		return;
 	}
+	self->is_slow |= (float) ack->rtt_ns > MOST_SLOW_TARGET_NS;
 	track_base_rtt(ccc, (float) ack->rtt_ns, now_ns);
 	delay_ns = (float) ack->rtt_ns - ccc->window.base_rtt_ns;
 	uet_adaptive_watch_for_pause(ccc, ack, delay_ns, now_ns);

@@ -45,6 +45,8 @@ struct uet_adaptive {
 	/* Very late ACKs at a tiny window, which point to TCP in the queue. */
 	uint8_t starved_samples;
 	uint8_t calm_samples; /* in a row, while it is crowded */
+	bool is_slow; /* a round trip has been longer than a fast queue makes it
+		       */
 	bool was_limited; /* the window has held the sender back at least once
 			   */
 	bool starting;	  /* no sign of congestion has come yet */

@@ -2,10 +2,10 @@
 /*
  * Windows below one packet, where a timer paces the packets.
  *
- * When many send to one peer and no switch marks, each sends a packet only once
- * in many round trips, and so learns of the queue late. NSCC's steps would then
- * swing the queue between empty and full. Instead the gap between two packets
- * moves by a small part of the delay's distance from its target.
+ * When many send through a slow port that does not mark, each sends a packet
+ * only once in many round trips, and so learns of the queue late. NSCC's steps
+ * would then swing the queue between empty and full. Instead the gap between
+ * two packets moves by a small part of the delay's distance from its target.
  */
 #include "cms/adaptive.h"
 
@@ -33,7 +33,7 @@ bool uet_adaptive_is_crowded(struct uet_ccc *ccc)
 {
 	return ccc->share.senders > UET_ADAPTIVE_FEW_SENDERS &&
 	       ccc->window.bytes < ccc->packet_bytes &&
-	       !uet_adaptive_of(ccc)->sees_ecn;
+	       !uet_adaptive_of(ccc)->sees_ecn && uet_adaptive_of(ccc)->is_slow;
 }
 
 /*
