@@ -199,7 +199,7 @@ static bool names_iface(const struct query *query)
 	    (query->source_is_node || !offered ||
 	     memcmp(source, offered->ip, sizeof(offered->ip)) != 0))
 		return true;
-	if (!query->domain_name ||
+	if (!hints || !query->domain_name ||
 	    (offered && !strcmp(offered->name, query->domain_name)))
 		return false;
 	return hints->domain_attr->name || uet_domain_of(query->domain)->named;

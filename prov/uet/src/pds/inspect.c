@@ -85,7 +85,7 @@ static void visit_peer(const struct uet_peer *peer,
 	};
 
 	uet_ccc_view(peer->lead->ccc, &view.ccc);
-	for (uint8_t i = 0; i < view.path_count; i++) {
+	for (uint32_t i = 0; i < view.path_count; i++) {
 		const struct uet_path *path =
 			i ? peer->set->paths[i] : &peer->home;
 
