@@ -69,10 +69,12 @@ static uint64_t probe_deadline(const struct uet_pdc *pdc)
 		if (uet_list_empty(&tx->flight) && oldest &&
 		    oldest->state == UET_PACKET_LOST)
 			return UET_NEVER;
-		/* Probes that outran the pace would refill the queue that
-		 * drops. */
-		return UET_MAX(pdc->probe_base_ns + probe_delay(pdc),
-			       uet_ccc_paced_until(pdc->peer->lead->ccc));
+		/* Probes must not outrun a pace or a pause that a full queue
+		 * set. */
+		return UET_MAX(
+			pdc->probe_base_ns + probe_delay(pdc),
+			UET_MAX(uet_ccc_paced_until(pdc->peer->lead->ccc),
+				tx->paused_until_ns));
 	}
 	if (pdc->state != UET_PDC_OPEN || pdc->lane.mode == UET_MODE_RUDI ||
 	    !waits_for_peer(pdc))

@@ -251,7 +251,11 @@ static void a_firewall_that_admits_only_replies_is_passed(void **state)
 	exchange(b, a, MESSAGE_LEN);
 	assert_true(mirrored_packets > 0);
 	a->host->node.admits_only_replies = false;
-	(void) stream(400);
+	/* A mirrored path tries to spray again at least every 15 s. */
+	for (int i = 0; i < 16; i++) {
+		exchange(a, b, 8);
+		rig_run(&rig, UET_SIM_SEC);
+	}
 	(void) stream(10);
 	assert_int_equal(mirrored_packets, 0);
 }
