@@ -194,7 +194,9 @@ bool all_zero(const uint8_t *bytes, size_t len)
 void shell(const char *format, ...)
 {
 	char line[1024];
-	char *argv[] = {"sh", "-ec", line, NULL};
+	/* A preloaded double or sanitizer is not meant for the system's tools.
+	 */
+	char *argv[] = {"env", "-u", "LD_PRELOAD", "sh", "-ec", line, NULL};
 	va_list args;
 	pid_t child;
 	int status;
@@ -202,7 +204,7 @@ void shell(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(line, sizeof(line), format, args);
 	va_end(args);
-	MUST(posix_spawnp(&child, "sh", NULL, NULL, argv, environ));
+	MUST(posix_spawnp(&child, argv[0], NULL, NULL, argv, environ));
 	CHECK_EQ(waitpid(child, &status, 0), child);
 	if (status)
 		FAIL("failed: %s", line);

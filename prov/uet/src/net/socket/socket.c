@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -52,7 +51,7 @@ static bool socket_arm(struct uet_net *net)
 void uet_socket_close_fd(int *fd)
 {
 	if (*fd >= 0)
-		(void) syscall(SYS_close, *fd);
+		close(*fd);
 	*fd = -1;
 }
 
