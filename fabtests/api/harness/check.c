@@ -191,22 +191,34 @@ bool all_zero(const uint8_t *bytes, size_t len)
 	return !len || (!bytes[0] && !memcmp(bytes, bytes + 1, len - 1));
 }
 
+pid_t shell_start(char *script)
+{
+	/* A preloaded double or sanitizer is not meant for the system's tools.
+	 */
+	char *argv[] = {"env", "-u", "LD_PRELOAD", "sh", "-ec", script, NULL};
+	pid_t child;
+
+	MUST(posix_spawnp(&child, argv[0], NULL, NULL, argv, environ));
+	return child;
+}
+
+bool shell_succeeds(pid_t child)
+{
+	int status;
+
+	CHECK_EQ(waitpid(child, &status, 0), child);
+	return !status;
+}
+
 void shell(const char *format, ...)
 {
 	char line[1024];
-	/* A preloaded double or sanitizer is not meant for the system's tools.
-	 */
-	char *argv[] = {"env", "-u", "LD_PRELOAD", "sh", "-ec", line, NULL};
 	va_list args;
-	pid_t child;
-	int status;
 
 	va_start(args, format);
 	vsnprintf(line, sizeof(line), format, args);
 	va_end(args);
-	MUST(posix_spawnp(&child, argv[0], NULL, NULL, argv, environ));
-	CHECK_EQ(waitpid(child, &status, 0), child);
-	if (status)
+	if (!shell_succeeds(shell_start(line)))
 		FAIL("failed: %s", line);
 }
 

@@ -65,6 +65,9 @@ bool all_zero(const uint8_t *bytes, size_t len);
 
 /* Runs a command line, which must succeed. */
 void shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* The same in two steps, for a script that runs beside the test or may fail. */
+pid_t shell_start(char *script);
+bool shell_succeeds(pid_t child);
 /* A figure of /proc/self/status, such as "VmRSS". */
 size_t memory_bytes(const char *field);
 /* False under a sanitizer, whose own memory hides the provider's. */

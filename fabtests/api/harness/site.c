@@ -2,7 +2,6 @@
 /* Builds sites, and runs and checks the traffic across them. */
 #include "site.h"
 
-#include <spawn.h>
 #include <sys/wait.h>
 
 #define FIRST_HOST 4
@@ -57,33 +56,25 @@ static uint64_t rounds;
 
 static pid_t start(const char *script, const char *redirection)
 {
-	char *argv[] = {"sh", "-ec", NULL, NULL};
+	char *whole;
 	pid_t child;
 
-	CHECK(asprintf(&argv[2], "%s{ %s\n} %s", prelude, script, redirection) >
+	CHECK(asprintf(&whole, "%s{ %s\n} %s", prelude, script, redirection) >
 	      0);
-	MUST(posix_spawnp(&child, "sh", NULL, NULL, argv, environ));
-	free(argv[2]);
+	child = shell_start(whole);
+	free(whole);
 	return child;
-}
-
-static bool succeeds(pid_t child)
-{
-	int status;
-
-	CHECK_EQ(waitpid(child, &status, 0), child);
-	return !status;
 }
 
 void site_change(const char *script)
 {
-	if (!succeeds(start(script, "")))
+	if (!shell_succeeds(start(script, "")))
 		FAIL("failed: %s", script);
 }
 
 bool site_try(const char *script)
 {
-	return succeeds(start(script, "2>/dev/null"));
+	return shell_succeeds(start(script, "2>/dev/null"));
 }
 
 void site_build(const char *script)
