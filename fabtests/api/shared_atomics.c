@@ -287,7 +287,7 @@ static void two_processes_lose_no_update(void **state)
 	}
 }
 
-/* Each interface has an engine of its own, so their threads run at once. */
+/* Each interface has a worker of its own, so their threads run at once. */
 static void rank_with_two_interfaces(int rank)
 {
 	struct node *first, *second;

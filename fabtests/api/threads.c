@@ -159,7 +159,7 @@ static void visit(struct worker *self)
 	MUST(fi_av_remove(b->av, &addr, 1, 0));
 }
 
-/* A domain comes and goes on our engine, with a FEP if the pair is secure. */
+/* A domain comes and goes on our worker, with a FEP if the pair is secure. */
 static void open_a_domain(struct worker *self)
 {
 	struct fi_info *info = fi_dupinfo(a->info);

@@ -3,7 +3,7 @@
  * The backend interface: all that the core knows of sockets, verbs and the
  * simulated network. A backend moves packets and reads none of their bytes.
  *
- * Every call is made under the engine's lock, which also guards all of a
+ * Every call is made under the worker's lock, which also guards all of a
  * backend's state. Only `close` may block.
  *
  * A FEP (fabric endpoint) is found by an IP address and a slot, which tells

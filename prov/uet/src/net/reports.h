@@ -15,7 +15,7 @@ struct uet_report {
 	uint32_t packet_len;
 };
 
-/* Part of a backend, and guarded by the engine's lock. Zero is empty. */
+/* Part of a backend, and guarded by the worker's lock. Zero is empty. */
 struct uet_reports {
 	uint32_t count;				    /* of entries in use */
 	struct uet_report entries[UET_MAX_REPORTS]; /* oldest first */

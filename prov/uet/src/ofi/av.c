@@ -64,11 +64,11 @@ static const char *unreachable_because(const struct uet_domain *domain,
 	if (uet_ip_is_any(addr->fep.ip) || uet_name_is_automatic(addr))
 		return "it names no endpoint; use the one from fi_getname()";
 	if (uet_ip_is_link_local(addr->fep.ip) &&
-	    !domain->engine->iface.infiniband)
+	    !domain->worker->iface.infiniband)
 		return "its IPv6 address is link-local; use a global or unique "
 		       "local one";
 	if (uet_ip_family(addr->fep.ip) !=
-	    uet_ip_family(domain->engine->iface.ip))
+	    uet_ip_family(domain->worker->iface.ip))
 		return "one of us has IPv4 and the other IPv6; pick addresses "
 		       "of one family with FI_UET_IFACE";
 	return NULL;
@@ -116,14 +116,14 @@ static void insertion_add(struct insertion *call, const struct uet_addr *addr)
 	char text[UET_NET_ADDR_TEXT_LEN];
 	uint32_t index = UET_PEER_NONE, job_id = domain->job_id;
 
-	uet_engine_lock(domain->engine);
+	uet_worker_lock(domain->worker);
 	if (!cause && (call->flags & UET_FI_AUTH_KEY) &&
 	    !uet_av_job_id(call->av, call->handles[call->tried], call->flags,
 			   &job_id))
 		cause = "its handle is not from fi_av_insert_auth_key()";
 	if (!cause)
 		index = uet_peer_table_insert(&call->av->peers, addr, job_id);
-	uet_engine_unlock(domain->engine);
+	uet_worker_unlock(domain->worker);
 	if (cause) {
 		/*
 		 * Log only the call's first failure, as a million more may
@@ -198,7 +198,7 @@ static int resolve_host(const struct uet_av *av,
 {
 	const char *node = locator->host, *service = locator->service;
 	int family = locator->family == AF_UNSPEC
-			     ? uet_ip_family(av->domain->engine->iface.ip)
+			     ? uet_ip_family(av->domain->worker->iface.ip)
 			     : locator->family;
 	char host[NI_MAXHOST];
 
@@ -296,7 +296,7 @@ static int av_remove(struct fid_av *fid, fi_addr_t *handles, size_t count,
 
 	if (flags && (flags != UET_FI_AUTH_KEY || !av->domain->av_auth_keys))
 		return -FI_EBADFLAGS;
-	uet_engine_lock(av->domain->engine);
+	uet_worker_lock(av->domain->worker);
 	for (size_t i = 0; i < count; i++) {
 		int result = flags ? remove_key(av, handles[i])
 				   : remove_address(av, handles[i]);
@@ -304,7 +304,7 @@ static int av_remove(struct fid_av *fid, fi_addr_t *handles, size_t count,
 		if (result)
 			error = result;
 	}
-	uet_engine_unlock(av->domain->engine);
+	uet_worker_unlock(av->domain->worker);
 	return error;
 }
 
@@ -315,11 +315,11 @@ static int av_lookup(struct fid_av *fid, fi_addr_t handle, void *name,
 	const struct uet_peer_entry *peer;
 	uint8_t bytes[UET_ADDR_LEN];
 
-	uet_engine_lock(av->domain->engine);
+	uet_worker_lock(av->domain->worker);
 	peer = uet_peer_table_get(&av->peers, handle);
 	if (peer)
 		uet_name_encode(&peer->addr, av->domain->format, bytes);
-	uet_engine_unlock(av->domain->engine);
+	uet_worker_unlock(av->domain->worker);
 	if (!peer)
 		return -FI_EINVAL;
 	uet_copy_out(name, len, bytes, uet_name_len(av->domain->format));
@@ -352,9 +352,9 @@ static int av_insert_auth_key(struct fid_av *fid, const void *key, size_t size,
 	if (!av->domain->av_auth_keys || !handle ||
 	    !uet_auth_key_decode(key, size, &job_id))
 		return -FI_EINVAL;
-	uet_engine_lock(av->domain->engine);
+	uet_worker_lock(av->domain->worker);
 	added = uet_job_set_add(&av->keys, job_id);
-	uet_engine_unlock(av->domain->engine);
+	uet_worker_unlock(av->domain->worker);
 	if (!added)
 		return -FI_ENOMEM;
 	*handle = FIRST_KEY_HANDLE + job_id;
@@ -368,11 +368,11 @@ static int av_lookup_auth_key(struct fid_av *fid, fi_addr_t handle, void *key,
 	uint32_t job_id = 0;
 	bool found;
 
-	uet_engine_lock(av->domain->engine);
+	uet_worker_lock(av->domain->worker);
 	found = av->domain->av_auth_keys &&
 		(uet_av_job_id(av, handle, 0, &job_id) ||
 		 uet_av_job_id(av, handle, UET_FI_AUTH_KEY, &job_id));
-	uet_engine_unlock(av->domain->engine);
+	uet_worker_unlock(av->domain->worker);
 	if (!found)
 		return -FI_EINVAL;
 	uet_copy_out(key, size, (uint8_t[]){job_id >> 16, job_id >> 8, job_id},

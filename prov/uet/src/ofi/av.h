@@ -10,7 +10,7 @@
 #include "ofi/jobs.h"
 #include "ofi/peers.h"
 
-/* The lock of its domain's engine guards `peers` and `keys`. */
+/* The lock of its domain's worker guards `peers` and `keys`. */
 struct uet_av {
 	struct fid_av fid;
 	/*

@@ -15,13 +15,13 @@ static uint64_t poll_and_read(struct uet_cntr *cntr, const uint64_t *field)
 {
 	uint64_t value;
 
-	uet_engine_lock(cntr->domain->engine);
-	uet_engine_poll(cntr->domain->engine);
+	uet_worker_lock(cntr->domain->worker);
+	uet_worker_poll(cntr->domain->worker);
 	value = *field;
 	if (field == &cntr->errors)
 		cntr->errors_seen = value;
 	cntr->changed = false;
-	uet_engine_unlock(cntr->domain->engine);
+	uet_worker_unlock(cntr->domain->worker);
 	return value;
 }
 
@@ -38,13 +38,13 @@ static uint64_t cntr_readerr(struct fid_cntr *fid)
 static int update(struct uet_cntr *cntr, uint64_t *field, uint64_t value,
 		  bool add)
 {
-	uet_engine_lock(cntr->domain->engine);
+	uet_worker_lock(cntr->domain->worker);
 	*field = add ? *field + value : value;
 	if (field == &cntr->errors)
 		cntr->errors_seen = add ? cntr->errors_seen + value : value;
 	cntr->changed = true;
 	uet_wait_wake(&cntr->wait);
-	uet_engine_unlock(cntr->domain->engine);
+	uet_worker_unlock(cntr->domain->worker);
 	return 0;
 }
 
@@ -88,7 +88,7 @@ static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
 	struct cntr_goal goal = {cntr, threshold, 0};
 	int result;
 
-	uet_engine_lock(cntr->domain->engine);
+	uet_worker_lock(cntr->domain->worker);
 	/* Errors that the application has yet to read end the wait too. */
 	goal.errors = cntr->errors_seen;
 	result = uet_wait_until(&cntr->wait, goal_decided, &goal, timeout);
@@ -96,7 +96,7 @@ static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
 		result = -FI_EAVAIL;
 		cntr->errors_seen = cntr->errors;
 	}
-	uet_engine_unlock(cntr->domain->engine);
+	uet_worker_unlock(cntr->domain->worker);
 	return result;
 }
 
@@ -105,10 +105,10 @@ int uet_cntr_trywait(struct fid *fid)
 	struct uet_cntr *cntr = cntr_of(fid);
 	int result;
 
-	uet_engine_lock(cntr->domain->engine);
+	uet_worker_lock(cntr->domain->worker);
 	result = cntr->changed ? -FI_EAGAIN : uet_wait_arm(&cntr->wait);
 	cntr->changed = false;
-	uet_engine_unlock(cntr->domain->engine);
+	uet_worker_unlock(cntr->domain->worker);
 	return result;
 }
 
@@ -186,7 +186,7 @@ int uet_cntr_open(struct fid_domain *fid_domain, struct fi_cntr_attr *attr,
 	if (!cntr)
 		return -FI_ENOMEM;
 	error = uet_wait_init(&cntr->wait, attr->wait_obj,
-			      &domain->engine->lock, domain->engine);
+			      &domain->worker->lock, domain->worker);
 	if (error) {
 		free(cntr);
 		return error;

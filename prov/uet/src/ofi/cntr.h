@@ -6,7 +6,7 @@
 #include "ofi/domain.h"
 #include "ofi/wait.h"
 
-/* The lock of its domain's engine guards all that changes in it. */
+/* The lock of its domain's worker guards all that changes in it. */
 struct uet_cntr {
 	struct fid_cntr fid;
 	uint64_t value;	 /* successful operations, or their bytes */

@@ -86,9 +86,9 @@ static void report_overrun(struct uet_cq *cq)
 static void resume_peers(struct uet_cq *cq)
 {
 	cq->peers_wait = false;
-	uet_list_for_each(at, &cq->engine->feps)
+	uet_list_for_each(at, &cq->worker->feps)
 		uet_ses_resume(uet_fep_of(at)->ses);
-	uet_keeper_notify(&cq->engine->keeper);
+	uet_keeper_notify(&cq->worker->keeper);
 }
 
 /*
@@ -159,13 +159,13 @@ static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count,
 	struct uet_cq *cq = cq_of(fid);
 	ssize_t result;
 
-	uet_engine_lock(cq->engine);
+	uet_worker_lock(cq->worker);
 	if (cq->head == cq->tail)
-		uet_engine_poll(cq->engine);
+		uet_worker_poll(cq->worker);
 	else if (!count) /* how applications ask for progress alone */
-		uet_engine_progress(cq->engine);
+		uet_worker_progress(cq->worker);
 	result = pop(cq, buf, count, sources);
-	uet_engine_unlock(cq->engine);
+	uet_worker_unlock(cq->worker);
 	return result;
 }
 
@@ -207,14 +207,14 @@ static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count,
 		return -FI_ENOSYS;
 	if (cq->has_threshold && threshold <= THRESHOLD_MAX)
 		goal.entries = UET_MAX(1, UET_MIN(count, threshold));
-	uet_engine_lock(cq->engine);
+	uet_worker_lock(cq->worker);
 	goal.signals = cq->signals;
 	uet_wait_until(&cq->wait, goal_reached, &goal, timeout);
 	result = pop(cq, buf, count, sources);
 	/* A signal ends one wait, and this call has used it. */
 	if (result == -FI_EAGAIN || goal.entries > 1)
 		cq->signalled = false;
-	uet_engine_unlock(cq->engine);
+	uet_worker_unlock(cq->worker);
 	return result;
 }
 
@@ -228,11 +228,11 @@ static int cq_signal(struct fid_cq *fid)
 {
 	struct uet_cq *cq = cq_of(fid);
 
-	uet_engine_lock(cq->engine);
+	uet_worker_lock(cq->worker);
 	cq->signalled = true;
 	cq->signals++;
 	uet_wait_wake(&cq->wait);
-	uet_engine_unlock(cq->engine);
+	uet_worker_unlock(cq->worker);
 	return 0;
 }
 
@@ -269,10 +269,10 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *buf,
 	struct uet_cq *cq = cq_of(fid);
 	const struct uet_cq_entry *entry;
 
-	uet_engine_lock(cq->engine);
+	uet_worker_lock(cq->worker);
 	entry = &cq->ring[cq->head & cq->mask];
 	if (cq->head == cq->tail || !entry->error) {
-		uet_engine_unlock(cq->engine);
+		uet_worker_unlock(cq->worker);
 		return -FI_EAGAIN;
 	}
 	memcpy(buf, &entry->event, sizeof(entry->event));
@@ -286,7 +286,7 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *buf,
 	cq->peer_entries -= entry->from_peer;
 	cq->head++;
 	after_reading(cq);
-	uet_engine_unlock(cq->engine);
+	uet_worker_unlock(cq->worker);
 	return 1;
 }
 
@@ -309,11 +309,11 @@ int uet_cq_trywait(struct fid *fid)
 	struct uet_cq *cq = cq_of(fid);
 	int result = -FI_EAGAIN;
 
-	uet_engine_lock(cq->engine);
+	uet_worker_lock(cq->worker);
 	if (cq->head == cq->tail && !cq->signalled)
 		result = uet_wait_arm(&cq->wait);
 	cq->signalled = false;
-	uet_engine_unlock(cq->engine);
+	uet_worker_unlock(cq->worker);
 	return result;
 }
 
@@ -381,11 +381,11 @@ int uet_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr,
 	cq->fid = (struct fid_cq){{FI_CLASS_CQ, context, &cq_fid_ops}, &cq_ops};
 	cq->domain = uet_domain_of(domain);
 	cq->domain->users++;
-	cq->engine = cq->domain->engine;
+	cq->worker = cq->domain->worker;
 	cq->ring = ring_map(FIRST_SIZE);
 	cq->mask = FIRST_SIZE - 1;
-	error = uet_wait_init(&cq->wait, attr->wait_obj, &cq->engine->lock,
-			      cq->engine);
+	error = uet_wait_init(&cq->wait, attr->wait_obj, &cq->worker->lock,
+			      cq->worker);
 	if (error || !cq->ring) {
 		cq_close(&cq->fid.fid);
 		return error ? error : -FI_ENOMEM;

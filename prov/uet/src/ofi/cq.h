@@ -28,12 +28,12 @@ struct uet_cq_entry {
 };
 
 /*
- * A queue has no lock of its own. The lock of its domain's engine guards all
+ * A queue has no lock of its own. The lock of its domain's worker guards all
  * that changes in it, for the core that writes and the application that reads.
  */
 struct uet_cq {
 	struct fid_cq fid;
-	struct uet_engine *engine; /* the domain's, kept here for speed */
+	struct uet_worker *worker; /* the domain's, kept here for speed */
 	struct uet_cq_entry *ring; /* mapped memory for mask + 1 entries */
 	size_t mask;		   /* the size, a power of two, less one */
 	size_t head;		   /* entries read so far; index with `mask` */

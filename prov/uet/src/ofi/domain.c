@@ -21,10 +21,10 @@
 static void domain_free(struct uet_domain *domain)
 {
 	/* A forked child may not call the parent's device driver. */
-	if (domain->engine && !domain->engine->forked)
+	if (domain->worker && !domain->worker->forked)
 		uet_hmem_fini(&domain->hmem);
-	if (domain->engine)
-		uet_engine_put(domain->engine);
+	if (domain->worker)
+		uet_worker_put(domain->worker);
 	uet_hash_fini(&domain->regions);
 	uet_eq_unbind(domain->eq);
 	uet_keys_free(domain->keys);
@@ -72,9 +72,9 @@ static int domain_ops_set(struct fid *fid, const char *name, uint64_t flags,
 
 	if (strcmp(name, FI_SET_OPS_HMEM_OVERRIDE) != 0)
 		return -FI_ENOSYS;
-	uet_engine_lock(domain->engine);
+	uet_worker_lock(domain->worker);
 	error = uet_hmem_override(&domain->hmem, ops);
-	uet_engine_unlock(domain->engine);
+	uet_worker_unlock(domain->worker);
 	return error;
 }
 
@@ -180,7 +180,7 @@ static int domain_init(struct uet_domain *domain, const struct fi_info *info)
 	domain->format = uet_format_resolve(info->addr_format, iface.ip);
 	domain->features =
 		uet_profile_features(uet_params_profiles(&params->fep));
-	return uet_engine_get(&iface, &domain->engine);
+	return uet_worker_get(&iface, &domain->worker);
 }
 
 int uet_domain_open(struct fid_fabric *fabric, struct fi_info *info,
@@ -206,7 +206,7 @@ int uet_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 	error = domain_init(domain, info);
 	if (!error)
 		error = uet_instance_add(&domain->instance, &domain->fid.fid,
-					 domain->engine->iface.name);
+					 domain->worker->iface.name);
 	if (error) {
 		domain_free(domain);
 		return error;

@@ -6,20 +6,20 @@
 #include "base/hash.h"
 #include "mem/hmem.h"
 #include "ofi/provider.h"
-#include "runtime/engine.h"
 #include "runtime/keys.h"
 #include "runtime/rails.h"
+#include "runtime/worker.h"
 
 struct uet_eq;
 
 /*
- * The engine's lock guards the fields that are marked as locked. Unless they
+ * The worker's lock guards the fields that are marked as locked. Unless they
  * say otherwise, the others are set at opening and then only read.
  */
 struct uet_domain {
 	struct fid_domain fid;
-	/* The engine of its interface, which it shares with other domains. */
-	struct uet_engine *engine;
+	/* The worker of its interface, which it shares with other domains. */
+	struct uet_worker *worker;
 	/*
 	 * Locked: open regions of device memory. While there is none, posts
 	 * ignore their descriptors.
@@ -56,7 +56,7 @@ struct uet_domain {
 	bool av_auth_keys; /* each address carries its own JobID */
 	/*
 	 * TSS keys from the application, or NULL. They change under both the
-	 * set-up lock and the engine's.
+	 * set-up lock and the worker's.
 	 */
 	struct uet_keys *keys;
 	/* FI_UET_TSS_KEY_FILE, or NULL. `keys` take precedence. */

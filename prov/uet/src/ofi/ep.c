@@ -145,9 +145,9 @@ static int ep_bind(struct fid *fid, struct fid *other, uint64_t flags)
 		return -FI_EINVAL;
 	if (other->fclass == FI_CLASS_MR)
 		return other->ops->bind(other, fid, 0);
-	uet_engine_lock(ep->engine);
+	uet_worker_lock(ep->worker);
 	error = bind_locked(ep, other, flags);
-	uet_engine_unlock(ep->engine);
+	uet_worker_unlock(ep->worker);
 	return error;
 }
 
@@ -197,14 +197,14 @@ static int ep_control(struct fid *fid, int command, void *arg)
 	struct uet_ep *ep = uet_ep_of(fid);
 	int error = -FI_ENOSYS;
 
-	uet_engine_lock(ep->engine);
+	uet_worker_lock(ep->worker);
 	if (command == FI_ENABLE)
 		error = enable(ep);
 	else if (command == FI_GETOPSFLAG || command == FI_SETOPSFLAG)
 		error = arg ? control_op_flags(ep, command == FI_SETOPSFLAG,
 					       arg)
 			    : -FI_EINVAL;
-	uet_engine_unlock(ep->engine);
+	uet_worker_unlock(ep->worker);
 	return error;
 }
 
@@ -212,7 +212,7 @@ static int ep_close(struct fid *fid)
 {
 	struct uet_ep *ep = uet_ep_of(fid);
 
-	uet_engine_lock(ep->engine);
+	uet_worker_lock(ep->worker);
 	/* What finishes during the drain is reported to nobody. */
 	ep->enabled = false;
 	side_unbind(&ep->tx);
@@ -225,7 +225,7 @@ static int ep_close(struct fid *fid)
 	uet_ep_detach(ep);
 	uet_mr_disable_all(&ep->regions);
 	uet_list_remove(&ep->link);
-	uet_engine_unlock(ep->engine);
+	uet_worker_unlock(ep->worker);
 
 	if (ep->av)
 		ep->av->users--;
@@ -307,7 +307,7 @@ static int take_attributes(struct uet_ep *ep, const struct fi_info *info)
 	uet_offer_init(&offer,
 		       info->ep_attr->type == FI_EP_DGRAM ? FI_EP_DGRAM
 							  : FI_EP_RDM,
-		       fi_version(), &domain->params, &ep->engine->iface);
+		       fi_version(), &domain->params, &ep->worker->iface);
 	/* The domain's attributes were settled when it was opened. */
 	wanted.domain_attr = NULL;
 	wanted.caps &= ~FI_HMEM;
@@ -352,18 +352,18 @@ int uet_ep_open(struct fid_domain *domain, struct fi_info *info,
 				  .atomic = &uet_atomic_ops,
 				  .collective = &uet_no_collective_ops};
 	ep->domain = uet_domain_of(domain);
-	ep->engine = ep->domain->engine;
+	ep->worker = ep->domain->worker;
 	ep->user = uet_ep_events;
 	ep->named = !uet_fid_nic_offered(info->nic);
 	uet_list_init(&ep->regions);
 
 	error = take_attributes(ep, info);
 	if (!error) {
-		uet_engine_lock(ep->engine);
+		uet_worker_lock(ep->worker);
 		error = uet_ep_attach(ep, info->src_addr, info->src_addrlen);
 		if (!error)
 			uet_list_append(&ep->domain->endpoints, &ep->link);
-		uet_engine_unlock(ep->engine);
+		uet_worker_unlock(ep->worker);
 	}
 	if (error) {
 		free(ep);

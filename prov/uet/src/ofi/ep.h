@@ -35,13 +35,13 @@ struct uet_ep_side {
 };
 
 /*
- * Its fields change only under the engine's lock. Its address and what is bound
+ * Its fields change only under the worker's lock. Its address and what is bound
  * to it are fixed once it is enabled, so a post reads those, and its default
  * flags, before it takes the lock.
  */
 struct uet_ep {
 	struct fid_ep fid;
-	struct uet_engine *engine; /* the domain's, kept here for speed */
+	struct uet_worker *worker; /* the domain's, kept here for speed */
 	struct uet_domain *domain; /* its owner */
 	/* The FEP that it shares. NULL only after fi_setname has failed. */
 	struct uet_fep *fep;
@@ -105,7 +105,7 @@ static inline enum uet_ep_counter uet_ep_counter_of(uint64_t flags)
 /* Decodes a source address, which must be one of the domain's interface. */
 int uet_ep_parse_name(const struct uet_ep *ep, const void *name, size_t len,
 		      struct uet_addr *place);
-/* The next three need the engine's lock, and release it while they wait. */
+/* The next three need the worker's lock, and release it while they wait. */
 int uet_ep_attach_at(struct uet_ep *ep, const struct uet_addr *place);
 /* Attaches at `name`, or at a free address if that is NULL. */
 int uet_ep_attach(struct uet_ep *ep, const void *name, size_t len);

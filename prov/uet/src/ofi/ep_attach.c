@@ -78,7 +78,7 @@ static int attach_to_fep(struct uet_ep *ep, const struct uet_addr *place,
 	int error;
 
 	request->slot = slot;
-	error = uet_fep_get(ep->engine, request, &fep);
+	error = uet_fep_get(ep->worker, request, &fep);
 	return error ? error : open_on_fep(ep, fep, place, request);
 }
 
@@ -108,7 +108,7 @@ static int attach_at_random(struct uet_ep *ep, struct uet_fep_request *request)
 		 * No FEP opened, so all slots are taken and no other address
 		 * would help.
 		 */
-		if (uet_list_empty(&ep->engine->feps))
+		if (uet_list_empty(&ep->worker->feps))
 			break;
 	}
 	return error;
@@ -126,10 +126,10 @@ static int attach_at_free_port(struct uet_ep *ep,
 	int error;
 
 	request->slot = UET_SLOT_CLIENT;
-	error = uet_fep_get(ep->engine, request, &fep);
+	error = uet_fep_get(ep->worker, request, &fep);
 	if (error)
 		return error;
-	uet_name_from_service(&place, ep->engine->iface.ip,
+	uet_name_from_service(&place, ep->worker->iface.ip,
 			      uet_slot_port(fep->net->addr.slot),
 			      request->params);
 	return open_on_fep(ep, fep, &place, request);
@@ -148,11 +148,11 @@ static int attach_at_free_service(struct uet_ep *ep,
 						       FIRST_DRAWN_SERVICE);
 		struct uet_addr place;
 
-		uet_name_from_service(&place, ep->engine->iface.ip, service,
+		uet_name_from_service(&place, ep->worker->iface.ip, service,
 				      request->params);
 		error = attach_to_fep(ep, &place, request, place.fep.slot);
 		/* No FEP opened, so another process has the port. */
-		if (uet_list_empty(&ep->engine->feps))
+		if (uet_list_empty(&ep->worker->feps))
 			break;
 	}
 	return error;
@@ -161,7 +161,7 @@ static int attach_at_free_service(struct uet_ep *ep,
 int uet_ep_parse_name(const struct uet_ep *ep, const void *name, size_t len,
 		      struct uet_addr *place)
 {
-	const struct uet_iface *iface = &ep->engine->iface;
+	const struct uet_iface *iface = &ep->worker->iface;
 	const char *fault =
 		uet_name_decode(place, name, len, &ep->domain->params);
 
@@ -185,7 +185,7 @@ static int read_key_file(const char *path, struct uet_keys **keys)
 	unsigned int retries = 0;
 	int error;
 
-	UET_ASSERT(!uet_lock_is_held(UET_LOCK_ENGINE));
+	UET_ASSERT(!uet_lock_is_held(UET_LOCK_WORKER));
 	do
 		error = uet_keys_read_file(path, keys, why);
 	while (uet_setup_retry(error, &retries));
@@ -226,20 +226,20 @@ int uet_ep_attach_at(struct uet_ep *ep, const struct uet_addr *place)
 	struct uet_keys *from_file = NULL;
 	int error = 0;
 
-	UET_ASSERT(uet_engine_is_locked(ep->engine));
-	if (ep->engine->forked) {
+	UET_ASSERT(uet_worker_is_locked(ep->worker));
+	if (ep->worker->forked) {
 		uet_alert("a forked child must open its own domain");
 		return -FI_EOPBADSTATE;
 	}
-	uet_engine_unlock_in_section(ep->engine);
+	uet_worker_unlock_in_section(ep->worker);
 	if (key_file)
 		error = read_key_file(key_file, &from_file);
 	if (error) {
-		uet_engine_relock(ep->engine);
+		uet_worker_relock(ep->worker);
 		return error;
 	}
 	uet_setup_lock();
-	uet_engine_relock(ep->engine);
+	uet_worker_relock(ep->worker);
 	error = attach_with_keys(ep, place, from_file);
 	uet_setup_unlock();
 	uet_keys_free(from_file);
@@ -264,14 +264,14 @@ void uet_ep_detach(struct uet_ep *ep)
 	struct uet_fep *fep = ep->fep;
 	size_t left;
 
-	UET_ASSERT(uet_engine_is_locked(ep->engine));
+	UET_ASSERT(uet_worker_is_locked(ep->worker));
 	/*
 	 * A forked child must send nothing on its parent's FEP, so it leaves it
 	 * as it is.
 	 */
-	if (!fep || ep->engine->forked)
+	if (!fep || ep->worker->forked)
 		return;
-	left = uet_engine_drain(ep->engine, unfinished, ep->core,
+	left = uet_worker_drain(ep->worker, unfinished, ep->core,
 				ep->domain->params.linger_ns);
 	if (left)
 		UET_WARN(
@@ -285,5 +285,5 @@ void uet_ep_detach(struct uet_ep *ep)
 	ep->core = NULL;
 	ep->fep = NULL;
 	uet_fep_put(fep);
-	uet_keeper_notify(&ep->engine->keeper);
+	uet_keeper_notify(&ep->worker->keeper);
 }

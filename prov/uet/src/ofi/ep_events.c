@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The callbacks by which the core reports to an endpoint. They turn its events
- * into completions and counts, and run under the engine's lock, in whichever
+ * into completions and counts, and run under the worker's lock, in whichever
  * thread makes progress.
  *
  * A cookie's flags are those of the entry, plus FI_COMPLETION if the entry is

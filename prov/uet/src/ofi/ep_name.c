@@ -17,7 +17,7 @@ static int ep_setname(fid_t fid, void *name, size_t len)
 
 	if (error)
 		return error;
-	uet_engine_lock(ep->engine);
+	uet_worker_lock(ep->worker);
 	if (ep->enabled) {
 		error = -FI_EOPBADSTATE;
 	} else {
@@ -30,7 +30,7 @@ static int ep_setname(fid_t fid, void *name, size_t len)
 		if (error)
 			uet_ep_attach(ep, NULL, 0);
 	}
-	uet_engine_unlock(ep->engine);
+	uet_worker_unlock(ep->worker);
 	return error;
 }
 
@@ -43,9 +43,9 @@ static int ep_getname(fid_t fid, void *name, size_t *len)
 
 	if (!ep->core)
 		return -FI_EOPBADSTATE;
-	uet_engine_lock(ep->engine);
+	uet_worker_lock(ep->worker);
 	uet_ses_ep_addr(ep->core, &addr);
-	uet_engine_unlock(ep->engine);
+	uet_worker_unlock(ep->worker);
 	uet_name_encode(&addr, ep->domain->format, bytes);
 	uet_copy_out(name, len, bytes, needed);
 	return room < needed ? -FI_ETOOSMALL : 0;

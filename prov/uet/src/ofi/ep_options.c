@@ -7,10 +7,10 @@ static ssize_t ep_cancel(fid_t fid, void *context)
 {
 	struct uet_ep *ep = uet_ep_of(fid);
 
-	uet_engine_lock(ep->engine);
-	if (ep->enabled && !ep->engine->forked)
+	uet_worker_lock(ep->worker);
+	if (ep->enabled && !ep->worker->forked)
 		uet_ses_cancel_rx(ep->core, context);
-	uet_engine_unlock(ep->engine);
+	uet_worker_unlock(ep->worker);
 	/* If it is too late to cancel, the operation completes as usual. */
 	return 0;
 }
@@ -74,9 +74,9 @@ static int set_size(struct uet_ep *ep, int name, const size_t *value,
 	/* The other options only lower a limit, which needs no action. */
 	if (name != FI_OPT_MIN_MULTI_RECV)
 		return *value <= limit ? 0 : -FI_EINVAL;
-	uet_engine_lock(ep->engine);
+	uet_worker_lock(ep->worker);
 	ep->min_multi_recv = *value;
-	uet_engine_unlock(ep->engine);
+	uet_worker_unlock(ep->worker);
 	return 0;
 }
 

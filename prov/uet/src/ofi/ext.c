@@ -18,9 +18,9 @@ static int stats_read(struct fid_ep *fid, size_t index, uint64_t *value)
 		return -FI_ENOENT;
 	if (!ep->fep)
 		return -FI_EOPBADSTATE;
-	uet_engine_lock(ep->engine);
+	uet_worker_lock(ep->worker);
 	*value = uet_stat_value(&ep->fep->env.stats, index);
-	uet_engine_unlock(ep->engine);
+	uet_worker_unlock(ep->worker);
 	return 0;
 }
 
@@ -89,12 +89,12 @@ static int tss_set_keys(struct fid_domain *fid, const char *text, size_t len)
 	if (!error) {
 		/* An endpoint that is being opened must not miss the change. */
 		uet_setup_lock();
-		uet_engine_lock(domain->engine);
+		uet_worker_lock(domain->worker);
 		error = rotate(domain, keys, why);
 		unused = error ? keys : domain->keys;
 		if (!error)
 			domain->keys = keys;
-		uet_engine_unlock(domain->engine);
+		uet_worker_unlock(domain->worker);
 		uet_setup_unlock();
 		uet_keys_free(unused);
 	}

@@ -139,7 +139,7 @@ static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	struct uet_ep *ep = other ? uet_ep_from(other, mr->domain) : NULL;
 	int error = -FI_EINVAL;
 
-	uet_engine_lock(mr->domain->engine);
+	uet_worker_lock(mr->domain->worker);
 	if (cntr) {
 		error = bind_counter(mr, cntr, flags);
 	} else if (ep && !mr->ep) {
@@ -147,7 +147,7 @@ static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 		uet_list_append(&ep->regions, &mr->ep_link);
 		error = 0;
 	}
-	uet_engine_unlock(mr->domain->engine);
+	uet_worker_unlock(mr->domain->worker);
 	return error;
 }
 
@@ -173,9 +173,9 @@ static int mr_enable(struct uet_mr *mr)
 {
 	int error;
 
-	uet_engine_lock(mr->domain->engine);
+	uet_worker_lock(mr->domain->worker);
 	error = enable_locked(mr);
-	uet_engine_unlock(mr->domain->engine);
+	uet_worker_unlock(mr->domain->worker);
 	return error;
 }
 
@@ -228,7 +228,7 @@ static int mr_close(struct fid *fid)
 
 	if (mr->parts)
 		return -FI_EBUSY;
-	uet_engine_lock(domain->engine);
+	uet_worker_lock(domain->worker);
 	uet_hash_remove(&domain->regions, &mr->node);
 	uet_list_remove(&mr->ep_link);
 	domain->device_regions -= mr->device_kind != FI_HMEM_SYSTEM;
@@ -236,7 +236,7 @@ static int mr_close(struct fid *fid)
 		mr->cntr->users--;
 		domain->counted_regions--;
 	}
-	uet_engine_unlock(domain->engine);
+	uet_worker_unlock(domain->worker);
 	mr_free(mr);
 	domain->users--;
 	return 0;
@@ -374,7 +374,7 @@ static int mr_init(struct uet_mr *mr, const struct fi_mr_attr *attr,
 	if (!error && !take_job(mr, attr, flags))
 		error = -FI_EINVAL;
 	if (!error && mr->device_kind)
-		error = uet_device_prepare(domain->engine, &domain->hmem,
+		error = uet_device_prepare(domain->worker, &domain->hmem,
 					   mr->device_kind, mr->device);
 	if (!error && !waits_for_enable)
 		error = enable_locked(mr);
@@ -417,9 +417,9 @@ static int mr_open(struct fid *fid, const struct fi_mr_attr *attr,
 	uet_list_init(&mr->node.link);
 	uet_list_init(&mr->ep_link);
 
-	uet_engine_lock(domain->engine);
+	uet_worker_lock(domain->worker);
 	error = mr_init(mr, attr, flags);
-	uet_engine_unlock(domain->engine);
+	uet_worker_unlock(domain->worker);
 	if (error) {
 		mr_free(mr);
 		return error;

@@ -18,7 +18,7 @@ enum uet_mr_audience {
 };
 
 /*
- * The lock of its domain's engine guards all that changes in it, so a region
+ * The lock of its domain's worker guards all that changes in it, so a region
  * that closes is out of every peer's reach at once. The descriptor that the
  * application passes with a buffer is a pointer to this.
  */
@@ -51,7 +51,7 @@ extern struct fi_ops_mr uet_mr_ops;
 
 int uet_mr_map_raw(const struct fi_mr_map_raw *map);
 
-/* The rest is called under the engine's lock. */
+/* The rest is called under the worker's lock. */
 
 /* As uet_ses_user's lookup, for a request that came to `ep`. */
 uint8_t uet_mr_lookup(const struct uet_ep *ep, const struct uet_access *access,

@@ -70,7 +70,7 @@ static inline uint64_t uet_inject_flags(const struct uet_ep *ep, uint64_t what)
 
 /*
  * Fills `buffer` from the post. Returns the total length, or SIZE_MAX if that
- * overflows. Under the engine's lock.
+ * overflows. Under the worker's lock.
  */
 UET_ALWAYS_INLINE size_t uet_post_buffer(const struct uet_ep *ep,
 					 const struct uet_post *post,
@@ -105,14 +105,14 @@ UET_ALWAYS_INLINE bool uet_post_cannot_complete(const struct uet_ep *ep,
 	       (flags & (FI_INJECT | FI_COMPLETION)) != FI_INJECT;
 }
 
-/* Locks the engine, unless it returns an error. */
+/* Locks the worker, unless it returns an error. */
 UET_ALWAYS_INLINE int uet_post_begin(struct uet_ep *ep, size_t iov_count)
 {
 	if (uet_unlikely(iov_count > UET_IOV_MAX))
 		return -FI_EINVAL;
-	if (uet_unlikely(!ep->enabled || ep->engine->forked))
+	if (uet_unlikely(!ep->enabled || ep->worker->forked))
 		return -FI_EOPBADSTATE;
-	uet_engine_lock(ep->engine);
+	uet_worker_lock(ep->worker);
 	return 0;
 }
 
@@ -120,9 +120,9 @@ UET_ALWAYS_INLINE ssize_t uet_post_end(struct uet_ep *ep, int result)
 {
 	/* An application may retry without ever reading a queue. */
 	if (uet_unlikely(result == -FI_EAGAIN))
-		uet_engine_progress(ep->engine);
-	uet_keeper_notify(&ep->engine->keeper);
-	uet_engine_unlock(ep->engine);
+		uet_worker_progress(ep->worker);
+	uet_keeper_notify(&ep->worker->keeper);
+	uet_worker_unlock(ep->worker);
 	/*
 	 * The application may abort on this error, so let the log line that
 	 * explains it be written first.

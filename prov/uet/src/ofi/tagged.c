@@ -56,7 +56,7 @@ static int peek(struct uet_ep *ep, const struct uet_rx_request *request,
 		 * no progress. Make some here, or a loop of peeks would never
 		 * see a message.
 		 */
-		uet_engine_progress(ep->engine);
+		uet_worker_progress(ep->worker);
 		msg = uet_ses_peek(ep->core, request, &info);
 	}
 	if (!msg) {

@@ -26,16 +26,16 @@ struct sleeper {
 
 static void lock(struct uet_wait *wait)
 {
-	if (wait->engine)
-		uet_engine_lock(wait->engine);
+	if (wait->worker)
+		uet_worker_lock(wait->worker);
 	else
 		uet_lock(wait->lock, UET_LOCK_EQ);
 }
 
 static void unlock(struct uet_wait *wait)
 {
-	if (wait->engine)
-		uet_engine_unlock(wait->engine);
+	if (wait->worker)
+		uet_worker_unlock(wait->worker);
 	else
 		uet_unlock(wait->lock, UET_LOCK_EQ);
 }
@@ -70,13 +70,13 @@ static int open_descriptor(struct uet_wait *wait)
 }
 
 int uet_wait_init(struct uet_wait *wait, enum fi_wait_obj kind,
-		  pthread_mutex_t *mutex, struct uet_engine *engine)
+		  pthread_mutex_t *mutex, struct uet_worker *worker)
 {
 	*wait = (struct uet_wait){.kind = kind,
 				  .fd = -1,
 				  .spare_fd = -1,
 				  .lock = mutex,
-				  .engine = engine};
+				  .worker = worker};
 	uet_list_init(&wait->sleepers);
 	switch (kind) {
 	case FI_WAIT_FD:
@@ -187,20 +187,20 @@ static bool sleep_on(struct uet_wait *wait, int fd, uint64_t until_ns,
 		until_ns = UET_MIN(until_ns, now_ns + UET_MS);
 	if (looks_first)
 		wait->signal_check_ns = now_ns + SIGNAL_CHECK_NS;
-	if (wait->engine) {
-		uint64_t work_ns = uet_engine_prepare_sleep(wait->engine);
+	if (wait->worker) {
+		uint64_t work_ns = uet_worker_prepare_sleep(wait->worker);
 
 		until_ns = UET_MIN(until_ns, work_ns);
-		fds[1].fd = wait->engine->net_fd;
-		uet_keeper_begin_wait(&wait->engine->keeper, until_ns, now_ns);
+		fds[1].fd = wait->worker->net_fd;
+		uet_keeper_begin_wait(&wait->worker->keeper, until_ns, now_ns);
 	}
 	unlock(wait);
 	interrupted =
 		(looks_first && poll_for_signal(NULL, 0, 0, callers_mask)) ||
 		poll_for_signal(fds, UET_COUNT_OF(fds), until_ns, callers_mask);
 	lock(wait);
-	if (wait->engine)
-		uet_keeper_end_wait(&wait->engine->keeper, uet_system_now_ns());
+	if (wait->worker)
+		uet_keeper_end_wait(&wait->worker->keeper, uet_system_now_ns());
 	return interrupted;
 }
 
@@ -224,8 +224,8 @@ static void remove_sleeper(struct sleeper *sleeper)
 /* Once for a whole wait, as each time may cost the keeper a wake-up. */
 static void postpone_keeper(struct uet_wait *wait)
 {
-	if (wait->engine)
-		uet_keeper_postpone(&wait->engine->keeper, uet_system_now_ns());
+	if (wait->worker)
+		uet_keeper_postpone(&wait->worker->keeper, uet_system_now_ns());
 }
 
 /* The thread was cancelled in its sleep, and its stack is about to go. */
@@ -235,8 +235,8 @@ static void remove_cancelled(void *arg)
 
 	lock(sleeper->wait);
 	remove_sleeper(sleeper);
-	if (sleeper->wait->engine)
-		uet_keeper_end_wait(&sleeper->wait->engine->keeper,
+	if (sleeper->wait->worker)
+		uet_keeper_end_wait(&sleeper->wait->worker->keeper,
 				    uet_system_now_ns());
 	postpone_keeper(sleeper->wait);
 	unlock(sleeper->wait);
@@ -281,8 +281,8 @@ static int progress_and_check(struct uet_wait *wait,
 {
 	if (ready(arg))
 		return 0;
-	if (wait->engine)
-		uet_engine_turn(wait->engine, uet_system_now_ns());
+	if (wait->worker)
+		uet_worker_turn(wait->worker, uet_system_now_ns());
 	if (ready(arg))
 		return 0;
 	return uet_system_now_ns() >= until_ns ? -FI_ETIMEDOUT : -FI_EAGAIN;
@@ -335,7 +335,7 @@ int uet_wait_arm(struct uet_wait *wait)
 	 * The keeper handles packets and timers meanwhile, so that the
 	 * descriptor wakes the application only for completions.
 	 */
-	if (wait->engine)
-		uet_keeper_hand_over(&wait->engine->keeper);
+	if (wait->worker)
+		uet_keeper_hand_over(&wait->worker->keeper);
 	return 0;
 }

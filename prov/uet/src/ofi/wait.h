@@ -2,14 +2,14 @@
 /*
  * Waiting for a queue or counter, either inside the provider or on a descriptor
  * that the application polls. A wait object is part of its owner, and is used
- * under the owner's lock: the engine's, or an event queue's own.
+ * under the owner's lock: the worker's, or an event queue's own.
  */
 #ifndef UET_OFI_WAIT_H
 #define UET_OFI_WAIT_H
 
 #include <rdma/fi_eq.h>
 
-#include "runtime/engine.h"
+#include "runtime/worker.h"
 
 struct uet_wait {
 	/* There is a sleeper or it is armed, so a change must wake somebody. */
@@ -27,12 +27,12 @@ struct uet_wait {
 				   */
 	pthread_mutex_t *lock;	  /* the owner's */
 	/* Waiting threads drive it. NULL for an event queue. */
-	struct uet_engine *engine;
+	struct uet_worker *worker;
 };
 
 /* -FI_ENOSYS for a kind of wait object that is not offered. */
 int uet_wait_init(struct uet_wait *wait, enum fi_wait_obj kind,
-		  pthread_mutex_t *mutex, struct uet_engine *engine);
+		  pthread_mutex_t *mutex, struct uet_worker *worker);
 void uet_wait_fini(struct uet_wait *wait);
 /* FI_GETWAIT and FI_GETWAITOBJ. Takes the lock itself. */
 int uet_wait_control(struct uet_wait *wait, int command, void *arg);

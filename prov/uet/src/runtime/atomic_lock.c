@@ -61,7 +61,7 @@ static long holder_pid(int epoll_fd)
 
 /*
  * Uses the bare system call, which is no cancellation point: the caller holds
- * the engine's lock.
+ * the worker's lock.
  */
 static void sleep_for(uint64_t ns)
 {

@@ -7,7 +7,7 @@
 #include "runtime/log.h"
 
 /* Called under the set-up lock alone, since this can take seconds. */
-static int open_cuda_device(struct uet_engine *engine, struct uet_hmem *hmem,
+static int open_cuda_device(struct uet_worker *worker, struct uet_hmem *hmem,
 			    uint32_t ordinal)
 {
 	struct uet_cuda *cuda = hmem->cuda;
@@ -15,7 +15,7 @@ static int open_cuda_device(struct uet_engine *engine, struct uet_hmem *hmem,
 	char why[UET_CUDA_WHY_LEN];
 	int error;
 
-	UET_ASSERT(!uet_lock_is_held(UET_LOCK_ENGINE));
+	UET_ASSERT(!uet_lock_is_held(UET_LOCK_WORKER));
 	if (uet_cuda_has_device(cuda, ordinal))
 		return 0;
 	error = cuda ? 0 : uet_cuda_load(&cuda, why);
@@ -27,20 +27,20 @@ static int open_cuda_device(struct uet_engine *engine, struct uet_hmem *hmem,
 		UET_WARN(MR, "cannot open CUDA device %u", ordinal);
 		error = -ENODEV;
 	}
-	uet_engine_lock(engine);
+	uet_worker_lock(worker);
 	hmem->cuda = cuda;
 	if (!error)
 		uet_cuda_device_add(cuda, ordinal, &device);
-	uet_engine_unlock(engine);
+	uet_worker_unlock(worker);
 	return error;
 }
 
-int uet_device_prepare(struct uet_engine *engine, struct uet_hmem *hmem,
+int uet_device_prepare(struct uet_worker *worker, struct uet_hmem *hmem,
 		       enum fi_hmem_iface iface, uint32_t device)
 {
 	int error;
 
-	UET_ASSERT(uet_engine_is_locked(engine));
+	UET_ASSERT(uet_worker_is_locked(worker));
 	if (uet_hmem_is_overridden(hmem))
 		return 0;
 	if (iface != FI_HMEM_CUDA) {
@@ -50,10 +50,10 @@ int uet_device_prepare(struct uet_engine *engine, struct uet_hmem *hmem,
 	}
 	if (uet_cuda_has_device(hmem->cuda, device))
 		return 0;
-	uet_engine_unlock_in_section(engine);
+	uet_worker_unlock_in_section(worker);
 	uet_setup_lock();
-	error = open_cuda_device(engine, hmem, device);
+	error = open_cuda_device(worker, hmem, device);
 	uet_setup_unlock();
-	uet_engine_relock(engine);
+	uet_worker_relock(worker);
 	return error;
 }

@@ -19,22 +19,22 @@ static void wake(struct uet_doze *doze)
 	doze->idle_turns = 0;
 }
 
-void uet_doze_count_feps(struct uet_engine *engine)
+void uet_doze_count_feps(struct uet_worker *worker)
 {
 	uint32_t count = 0;
 
-	uet_list_for_each(at, &engine->feps) {
+	uet_list_for_each(at, &worker->feps) {
 		wake(&uet_fep_of(at)->doze);
 		count++;
 	}
-	engine->fep_count = count;
+	worker->fep_count = count;
 }
 
 /* The call is direct, as a thread must not be cancelled under the lock. */
-static void wake_signalled(struct uet_engine *engine)
+static void wake_signalled(struct uet_worker *worker)
 {
 	struct epoll_event events[MAX_WAKES_PER_TURN];
-	long count = syscall(SYS_epoll_pwait, engine->net_fd, events,
+	long count = syscall(SYS_epoll_pwait, worker->net_fd, events,
 			     MAX_WAKES_PER_TURN, 0, NULL, 0);
 
 	for (long i = 0; i < count; i++)
@@ -61,17 +61,17 @@ static bool take_turn(struct uet_fep *fep)
 	return arrived;
 }
 
-bool uet_doze_turn(struct uet_engine *engine, uint64_t now_ns)
+bool uet_doze_turn(struct uet_worker *worker, uint64_t now_ns)
 {
 	bool arrived = false, looked = false;
 
-	uet_list_for_each(at, &engine->feps) {
+	uet_list_for_each(at, &worker->feps) {
 		struct uet_fep *fep = uet_fep_of(at);
 
 		if (fep->keyring)
 			uet_keyring_poll(fep->keyring, now_ns);
 		if (fep->doze.dozing && !looked) {
-			wake_signalled(engine);
+			wake_signalled(worker);
 			looked = true;
 		}
 		if (!fep->doze.dozing || has_sent(fep) ||

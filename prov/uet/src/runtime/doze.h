@@ -3,14 +3,14 @@
  * Keeps a poll cheap in a process that has many FEPs, as it does with many
  * services. Each FEP's turn costs a system call, so one that has been idle for
  * a while dozes: it is armed as for a sleep, and turns pass it by. One look at
- * the engine's epoll set then serves all that doze.
+ * the worker's epoll set then serves all that doze.
  *
- * Call these under the engine's lock.
+ * Call these under the worker's lock.
  */
 #ifndef UET_RUNTIME_DOZE_H
 #define UET_RUNTIME_DOZE_H
 
-#include "runtime/engine.h"
+#include "runtime/worker.h"
 
 /* With fewer FEPs, that look would cost as much as it saves. */
 #define UET_DOZE_MIN_FEPS 3
@@ -22,9 +22,9 @@ struct uet_doze {
 	uint64_t tx_packets; /* the FEP's counter, as its last turn left it */
 };
 
-/* After a FEP has joined or left the engine: sets fep_count, and wakes all. */
-void uet_doze_count_feps(struct uet_engine *engine);
-/* uet_engine_turn(), from UET_DOZE_MIN_FEPS on. */
-bool uet_doze_turn(struct uet_engine *engine, uint64_t now_ns);
+/* After a FEP has joined or left the worker: sets fep_count, and wakes all. */
+void uet_doze_count_feps(struct uet_worker *worker);
+/* uet_worker_turn(), from UET_DOZE_MIN_FEPS on. */
+bool uet_doze_turn(struct uet_worker *worker, uint64_t now_ns);
 
 #endif

@@ -109,27 +109,27 @@ static bool send_answer(int fd, struct client *client, uint8_t code, int file)
  * Writes the report to memory and not to a file, since traffic waits meanwhile.
  * The caller frees `bytes`.
  */
-static bool build_report(struct uet_engine *engine, char **bytes, size_t *len)
+static bool build_report(struct uet_worker *worker, char **bytes, size_t *len)
 {
 	FILE *out = open_memstream(bytes, len);
 	bool whole;
 
 	if (!out)
 		return false;
-	uet_engine_lock(engine);
-	uet_list_for_each(at, &engine->feps)
+	uet_worker_lock(worker);
+	uet_list_for_each(at, &worker->feps)
 		uet_report_write(out, uet_fep_of(at));
-	uet_engine_unlock(engine);
+	uet_worker_unlock(worker);
 	whole = !ferror(out);
 	return !fclose(out) && whole && *bytes;
 }
 
-static bool send_report(struct uet_engine *engine, int fd,
+static bool send_report(struct uet_worker *worker, int fd,
 			struct client *client)
 {
 	char *bytes = NULL;
 	size_t len = 0;
-	int file = build_report(engine, &bytes, &len)
+	int file = build_report(worker, &bytes, &len)
 			   ? memfd_create("uet-report", MFD_CLOEXEC)
 			   : -1;
 	bool sent = file >= 0 && write(file, bytes, len) == (ssize_t) len &&
@@ -141,17 +141,17 @@ static bool send_report(struct uet_engine *engine, int fd,
 	return sent;
 }
 
-void uet_export_serve(struct uet_engine *engine, int fd)
+void uet_export_serve(struct uet_worker *worker, int fd)
 {
 	struct client client;
 
-	UET_ASSERT(!uet_lock_is_held(UET_LOCK_ENGINE));
+	UET_ASSERT(!uet_lock_is_held(UET_LOCK_WORKER));
 	if (!receive_request(fd, &client))
 		return;
 	if (client.uid != geteuid() && client.uid != 0) {
 		send_answer(fd, &client, UET_EXPORT_REFUSED, -1);
 		return;
 	}
-	if (!send_report(engine, fd, &client))
+	if (!send_report(worker, fd, &client))
 		send_answer(fd, &client, UET_EXPORT_FAILED, -1);
 }

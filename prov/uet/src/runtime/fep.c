@@ -93,20 +93,20 @@ static int open_core(struct uet_fep *fep)
 		uet_fail(fep->failure, error,
 			 "the packets of %s are too small for UET: raise its "
 			 "MTU, or FI_UET_MTU",
-			 fep->engine->iface.name);
+			 fep->worker->iface.name);
 	return error;
 }
 
 /*
  * Opens the keyring, the core and the rails. That loads libraries and lists
- * devices, so it runs without the engine's lock.
+ * devices, so it runs without the worker's lock.
  */
 static int open_parts(struct uet_fep *fep,
 		      const struct uet_fep_request *request)
 {
 	int error = uet_system_check_random();
 
-	UET_ASSERT(!uet_lock_is_held(UET_LOCK_ENGINE));
+	UET_ASSERT(!uet_lock_is_held(UET_LOCK_WORKER));
 	if (uet_setup_may_pass(error))
 		return uet_fail_step(fep->failure, error, "get random numbers");
 	if (error)
@@ -123,14 +123,14 @@ static int open_parts(struct uet_fep *fep,
 	return error;
 }
 
-static int try_open(struct uet_engine *engine, struct uet_fep_request *request,
+static int try_open(struct uet_worker *worker, struct uet_fep_request *request,
 		    struct uet_fep **opened)
 {
 	/*
 	 * The keeper starts first, because the backend's sending sockets may
 	 * take all the descriptors that are left.
 	 */
-	int error = uet_keeper_start(engine, &request->failure);
+	int error = uet_keeper_start(worker, &request->failure);
 	struct uet_fep *fep = error ? NULL : calloc(1, sizeof(*fep));
 
 	if (!fep)
@@ -138,36 +138,36 @@ static int try_open(struct uet_engine *engine, struct uet_fep_request *request,
 	uet_system_env_init(&fep->env);
 	fep->env.log = fep_log;
 	fep->failure = &request->failure;
-	fep->engine = engine;
+	fep->worker = worker;
 	fep->params = request->params->fep;
 	fep->linger_ns = request->params->linger_ns;
 	fep->users = 1;
 	fep->rails.wanted = *request->further;
 	fep->for_any_slot = request->slot == UET_SLOT_ANY;
 
-	uet_engine_unlock_in_section(engine);
+	uet_worker_unlock_in_section(worker);
 	error = open_parts(fep, request);
 	fep->failure = NULL;
 	if (error)
 		fep_free(fep);
 	else
 		*opened = fep;
-	uet_engine_relock(engine);
+	uet_worker_relock(worker);
 	return error;
 }
 
-static bool pause_for_retry(struct uet_engine *engine, int error,
+static bool pause_for_retry(struct uet_worker *worker, int error,
 			    unsigned int *retries)
 {
 	bool again;
 
-	uet_engine_unlock_in_section(engine);
+	uet_worker_unlock_in_section(worker);
 	again = uet_setup_retry(error, retries);
-	uet_engine_relock(engine);
+	uet_worker_relock(worker);
 	return again;
 }
 
-static int fep_open(struct uet_engine *engine, struct uet_fep_request *request,
+static int fep_open(struct uet_worker *worker, struct uet_fep_request *request,
 		    struct uet_fep **opened)
 {
 	char text[UET_NET_ADDR_TEXT_LEN];
@@ -177,8 +177,8 @@ static int fep_open(struct uet_engine *engine, struct uet_fep_request *request,
 
 	do {
 		request->failure.text[0] = '\0';
-		error = try_open(engine, request, &fep);
-	} while (error && pause_for_retry(engine, error, &retries));
+		error = try_open(worker, request, &fep);
+	} while (error && pause_for_retry(worker, error, &retries));
 	if (error && !request->failure.text[0])
 		uet_fail_step(&request->failure, error, "open an endpoint");
 	if (error)
@@ -186,30 +186,30 @@ static int fep_open(struct uet_engine *engine, struct uet_fep_request *request,
 	/* A backend may warn of something that it can do without. */
 	if (request->failure.text[0])
 		UET_WARN(EP_CTRL, "%s", request->failure.text);
-	uet_list_append(&engine->feps, &fep->link);
-	uet_doze_count_feps(engine);
-	engine->may_nap = request->params->nap;
-	uet_keeper_notify(&engine->keeper);
-	UET_INFO(EP_CTRL, "FEP on %s at %s%s", engine->iface.name,
+	uet_list_append(&worker->feps, &fep->link);
+	uet_doze_count_feps(worker);
+	worker->may_nap = request->params->nap;
+	uet_keeper_notify(&worker->keeper);
+	UET_INFO(EP_CTRL, "FEP on %s at %s%s", worker->iface.name,
 		 uet_net_addr_text(&fep->net->addr, text),
 		 fep->keyring ? ", with TSS" : "");
 	*opened = fep;
 	return 0;
 }
 
-int uet_fep_get(struct uet_engine *engine, struct uet_fep_request *request,
+int uet_fep_get(struct uet_worker *worker, struct uet_fep_request *request,
 		struct uet_fep **fep)
 {
 	UET_ASSERT(uet_lock_is_held(UET_LOCK_SETUP));
-	UET_ASSERT(uet_engine_is_locked(engine));
-	uet_list_for_each(at, &engine->feps) {
+	UET_ASSERT(uet_worker_is_locked(worker));
+	uet_list_for_each(at, &worker->feps) {
 		if (can_share(uet_fep_of(at), request)) {
 			*fep = uet_fep_of(at);
 			(*fep)->users++;
 			return 0;
 		}
 	}
-	return fep_open(engine, request, fep);
+	return fep_open(worker, request, fep);
 }
 
 static size_t is_still_closing(const void *arg)
@@ -221,15 +221,15 @@ static size_t is_still_closing(const void *arg)
 
 void uet_fep_put(struct uet_fep *fep)
 {
-	UET_ASSERT(uet_engine_is_locked(fep->engine) && fep->users);
+	UET_ASSERT(uet_worker_is_locked(fep->worker) && fep->users);
 	if (--fep->users)
 		return;
 	uet_ses_shutdown(fep->ses);
-	uet_engine_drain(fep->engine, is_still_closing, fep,
+	uet_worker_drain(fep->worker, is_still_closing, fep,
 			 UET_MIN(fep->linger_ns, CLOSE_WAIT_NS));
 	uet_ses_flush(fep->ses);
 	uet_list_remove(&fep->link);
-	uet_doze_count_feps(fep->engine);
+	uet_doze_count_feps(fep->worker);
 	uet_fep_print_stats(fep);
 	fep_free(fep);
 }

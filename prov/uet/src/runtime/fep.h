@@ -9,10 +9,10 @@
 #define UET_RUNTIME_FEP_H
 
 #include "runtime/doze.h"
-#include "runtime/engine.h"
 #include "runtime/keyring.h"
 #include "runtime/params.h"
 #include "runtime/rails.h"
+#include "runtime/worker.h"
 
 #define UET_SLOT_ANY UINT32_MAX
 /* A new FEP, on a port that suits a client. */
@@ -20,16 +20,16 @@
 #define UET_PID_COUNT 4096
 
 /*
- * The engine's lock guards all of it, and all that it points to. While it
+ * The worker's lock guards all of it, and all that it points to. While it
  * opens, it is on no list and belongs to the opening thread.
  */
 struct uet_fep {
-	struct uet_list link; /* in the engine's `feps` */
+	struct uet_list link; /* in the worker's `feps` */
 	struct uet_ses *ses;  /* the core: SES and the layers below it */
 	struct uet_net *net;  /* the backend of its home rail */
 	/* Its TSS keys, or NULL for clear text. */
 	struct uet_keyring *keyring;
-	struct uet_engine *engine; /* its owner */
+	struct uet_worker *worker; /* its owner */
 	size_t users;		   /* attached endpoints; 0 while it closes */
 	struct uet_doze doze;	   /* whether turns may pass it by */
 	/* Injects of all its endpoints that are not yet acknowledged. */
@@ -55,7 +55,7 @@ struct uet_fep {
 struct uet_fep_request {
 	const struct uet_params *params;   /* the domain's settings */
 	const struct uet_keys *keys;	   /* or NULL, for clear text */
-	const struct uet_further *further; /* the NICs beside the engine's */
+	const struct uet_further *further; /* the NICs beside the worker's */
 	uint32_t slot;			   /* or UET_SLOT_ANY or _CLIENT */
 	struct uet_failure failure;	   /* set with any error */
 };
@@ -67,12 +67,12 @@ static inline struct uet_fep *uet_fep_of(struct uet_list *link)
 
 /*
  * Shares a FEP that fits the request, or opens one. The caller holds the set-up
- * lock and the engine's, and the engine's is released while a FEP opens.
+ * lock and the worker's, and the worker's is released while a FEP opens.
  */
-int uet_fep_get(struct uet_engine *engine, struct uet_fep_request *request,
+int uet_fep_get(struct uet_worker *worker, struct uet_fep_request *request,
 		struct uet_fep **fep);
 /*
- * Under the engine's lock. The last user closes the FEP's PDCs, and releases
+ * Under the worker's lock. The last user closes the FEP's PDCs, and releases
  * the lock while it waits for the peers to confirm that.
  */
 void uet_fep_put(struct uet_fep *fep);

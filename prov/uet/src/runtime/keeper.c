@@ -5,10 +5,10 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "runtime/engine.h"
 #include "runtime/export.h"
 #include "runtime/log.h"
 #include "runtime/thread.h"
+#include "runtime/worker.h"
 
 /*
  * Calls set the timer at most once in RENEW_NS, to GRACE_NS after the next such
@@ -22,7 +22,7 @@
  */
 #define STEADY_FRACTION 64
 #define STEADY_RENEW_NS (4 * UET_MS)
-/* The keeper's back-off while the application holds the engine's lock. */
+/* The keeper's back-off while the application holds the worker's lock. */
 #define RETRY_MIN_NS (20 * UET_US)
 #define RETRY_FACTOR 8
 #define RETRY_MAX_NS (100 * UET_MS)
@@ -31,9 +31,9 @@
 /* A time in the past fires the timer at once, whereas 0 would disarm it. */
 #define AT_ONCE_NS 1
 
-static struct uet_engine *engine_of(struct uet_keeper *keeper)
+static struct uet_worker *worker_of(struct uet_keeper *keeper)
 {
-	return uet_container_of(keeper, struct uet_engine, keeper);
+	return uet_container_of(keeper, struct uet_worker, keeper);
 }
 
 static bool is_running(const struct uet_keeper *keeper)
@@ -47,7 +47,7 @@ static void set_timer(struct uet_keeper *keeper, uint64_t due_ns)
 {
 	struct itimerspec due = {.it_value = uet_timespec(due_ns)};
 
-	UET_ASSERT(uet_engine_is_locked(engine_of(keeper)));
+	UET_ASSERT(uet_worker_is_locked(worker_of(keeper)));
 	timerfd_settime(keeper->timer_fd, TFD_TIMER_ABSTIME, &due, NULL);
 }
 
@@ -125,16 +125,16 @@ static bool may_take_over(const struct uet_keeper *keeper)
 }
 
 /* Under the lock. Returns when to come back if nothing arrives. */
-static uint64_t take_turn(struct uet_engine *engine)
+static uint64_t take_turn(struct uet_worker *worker)
 {
 	uint64_t now_ns = uet_system_now_ns(), until_ns;
 
-	uet_engine_turn(engine, now_ns);
-	until_ns = uet_engine_prepare_sleep(engine);
-	if (until_ns >= engine->keeper.waiter_due_ns && engine->keeper.waiters)
+	uet_worker_turn(worker, now_ns);
+	until_ns = uet_worker_prepare_sleep(worker);
+	if (until_ns >= worker->keeper.waiter_due_ns && worker->keeper.waiters)
 		until_ns = UET_NEVER;
-	engine->keeper.due_ns = until_ns;
-	engine->keeper.state = until_ns > now_ns + RENEW_NS + GRACE_NS
+	worker->keeper.due_ns = until_ns;
+	worker->keeper.state = until_ns > now_ns + RENEW_NS + GRACE_NS
 				       ? UET_KEEPER_DORMANT
 				       : UET_KEEPER_WAKES_SOON;
 	return until_ns;
@@ -165,28 +165,28 @@ void uet_keeper_on_unlock(struct uet_keeper *keeper)
 		uet_keeper_wake_soon(keeper);
 }
 
-static void sleep_until_needed(struct uet_engine *engine, int net_fd,
+static void sleep_until_needed(struct uet_worker *worker, int net_fd,
 			       uint64_t until_ns)
 {
 	struct pollfd fds[] = {
-		{.fd = engine->keeper.export_fd, .events = POLLIN},
-		{.fd = engine->keeper.timer_fd, .events = POLLIN},
+		{.fd = worker->keeper.export_fd, .events = POLLIN},
+		{.fd = worker->keeper.timer_fd, .events = POLLIN},
 		{.fd = net_fd, .events = POLLIN},
 	};
 
 	uet_system_poll(fds, UET_COUNT_OF(fds), until_ns);
 	if (fds[0].revents)
-		uet_export_serve(engine, fds[0].fd);
+		uet_export_serve(worker, fds[0].fd);
 }
 
 static void *run_keeper(void *arg)
 {
-	struct uet_engine *engine = arg;
-	struct uet_keeper *keeper = &engine->keeper;
+	struct uet_worker *worker = arg;
+	struct uet_keeper *keeper = &worker->keeper;
 	uint64_t retry_ns = RETRY_MIN_NS;
 
 	pthread_setname_np(pthread_self(), "uet-keeper");
-	uet_iface_bind_thread(&engine->iface);
+	uet_iface_bind_thread(&worker->iface);
 	/* It never leaves this section, so it never waits for the log. */
 	uet_section_enter();
 	for (;;) {
@@ -199,21 +199,21 @@ static void *run_keeper(void *arg)
 			return NULL;
 		if (!may_take_over(keeper)) {
 			retry_ns = RETRY_MIN_NS;
-		} else if (!uet_lock_try(&engine->lock, UET_LOCK_ENGINE)) {
+		} else if (!uet_lock_try(&worker->lock, UET_LOCK_WORKER)) {
 			until_ns = back_off(keeper, &retry_ns);
 		} else {
 			keeper->wants_lock = false;
 			if (may_take_over(keeper)) {
-				until_ns = take_turn(engine);
+				until_ns = take_turn(worker);
 				/* Each packet would wake two threads. */
 				keeper->listens = !keeper->waiters;
-				net_fd = keeper->listens ? engine->net_fd : -1;
+				net_fd = keeper->listens ? worker->net_fd : -1;
 			}
-			uet_engine_unlock(engine);
+			uet_worker_unlock(worker);
 			retry_ns = RETRY_MIN_NS;
 		}
 		uet_log_write_stranded();
-		sleep_until_needed(engine, net_fd, until_ns);
+		sleep_until_needed(worker, net_fd, until_ns);
 	}
 }
 
@@ -224,13 +224,13 @@ static void close_fds(struct uet_keeper *keeper)
 		close(keeper->export_fd);
 }
 
-int uet_keeper_start(struct uet_engine *engine, struct uet_failure *failure)
+int uet_keeper_start(struct uet_worker *worker, struct uet_failure *failure)
 {
-	struct uet_keeper *keeper = &engine->keeper;
+	struct uet_keeper *keeper = &worker->keeper;
 	char text[UET_SETUP_TEXT_LEN];
 	int error;
 
-	UET_ASSERT(uet_engine_is_locked(engine));
+	UET_ASSERT(uet_worker_is_locked(worker));
 	if (keeper->state != UET_KEEPER_UNSTARTED)
 		return 0;
 	keeper->timer_fd =
@@ -242,7 +242,7 @@ int uet_keeper_start(struct uet_engine *engine, struct uet_failure *failure)
 		close_fds(keeper);
 		return uet_fail_step(failure, error, "open uet_stat's socket");
 	}
-	error = uet_thread_start(&keeper->thread, run_keeper, engine);
+	error = uet_thread_start(&keeper->thread, run_keeper, worker);
 	if (error) {
 		close_fds(keeper);
 		return uet_fail(failure, error,
@@ -269,7 +269,7 @@ void uet_keeper_join(struct uet_keeper *keeper, uint64_t patience_ns)
 	struct timespec until =
 		uet_timespec(uet_system_clock_ns(CLOCK_REALTIME) + patience_ns);
 
-	UET_ASSERT(uet_lock_is_held(UET_LOCK_ENGINES));
+	UET_ASSERT(uet_lock_is_held(UET_LOCK_WORKERS));
 	if (keeper->state != UET_KEEPER_STOPPING ||
 	    (patience_ns == UET_NEVER
 		     ? pthread_join(keeper->thread, NULL)

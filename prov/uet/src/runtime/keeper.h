@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The keeper is the thread that drives an engine while the application makes no
+ * The keeper is the thread that drives a worker while the application makes no
  * call. It works like a watchdog: the application's calls keep postponing a
  * timer, so the thread never wakes while they come. When the timer expires, the
  * keeper takes over. It sleeps on the network and on the FEPs' deadlines, and
@@ -14,14 +14,14 @@
 
 #include "runtime/failure.h"
 
-struct uet_engine;
+struct uet_worker;
 
 /*
  * UNSTARTED -> WAKES_SOON <-> DORMANT, then -> STOPPING -> STOPPED. A keeper
  * that has no thread to join goes straight to STOPPED.
  */
 enum uet_keeper_state {
-	/* The engine has had no FEP yet, so there is no thread. */
+	/* The worker has had no FEP yet, so there is no thread. */
 	UET_KEEPER_UNSTARTED,
 	/*
 	 * The timer or a deadline will wake the thread within milliseconds, so
@@ -40,11 +40,11 @@ enum uet_keeper_state {
 	UET_KEEPER_STOPPED,
 };
 
-/* Part of its engine. The engine's lock guards it, except where noted. */
+/* Part of its worker. The worker's lock guards it, except where noted. */
 struct uet_keeper {
 	/*
 	 * Atomic because the thread looks for STOPPING without a lock, and
-	 * the step to STOPPED is made under the lock of the list of engines
+	 * the step to STOPPED is made under the lock of the list of workers
 	 * alone.
 	 */
 	_Atomic enum uet_keeper_state state;
@@ -75,19 +75,19 @@ struct uet_keeper {
 	pthread_t thread;
 };
 
-/* Under the engine's lock. Does nothing unless the keeper is UNSTARTED. */
-int uet_keeper_start(struct uet_engine *engine, struct uet_failure *failure);
-/* Under the list's lock and the engine's. The keeper cannot start again. */
+/* Under the worker's lock. Does nothing unless the keeper is UNSTARTED. */
+int uet_keeper_start(struct uet_worker *worker, struct uet_failure *failure);
+/* Under the list's lock and the worker's. The keeper cannot start again. */
 void uet_keeper_stop(struct uet_keeper *keeper);
 /*
  * Waits for a STOPPING keeper's thread, for `patience_ns` or UET_NEVER, and
- * does nothing in other states. Under the lock of the list of engines alone.
+ * does nothing in other states. Under the lock of the list of workers alone.
  */
 void uet_keeper_join(struct uet_keeper *keeper, uint64_t patience_ns);
 /* For a forked child, which has the keeper's descriptors but not its thread. */
 void uet_keeper_forget(struct uet_keeper *keeper);
 
-/* The rest is called under the engine's lock. */
+/* The rest is called under the worker's lock. */
 
 /* The slow halves of uet_keeper_postpone() and uet_keeper_notify(). */
 void uet_keeper_rearm(struct uet_keeper *keeper, uint64_t now_ns);

@@ -16,7 +16,7 @@
 /* Set once OpenSSL has been torn down: no keyring opens after that. */
 static atomic_bool openssl_has_ended;
 
-/* Once it is open, the engine's lock guards it. */
+/* Once it is open, the worker's lock guards it. */
 struct uet_keyring {
 	struct uet_env *env;   /* the FEP's */
 	struct uet_tss *tss;   /* the open domain */

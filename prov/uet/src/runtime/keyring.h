@@ -9,7 +9,7 @@
 
 #include "runtime/keys.h"
 
-/* A FEP's secure domain. Once open, it is used under its engine's lock. */
+/* A FEP's secure domain. Once open, it is used under its worker's lock. */
 struct uet_keyring;
 
 /* Copies what it needs of `keys`. */

@@ -17,8 +17,8 @@
 /* In the order in which they are taken. A thread holds one of each at most. */
 enum uet_lock_rank {
 	UET_LOCK_SETUP,	  /* over the slow opening of devices and libraries */
-	UET_LOCK_ENGINES, /* over the list of engines */
-	UET_LOCK_ENGINE,  /* over an engine; never block under it */
+	UET_LOCK_WORKERS, /* over the list of workers */
+	UET_LOCK_WORKER,  /* over a worker; never block under it */
 	UET_LOCK_EQ,	  /* over an event queue */
 	UET_LOCK_CLAIMS,  /* over the fixed TSS identities */
 	UET_LOCK_LOG,	  /* over the queue of log lines */

@@ -14,7 +14,7 @@
 /* Short, since the application may have other things to poll. */
 #define UET_NAP_NS (250 * UET_US)
 
-/* Part of an engine, under its lock. It starts as zeros, but for `measure`. */
+/* Part of a worker, under its lock. It starts as zeros, but for `measure`. */
 struct uet_nap {
 	/* Reads the calling thread's usage. Tests replace it. */
 	void (*measure)(struct uet_thread_usage *usage);

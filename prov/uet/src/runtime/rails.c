@@ -88,14 +88,14 @@ static struct uet_net_config config_for(const struct uet_fep *fep,
 	struct uet_net_config config;
 
 	uet_params_net_config(&fep->params, iface, &config);
-	config.siblings = fep->engine->fep_count;
+	config.siblings = fep->worker->fep_count;
 	config.sharers = 1 + rails->wanted.count + further_open - own_further;
 	return config;
 }
 
 static void close_rail(struct uet_fep *fep, struct uet_net *net)
 {
-	epoll_ctl(fep->engine->net_fd, EPOLL_CTL_DEL, net->wait_fd, NULL);
+	epoll_ctl(fep->worker->net_fd, EPOLL_CTL_DEL, net->wait_fd, NULL);
 	net->ops->close(net);
 }
 
@@ -108,7 +108,7 @@ static int open_rail(struct uet_fep *fep, const struct uet_net_config *config,
 
 	if (error)
 		return error;
-	if (epoll_ctl(fep->engine->net_fd, EPOLL_CTL_ADD, net->wait_fd, &event))
+	if (epoll_ctl(fep->worker->net_fd, EPOLL_CTL_ADD, net->wait_fd, &event))
 		error = -errno;
 	if (error)
 		net->ops->close(net);
@@ -126,7 +126,7 @@ static void keep(struct uet_rails *rails, struct uet_net *net,
 
 int uet_rails_open_home(struct uet_fep *fep, uint32_t slot)
 {
-	struct uet_net_config config = config_for(fep, &fep->engine->iface);
+	struct uet_net_config config = config_for(fep, &fep->worker->iface);
 	int error;
 
 	config.client = slot == UET_SLOT_CLIENT;
@@ -134,7 +134,7 @@ int uet_rails_open_home(struct uet_fep *fep, uint32_t slot)
 	config.slot = config.fixed_slot ? slot : 0;
 	error = open_rail(fep, &config, &fep->net);
 	if (!error)
-		keep(&fep->rails, fep->net, &fep->engine->iface);
+		keep(&fep->rails, fep->net, &fep->worker->iface);
 	return error;
 }
 

@@ -17,7 +17,7 @@ struct uet_rails {
 	struct uet_further wanted;	     /* not all may have opened */
 	uint32_t count;			     /* the home included */
 	struct uet_net *nets[UET_MAX_RAILS]; /* in the core's order */
-	/* The interface of each: the engine's, or one of `wanted`. */
+	/* The interface of each: the worker's, or one of `wanted`. */
 	const struct uet_iface *ifaces[UET_MAX_RAILS];
 };
 

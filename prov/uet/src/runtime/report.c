@@ -153,11 +153,11 @@ void uet_report_write(FILE *out, const struct uet_fep *fep)
 		{put_peer}, out, &fep->rails, uet_system_now_ns()};
 	struct uet_record record;
 
-	UET_ASSERT(uet_engine_is_locked(fep->engine));
+	UET_ASSERT(uet_worker_is_locked(fep->worker));
 	memset(&record, 0, sizeof(record));
 	uet_net_addr_text(&fep->net->addr, record.fep.address);
 	snprintf(record.fep.iface, sizeof(record.fep.iface), "%s",
-		 fep->engine->iface.name);
+		 fep->worker->iface.name);
 	put(out, UET_RECORD_FEP, &record.fep, sizeof(record.fep));
 	for (size_t i = 0; i < uet_stat_count(); i++) {
 		memset(&record.counter, 0, sizeof(record.counter));
@@ -199,9 +199,9 @@ int uet_report_walk(const struct uet_fep *fep, fi_uet_stats_visit visit,
 
 	if (!out)
 		return ret;
-	uet_engine_lock(fep->engine);
+	uet_worker_lock(fep->worker);
 	uet_report_write(out, fep);
-	uet_engine_unlock(fep->engine);
+	uet_worker_unlock(fep->worker);
 	whole = !ferror(out);
 	if (!fclose(out) && whole && bytes)
 		ret = visit_records(

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * A report is a snapshot of a FEP's counters and peers, with their paths and
- * entropy values, as a run of records. It is written under the engine's lock,
+ * entropy values, as a run of records. It is written under the worker's lock,
  * so that it can be read without that lock, here or by uet_stat. It never
  * leaves the host.
  */
@@ -68,7 +68,7 @@ struct uet_record {
 
 struct uet_fep;
 
-/* Under the engine's lock. */
+/* Under the worker's lock. */
 void uet_report_write(FILE *out, const struct uet_fep *fep);
 
 /* Takes the next record off `rest`. False at its end, or if it is malformed. */
@@ -92,7 +92,7 @@ static inline bool uet_report_next(struct uet_net_piece *rest,
 	return true;
 }
 
-/* What fi_uet_stats_ops.walk does for this FEP. Takes the engine's lock. */
+/* What fi_uet_stats_ops.walk does for this FEP. Takes the worker's lock. */
 int uet_report_walk(const struct uet_fep *fep, fi_uet_stats_visit visit,
 		    void *context);
 

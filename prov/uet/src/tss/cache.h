@@ -33,7 +33,7 @@ struct uet_tss_packet_key {
 	uint8_t iv_mask[UET_TSS_IV_LEN]; /* XORed into each nonce */
 };
 
-/* Part of a secure domain, and guarded by the engine's lock as that is. */
+/* Part of a secure domain, and guarded by the worker's lock as that is. */
 struct uet_tss_cache {
 	struct uet_env *env;		      /* for memory */
 	const struct uet_tss_config *config;  /* the domain's keys and mode */

@@ -44,7 +44,7 @@ struct uet_tss_key {
 
 /*
  * Plain data. It holds keys, so wipe it with uet_tss_wipe(). An open domain has
- * its own copy, which the engine's lock guards.
+ * its own copy, which the worker's lock guards.
  */
 struct uet_tss_config {
 	enum uet_tss_mode mode; /* how packet keys come from the domain key */

@@ -17,7 +17,7 @@
 #define IPV4_LEN 4
 #define MAX_PACKET_LEN UINT16_MAX
 
-/* The engine's lock guards every field. */
+/* The worker's lock guards every field. */
 struct uet_tss {
 	struct uet_env *env;	      /* the FEP's */
 	struct uet_tss_config config; /* with random SSI and epoch filled in */

@@ -2,7 +2,7 @@
 /*
  * The transport security sublayer (TSS) as PDS sees it: sealing and opening
  * packets. A FEP has at most one secure domain, and every call is made under
- * the engine's lock.
+ * the worker's lock.
  */
 #ifndef UET_TSS_TSS_H
 #define UET_TSS_TSS_H

@@ -39,7 +39,7 @@ struct uet_exit {
 	uint64_t neighbours;
 };
 
-/* Part of a backend, and guarded by the engine's lock as that is. */
+/* Part of a backend, and guarded by the worker's lock as that is. */
 struct uet_egress {
 	struct uet_env *env;
 	struct uet_fib fib; /* closed on a loopback address, which needs none */

@@ -4,7 +4,7 @@
  * change share the socket; only their coming matters, so they are not parsed.
  *
  * Sends and receives are direct system calls, because a thread must not be
- * cancelled under the engine's lock.
+ * cancelled under the worker's lock.
  */
 #include "net/host/fib.h"
 

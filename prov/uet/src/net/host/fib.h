@@ -9,7 +9,7 @@
 
 #include "base/util.h"
 
-/* Part of a backend, and guarded by the engine's lock as that is. */
+/* Part of a backend, and guarded by the worker's lock as that is. */
 struct uet_fib {
 	int fd; /* takes answers and notices of change; -1 if closed */
 	uint32_t port_id;  /* the kernel's name for that socket */

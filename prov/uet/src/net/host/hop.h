@@ -9,7 +9,7 @@
 #include "net/host/fib.h"
 #include "net/host/iface.h"
 
-/* Part of a backend, and guarded by the engine's lock as that is. */
+/* Part of a backend, and guarded by the worker's lock as that is. */
 struct uet_hops {
 	const struct uet_iface *iface; /* the one that packets leave by */
 	uint32_t ifindex; /* of the device with its address; 0 if none has it */

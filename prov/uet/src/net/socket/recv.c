@@ -131,7 +131,7 @@ static void fit_batch(struct uet_socket *sock, size_t count, size_t bytes)
  * recvmmsg keeps looking until the queue is empty, which costs an extra look.
  * So after an empty poll, when the next datagram is likely to be alone, only
  * one is asked for. The calls are direct, as a thread must not be cancelled
- * under the engine's lock.
+ * under the worker's lock.
  */
 static int receive(struct uet_socket *sock, int fd, size_t first,
 		   unsigned int wanted)

@@ -26,7 +26,7 @@ struct uet_segment_limit {
 	uint16_t sends_left; /* of that pause */
 };
 
-/* Zero knows of no limit. The engine's lock guards it. */
+/* Zero knows of no limit. The worker's lock guards it. */
 struct uet_segment_limits {
 	uint32_t count; /* of entries in use */
 	/* By hash. An entry that is displaced has to be learnt again. */

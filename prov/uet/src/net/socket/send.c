@@ -5,7 +5,7 @@
  * stash.
  *
  * The system calls are made directly, because libc's are cancellation points,
- * and a thread must not be cancelled under the engine's lock.
+ * and a thread must not be cancelled under the worker's lock.
  */
 #include <errno.h>
 #include <netinet/udp.h>

@@ -4,7 +4,7 @@
  * more. A source port is an entropy value, so each has a socket of its own that
  * only sends, called a sender.
  *
- * The engine's lock guards every struct in this file.
+ * The worker's lock guards every struct in this file.
  */
 #ifndef UET_NET_SOCKET_STATE_H
 #define UET_NET_SOCKET_STATE_H

@@ -37,7 +37,7 @@
 #define POLLS_PER_KERNEL_POLL 1024
 #define EAGER_KERNEL_POLLS 65536
 
-/* The verbs backend in `raw` mode. The engine's lock guards it. */
+/* The verbs backend in `raw` mode. The worker's lock guards it. */
 struct raw {
 	struct uet_verbs nic;	  /* what both modes have */
 	struct uet_frame_end end; /* our addresses, for the headers */

@@ -4,7 +4,7 @@
  * packet buffers, one completion queue, a queue pair that only receives and
  * some that only send. A send error thus never flushes receives.
  *
- * The engine's lock guards every struct in this file.
+ * The worker's lock guards every struct in this file.
  */
 #ifndef UET_NET_VERBS_STATE_H
 #define UET_NET_VERBS_STATE_H
