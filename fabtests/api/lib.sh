@@ -18,8 +18,9 @@ api_test() { "$UET_BUILDDIR/fabtests/api/api_test" "$@"; }
 # After lab_enter: the two hosts of harness/job.h.
 api_hosts() { NETLAB_PREFIX=netlab "$api_lab/netlab" pair; }
 
-# After lab_enter: Ethernet's MTU, with that percentage of packets dropped.
+# After lab_enter: a network with Ethernet's MTU that drops that percentage.
 api_lossy() {
+	export FI_UET_SHM=0
 	lab_mtu 1500
 	lab_loss "$1"
 }

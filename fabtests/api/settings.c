@@ -54,6 +54,7 @@ static void a_bad_value_is_refused_by_name(void **state)
 
 static void lower_the_limits(int rank)
 {
+	setenv("FI_UET_SHM", "0", 1);
 	setenv("FI_UET_MTU", "1500", 1);
 	setenv("FI_UET_RNDV_THRESHOLD", "2000", 1);
 	PAIR();
@@ -120,6 +121,7 @@ static void use_key_hints(int rank)
 	struct fid_mr *mr;
 	uint64_t plain;
 
+	setenv("FI_UET_SHM", "0", 1);
 	setenv("FI_UET_KEY_HINTS", "1", 1);
 	PAIR(.caps = CAPS_DATA | FI_RMA_EVENT, .unordered = true);
 	plain = use_key(5);

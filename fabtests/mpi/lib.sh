@@ -76,25 +76,43 @@ intel_environment() {
 	[[ $FI_PROVIDER == uet ]] || FI_PROVIDER_PATH=$I_MPI_ROOT/lib
 }
 
+# counter_total COUNTER LOG: its sum over the ranks of a job with FI_UET_STATS=1.
+counter_total() {
+	awk -v RS='[ \n]' -F= -v name="$1" '$1 == name { sum += $2 } END { printf "%.0f\n", sum }' "$2"
+}
+
 # An MPI that falls back to another transport passes every check on the data.
 prove_traffic() {
 	[[ $FI_PROVIDER == uet ]] || return 0
 	echo "$(lab_packets all_ports) packets, $(lab_packets first_port) to UDP 4793," \
 		"$(lab_packets dropped) dropped"
+	if [[ $1 == shm ]]; then
+		(($(counter_total shm_rx_packets "$2") >= 100)) || { echo "the job bypassed shared memory"; return 1; }
+		(($(lab_packets all_ports) < 100)) || { echo "the job took the network too"; return 1; }
+		return
+	fi
 	(($(lab_packets first_port) >= 100)) || { echo "the job bypassed UDP 4793"; return 1; }
 	(($1 == 0 || $(lab_packets dropped) > 0)) || { echo "no packet was dropped"; return 1; }
 }
 
-# job NAME LOSS_PERCENT COMMAND...: run it; `finish` reports the failures.
+# job NAME WAY COMMAND...: run it; `finish` reports the failures. WAY is shm for
+# shared memory, or else the percentage of packets that the network loses.
 job() {
-	local name=$1 loss=$2 start=$SECONDS status=0
+	local name=$1 way=$2 start=$SECONDS status=0 log=$TMPDIR/errors
 	[[ $name =~ ${UET_TEST_ONLY:-.} ]] || return 0
 	mpi_jobs=$((mpi_jobs + 1))
-	echo "== $name, $loss % loss: ${*:3}"
-	lab_loss "$loss"
+	echo "== $name: ${*:3}"
+	if [[ $way == shm ]]; then
+		local -x FI_UET_STATS=1
+		lab_loss 0
+	else
+		local -x FI_UET_SHM=0
+		lab_loss "$way"
+	fi
 	lab_reset
-	timeout -k 5 "${UET_TEST_TIMEOUT:-120}" "${@:3}" </dev/null || status=$?
-	if ((status == 0)) && prove_traffic "$loss"; then
+	timeout -k 5 "${UET_TEST_TIMEOUT:-120}" "${@:3}" </dev/null 2>"$log" || status=$?
+	sed '/^uet-stats/d' "$log" >&2
+	if ((status == 0)) && prove_traffic "$way" "$log"; then
 		echo "== $name passed in $((SECONDS - start)) s"
 		return
 	fi
@@ -104,13 +122,15 @@ job() {
 	((status != 124 && status != 137)) || finish
 }
 
-# check_job NAME LOSS_PERCENT MAX_KIB [SUITE...]: mpi_check under `launch`, with
-# the usual suites and these.
+# check_job NAME WAY MAX_KIB [SUITE...]: mpi_check under `launch`, with the usual
+# suites and these.
 check_job() {
-	job "$1-loss-$2" "$2" "${launch[@]}" "$mpi_check" --max-kib "$3" "${suites[@]}" "${@:4}"
+	local way=loss-$2
+	[[ $2 != shm ]] || way=shm
+	job "$1-$way" "$2" "${launch[@]}" "$mpi_check" --max-kib "$3" "${suites[@]}" "${@:4}"
 }
 
-# openmpi_job PATH RANKS LOSS_PERCENT MAX_KIB [SUITE...]
+# openmpi_job PATH RANKS WAY MAX_KIB [SUITE...]
 openmpi_job() {
 	local all=("${suites[@]}") suites=() suite
 	for suite in "${all[@]}"; do

@@ -15,7 +15,7 @@ uet_perf=$UET_BUILDDIR/util/perf/uet_perf
 guest_enter() {
 	if [[ ${UET_GUEST_INSIDE:-} ]]; then
 		unset FI_UET_IFACE
-		export FI_UET_BACKEND=verbs TMPDIR=/run/tmp
+		export FI_UET_BACKEND=verbs FI_UET_SHM=0 TMPDIR=/run/tmp
 		mkdir "$TMPDIR"
 		return
 	fi

@@ -141,6 +141,9 @@ static void ask_for_a_report(void)
 static void hang_the_report(int rank)
 {
 	PAIR();
+	/* Memory to share is made by the same call as a report. */
+	exchange(a, b, LARGE_LEN);
+	exchange(b, a, LARGE_LEN);
 	TRAP("memfd_create", .any_thread = true, .act = trap_hang);
 	ask_for_a_report();
 	while (!trap_catches())

@@ -28,9 +28,16 @@ bool uet_sim_backend_has_packets(const struct uet_sim_node *node);
 /* Frees the packets of the last recv. */
 void uet_sim_backend_settle(struct uet_sim *sim);
 
+void uet_sim_shm_init(struct uet_sim_node *node);
+void uet_sim_shm_hang_up_all(struct uet_sim_node *node);
+bool uet_sim_shm_has_events(const struct uet_sim_node *node);
+
 /* Progress will run no later than this. */
 void uet_sim_node_wake_by(struct uet_sim_node *node, uint64_t due_ps);
-/* When it next has work if nothing arrives: perhaps the past, or UET_NEVER. */
+/*
+ * When it next has work if nothing arrives: perhaps the past, or UET_NEVER. Its
+ * peers in shared memory then know that they must wake it.
+ */
 uint64_t uet_sim_node_due_ps(const struct uet_sim_node *node);
 /* One pass of progress, and the application's turn. */
 void uet_sim_node_pass(struct uet_sim_node *node);

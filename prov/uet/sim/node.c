@@ -29,6 +29,11 @@ uint64_t uet_sim_node_due_ps(const struct uet_sim_node *node)
 
 	if (!node->ses)
 		return UET_NEVER;
+	if (node->spins_left)
+		return 0;
+	if (node->config.memory_group &&
+	    (!uet_ses_arm(node->ses) || uet_sim_shm_has_events(node)))
+		return 0;
 	if (uet_sim_backend_has_packets(node))
 		return 0;
 	due_ns = uet_ses_deadline(node->ses);
@@ -49,9 +54,12 @@ void uet_sim_node_poke(struct uet_sim_node *node)
 void uet_sim_node_pass(struct uet_sim_node *node)
 {
 	/* It has slept, so any of its NICs may have packets. */
-	if (node->config.further_nics)
+	if (node->config.further_nics && !node->spins_left)
 		(void) uet_ses_arm(node->ses);
-	(void) uet_ses_progress(node->ses);
+	if (uet_ses_progress(node->ses))
+		node->spins_left = node->config.spins;
+	else if (node->spins_left)
+		node->spins_left--;
 	if (node->turn)
 		node->turn(node);
 }
@@ -85,6 +93,7 @@ void uet_sim_node_add(struct uet_sim *sim, struct uet_sim_node *node,
 	uet_list_init(&node->task.link);
 	uet_sim_env_init(node);
 	uet_sim_backend_init(node);
+	uet_sim_shm_init(node);
 }
 
 int uet_sim_node_start(struct uet_sim_node *node,
@@ -96,6 +105,8 @@ int uet_sim_node_start(struct uet_sim_node *node,
 	for (uint8_t i = 1; i < uet_sim_nic_count(node) && !error; i++)
 		error = uet_ses_add_rail(node->ses, &node->nics[i].net,
 					 node->config.lists_nics);
+	if (node->config.memory_group && !error)
+		error = uet_ses_add_shm(node->ses, &node->shm.shm);
 	uet_sim_node_poke(node);
 	return error;
 }
@@ -107,6 +118,8 @@ static void halt(struct uet_sim_node *node)
 	uet_sim_event_cancel(&node->wake);
 	uet_sim_task_leave(node);
 	uet_sim_backend_drain(node);
+	uet_sim_shm_hang_up_all(node);
+	node->spins_left = 0;
 }
 
 void uet_sim_node_stop(struct uet_sim_node *node)

@@ -9,6 +9,7 @@
 
 #include "ses/ses.h"
 #include "sim/cpu.h"
+#include "sim/shm.h"
 
 /* With skip_payload, a longer packet than this carries only its headers. */
 #define UET_SIM_WHOLE_LEN 256
@@ -104,6 +105,13 @@ struct uet_sim_node_config {
 	uint64_t further_bits_per_s[UET_SIM_MAX_NICS - 1];
 	bool lists_nics; /* its user wants all of them used, however slow */
 
+	/* It shares memory with the nodes that have the same number, unless 0.
+	 */
+	uint32_t memory_group;
+	/* After a pass that brought something, it polls this often, then
+	 * sleeps. */
+	uint32_t spins;
+
 	/* Joins waiting packets of one flow, as UDP_GRO does. */
 	bool coalesce;
 	/* With no core running it reports a closed port, and is not silent. */
@@ -159,6 +167,7 @@ struct uet_sim_nic {
 struct uet_sim_node {
 	struct uet_env env;
 	struct uet_sim_nic nics[UET_SIM_MAX_NICS]; /* the first is its home */
+	struct uet_sim_shm shm;
 	struct uet_sim *sim;
 	uint32_t id;
 	struct uet_sim_node_config config;
@@ -187,6 +196,7 @@ struct uet_sim_node {
 	/* The simulator's own. */
 	struct uet_sim_event wake;
 	uint64_t mirrored_to; /* a bit for each node id, modulo 64 */
+	uint32_t spins_left;
 	bool paused;
 };
 

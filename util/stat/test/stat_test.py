@@ -56,8 +56,17 @@ class Views(StatCase):
         for args in ("-j --prometheus", "-i never", "-n 0", "--prometheus -i 1", "-p x", "12"):
             self.assertIn("--help", self.expect(2, *STAT, *args.split()))
 
+    def test_shared_memory_is_a_path(self) -> None:
+        sender = self.stream()
+        (peer,) = (peer for peer in self.view()["peers"] if peer["pid"] == sender.pid)
+        self.assertEqual(
+            [(path["nic"], path["state"], path["share"]) for path in peer["paths"]],
+            [("lo", "standby", 0), ("shm", "active", 1)],
+        )
+        self.assertRegex(self.expect(0, *STAT), r" shm .* 100.00% .* active\n")
+
     def test_a_job_in_each_format(self) -> None:
-        sender = self.stream(perf=self.copy(tool("perf"), 'a"\\\x1b\n\udcff'))
+        sender = self.stream(client=["env", "FI_UET_SHM=0"], perf=self.copy(tool("perf"), 'a"\\\x1b\n\udcff'))
         shown = 'a"\\\\x1b\\x0a\\xff'
         view = self.view()
         self.assertEqual([fep["command"] for fep in view["feps"]], [shown, shown])

@@ -34,6 +34,7 @@ static void a_peer_appears_with_its_traffic(void **state)
 {
 	struct seen seen = {0};
 
+	setenv("FI_UET_SHM", "0", 1);
 	PAIR(0);
 	CHECK_EQ(walk(a, &seen), 0);
 	CHECK_EQ(seen.peers, 0);

@@ -26,6 +26,8 @@ enum uet_cause {
 	UET_CAUSE_UNSEEN,
 	/* Its target closed before a receive took the message. */
 	UET_CAUSE_UNRECEIVED,
+	UET_CAUSE_SHM_DAMAGED, /* the memory shared with the peer made no sense
+				*/
 };
 
 #endif

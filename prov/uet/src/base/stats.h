@@ -64,7 +64,16 @@
 	X(msg_rendezvous, "messages sent by rendezvous")                       \
 	X(msg_deferred, "sends whose data the target left with the sender")    \
 	X(msg_retried, "messages sent again after the target refused them")    \
-	X(msg_rejected, "requests answered with an error")
+	X(msg_rejected, "requests answered with an error")                     \
+	X(shm_tx_packets, "of tx_packets, those through shared memory")        \
+	X(shm_tx_bytes, "of tx_bytes, those through shared memory")            \
+	X(shm_rx_packets, "of rx_packets, those through shared memory")        \
+	X(shm_rx_bytes, "of rx_bytes, those through shared memory")            \
+	X(shm_single_copy_bytes,                                               \
+	  "of shm_rx_bytes, those copied straight from the sender")            \
+	X(shm_refused, "times that packets in shared memory had to go again")  \
+	X(shm_conduits, "pieces of memory shared with a peer, by either end")  \
+	X(shm_fallbacks, "times that one failed, and the network took over")
 
 /* NACK codes from this one up share the last counter. */
 #define UET_STATS_NACK_CODES 32

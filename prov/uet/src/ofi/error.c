@@ -46,6 +46,9 @@ static const struct explanation explanations[] = {
 	 "it is closing, or has given up on us" FATE_UNKNOWN},
 	{UET_CAUSE_UNRECEIVED, FI_ECONNRESET,
 	 "its endpoint closed before a receive took the message"},
+	{UET_CAUSE_SHM_DAMAGED, FI_EIO,
+	 "the memory shared with it has been overwritten; look for a stray "
+	 "write in either process" FATE_UNKNOWN},
 	{UET_CAUSE_TRUNCATED, FI_ETRUNC,
 	 "the message is longer than the receive buffer"},
 	{UET_CAUSE_CANCELLED, FI_ECANCELED, "the operation was cancelled"},

@@ -6,6 +6,10 @@
 #include "pds/pds.h"
 
 #define UET_SUSPECTS 16
+/* Probes are at most a second apart, so the user hears within ten seconds. */
+#define UET_ALERT_AFTER_NS (7 * UET_SEC)
+/* A peer that has answered before may only have paused. */
+#define UET_SILENCE_ALERT_NS (60 * UET_SEC)
 
 /* An address that has been reported, or whose packets fail their check. */
 struct uet_suspect {

@@ -39,9 +39,16 @@ void uet_pds_end_post(struct uet_pds *pds, const struct uet_net_addr *peer,
 		      size_t data_bytes, bool may_wait)
 {
 	struct uet_run *run = &pds->batch.run;
-	uint64_t now_ns =
-		run->length || may_wait ? pds->env->now_ns(pds->env) : 0;
+	uint64_t now_ns;
 
+	/* Shared memory takes no system call, so nothing waits for it. */
+	if (!uet_list_empty(&pds->conduits.ready)) {
+		uet_conduits_transmit(pds);
+		if (uet_list_empty(&pds->ready_peers) && !pds->batch.held_ns &&
+		    !pds->output.burst.packets)
+			return;
+	}
+	now_ns = run->length || may_wait ? pds->env->now_ns(pds->env) : 0;
 	if (!run->length || now_ns - run->last_ns > RUN_GAP_NS ||
 	    !uet_net_addr_equal(&run->peer, peer)) {
 		run->peer = *peer;

@@ -47,14 +47,15 @@ void uet_pdc_send_close(struct uet_pdc *pdc)
 			     pdc->aborted ? UET_CLOSE_ABORTED : 0);
 }
 
-/* False if the PDC is gone, as it has no peer to tell. */
+/* False if the PDC is gone, as it needs no answer from its peer. */
 static bool begin_close(struct uet_pdc *pdc, enum uet_cause cause)
 {
 	struct uet_pds *pds = pdc->pds;
 
 	pdc->aborted = !uet_pdc_idle(pdc);
 	drop_contents(pdc, cause);
-	if (pdc->state != UET_PDC_OPEN || pdc->lane.mode == UET_MODE_RUDI) {
+	if (pdc->state != UET_PDC_OPEN || pdc->lane.mode == UET_MODE_RUDI ||
+	    pdc->channel) {
 		uet_pdc_destroy(pdc);
 		return false;
 	}
@@ -100,12 +101,7 @@ static void hand_over(struct uet_pdc *pdc)
 			return;
 		}
 		successor->close_wanted = false;
-		uet_list_for_each(at, &pdc->tx.queue)
-			uet_container_of(at, struct uet_pds_msg, link)->pdc =
-				successor;
-		uet_list_splice(&successor->tx.queue, &pdc->tx.queue);
-		successor->tx.depth += pdc->tx.depth;
-		pdc->tx.depth = 0;
+		uet_pdc_move_queue(pdc, successor);
 		uet_pdc_wake(successor);
 		uet_pdc_arm_timer(successor);
 	}
@@ -121,7 +117,8 @@ bool uet_pdc_try_close(struct uet_pdc *pdc)
 
 void uet_pdc_end(struct uet_pdc *pdc, enum uet_cause cause)
 {
-	bool remember = pdc->role == UET_TARGET && pdc->state == UET_PDC_OPEN;
+	bool remember = pdc->role == UET_TARGET && pdc->state == UET_PDC_OPEN &&
+			!pdc->channel;
 
 	if (cause && cause != UET_CAUSE_CANCELLED && !uet_pdc_idle(pdc))
 		pdc->pds->env->stats.pdc_failed++;

@@ -17,6 +17,7 @@
 #include "pds/output.h"
 #include "pds/patience.h"
 #include "pds/pds.h"
+#include "pds/shm/conduits.h"
 #include "wire/path_hdr.h"
 
 enum uet_role {
@@ -94,6 +95,7 @@ struct uet_pds {
 	bool resume; /* the next flush offers those packets to SES again */
 
 	struct uet_batch batch;
+	struct uet_conduits conduits; /* to the peers on this host */
 
 	size_t reorder_bytes;	      /* of kept requests, and their rings */
 	uint32_t kept_responses;      /* how many await their Clear */
@@ -102,6 +104,8 @@ struct uet_pds {
 	struct uet_pool large_kept;   /* the same, for a full packet */
 	struct uet_output output;     /* the burst that is being built */
 
+	uint64_t bursts_seen; /* stats.tx_bursts, when the rails were last read
+			       */
 	uint8_t rail_count;
 	struct uet_rail rails[UET_MAX_RAILS];
 	uint32_t last_piece_id; /* of the last packet sent in pieces; or 0 */
@@ -162,6 +166,10 @@ void uet_pds_send_backlogs(struct uet_pds *pds, uint64_t least_backlog);
 
 /* rail.c */
 void uet_pds_init_rail(struct uet_pds *pds, struct uet_net *net, bool listed);
+/* Whether this pass leaves the rails alone. If so, it has read the clock. */
+bool uet_pds_skips_rails(struct uet_pds *pds);
+/* Notes a pass that has read them. `came`: it brought something. */
+void uet_pds_note_rails_read(struct uet_pds *pds, bool came);
 /* Reads the rails other than the home. True if a packet came. */
 bool uet_pds_poll_further_rails(struct uet_pds *pds);
 /* Whether any rail may have packets that its last read left behind. */

@@ -98,7 +98,7 @@ static struct uet_pdc *find_rudi(struct uet_pds *pds,
 		struct uet_pdc *pdc =
 			uet_container_of(at, struct uet_pdc, peer_link);
 
-		if (pdc->lane.mode == UET_MODE_RUDI &&
+		if (pdc->lane.mode == UET_MODE_RUDI && !pdc->channel &&
 		    uet_pdc_sent(pdc, id - pdc->start_psn))
 			return pdc;
 	}
@@ -111,7 +111,7 @@ static struct uet_pdc *find_by_ids(struct uet_pds *pds,
 	const struct uet_pds_hdr *hdr = &in->hdr;
 	struct uet_pdc *pdc = uet_pdc_find(pds, &in->from, hdr->dpdcid);
 
-	if (!pdc || pdc->state == UET_PDC_CLOSED ||
+	if (!pdc || pdc->channel || pdc->state == UET_PDC_CLOSED ||
 	    pdc->state == UET_PDC_HALF_OPEN || pdc->lane.mode == UET_MODE_RUDI)
 		return NULL;
 	if (pdc->state == UET_PDC_SYN || hdr->spdcid == pdc->remote_id ||

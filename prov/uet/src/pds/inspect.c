@@ -71,6 +71,7 @@ static void visit_peer(const struct uet_peer *peer,
 		.path_count = uet_peer_path_count(peer),
 		.addr = &peer->addr,
 		.counts = &peer->counts,
+		.shares_memory = peer->conduits.count,
 		.entropy_count = peer->counts.entropies
 					 ? peer->pds->net->entropy_count
 					 : 0,

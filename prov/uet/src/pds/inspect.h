@@ -39,6 +39,7 @@ struct uet_peer_counts {
 	uint64_t resent;
 	uint64_t received; /* packets of every kind for its PDCs */
 	uint64_t ecn_echoes;
+	uint64_t shm_bytes; /* sent through shared memory */
 	/* By entropy value. NULL until a loss, so a sound peer pays nothing. */
 	struct uet_entropy_counts *entropies;
 };
@@ -49,6 +50,7 @@ struct uet_peer_view {
 	uint32_t entropy_count; /* of counts->entropies */
 	uint32_t path_count;
 	const struct uet_path_view *paths; /* the first is the home path */
+	bool shares_memory;		   /* a conduit joins us to it */
 	uint32_t pdc_count;
 	struct uet_ccc_view ccc; /* window and flight are of all paths in use */
 	uint64_t backlog_bytes;

@@ -5,35 +5,55 @@
 /* Reads outlive their packets, so they draw ids from a half of their own. */
 #define READ_ID_BIT 0x8000
 
-static uint64_t unsent_bytes(const struct uet_pds *pds,
+/* Its part of the peer's backlog, which is what waits for the network. */
+static uint64_t unsent_bytes(const struct uet_pdc *pdc,
 			     const struct uet_pds_msg *msg)
 {
 	uint64_t left = msg->length - msg->next_offset;
 	uint64_t packets;
 
-	if (msg->all_sent)
+	if (msg->all_sent || pdc->channel)
 		return 0;
 	packets = left <= msg->stride ? 1 : uet_div_up(left, msg->stride);
-	return packets * pds->request_overhead + (msg->header_only ? 0 : left);
+	return packets * pdc->pds->request_overhead +
+	       (msg->header_only ? 0 : left);
 }
 
 void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 {
 	UET_ASSERT(uet_pdc_live(pdc) && !msg->pdc);
-	/* The next send pass arms the timer, whether or not it can send. */
-	if (uet_list_empty(&pdc->tx.queue) && !uet_pdc_outstanding(pdc))
-		pdc->progress_ns = uet_pds_read_clock(pdc->pds);
-	uet_batch_plan_gathering(pdc, msg);
+	if (!pdc->channel) {
+		/* The next send pass arms the timer, even if it cannot send. */
+		if (uet_list_empty(&pdc->tx.queue) && !uet_pdc_outstanding(pdc))
+			pdc->progress_ns = uet_pds_read_clock(pdc->pds);
+		uet_batch_plan_gathering(pdc, msg);
+	}
 	msg->pdc = pdc;
 	msg->all_sent = false;
+	msg->never_lent = false;
 	msg->next_offset = 0;
 	msg->first_sent_ns = UET_NEVER;
 	msg->unanswered = 0;
 	uet_list_init(&msg->read_link);
 	uet_list_append(&pdc->tx.queue, &msg->link);
 	pdc->tx.depth++;
-	pdc->peer->backlog += unsent_bytes(pdc->pds, msg);
+	pdc->peer->backlog += unsent_bytes(pdc, msg);
 	uet_pdc_wake(pdc);
+}
+
+void uet_pdc_move_queue(struct uet_pdc *from, struct uet_pdc *to)
+{
+	uet_list_for_each(at, &from->tx.queue) {
+		struct uet_pds_msg *msg =
+			uet_container_of(at, struct uet_pds_msg, link);
+
+		from->peer->backlog -= unsent_bytes(from, msg);
+		to->peer->backlog += unsent_bytes(to, msg);
+		msg->pdc = to;
+	}
+	uet_list_splice(&to->tx.queue, &from->tx.queue);
+	to->tx.depth += from->tx.depth;
+	from->tx.depth = 0;
 }
 
 uint32_t uet_pdc_depth(const struct uet_pdc *pdc)
@@ -114,19 +134,24 @@ static struct uet_sent *make_packet(struct uet_pds *pds,
 	return sent;
 }
 
-/* The caller has taken the packet off `flight` or `lost`. */
-void uet_pdc_answer(struct uet_pdc *pdc, struct uet_sent *sent)
+void uet_pdc_count_answer(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 {
-	struct uet_pds_msg *msg = sent->msg;
-
 	UET_ASSERT(msg->pdc == pdc && msg->unanswered);
-	*uet_ring_cell(&pdc->tx.ring, sent->seq) = NULL;
-	free_packet(pdc->pds, sent);
 	if (--msg->unanswered || !msg->all_sent)
 		return;
 	pdc->tx.depth--;
 	if (!msg->held)
 		finish(pdc, msg, UET_CAUSE_NONE);
+}
+
+/* The caller has taken the packet off `flight` or `lost`. */
+void uet_pdc_answer(struct uet_pdc *pdc, struct uet_sent *sent)
+{
+	struct uet_pds_msg *msg = sent->msg;
+
+	*uet_ring_cell(&pdc->tx.ring, sent->seq) = NULL;
+	free_packet(pdc->pds, sent);
+	uet_pdc_count_answer(pdc, msg);
 }
 
 bool uet_pdc_has_next_packet(const struct uet_pdc *pdc)
@@ -180,10 +205,9 @@ static uint16_t stride_on(const struct uet_path *path,
 	return path->payload_mtu;
 }
 
-static struct uet_pds_slice take_slice(struct uet_pdc *pdc,
-				       struct uet_pds_msg *msg, uint16_t stride)
+struct uet_pds_slice uet_pdc_cut(struct uet_pdc *pdc, struct uet_pds_msg *msg,
+				 uint32_t stride)
 {
-	const struct uet_pds *pds = pdc->pds;
 	uint64_t left = msg->length - msg->next_offset;
 	struct uet_pds_slice slice = {
 		.offset = msg->next_offset,
@@ -191,21 +215,46 @@ static struct uet_pds_slice take_slice(struct uet_pdc *pdc,
 		.last = msg->cut_short || left <= stride,
 	};
 
+	if (!msg->next_offset)
+		begin_message(pdc, msg);
+	msg->next_offset += slice.len;
+	msg->unanswered++;
 	if (slice.last) {
-		pdc->peer->backlog -= unsent_bytes(pds, msg);
-		msg->next_offset += slice.len;
 		msg->all_sent = true;
 		uet_list_move_to_tail(&pdc->tx.sent, &msg->link);
-	} else if (uet_likely(stride == msg->stride)) {
-		pdc->peer->backlog -= pds->request_overhead +
-				      (msg->header_only ? 0 : slice.len);
-		msg->next_offset += slice.len;
-	} else {
-		pdc->peer->backlog -= unsent_bytes(pds, msg);
-		msg->next_offset += slice.len;
-		pdc->peer->backlog += unsent_bytes(pds, msg);
 	}
-	msg->unanswered++;
+	return slice;
+}
+
+void uet_pdc_uncut(struct uet_pdc *pdc, struct uet_pds_msg *msg,
+		   const struct uet_pds_slice *slice)
+{
+	msg->next_offset = slice->offset;
+	msg->unanswered--;
+	msg->all_sent = false;
+	uet_list_remove(&msg->link);
+	uet_list_append(pdc->tx.queue.next, &msg->link);
+	if (slice->offset)
+		return;
+	msg->first_sent_ns = UET_NEVER;
+	end_read(pdc, msg);
+}
+
+static struct uet_pds_slice take_slice(struct uet_pdc *pdc,
+				       struct uet_pds_msg *msg, uint16_t stride)
+{
+	struct uet_pds_slice slice;
+
+	/* A full packet in mid-message needs no division to count. */
+	if (stride == msg->stride && !msg->cut_short &&
+	    msg->length - msg->next_offset > stride) {
+		pdc->peer->backlog -= pdc->pds->request_overhead +
+				      (msg->header_only ? 0 : stride);
+		return uet_pdc_cut(pdc, msg, stride);
+	}
+	pdc->peer->backlog -= unsent_bytes(pdc, msg);
+	slice = uet_pdc_cut(pdc, msg, stride);
+	pdc->peer->backlog += unsent_bytes(pdc, msg);
 	return slice;
 }
 
@@ -225,8 +274,6 @@ struct uet_sent *uet_pdc_next_packet(struct uet_pdc *pdc,
 	sent = make_packet(pds, msg);
 	if (!sent)
 		return NULL;
-	if (!msg->next_offset)
-		begin_message(pdc, msg);
 	sent->msg = msg;
 	sent->slice = take_slice(pdc, msg, stride_on(path, msg));
 	sent->seq = tx->next++;
@@ -282,10 +329,12 @@ void uet_pdc_drop_messages(struct uet_pdc *pdc, enum uet_cause cause)
 	struct uet_pdc_tx *tx = &pdc->tx;
 	struct uet_pds_msg *msg;
 
+	if (pdc->channel)
+		uet_channel_drop_packets(pdc->channel);
 	drop_packets(pdc);
 	uet_list_splice(&tx->sent, &tx->queue);
 	while ((msg = uet_list_first(&tx->sent, struct uet_pds_msg, link))) {
-		pdc->peer->backlog -= unsent_bytes(pdc->pds, msg);
+		pdc->peer->backlog -= unsent_bytes(pdc, msg);
 		finish(pdc, msg, fate_of(pdc, msg, cause));
 	}
 	tx->depth = 0;

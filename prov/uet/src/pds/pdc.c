@@ -193,6 +193,8 @@ void uet_pdc_destroy(struct uet_pdc *pdc)
 	struct uet_pds *pds = pdc->pds;
 
 	UET_ASSERT(uet_pdc_idle(pdc) && !uet_pdc_outstanding(pdc));
+	if (pdc->channel)
+		uet_channel_close(pdc->channel);
 	count_state(pdc, -1U);
 	uet_pdc_release_id(pdc);
 	uet_hash_remove(&pds->pdcs_by_name, &pdc->name_node);

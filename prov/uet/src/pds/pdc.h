@@ -196,7 +196,9 @@ struct uet_pdc {
 	struct uet_hash_node id_node;	/* in pds->pdcs_by_id until it closes */
 	struct uet_hash_node name_node; /* in pds->pdcs_by_name */
 	struct uet_pds *pds;
-	struct uet_peer *peer;	    /* it holds a reference */
+	struct uet_peer *peer; /* it holds a reference */
+	/* Its part of a conduit (shm/conduit.h); NULL on the network. */
+	struct uet_channel *channel;
 	struct uet_list link;	    /* in pds->pdcs[group] */
 	struct uet_list peer_link;  /* in peer->pdcs until it closes */
 	struct uet_list ready_link; /* in peer->ready_pdcs while it can send */
@@ -326,8 +328,18 @@ void uet_pdc_on_probe_answer(struct uet_pdc *pdc);
 void uet_peer_on_refused(struct uet_peer *peer);
 
 /* message.c */
+/* None of the queue may have begun, and nothing may be unanswered. */
+void uet_pdc_move_queue(struct uet_pdc *from, struct uet_pdc *to);
 /* Forgets a packet that needs nothing more, which may finish its message. */
 void uet_pdc_answer(struct uet_pdc *pdc, struct uet_sent *sent);
+/* The same for a packet of this message that the caller has freed. */
+void uet_pdc_count_answer(struct uet_pdc *pdc, struct uet_pds_msg *msg);
+/* Takes up to `stride` bytes off the queue's first message. */
+struct uet_pds_slice uet_pdc_cut(struct uet_pdc *pdc, struct uet_pds_msg *msg,
+				 uint32_t stride);
+/* Undoes the PDC's latest cut. */
+void uet_pdc_uncut(struct uet_pdc *pdc, struct uet_pds_msg *msg,
+		   const struct uet_pds_slice *slice);
 void uet_pdc_drop_messages(struct uet_pdc *pdc, enum uet_cause cause);
 /* The queue's next packet, cut to fit the path; NULL without memory. */
 struct uet_sent *uet_pdc_next_packet(struct uet_pdc *pdc,
@@ -337,6 +349,7 @@ bool uet_pdc_has_next_packet(const struct uet_pdc *pdc);
 /* send.c */
 /* Gives the PDC a turn to send, if it has anything queued or lost. */
 void uet_pdc_wake(struct uet_pdc *pdc);
+void uet_pdc_pause_for_memory(struct uet_pdc *pdc);
 /* The peer whose turn it is, if it has this many bytes to send; or NULL. */
 struct uet_peer *uet_pds_next_peer(struct uet_pds *pds, uint64_t least_backlog);
 void uet_pds_transmit(struct uet_pds *pds, uint64_t least_backlog);

@@ -118,6 +118,7 @@ int uet_pds_open(const struct uet_pds_config *config, struct uet_env *env,
 	if (!size_packets(made))
 		goto fail;
 	init_tables(made);
+	uet_conduits_init(made);
 	init_cms(made);
 	made->intact_since_ns = uet_pds_read_clock(made);
 	made->syns_known_since_ns = made->intact_since_ns;
@@ -154,6 +155,7 @@ void uet_pds_close(struct uet_pds *pds)
 					     link)))
 			uet_pdc_end(pdc, UET_CAUSE_CANCELLED);
 	}
+	uet_conduits_fini(pds);
 	release_held_peers(pds);
 	uet_pds_free_pieces(pds);
 	UET_ASSERT(!pds->live_pdcs && !pds->half_open && !pds->peers.count);
@@ -199,6 +201,8 @@ void uet_pds_send_backlogs(struct uet_pds *pds, uint64_t least_backlog)
 		uet_output_flush(&pds->output);
 		resume_stalled(pds);
 	}
+	if (!uet_list_empty(&pds->conduits.ready))
+		uet_conduits_transmit(pds);
 	uet_pds_transmit(pds, least_backlog);
 	uet_pds_send_owed(pds);
 	uet_output_flush(&pds->output);
@@ -236,13 +240,26 @@ static void fit_capacity(struct uet_pds *pds)
 		uet_cms_set_capacity(&pds->cms, net->rx_capacity);
 }
 
+static void run_deadlines(struct uet_pds *pds)
+{
+	run_timers(pds);
+	if (uet_cms_deadline(&pds->cms) <= pds->now_ns)
+		uet_pds_grant_credit(pds);
+}
+
 bool uet_pds_progress(struct uet_pds *pds)
 {
 	struct uet_net_rx rx[UET_RX_BATCH];
-	bool streaming, further;
+	bool streaming, further, local;
 	size_t count;
 
 	uet_batch_begin_pass(pds);
+	if (uet_pds_skips_rails(pds)) {
+		local = uet_conduits_poll(pds);
+		run_deadlines(pds);
+		uet_pds_flush(pds);
+		return local;
+	}
 	streaming = !uet_list_empty(&pds->ready_peers);
 	count = pds->net->ops->recv(pds->net, rx, UET_RX_BATCH);
 	uet_pds_read_clock(pds);
@@ -251,9 +268,9 @@ bool uet_pds_progress(struct uet_pds *pds)
 	further = pds->rail_count > 1 && uet_pds_poll_further_rails(pds);
 	if (count || further)
 		fit_capacity(pds);
-	run_timers(pds);
-	if (uet_cms_deadline(&pds->cms) <= pds->now_ns)
-		uet_pds_grant_credit(pds);
+	uet_pds_note_rails_read(pds, count || further);
+	local = pds->conduits.shm && uet_conduits_poll(pds);
+	run_deadlines(pds);
 	if (uet_batch_hold_for_reply(pds, streaming)) {
 		uet_output_flush(&pds->output);
 		return true;
@@ -261,7 +278,7 @@ bool uet_pds_progress(struct uet_pds *pds)
 	if (further || uet_batch_acks_go_first(pds, rx, count))
 		uet_pds_send_owed(pds);
 	uet_pds_flush(pds);
-	return count || further;
+	return count || further || local;
 }
 
 uint64_t uet_pds_deadline(const struct uet_pds *pds)
@@ -269,7 +286,8 @@ uint64_t uet_pds_deadline(const struct uet_pds *pds)
 	uint64_t timers_ns = uet_timers_deadline(&pds->timers);
 	uint64_t credit_ns = uet_cms_deadline(&pds->cms);
 
-	if (pds->resume || uet_pds_has_unread(pds) ||
+	if (pds->resume || uet_pds_has_unread(pds) || pds->conduits.more ||
+	    !uet_list_empty(&pds->conduits.ready) ||
 	    pds->output.burst.packets || !uet_list_empty(&pds->owing_pdcs) ||
 	    (!uet_list_empty(&pds->ready_peers) && !uet_pds_is_blocked(pds)))
 		return 0;

@@ -24,6 +24,7 @@
 struct uet_pds;
 struct uet_pdc;
 struct uet_peer;
+struct uet_shm;
 struct uet_tss;
 
 enum uet_pds_mode {
@@ -56,13 +57,16 @@ struct uet_pds_lane {
 	 * its answer.
 	 */
 	bool opens_with_noop;
+	/* Its address is meant to outlast a process, so a restart is awaited.
+	 */
+	bool to_service;
 	bool one_path; /* ROD to a peer that drops what is out of order */
 };
 
 /* The part of a message that one packet stands for. */
 struct uet_pds_slice {
 	uint64_t offset;
-	uint16_t len;
+	uint32_t len;
 	bool last;
 };
 
@@ -86,6 +90,12 @@ struct uet_pds_msg_ops {
 			 const struct uet_pds_slice *slice,
 			 const struct uet_ses_rsp *rsp,
 			 const struct uet_net_piece *data);
+	/*
+	 * How many bytes from `offset` lie together in host memory, and stay
+	 * there until they are answered. A slice may then be that long. May be
+	 * NULL.
+	 */
+	uint64_t (*lend)(struct uet_pds_msg *msg, uint64_t offset);
 	/* Once: every packet answered and no hold left, or the PDC failed. */
 	void (*done)(struct uet_pds_msg *msg, enum uet_cause cause);
 };
@@ -111,6 +121,7 @@ struct uet_pds_msg {
 
 	/* PDS's own. SES may read `id` and `pdc`, which is NULL when done. */
 	bool all_sent;		/* its last packet has been made */
+	bool never_lent;	/* its target wants its data in packets */
 	uint16_t id;		/* message_id, from its first packet on */
 	uint32_t unanswered;	/* its packets that await their answer */
 	uint64_t next_offset;	/* of the first byte that is in no packet yet */
@@ -152,6 +163,14 @@ struct uet_pds_upper {
 			   struct uet_pds_reply *reply);
 	void (*read_data)(struct uet_pds_upper *upper,
 			  const struct uet_pds_arrival *arrival);
+	/*
+	 * Where this packet's data would go, if that is one piece of host
+	 * memory; or NULL. Only the data's length is set, and nothing changes.
+	 * PDS may then fill that memory itself, and give it as the packet's
+	 * data.
+	 */
+	uint8_t *(*find_place)(struct uet_pds_upper *upper,
+			       const struct uet_pds_arrival *arrival);
 	/* Whether this request, which came as a SYN, may open a PDC. */
 	bool (*accepts_syn)(struct uet_pds_upper *upper,
 			    const struct uet_net_addr *from,
@@ -170,8 +189,9 @@ struct uet_pds_upper {
 int uet_pds_open(const struct uet_pds_config *config, struct uet_env *env,
 		 struct uet_net *net, struct uet_tss *tss,
 		 struct uet_pds_upper *upper, struct uet_pds **pds);
-/* As uet_ses_add_rail() and uet_ses_arm(). */
+/* As uet_ses_add_rail(), uet_ses_add_shm() and uet_ses_arm(). */
 int uet_pds_add_rail(struct uet_pds *pds, struct uet_net *net, bool listed);
+int uet_pds_add_shm(struct uet_pds *pds, struct uet_shm *shm);
 bool uet_pds_arm(struct uet_pds *pds);
 /* The address of a rail, of which the home is 0; NULL if there is no such. */
 const struct uet_net_addr *uet_pds_rail_addr(const struct uet_pds *pds,
@@ -208,6 +228,9 @@ void uet_pds_close_lanes(struct uet_pds *pds, uint64_t key, uint64_t key_mask);
 void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg);
 /* Ends the hold; `done` may follow before this returns. */
 void uet_pds_msg_release(struct uet_pds_msg *msg);
+/* Memory that was lent to this peer as read data is about to go. */
+void uet_pds_revoke_read_data(struct uet_pds *pds,
+			      const struct uet_net_addr *peer);
 /* Messages that have packets still to send or to be answered. */
 uint32_t uet_pdc_depth(const struct uet_pdc *pdc);
 struct uet_pds_msg *uet_pdc_find_read(struct uet_pdc *pdc, uint16_t id);

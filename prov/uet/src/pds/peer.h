@@ -38,6 +38,8 @@ struct uet_peer {
 	uint32_t rx_capacity; /* its receive buffer; 0 if not known */
 	struct uet_path home;
 
+	struct uet_peer_conduits conduits; /* if it is on this host */
+
 	struct uet_inflow inflow; /* its part in the count of our senders */
 	struct uet_credit_rx credit_rx; /* the credit that we grant it */
 	size_t reorder_bytes;		/* its part of pds->reorder_bytes */

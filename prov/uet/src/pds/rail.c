@@ -2,7 +2,8 @@
 /*
  * A FEP's rails. The home rail is read in every pass. Reading another costs a
  * system call too, so one that has been quiet is read only now and then, and
- * whenever the owner has slept.
+ * whenever the owner has slept. So are all of them while the traffic goes
+ * through shared memory.
  */
 #include <errno.h>
 
@@ -11,6 +12,11 @@
 /* A rail that has brought a packet this recently is read in every pass. */
 #define BUSY_NS (5 * UET_MS)
 #define QUIET_POLL_NS (50 * UET_US)
+/* Shared memory counts as busy for this long after it has brought something. */
+#define SHM_BUSY_NS UET_MS
+/* A packet then waits for this fraction of the silence before it, at most. */
+#define SILENCE_FRACTION 64
+#define MAX_SKIP_NS (200 * UET_US)
 
 void uet_pds_init_rail(struct uet_pds *pds, struct uet_net *net, bool listed)
 {
@@ -56,7 +62,7 @@ bool uet_pds_arm(struct uet_pds *pds)
 		rail->polled_ns = 0;
 		may_sleep &= rail->net->ops->arm(rail->net);
 	}
-	return may_sleep;
+	return (!pds->conduits.shm || uet_conduits_arm(pds)) && may_sleep;
 }
 
 bool uet_pds_has_unread(const struct uet_pds *pds)
@@ -66,6 +72,36 @@ bool uet_pds_has_unread(const struct uet_pds *pds)
 			return true;
 	}
 	return false;
+}
+
+bool uet_pds_skips_rails(struct uet_pds *pds)
+{
+	const struct uet_rail *home = &pds->rails[0];
+	uint64_t now_ns;
+
+	if (!pds->conduits.busy_ns || !home->polled_ns ||
+	    pds->bursts_seen != pds->env->stats.tx_bursts ||
+	    uet_pds_has_unread(pds))
+		return false;
+	now_ns = uet_pds_read_clock(pds);
+	if (now_ns - pds->conduits.busy_ns >= SHM_BUSY_NS) {
+		pds->conduits.busy_ns = 0;
+		return false;
+	}
+	return now_ns - home->polled_ns <
+	       UET_MIN((now_ns - home->busy_ns) / SILENCE_FRACTION,
+		       MAX_SKIP_NS);
+}
+
+void uet_pds_note_rails_read(struct uet_pds *pds, bool came)
+{
+	struct uet_rail *home = &pds->rails[0];
+
+	home->polled_ns = pds->now_ns;
+	if (came || pds->bursts_seen != pds->env->stats.tx_bursts ||
+	    pds->net->tx_blocked)
+		home->busy_ns = pds->now_ns;
+	pds->bursts_seen = pds->env->stats.tx_bursts;
 }
 
 static bool is_due(const struct uet_pds *pds, const struct uet_rail *rail)

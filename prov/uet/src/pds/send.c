@@ -28,6 +28,11 @@ void uet_pdc_wake(struct uet_pdc *pdc)
 {
 	struct uet_peer *peer = pdc->peer;
 
+	if (pdc->channel) {
+		if (!uet_list_empty(&pdc->tx.queue))
+			uet_channel_wake(pdc->channel);
+		return;
+	}
 	if (!uet_list_linked(&pdc->ready_link)) {
 		if (uet_list_empty(&pdc->tx.queue) &&
 		    uet_list_empty(&pdc->tx.lost))
@@ -35,6 +40,11 @@ void uet_pdc_wake(struct uet_pdc *pdc)
 		uet_list_append(&peer->ready_pdcs, &pdc->ready_link);
 	}
 	uet_peer_wake(peer);
+}
+
+void uet_pdc_pause_for_memory(struct uet_pdc *pdc)
+{
+	pdc->tx.paused_until_ns = pdc->pds->now_ns + NO_MEMORY_PAUSE_NS;
 }
 
 static uint8_t request_type(const struct uet_pdc *pdc)
@@ -260,8 +270,7 @@ static size_t send_burst(struct uet_pdc *pdc, struct uet_path *path,
 		if (!sent)
 			sent = uet_pdc_next_packet(pdc, path);
 		if (!sent) {
-			pdc->tx.paused_until_ns =
-				pds->now_ns + NO_MEMORY_PAUSE_NS;
+			uet_pdc_pause_for_memory(pdc);
 			break;
 		}
 		emit(pdc, sent, path, &route);

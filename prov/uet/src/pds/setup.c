@@ -78,11 +78,16 @@ int uet_pds_open_lane(struct uet_pds *pds, const struct uet_net_addr *peer,
 	err = uet_pdc_create(pds, peer, UET_INITIATOR, lane, &made);
 	if (err)
 		return err;
+	made->close_wanted = pds->shutting_down;
+	*pdc = made;
+	if (uet_channel_open(made)) {
+		uet_pdc_arm_timer(made);
+		return 0;
+	}
 	made->start_psn = start_psn;
 	if (lane->one_path)
 		made->entropy =
 			uet_ccc_pick_path(made->peer->lead->ccc, pds->now_ns);
-	made->close_wanted = pds->shutting_down;
 	uet_pdc_set_state(made, lane->mode == UET_MODE_RUDI ? UET_PDC_OPEN
 							    : UET_PDC_SYN);
 	if (lane->opens_with_noop) {
@@ -90,7 +95,6 @@ int uet_pds_open_lane(struct uet_pds *pds, const struct uet_net_addr *peer,
 		uet_pdc_queue(made, &made->noop);
 	}
 	uet_pdc_arm_timer(made);
-	*pdc = made;
 	return 0;
 }
 
@@ -98,6 +102,9 @@ void uet_pdc_establish(struct uet_pdc *pdc, uint16_t remote_id)
 {
 	pdc->remote_id = remote_id;
 	pdc->state = UET_PDC_OPEN;
+	/* A peer that started late may be on this host after all. */
+	if (pdc->syn_resent && uet_conduit_to(pdc->peer))
+		uet_pdc_want_close(pdc);
 }
 
 void uet_pdc_restart(struct uet_pdc *pdc, uint32_t start_psn)

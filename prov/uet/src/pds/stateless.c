@@ -131,6 +131,9 @@ void uet_pds_send_datagram(struct uet_pds *pds, const struct uet_net_addr *peer,
 	uint8_t bytes[UET_PDS_UUD_LEN + UET_SES_REQ_MAX_LEN];
 	struct uet_output_packet packet = {.head.base = bytes, .data = *data};
 
+	if (pds->conduits.shm &&
+	    uet_conduits_send_datagram(pds, peer, req, data))
+		return;
 	packet.head.len = uet_pds_hdr_build(bytes, &hdr);
 	packet.head.len +=
 		uet_ses_req_build(bytes + packet.head.len, hdr.next_hdr, req);

@@ -20,16 +20,14 @@
 #define SHRINK_NS (100 * UET_MS)
 #define PROBES_PER_PATH 3
 #define PROBES_BEFORE_DOUBT 2
-/* Probes are at most a second apart, so the user hears within ten seconds. */
-#define ALERT_NS (7 * UET_SEC)
-/* A peer that has answered before may only have paused. */
-#define SILENCE_ALERT_NS (60 * UET_SEC)
 /* Every IP network carries a packet of this nominal size. */
 #define SURE_PACKET_BYTES 576
 /* Short probes that got through, each beside a long packet that did not. */
 #define ANSWERS_BEFORE_ALERT 12
 #define PERSIST_NS (250 * UET_MS)
 #define PERSIST_DELAY_NS (5 * UET_MS)
+/* An initiator that could not close at once must be asked again. */
+#define ASK_AGAIN_NS (250 * UET_MS)
 
 static uint64_t probe_delay(const struct uet_pdc *pdc)
 {
@@ -157,8 +155,25 @@ static uint64_t closing_deadline(const struct uet_pdc *pdc)
 	       (has_read ? pds->config.peer_timeout_ns : CLOSING_NS);
 }
 
+static uint64_t ask_deadline(const struct uet_pdc *pdc)
+{
+	if (!asks_to_close(pdc))
+		return UET_NEVER;
+	return pdc->probes ? pdc->probe_base_ns + ASK_AGAIN_NS : 0;
+}
+
+/* A channel loses no packet, and its conduit is what watches the peer. */
+static uint64_t channel_deadline(const struct uet_pdc *pdc)
+{
+	if (pdc->aborted || uet_pdc_can_try_close(pdc))
+		return 0;
+	return UET_MIN(if_set(pdc->tx.paused_until_ns), ask_deadline(pdc));
+}
+
 static uint64_t deadline(const struct uet_pdc *pdc)
 {
+	if (pdc->channel)
+		return channel_deadline(pdc);
 	switch (pdc->state) {
 	case UET_PDC_HALF_OPEN:
 		return pdc->progress_ns + HALF_OPEN_NS;
@@ -236,13 +251,13 @@ static void diagnose(struct uet_pdc *pdc)
 		pds->now_ns - UET_MAX(pdc->progress_ns, pds->woke_ns);
 	uint64_t silent_ns = pds->now_ns - peer->heard_ns;
 
-	if (stuck_ns < ALERT_NS || uet_pdc_idle(pdc))
+	if (stuck_ns < UET_ALERT_AFTER_NS || uet_pdc_idle(pdc))
 		return;
 	if (peer->refused_ns)
 		uet_peer_alert(peer, UET_ALERT_PORT_CLOSED);
 	else if (!peer->heard_ns)
 		uet_peer_alert(peer, UET_ALERT_NEVER_ANSWERED);
-	else if (UET_MIN(stuck_ns, silent_ns) >= SILENCE_ALERT_NS)
+	else if (UET_MIN(stuck_ns, silent_ns) >= UET_SILENCE_ALERT_NS)
 		uet_peer_alert(peer, UET_ALERT_WENT_SILENT);
 	else if (pdc->probe_answers >= ANSWERS_BEFORE_ALERT && oldest &&
 		 oldest->size > SURE_PACKET_BYTES)
@@ -310,7 +325,17 @@ static void end_wait_if_due(struct uet_pdc *pdc, uint64_t *until_ns,
 	uet_pdc_wake(pdc);
 }
 
-/* False if the PDC has ended. */
+/* These two return false if the PDC has ended. */
+static bool run_channel(struct uet_pdc *pdc, uint64_t now_ns)
+{
+	end_wait_if_due(pdc, &pdc->tx.paused_until_ns, now_ns);
+	if (ask_deadline(pdc) <= now_ns) {
+		count_probe(pdc);
+		uet_channel_ask_to_close(pdc->channel);
+	}
+	return !uet_pdc_can_try_close(pdc) || uet_pdc_try_close(pdc);
+}
+
 static bool run_live(struct uet_pdc *pdc, uint64_t now_ns)
 {
 	struct uet_pdc_tx *tx = &pdc->tx;
@@ -319,6 +344,8 @@ static bool run_live(struct uet_pdc *pdc, uint64_t now_ns)
 		uet_pdc_end(pdc, UET_CAUSE_CANCELLED);
 		return false;
 	}
+	if (pdc->channel)
+		return run_channel(pdc, now_ns);
 	if (failure_deadline(pdc) <= now_ns) {
 		time_out(pdc);
 		return false;
@@ -362,6 +389,19 @@ void uet_pdc_on_timer(struct uet_timer *timer)
 	uet_pdc_arm_timer(pdc);
 }
 
+/* Whether its process is known to be gone, and nothing awaits a successor. */
+static bool is_gone_for_good(const struct uet_peer *peer)
+{
+	if (!uet_peer_has_departed(peer))
+		return false;
+	uet_list_for_each(at, &peer->pdcs) {
+		if (uet_container_of(at, struct uet_pdc, peer_link)
+			    ->lane.to_service)
+			return false;
+	}
+	return true;
+}
+
 /* The report is not authenticated, so one alone costs no operation. */
 void uet_peer_on_refused(struct uet_peer *peer)
 {
@@ -370,7 +410,8 @@ void uet_peer_on_refused(struct uet_peer *peer)
 
 	if (!peer->refused_ns)
 		peer->refused_ns = pds->now_ns;
-	if (pds->now_ns - peer->refused_ns >= patience_ns) {
+	if (pds->now_ns - peer->refused_ns >= patience_ns ||
+	    is_gone_for_good(peer)) {
 		uet_peer_fail(peer, UET_CAUSE_PORT_CLOSED);
 		return;
 	}
@@ -395,7 +436,7 @@ void uet_peer_check_pdcs(struct uet_peer *peer)
 			uet_container_of(at, struct uet_pdc, peer_link);
 
 		if (pdc->state == UET_PDC_OPEN && !uet_pdc_outstanding(pdc) &&
-		    pdc->lane.mode != UET_MODE_RUDI &&
+		    pdc->lane.mode != UET_MODE_RUDI && !pdc->channel &&
 		    pdc->used_ns != peer->pds->now_ns)
 			uet_pdc_send_control(pdc, UET_CTL_PROBE,
 					     pdc->start_psn + pdc->tx.oldest);

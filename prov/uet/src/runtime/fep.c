@@ -118,9 +118,11 @@ static int open_parts(struct uet_fep *fep,
 		error = uet_rails_open_home(fep, request->slot);
 	if (!error)
 		error = open_core(fep);
-	if (!error)
-		uet_rails_open_further(fep);
-	return error;
+	if (error)
+		return error;
+	uet_rails_open_further(fep);
+	uet_rails_open_shm(fep);
+	return 0;
 }
 
 static int try_open(struct uet_worker *worker, struct uet_fep_request *request,

@@ -45,6 +45,8 @@ const struct uet_param uet_param_table[] = {
 	{PARAM(PROFILE, WORD, fep.profile, "UET profile to offer"),
 	 WORDS(profiles)},
 	{PARAM(STRICT, BOOL, fep.strict, "Plain UET, with no extension")},
+	{PARAM(SHM, BOOL, fep.shm,
+	       "Reach the ranks of this host through shared memory")},
 	{PARAM(CC, WORD, fep.cc, "Congestion control"), WORDS(algorithms)},
 	{PARAM(PATHS, WORD, fep.paths, "How packets are spread over routes"),
 	 WORDS(selectors)},
@@ -114,6 +116,7 @@ void uet_params_default(struct uet_params *params)
 		.fep.cc = 0, /* the first row of UET_CC_TABLE */
 		.fep.paths = ses.pds.cms.paths,
 		.fep.burst = ses.pds.max_burst,
+		.fep.shm = true,
 		.fep.offload = true,
 		.fep.crc = ses.pds.crc,
 		.fep.control_dscp = ses.pds.control_dscp,

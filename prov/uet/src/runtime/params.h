@@ -17,6 +17,7 @@ struct uet_fep_params {
 	uint64_t verbs_mode;
 	uint64_t profile;
 	uint64_t strict;
+	uint64_t shm;
 	uint64_t cc;
 	uint64_t paths;
 	uint64_t burst;

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "net/setup.h"
+#include "net/shm/open.h"
 #include "runtime/fep.h"
 #include "runtime/log.h"
 
@@ -203,10 +204,68 @@ void uet_rails_open_further(struct uet_fep *fep)
 	fep->failure = of_fep;
 }
 
+/* FEPs that would refuse each other on the network must not meet in memory. */
+static uint32_t shm_kind(const struct uet_fep *fep)
+{
+	enum uet_protection protection = fep->keyring ? UET_PROTECTION_TSS
+					 : fep->params.crc
+						 ? UET_PROTECTION_CRC
+						 : UET_PROTECTION_NONE;
+
+	return uet_params_carrier(&fep->params) << 8 | protection;
+}
+
+static void close_shm(struct uet_fep *fep)
+{
+	struct uet_shm *shm = fep->rails.shm;
+
+	epoll_ctl(fep->worker->net_fd, EPOLL_CTL_DEL, shm->wait_fd, NULL);
+	shm->ops->close(shm);
+	fep->rails.shm = NULL;
+}
+
+static int add_shm(struct uet_fep *fep)
+{
+	struct epoll_event event = {.events = EPOLLIN, .data.ptr = &fep->doze};
+	int error = uet_shm_open(&fep->env, &fep->net->addr, shm_kind(fep),
+				 &fep->rails.shm);
+
+	if (error)
+		return error;
+	if (epoll_ctl(fep->worker->net_fd, EPOLL_CTL_ADD,
+		      fep->rails.shm->wait_fd, &event))
+		error = -errno;
+	else
+		error = uet_ses_add_shm(fep->ses, fep->rails.shm);
+	if (error)
+		close_shm(fep);
+	return error;
+}
+
+void uet_rails_open_shm(struct uet_fep *fep)
+{
+	char text[UET_SETUP_TEXT_LEN];
+	unsigned int retries = 0;
+	int error;
+
+	if (!fep->params.shm || fep->params.strict)
+		return;
+	do
+		error = add_shm(fep);
+	while (uet_setup_retry(error, &retries));
+	if (error)
+		UET_WARN(EP_CTRL,
+			 "ranks of this host will talk through the network, as "
+			 "memory cannot be shared: %s",
+			 uet_setup_explain(error, text));
+}
+
 void uet_rails_close(struct uet_fep *fep)
 {
 	struct uet_rails *rails = &fep->rails;
 
+	if (rails->shm)
+		close_shm(fep);
 	while (rails->count) {
 		close_rail(fep, rails->nets[--rails->count]);
 		further_open -= rails->count > 0;
@@ -217,6 +276,8 @@ void uet_rails_forget(struct uet_fep *fep)
 {
 	const struct uet_rails *rails = &fep->rails;
 
+	if (rails->shm)
+		rails->shm->ops->forget(rails->shm);
 	for (uint32_t i = 0; i < rails->count; i++) {
 		rails->nets[i]->ops->forget(rails->nets[i]);
 		further_open -= i > 0;

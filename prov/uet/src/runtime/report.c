@@ -79,10 +79,14 @@ static uint32_t outer_headers_len(const struct uet_net_addr *rail)
 	return uet_slot_is_ordinary(rail->slot) ? len : len + UET_PORT_HDR_LEN;
 }
 
-static enum uet_path_status status_of(const struct uet_path_view *path)
+static enum uet_path_status status_of(const struct uet_peer_view *peer,
+				      const struct uet_path_view *path)
 {
+	bool in_use =
+		path->in_use && (path->sent_bytes || !peer->shares_memory);
+
 	if (path->state == UET_PATH_LIVE)
-		return path->in_use ? UET_STATUS_ACTIVE : UET_STATUS_STANDBY;
+		return in_use ? UET_STATUS_ACTIVE : UET_STATUS_STANDBY;
 	return path->state == UET_PATH_DOWN ? UET_STATUS_DOWN
 					    : UET_STATUS_UNTRIED;
 }
@@ -97,6 +101,7 @@ static const char *iface_with(const struct uet_rails *rails,
 }
 
 static void put_path(const struct writer *writer,
+		     const struct uet_peer_view *peer,
 		     const struct uet_path_view *view)
 {
 	struct uet_path_record path;
@@ -110,8 +115,22 @@ static void put_path(const struct writer *writer,
 	path.sent_bytes = view->sent_bytes;
 	path.rtt_ns = view->rtt_ns;
 	path.mtu = view->max_packet_len + outer_headers_len(view->local);
-	path.status = status_of(view);
+	path.status = status_of(peer, view);
 	path.mirrored = view->mirrored;
+	put(writer->out, UET_RECORD_PATH, &path, sizeof(path));
+}
+
+static void put_shm_path(const struct writer *writer,
+			 const struct uet_peer_view *peer)
+{
+	struct uet_path_record path;
+
+	memset(&path, 0, sizeof(path));
+	path.local = writer->rails->nets[0]->addr;
+	path.remote = *peer->addr;
+	snprintf(path.iface, sizeof(path.iface), "shm");
+	path.sent_bytes = peer->counts->shm_bytes;
+	path.status = peer->shares_memory ? UET_STATUS_ACTIVE : UET_STATUS_DOWN;
 	put(writer->out, UET_RECORD_PATH, &path, sizeof(path));
 }
 
@@ -143,7 +162,9 @@ static void put_peer(struct uet_peer_visitor *visitor,
 		peer.port = uet_slot_port(slot);
 	put(writer->out, UET_RECORD_PEER, &peer, sizeof(peer));
 	for (uint32_t i = 0; i < view->path_count; i++)
-		put_path(writer, &view->paths[i]);
+		put_path(writer, view, &view->paths[i]);
+	if (view->shares_memory || view->counts->shm_bytes)
+		put_shm_path(writer, view);
 	put_entropies(writer, view);
 }
 

@@ -39,7 +39,7 @@ struct uet_path_record {
 	char iface[UET_IFACE_NAME_LEN]; /* that has `local` */
 	uint64_t sent_bytes;
 	uint64_t rtt_ns;  /* 0 until known */
-	uint32_t mtu;	  /* of IP packets */
+	uint32_t mtu;	  /* of IP packets; 0 in shared memory */
 	uint8_t status;	  /* enum uet_path_status */
 	uint8_t mirrored; /* 0 or 1 */
 };

@@ -24,6 +24,13 @@ uint8_t *uet_buffer_direct(const struct uet_buffer *buffer, size_t offset,
 	return span->base + offset;
 }
 
+size_t uet_buffer_direct_len(const struct uet_buffer *buffer, size_t offset)
+{
+	const struct uet_span *span = locate(buffer, &offset);
+
+	return span && !span->device_kind ? span->len - offset : 0;
+}
+
 bool uet_buffer_read(struct uet_ses_user *user, const struct uet_buffer *buffer,
 		     size_t offset, uint8_t *to, size_t len)
 {
@@ -55,7 +62,7 @@ bool uet_buffer_write(struct uet_ses_user *user,
 			return false;
 		step = UET_MIN(len - done, span->len - at);
 		if (!span->device_kind)
-			memcpy(span->base + at, from + done, step);
+			uet_place_bytes(span->base + at, from + done, step);
 		else if (!user->copy_to_device(user, span, at, from + done,
 					       step))
 			return false;

@@ -22,9 +22,18 @@ static inline void uet_buffer_assign(struct uet_buffer *to,
 		to->spans[i] = from->spans[i];
 }
 
+/* PDS may have put a packet's data in its place already: see `find_place`. */
+static inline void uet_place_bytes(uint8_t *to, const uint8_t *from, size_t len)
+{
+	if (len && to != from)
+		memcpy(to, from, len);
+}
+
 /* The bytes themselves, if they lie in one span of host memory; else NULL. */
 uint8_t *uet_buffer_direct(const struct uet_buffer *buffer, size_t offset,
 			   size_t len);
+/* How many bytes from `offset` lie in one span of host memory. */
+size_t uet_buffer_direct_len(const struct uet_buffer *buffer, size_t offset);
 /* False if a device copy fails, or the buffer ends too soon. */
 bool uet_buffer_read(struct uet_ses_user *user, const struct uet_buffer *buffer,
 		     size_t offset, uint8_t *to, size_t len);

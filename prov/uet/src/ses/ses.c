@@ -53,6 +53,16 @@ static void on_park_timer(struct uet_timer *timer)
 	uet_retrieval_start_starved(ses);
 }
 
+static uint8_t *find_place(struct uet_pds_upper *upper,
+			   const struct uet_pds_arrival *arrival)
+{
+	if (!arrival->pdc)
+		return NULL;
+	return uet_next_hdr_is_req(arrival->next_hdr)
+		       ? uet_partial_find_place(arrival)
+		       : uet_op_find_place(arrival);
+}
+
 static void init_tables(struct uet_ses *ses)
 {
 	struct uet_env *env = ses->env;
@@ -92,6 +102,7 @@ int uet_ses_open(const struct uet_ses_config *config, struct uet_env *env,
 	made->upper = (struct uet_pds_upper){
 		.request = uet_ses_on_request,
 		.read_data = uet_ses_on_read_data,
+		.find_place = find_place,
 		.knows_token = uet_ses_knows_token,
 		.accepts_syn = uet_ses_accepts_syn,
 		.pdc_ended = uet_ses_on_pdc_ended,
@@ -122,6 +133,11 @@ int uet_ses_open(const struct uet_ses_config *config, struct uet_env *env,
 int uet_ses_add_rail(struct uet_ses *ses, struct uet_net *net, bool listed)
 {
 	return uet_pds_add_rail(ses->pds, net, listed);
+}
+
+int uet_ses_add_shm(struct uet_ses *ses, struct uet_shm *shm)
+{
+	return uet_pds_add_shm(ses->pds, shm);
 }
 
 bool uet_ses_arm(struct uet_ses *ses)

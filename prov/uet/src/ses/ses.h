@@ -35,6 +35,7 @@
 struct uet_ses;
 struct uet_ses_ep;
 struct uet_rx_msg;
+struct uet_shm;
 struct uet_tss;
 
 struct uet_span {
@@ -249,6 +250,8 @@ int uet_ses_open(const struct uet_ses_config *config, struct uet_env *env,
  * while no faster one works. -EINVAL, also in strict mode; -EMSGSIZE; -ENOSPC.
  */
 int uet_ses_add_rail(struct uet_ses *ses, struct uet_net *net, bool listed);
+/* Has it reach the FEPs of its host through this. -EINVAL in strict mode. */
+int uet_ses_add_shm(struct uet_ses *ses, struct uet_shm *shm);
 /* Before a sleep on the backends' wait_fds. False if progress must come first.
  */
 bool uet_ses_arm(struct uet_ses *ses);

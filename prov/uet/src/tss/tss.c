@@ -24,7 +24,8 @@ struct uet_tss {
 	uint64_t counter;	      /* of the next packet to be sealed */
 	uint64_t counter_end;	      /* nothing is sealed from here on */
 	unsigned int rekey_shift;     /* the lowest bit of rekey_mask */
-	struct uet_tss_cache cache;   /* the packet keys in use */
+	uint64_t key_changes;
+	struct uet_tss_cache cache; /* the packet keys in use */
 };
 
 /* What the cipher needs for one packet. */
@@ -121,6 +122,7 @@ void uet_tss_domain_close(struct uet_tss *tss)
 void uet_tss_key_install(struct uet_tss *tss, unsigned int key_index,
 			 const struct uet_tss_key *key)
 {
+	tss->key_changes++;
 	uet_tss_cache_purge(&tss->cache, key_index);
 	tss->config.keys[key_index] = *key;
 	tss->config.has_key[key_index] = true;
@@ -130,6 +132,7 @@ bool uet_tss_key_switch(struct uet_tss *tss, unsigned int key_index)
 {
 	if (!tss->config.has_key[key_index])
 		return false;
+	tss->key_changes += tss->config.send_index != key_index;
 	tss->config.send_index = key_index;
 	return true;
 }
@@ -138,11 +141,17 @@ bool uet_tss_key_retire(struct uet_tss *tss, unsigned int key_index)
 {
 	if (key_index == tss->config.send_index)
 		return false;
+	tss->key_changes++;
 	uet_tss_cache_purge(&tss->cache, key_index);
 	uet_tss_wipe(&tss->config.keys[key_index],
 		     sizeof(tss->config.keys[key_index]));
 	tss->config.has_key[key_index] = false;
 	return true;
+}
+
+uint64_t uet_tss_key_changes(const struct uet_tss *tss)
+{
+	return tss->key_changes;
 }
 
 uint64_t uet_tss_counter(const struct uet_tss *tss)

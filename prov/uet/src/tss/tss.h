@@ -18,6 +18,9 @@ struct uet_tss;
  */
 size_t uet_tss_header_len(const struct uet_tss *tss);
 
+/* Rises whenever a key is installed, switched to or retired. */
+uint64_t uet_tss_key_changes(const struct uet_tss *tss);
+
 /*
  * Writes the TSS header, then `head` and `payload` encrypted, then the ICV (the
  * authentication tag) to `out`, which must overlap neither. The prefix holds

@@ -15,13 +15,13 @@ from pathlib import Path
 LAYERS = [("ofi",), ("runtime",), ("mem", "ses"), ("pds",), ("cms", "tss", "net"), ("wire", "base")]
 DEPTH = {layer: depth for depth, row in enumerate(LAYERS) for layer in row}
 CORE = {"ses", "pds", "cms", "tss", "wire", "base"}
-# All that the core may know of the network.
-NET_INTERFACE = "net/net.h"
+# All that the core may know of the network and of shared memory.
+NET_INTERFACES = ("net/net.h", "net/shm.h")
 
 # Headers that declare no system call, clock or environment.
 PURE_HEADERS = {
     *("endian.h", "errno.h", "float.h", "inttypes.h", "limits.h", "math.h", "string.h"),
-    *("stdalign.h", "stdarg.h", "stdbool.h", "stddef.h", "stdint.h"),
+    *("stdalign.h", "stdarg.h", "stdatomic.h", "stdbool.h", "stddef.h", "stdint.h"),
     *("immintrin.h", "nmmintrin.h"),
 }
 # Other headers, by how their names start, and the only files of the core that may include them.
@@ -53,11 +53,11 @@ def layer_fault(source: str, header: str) -> str | None:
     if other not in DEPTH:
         return "is in no layer"
     if own in CORE and other == "net":
-        if header != NET_INTERFACE:
-            return f"is a backend's or the host's; the core may use only {NET_INTERFACE}"
+        if header not in NET_INTERFACES:
+            return f"is a backend's or the host's; the core may use only {' and '.join(NET_INTERFACES)}"
         if DEPTH[own] == DEPTH[other]:
             return None
-    if source == NET_INTERFACE and other == "net":
+    if source in NET_INTERFACES and other == "net" and header not in NET_INTERFACES:
         return "would reach the core through this header"
     if own == other or DEPTH[own] < DEPTH[other]:
         return None
@@ -67,7 +67,7 @@ def layer_fault(source: str, header: str) -> str | None:
 def outside_fault(source: str, name: str, quoted: bool) -> str | None:
     if quoted:
         return "is in no layer"
-    if layer_of(source) not in CORE and source != NET_INTERFACE:
+    if layer_of(source) not in CORE and source not in NET_INTERFACES:
         return None
     if name in PURE_HEADERS or any(
         name.startswith(start) and source in files for start, files in CONFINED_HEADERS.items()

@@ -199,13 +199,15 @@ static void make_secure(struct node *node)
 	MUST(fi_ep_bind(node->ep, &node->rx_cq->fid, FI_RECV));
 }
 
-static void the_application_sets_and_rotates_keys(void **state)
+static void rotate_keys(const char *shm, const char *proof_of_use)
 {
 	static const uint8_t steps[][3] = {{1, 2, 0}, {1, 2, 1}, {0, 2, 1}};
 
+	setenv("FI_UET_SHM", shm, 1);
 	PAIR(.before_enable = make_secure);
+	unsetenv("FI_UET_SHM");
 	exchange(a, b, LARGE_LEN);
-	CHECK(node_stat(b, "secure_challenges"));
+	CHECK(node_stat(b, proof_of_use));
 	for (size_t i = 0; i < 2 * UET_COUNT_OF(steps); i++) {
 		const uint8_t *step = steps[i / 2];
 
@@ -216,8 +218,18 @@ static void the_application_sets_and_rotates_keys(void **state)
 	/* The keys really changed: the first one no longer opens anything. */
 	MUST(set_keys(a, 1, 0, 0));
 	post_send(a, "x", 1);
-	WAIT_UNTIL(node_stat(b, "drop_auth"));
+	WAIT_UNTIL(node_stat(a, "drop_auth") + node_stat(b, "drop_auth"));
 	MUST(set_keys(a, 0, 2, 1));
+}
+
+static void the_application_sets_and_rotates_keys(void **state)
+{
+	rotate_keys("0", "secure_challenges");
+}
+
+static void keys_rotate_in_shared_memory_too(void **state)
+{
+	rotate_keys("1", "shm_rx_packets");
 }
 
 /* A FEP's block of source ports, of which the test holds all that it can. */
@@ -312,4 +324,5 @@ SUITE(objects, SUITE_PAIR, TEST(socket_addresses_name_automatic_endpoints),
       TEST(setname_revives_an_address), TEST(a_write_does_not_overtake_a_read),
       TEST(a_yielding_queue_waits_for_its_threshold),
       TEST(the_application_sets_and_rotates_keys),
+      TEST(keys_rotate_in_shared_memory_too),
       TEST(a_path_names_the_port_that_it_really_uses))

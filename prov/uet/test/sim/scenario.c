@@ -108,6 +108,7 @@ static void draw_host(struct scenario *scenario, struct setup *setup)
 	setup->adopts = one_in(scenario, 2);
 	draw_limits(scenario, &setup->ses);
 	wiring_draw_nics(scenario, setup);
+	wiring_draw_memory(scenario, setup);
 }
 
 /*

@@ -43,6 +43,7 @@ struct scenario {
 	/* Operations that involve this host may fail. */
 	struct host *victim;
 	bool many_nics;
+	bool shares_memory; /* most of its hosts do */
 	size_t max_len;
 	uint64_t delivered;
 	uint64_t psn_wraps;
@@ -81,7 +82,8 @@ static inline bool is_message(const struct op *op)
 
 void wiring_draw(struct scenario *scenario);
 void wiring_draw_nics(struct scenario *scenario, struct setup *setup);
-/* Breaks or heals a link, changes an MTU, or switches a firewall. */
+void wiring_draw_memory(struct scenario *scenario, struct setup *setup);
+/* Switches a fault of a link, of an MTU, of a firewall or of shared memory. */
 void wiring_disturb(struct scenario *scenario);
 /* Mends only as much as every pair of hosts needs. Other faults stay. */
 void wiring_mend(struct scenario *scenario);

@@ -55,6 +55,10 @@ static bool report(const struct tally *tally)
 		{"unexpected", stats->msg_unexpected},
 		{"rendezvous", stats->msg_rendezvous},
 		{"deferred", stats->msg_deferred},
+		{"packets in shared memory", stats->shm_tx_packets},
+		{"bytes copied only once", stats->shm_single_copy_bytes},
+		{"refused in shared memory", stats->shm_refused},
+		{"conduits given up for the network", stats->shm_fallbacks},
 		{"PDCs failed", stats->pdc_failed},
 	};
 	bool all = true;

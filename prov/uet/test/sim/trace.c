@@ -123,13 +123,14 @@ void trace_host(const struct host *host)
 	fprintf(stderr,
 		"node %u starts: profiles %u, strict %d, secure %d, cc %d, "
 		"order %u, unexpected %zu, partial %u, reorder %zu, PDCs %u, "
-		"PSNs %u, idle %ju ns, NICs %u, naming %d\n",
+		"PSNs %u, idle %ju ns, NICs %u, naming %d, memory group %u\n",
 		host->node.id, ses->profiles, ses->pds.strict,
 		host->setup.secure, ses->pds.cms.cc, host->setup.ep.order,
 		ses->unexpected_limit, ses->max_partial, ses->pds.reorder_limit,
 		ses->pds.max_pdcs, ses->pds.psn_limit,
 		(uintmax_t) ses->pds.idle_timeout_ns,
-		uet_sim_nic_count(&host->node), host->setup.ep.naming);
+		uet_sim_nic_count(&host->node), host->setup.ep.naming,
+		host->node.config.memory_group);
 }
 
 void trace_links(const struct uet_sim_node *node)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A scenario's NICs, and the faults of their links. */
+/* A scenario's NICs and shared memory, and their faults. */
 #include "test/sim/scenario.h"
 
 static const uint32_t short_mtus[] = {548, 1200, 1472, 4000};
@@ -9,6 +9,7 @@ void wiring_draw(struct scenario *scenario)
 	struct uet_sim_config *config = &scenario->rig.sim.config;
 
 	scenario->many_nics = one_in(scenario, 2);
+	scenario->shares_memory = one_in(scenario, 3);
 	config->rails_apart = one_in(scenario, 2);
 	config->routed = one_in(scenario, 3);
 	scenario->rig.net.keeps_link_speed = one_in(scenario, 2);
@@ -28,6 +29,15 @@ void wiring_draw_nics(struct scenario *scenario, struct setup *setup)
 			node->link_bits_per_s / (one_in(scenario, 4) ? 100 : 1);
 }
 
+void wiring_draw_memory(struct scenario *scenario, struct setup *setup)
+{
+	if (!scenario->shares_memory || setup->ses.pds.strict ||
+	    one_in(scenario, 5))
+		return;
+	setup->node.memory_group = 1;
+	setup->node.spins = one_in(scenario, 2) ? 0 : roll(scenario, 30);
+}
+
 static bool any_is_strict(const struct rig *rig)
 {
 	for (uint32_t i = 0; i < rig->host_count; i++) {
@@ -45,6 +55,10 @@ void wiring_disturb(struct scenario *scenario)
 	struct uet_sim_nic *nic =
 		&node->nics[roll(scenario, uet_sim_nic_count(node))];
 
+	if (node->config.memory_group) {
+		node->shm.declines = one_in(scenario, 3);
+		node->shm.cannot_read = one_in(scenario, 3);
+	}
 	switch (roll(scenario, 8)) {
 	case 0:
 		node->admits_only_replies = !node->admits_only_replies;

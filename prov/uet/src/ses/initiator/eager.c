@@ -105,6 +105,7 @@ static void withhold_data(struct uet_op *op)
 const struct uet_protocol uet_eager_protocol = {
 	.tx_kinds = UET_SEND_TX_KINDS,
 	.is_send = true,
+	.sends_buffer = true,
 	.suits = suits,
 	.post = post,
 	.plan_message = plan_message,

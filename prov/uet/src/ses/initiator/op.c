@@ -76,6 +76,7 @@ void uet_op_set_lane(struct uet_op *op, enum uet_lane_class lane_class,
 	op->lane.reserve = reserve_of(lane_class);
 	op->lane.dscp = op->ep ? op->ep->config.dscp : 0;
 	op->lane.opens_with_noop = dest->chosen && !is_repeatable(lane_class);
+	op->lane.to_service = dest->chosen;
 	op->lane.one_path =
 		mode == UET_MODE_ROD &&
 		!(op->ses->extensions & dest->extensions & UET_EXT_SPRAYED_ROD);

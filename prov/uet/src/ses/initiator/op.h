@@ -73,6 +73,7 @@ struct uet_send_op {
 	uint64_t token;	 /* by which its target asks for the data; or 0 */
 	bool tagged;	 /* op->match_bits is its tag */
 	bool patient;	 /* it counts in ep->patient_count */
+	bool lent;	 /* its target may be copying its data */
 	uint8_t refusal; /* the code that refused its message for now; or 0 */
 	uint8_t retries; /* refusals so far, which lengthen the pause */
 	size_t pulled;	 /* bytes that its target has read and acknowledged */
@@ -293,6 +294,8 @@ void uet_op_fail(struct uet_op *op, enum uet_cause cause);
 /* The usual on_error(): fails with the response's return code. */
 void uet_op_fail_with_response(struct uet_op *op,
 			       const struct uet_ses_rsp *rsp);
+/* As uet_pds_upper.find_place, for a read's data. */
+uint8_t *uet_op_find_place(const struct uet_pds_arrival *arrival);
 void uet_ses_on_read_data(struct uet_pds_upper *upper,
 			  const struct uet_pds_arrival *arrival);
 

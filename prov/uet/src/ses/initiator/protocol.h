@@ -41,6 +41,8 @@ struct uet_protocol {
 	bool is_send;
 	/* Its first message carries none of its data. */
 	bool posts_no_data;
+	/* Its message is op->buffer byte for byte, which PDS may thus lend. */
+	bool sends_buffer;
 
 	/* Whether to use it for a post of `len` bytes. NULL: always. */
 	bool (*suits)(const struct uet_ses *ses,
@@ -68,6 +70,8 @@ struct uet_protocol {
 	/* Data for this slice has come back. May be NULL. */
 	void (*on_data)(struct uet_op *op, const struct uet_pds_slice *slice,
 			const struct uet_net_piece *data);
+	/* Where on_data() would put these bytes, or NULL. May be NULL. */
+	uint8_t *(*find_place)(struct uet_op *op, uint64_t offset, size_t len);
 	/* The target has answered with an error. */
 	void (*on_error)(struct uet_op *op, const struct uet_ses_rsp *rsp);
 	/* PDS is done with the message: send another, or end the operation. */

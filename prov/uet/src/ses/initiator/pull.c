@@ -68,6 +68,13 @@ static void on_data(struct uet_op *op, const struct uet_pds_slice *slice,
 	uet_read_count_data(op, &op->retrieval.pull.read, data->len, placed);
 }
 
+static uint8_t *find_place(struct uet_op *op, uint64_t offset, size_t len)
+{
+	if (op->cause || op->retrieval.pull.state == UET_PULL_DECLINING)
+		return NULL;
+	return uet_message_find_place(op->retrieval.rx_msg, offset, len);
+}
+
 static void on_message_done(struct uet_op *op, enum uet_cause cause)
 {
 	size_t received = op->retrieval.pull.read.received;
@@ -85,6 +92,7 @@ const struct uet_protocol uet_pull_protocol = {
 	.plan_message = plan_message,
 	.fill_header = fill_header,
 	.on_data = on_data,
+	.find_place = find_place,
 	.on_error = uet_op_fail_with_response,
 	.on_message_done = on_message_done,
 	.retrieve = retrieve,

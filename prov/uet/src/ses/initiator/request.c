@@ -116,8 +116,18 @@ static void on_response(struct uet_pds_msg *msg,
 	}
 }
 
+static uint64_t lend(struct uet_pds_msg *msg, uint64_t offset)
+{
+	const struct uet_op *op = uet_op_of(msg);
+
+	return op->protocol->sends_buffer && !op->copy_len
+		       ? uet_buffer_direct_len(&op->buffer, offset)
+		       : 0;
+}
+
 const struct uet_pds_msg_ops uet_op_msg_ops = {
 	.build = build_packet,
+	.lend = lend,
 	.response = on_response,
 	.done = uet_op_on_message_done,
 };
@@ -130,21 +140,38 @@ static uint64_t offset_of_data(const struct uet_op *op,
 	return high << 32 | rsp->message_offset;
 }
 
+/* The read that this packet has data for; or NULL. */
+static struct uet_op *find_read(const struct uet_pds_arrival *arrival)
+{
+	struct uet_pds_msg *msg = NULL;
+
+	if (arrival->next_hdr == UET_NEXT_HDR_RESPONSE_DATA)
+		msg = uet_pdc_find_read(arrival->pdc,
+					arrival->rsp.read_request_message_id);
+	return msg ? uet_op_of(msg) : NULL;
+}
+
+uint8_t *uet_op_find_place(const struct uet_pds_arrival *arrival)
+{
+	struct uet_op *op = find_read(arrival);
+
+	if (!op || !op->protocol->find_place ||
+	    !is_success(arrival->rsp.return_code))
+		return NULL;
+	return op->protocol->find_place(op, offset_of_data(op, &arrival->rsp),
+					arrival->data.len);
+}
+
 /* A read's data has come in a packet of its own, and not in an ACK. */
 void uet_ses_on_read_data(struct uet_pds_upper *upper,
 			  const struct uet_pds_arrival *arrival)
 {
 	const struct uet_ses_rsp *rsp = &arrival->rsp;
+	struct uet_op *op = find_read(arrival);
 	struct uet_pds_slice slice = {0};
-	struct uet_pds_msg *msg = NULL;
-	struct uet_op *op;
 
-	if (arrival->next_hdr == UET_NEXT_HDR_RESPONSE_DATA)
-		msg = uet_pdc_find_read(arrival->pdc,
-					rsp->read_request_message_id);
-	if (!msg)
+	if (!op)
 		return;
-	op = uet_op_of(msg);
 	slice.offset = offset_of_data(op, rsp);
 	if (is_success(rsp->return_code))
 		op->protocol->on_data(op, &slice, &arrival->data);

@@ -111,6 +111,7 @@ void uet_send_on_pull_answered(struct uet_op *op, size_t len, size_t total,
 		op->send.pulled += len;
 		if (op->send.pulled < total)
 			return;
+		op->send.lent = false;
 	}
 	uet_op_note_cause(op, cause);
 	uet_pds_msg_release(&op->msg);
@@ -146,6 +147,8 @@ void uet_send_on_message_done(struct uet_op *op, enum uet_cause cause)
 
 void uet_send_release(struct uet_op *op)
 {
+	if (op->send.lent)
+		uet_pds_revoke_read_data(op->ses->pds, &op->dest.fep);
 	if (op->send.patient)
 		op->ep->patient_count--;
 	if (op->send.token)

@@ -40,6 +40,7 @@ static void fill_header(const struct uet_op *op, struct uet_ses_req *req)
 
 const struct uet_protocol uet_write_protocol = {
 	.tx_kinds = UET_TX_KIND_BIT(UET_TX_WRITE),
+	.sends_buffer = true,
 	.post = post,
 	.plan_message = plan_message,
 	.fill_header = fill_header,

@@ -127,6 +127,18 @@ uint8_t uet_access_write(struct uet_ses *ses,
 	return placed ? UET_RC_OK : UET_RC_HOST_UNSUCCESS_CMPL;
 }
 
+uint8_t *uet_access_find_place(struct uet_ses *ses,
+			       const struct uet_pds_arrival *arrival)
+{
+	struct uet_buffer memory;
+	struct uet_ses_ep *ep;
+
+	if (look_up(ses, arrival, &ep, &memory) != UET_RC_OK)
+		return NULL;
+	return uet_buffer_direct(&memory, uet_request_offset(&arrival->req),
+				 arrival->data.len);
+}
+
 void uet_access_report(struct uet_ses_ep *ep,
 		       const struct uet_pds_arrival *arrival,
 		       const struct uet_partial *partial)

@@ -143,9 +143,19 @@ bool uet_message_place(struct uet_rx_msg *msg, size_t offset,
 	if (msg->data_state != UET_DATA_BUFFERED)
 		return copy_to_receive(msg, offset, data->base, data->len);
 	UET_ASSERT(offset + data->len <= msg->len);
-	if (data->len)
-		memcpy(buffered_bytes(msg) + offset, data->base, data->len);
+	uet_place_bytes(buffered_bytes(msg) + offset, data->base, data->len);
 	return true;
+}
+
+uint8_t *uet_message_find_place(struct uet_rx_msg *msg, size_t offset,
+				size_t len)
+{
+	if (msg->data_state == UET_DATA_BUFFERED)
+		return buffered_bytes(msg) + offset;
+	if (offset >= msg->room || len > msg->room - offset)
+		return NULL;
+	return uet_buffer_direct(&msg->receive->buffer, msg->offset + offset,
+				 len);
 }
 
 void uet_message_finish(struct uet_rx_msg *msg)

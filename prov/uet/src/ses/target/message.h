@@ -139,6 +139,10 @@ struct uet_rx_msg *uet_message_begin(struct uet_ses_ep *ep,
 /* Stores data that lies within the message. False if a device copy failed. */
 bool uet_message_place(struct uet_rx_msg *msg, size_t offset,
 		       const struct uet_net_piece *data);
+/* Where that would store it, if all goes to one piece of host memory; or NULL.
+ */
+uint8_t *uet_message_find_place(struct uet_rx_msg *msg, size_t offset,
+				size_t len);
 /* No more packets will come. The message may be gone on return. */
 void uet_message_end(struct uet_rx_msg *msg, enum uet_cause cause);
 /* Takes it out of the queue of unexpected messages, if it is there. */

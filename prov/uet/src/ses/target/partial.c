@@ -168,6 +168,24 @@ static void place_send(struct uet_partial *partial,
 		msg->cause = UET_CAUSE_DEVICE_COPY;
 }
 
+uint8_t *uet_partial_find_place(const struct uet_pds_arrival *arrival)
+{
+	const struct uet_ses_req *req = &arrival->req;
+	const struct uet_partial *partial = find_partial(arrival);
+
+	if (!partial || req->som || req->ver ||
+	    partial->return_code != UET_RC_OK ||
+	    validate_packet(partial, arrival) != UET_RC_OK)
+		return NULL;
+	if (req->opcode == UET_SES_OP_WRITE ||
+	    req->opcode == UET_SES_OP_LONG_WRITE)
+		return uet_access_find_place(partial->ses, arrival);
+	if (!is_send(req->opcode) || !partial->msg || partial->deferred)
+		return NULL;
+	return uet_message_find_place(partial->msg, req->message_offset,
+				      arrival->data.len);
+}
+
 static void repeat_response(const struct uet_partial *partial,
 			    struct uet_pds_reply *reply)
 {

@@ -123,6 +123,21 @@ static void build_packet(struct uet_pds_msg *msg,
 		uet_ses_rsp_build(content->header, response->next_hdr, &rsp);
 }
 
+/* A region's owner may close it at any time, so only a send's data is lent. */
+static uint64_t lend(struct uet_pds_msg *msg, uint64_t offset)
+{
+	const struct uet_read_response *response =
+		uet_container_of(msg, struct uet_read_response, msg);
+	struct origin origin;
+
+	if (response->ep_serial || response->return_code != UET_RC_OK ||
+	    locate_again(response, &origin) != UET_RC_OK)
+		return 0;
+	origin.send->send.lent = true;
+	return uet_buffer_direct_len(origin.buffer,
+				     origin.offset + response->offset + offset);
+}
+
 static void report_to_send(const struct uet_read_response *response,
 			   enum uet_cause cause)
 {
@@ -164,8 +179,8 @@ static void on_done(struct uet_pds_msg *msg, enum uet_cause cause)
 	uet_pds_resume(ses->pds);
 }
 
-static const struct uet_pds_msg_ops response_ops = {.build = build_packet,
-						    .done = on_done};
+static const struct uet_pds_msg_ops response_ops = {
+	.build = build_packet, .lend = lend, .done = on_done};
 
 /*
  * A read of several request packets gets one packet of data for each. A read of

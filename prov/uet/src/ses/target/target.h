@@ -65,6 +65,8 @@ uint8_t uet_target_find(struct uet_ses *ses,
 uint8_t uet_partial_on_packet(struct uet_ses *ses,
 			      const struct uet_pds_arrival *arrival,
 			      struct uet_pds_reply *reply, uint8_t verdict);
+/* As uet_pds_upper.find_place, for a later packet of a send or a write. */
+uint8_t *uet_partial_find_place(const struct uet_pds_arrival *arrival);
 /* Drops the rest of a send's packets. Unless it is deferred, they get errors.
  */
 void uet_partial_detach(struct uet_partial *partial);
@@ -95,6 +97,9 @@ struct uet_access uet_access_of(const struct uet_pds_arrival *arrival);
 uint8_t uet_access_write(struct uet_ses *ses,
 			 const struct uet_pds_arrival *arrival,
 			 struct uet_ses_ep **ep);
+/* Where that would write, if it is one piece of host memory; or NULL. */
+uint8_t *uet_access_find_place(struct uet_ses *ses,
+			       const struct uet_pds_arrival *arrival);
 void uet_access_report(struct uet_ses_ep *ep,
 		       const struct uet_pds_arrival *arrival,
 		       const struct uet_partial *partial);

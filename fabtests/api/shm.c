@@ -1,0 +1,338 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Ranks of one host: when they share memory, and what a bad one can do. */
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "harness/suite.h"
+
+#define KEY 1
+#define ACCOUNT_NOBODY 65534
+#define RANKS 64
+#define DOOMED_RANKS 12
+/* The network would take 8 s to be sure that a port stays closed. */
+#define AT_ONCE_NS (4 * UET_SEC)
+
+/* Calls `visit`, unless NULL, for each mapping of ours. Returns their bytes. */
+static size_t visit_shared_memory(void (*visit)(uint8_t *bytes, size_t len))
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	char line[512];
+	size_t total = 0;
+
+	CHECK(maps);
+	while (fgets(line, sizeof(line), maps)) {
+		char *dash;
+		uintptr_t start = strtoull(line, &dash, 16);
+		size_t len = strtoull(dash + 1, NULL, 16) - start;
+
+		if (!strstr(line, "/memfd:uet "))
+			continue;
+		total += len;
+		if (visit)
+			visit((uint8_t *) start, len);
+	}
+	fclose(maps);
+	return total;
+}
+
+/* As a container's profile does. */
+static void forbid(long call)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+			 offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = {UET_COUNT_OF(rules), rules};
+
+	MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+}
+
+/* Both ranks call it. */
+static void trade(struct node *node)
+{
+	for (size_t i = 0; i < test_length_count; i++) {
+		size_t len = test_lengths[i];
+		uint8_t *in = scratch(len);
+		struct op *rx = post_recv(node, in, len);
+
+		op_ok(post_send(node, pattern(len, i), len));
+		op_ok(rx);
+		CHECK_PATTERN(in, len, i);
+	}
+}
+
+enum way {
+	BY_NETWORK,
+	BY_TWO_COPIES,
+	BY_MEMORY
+};
+
+/* What rank 1 does to itself first, and how its messages then arrive. */
+static struct hindrance {
+	void (*apply)(void);
+	long call; /* or the system call that it is denied */
+	enum way way;
+} hindrance;
+
+static void trade_despite_hindrance(int rank)
+{
+	struct node *node;
+
+	if (rank == 1 && hindrance.apply)
+		hindrance.apply();
+	if (rank == 1 && hindrance.call)
+		forbid(hindrance.call);
+	node = CONNECT(1 - rank);
+	trade(node);
+	job_barrier(1);
+	if (hindrance.way == BY_NETWORK)
+		CHECK(node_stat(node, "tx_bursts"));
+	else
+		CHECK_EQ(node_stat(node, "tx_bursts"), 0);
+	if (rank == 1 && hindrance.way == BY_TWO_COPIES)
+		CHECK_EQ(node_stat(node, "shm_single_copy_bytes"), 0);
+	job_barrier(2);
+}
+
+static void run_with(struct hindrance given)
+{
+	hindrance = given;
+	job_run(2, trade_despite_hindrance);
+}
+
+static void ranks_share_memory_by_default(void **state)
+{
+	run_with((struct hindrance){.way = BY_MEMORY});
+}
+
+static void a_process_copies_long_messages_to_itself_once(void **state)
+{
+	PAIR();
+	exchange(a, b, 4 * UET_MIB);
+	CHECK(node_stat(b, "shm_single_copy_bytes") > 3 * UET_MIB);
+}
+
+static void turn_it_off(void)
+{
+	setenv("FI_UET_SHM", "0", 1);
+}
+
+static void one_rank_can_keep_both_on_the_network(void **state)
+{
+	run_with((struct hindrance){.apply = turn_it_off});
+}
+
+static void become_nobody(void)
+{
+	MUST(setresuid(ACCOUNT_NOBODY, ACCOUNT_NOBODY, ACCOUNT_NOBODY));
+}
+
+static void another_user_takes_the_network(void **state)
+{
+	if (!shell_succeeds(shell_start("setpriv --reuid 65534 true")))
+		skip_because("this namespace has one user only");
+	run_with((struct hindrance){.apply = become_nobody});
+}
+
+static void forbid_files(void)
+{
+	MUST(setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, 4096}));
+}
+
+static void a_sandbox_gets_the_next_best_way(void **state)
+{
+	run_with((struct hindrance){.call = SYS_process_vm_readv,
+				    .way = BY_TWO_COPIES});
+	run_with((struct hindrance){.call = SYS_memfd_create});
+	run_with((struct hindrance){.call = SYS_accept4});
+	run_with((struct hindrance){.call = SYS_listen});
+	run_with((struct hindrance){.call = SYS_ftruncate});
+	run_with((struct hindrance){.apply = forbid_files});
+}
+
+static void trade_across_namespaces(int rank)
+{
+	struct node *node;
+
+	job_enter_host(rank);
+	node = CONNECT(1 - rank);
+	trade(node);
+	CHECK_EQ(node_stat(node, "shm_conduits"), 0);
+	job_barrier(1);
+}
+
+static void another_network_namespace_takes_the_network(void **state)
+{
+	need_hosts();
+	job_run(2, trade_across_namespaces);
+}
+
+static void *die_soon(void *unused)
+{
+	usleep(uet_mix(job_rank()) % 20000);
+	job_die();
+}
+
+/* Sends and serves until it is killed, at an instant that its rank chooses. */
+static void work_until_killed(int rank)
+{
+	struct node *node = CONNECT(0);
+	uint8_t *bytes = pattern(LARGE_LEN, rank);
+	pthread_t killer;
+
+	node_expose(node, scratch(LARGE_LEN), LARGE_LEN, ACCESS_REMOTE, KEY);
+	job_reach(1);
+	while (!job_reached(0, rank))
+		sleep_ms(1);
+	MUST(pthread_create(&killer, NULL, die_soon, NULL));
+	for (size_t i = 0;; i++) {
+		op_ok(post_tsend(node, bytes, i % 2 ? LARGE_LEN : 8, rank));
+		op_ok(post_write(node, bytes, LARGE_LEN, 0, KEY));
+	}
+}
+
+/* Every message that succeeds is whole. Returns when an operation has failed.
+ */
+static void work_with(struct node *node, int rank)
+{
+	uint8_t *in = scratch(LARGE_LEN), *out = scratch(LARGE_LEN);
+	uint64_t start_ns = now_ns();
+	struct op *rx = NULL;
+	int error = 0;
+
+	for (size_t i = 0; !error; i++) {
+		if (rx && rx->done && !rx->entry.err)
+			CHECK_PATTERN(in, rx->entry.len, rank);
+		if (!rx || rx->done)
+			rx = post_trecv(node, in, LARGE_LEN, rank);
+		start_ns = now_ns();
+		error = op_wait(
+			i % 2 ? post_write(node, out, LARGE_LEN, 0, KEY)
+			      : post_read(node, out, LARGE_LEN, 0, KEY));
+	}
+	CHECK(op_wait(post_send(node, out, 8)));
+	if (!rx->done)
+		fi_cancel(&node->ep->fid, rx);
+	op_wait(rx);
+	CHECK_BELOW(now_ns() - start_ns, AT_ONCE_NS);
+}
+
+static void outlive_the_others(int rank)
+{
+	struct node *node;
+
+	if (rank) {
+		work_until_killed(rank);
+		return;
+	}
+	node = NODE();
+	node_expose(node, scratch(LARGE_LEN), LARGE_LEN, ACCESS_REMOTE, KEY);
+	job_publish(node);
+	for (int peer = 1; peer <= DOOMED_RANKS; peer++) {
+		note_case("rank %d", peer);
+		node->peer = job_lookup(node, peer);
+		job_await(peer, 1);
+		job_reach(peer);
+		work_with(node, peer);
+	}
+	WAIT_UNTIL(!visit_shared_memory(NULL));
+}
+
+static void a_rank_may_be_killed_at_any_instant(void **state)
+{
+	job_run(1 + DOOMED_RANKS, outlive_the_others);
+	shell("test -z \"$(ls -A /dev/shm)\" && ! grep uet-shm /proc/net/unix");
+}
+
+static void scribble(uint8_t *bytes, size_t len)
+{
+	pattern_fill(bytes, len, 7);
+}
+
+static void endure_scribbling(int rank)
+{
+	struct node *node = CONNECT(1 - rank);
+	struct op *tx = NULL;
+	uint64_t start_ns;
+
+	trade(node);
+	if (rank == 0)
+		tx = post_tsend(node, scratch(LARGE_LEN), LARGE_LEN, 1);
+	else
+		await_arrival(node, 1, 0);
+	job_barrier(1);
+	start_ns = now_ns();
+	if (rank == 1) {
+		/* Another thread may unmap the memory once it is damaged. */
+		job_signal(0, SIGSTOP);
+		CHECK(visit_shared_memory(scribble));
+		job_signal(0, SIGCONT);
+	} else {
+		CHECK(op_wait(tx));
+		CHECK_BELOW(now_ns() - start_ns, AT_ONCE_NS);
+	}
+	job_barrier(2);
+}
+
+static void overwritten_memory_fails_operations_at_once(void **state)
+{
+	job_run(2, endure_scribbling);
+}
+
+/* Enough in packets to go round each ring, so that all its pages are touched.
+ */
+#define ROUNDS 8
+#define ROUND_LEN (8 * UET_KIB)
+
+static void fill_all_rings(int rank)
+{
+	struct node *node = NODE();
+	uint8_t *out = pattern(ROUND_LEN, 1), *in = scratch(ROUND_LEN);
+	size_t before = memory_bytes("RssAnon"), used;
+	struct op *ops[RANKS];
+
+	node_expose(node, in, ROUND_LEN, ACCESS_REMOTE, KEY);
+	job_publish(node);
+	for (int peer = 0; peer < RANKS; peer++)
+		CHECK_EQ(job_lookup(node, peer), peer);
+	for (int round = 0; round < ROUNDS; round++) {
+		for (node->peer = 0; node->peer < RANKS; node->peer++)
+			ops[node->peer] =
+				post_write(node, out, ROUND_LEN, 0, KEY);
+		for (int peer = 0; peer < RANKS; peer++)
+			op_ok(ops[peer]);
+	}
+	job_barrier(1);
+	CHECK_EQ(node_stat(node, "tx_bursts"), 0);
+	used = visit_shared_memory(NULL) + memory_bytes("RssAnon") - before;
+	if (rank == 0)
+		printf("a rank maps and allocates %zu KiB\n", used / UET_KIB);
+	CHECK_BELOW(used, 16 * UET_MIB);
+	job_barrier(2);
+}
+
+static void sixty_four_ranks_take_under_16_mib_each(void **state)
+{
+	need_plain_memory();
+	job_run(RANKS, fill_all_rings);
+}
+
+SUITE(shm, SUITE_OTHER, TEST(ranks_share_memory_by_default),
+      TEST(one_rank_can_keep_both_on_the_network),
+      TEST(another_user_takes_the_network),
+      TEST(a_sandbox_gets_the_next_best_way),
+      TEST(another_network_namespace_takes_the_network),
+      TEST(a_rank_may_be_killed_at_any_instant),
+      TEST(overwritten_memory_fails_operations_at_once),
+      TEST(sixty_four_ranks_take_under_16_mib_each),
+      TEST(a_process_copies_long_messages_to_itself_once))

@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The conduits' part of a progress pass, and of going to sleep. While both ends
+ * poll, a message costs neither a system call.
+ */
+#include "pds/shm/conduit.h"
+
+/* How soon a polling FEP learns of a new conduit, or of a peer's death. */
+#define EVENTS_NS (200 * UET_US)
+#define EVENTS_PER_PASS 32
+/*
+ * Loading the peer's words takes their cache line from it. So packets that
+ * nobody waits for are looked after this seldom, and completed a few in each
+ * pass, where they delay no reply.
+ */
+#define UNHURRIED_LOOK_NS (20 * UET_US)
+#define UNHURRIED_PER_PASS 2
+
+static struct uet_conduit *polled_of(struct uet_list *link)
+{
+	return uet_container_of(link, struct uet_conduit, polled_link);
+}
+
+static void poll_events(struct uet_pds *pds)
+{
+	struct uet_conduits *conduits = &pds->conduits;
+	struct uet_shm_event events[EVENTS_PER_PASS];
+	size_t count = conduits->shm->ops->poll(conduits->shm, events,
+						EVENTS_PER_PASS);
+
+	conduits->events_ns = count == EVENTS_PER_PASS ? 0 : pds->now_ns;
+	for (size_t i = 0; i < count; i++) {
+		struct uet_shm_end *end = events[i].end;
+
+		if (events[i].news == UET_SHM_ACCEPTED)
+			uet_conduit_accept(pds, end);
+		else if (events[i].news == UET_SHM_HUNG_UP)
+			uet_conduit_on_hang_up(end->owner);
+		else if (end->owner->role == UET_INITIATOR)
+			uet_conduit_watch(end->owner);
+	}
+}
+
+static bool is_hurried(struct uet_conduit *conduit)
+{
+	const struct uet_shm_sent *oldest =
+		uet_list_first(&conduit->sent, struct uet_shm_sent, link);
+
+	return conduit->full || (oldest && oldest->position < conduit->hurried);
+}
+
+/* True if a packet was completed. */
+static bool take_answers(struct uet_conduit *conduit, bool received)
+{
+	if (!is_hurried(conduit)) {
+		if (received)
+			return false;
+		if (conduit->pds->now_ns - conduit->looked_ns >=
+		    UNHURRIED_LOOK_NS)
+			uet_conduit_look(conduit);
+		return uet_conduit_complete(conduit, UNHURRIED_PER_PASS);
+	}
+	uet_conduit_look(conduit);
+	return uet_conduit_complete(conduit, SIZE_MAX);
+}
+
+/* True if a record or an answer came. The conduit may be gone on return. */
+static bool poll_conduit(struct uet_conduit *conduit)
+{
+	bool came = false;
+
+	if (uet_likely(!conduit->damaged) && uet_conduit_is_trusted(conduit)) {
+		uint64_t position = conduit->in.position;
+
+		if (uet_shm_has_record(&conduit->in, conduit->secret))
+			uet_conduit_receive(conduit);
+		came = conduit->in.position != position;
+		if (conduit->full || !uet_list_empty(&conduit->sent))
+			came |= take_answers(conduit, came);
+	}
+	if (uet_unlikely(conduit->damaged))
+		uet_conduit_end(conduit);
+	return came;
+}
+
+bool uet_conduits_poll(struct uet_pds *pds)
+{
+	struct uet_conduits *conduits = &pds->conduits;
+	bool came = false;
+
+	conduits->more = false;
+	if (uet_unlikely(!conduits->events_ns ||
+			 pds->now_ns - conduits->events_ns >= EVENTS_NS))
+		poll_events(pds);
+	uet_list_for_each_safe(at, &conduits->polled)
+		came |= poll_conduit(polled_of(at));
+	if (came)
+		conduits->busy_ns = pds->now_ns;
+	if (!uet_list_empty(&conduits->ready))
+		uet_conduits_transmit(pds);
+	return came;
+}
+
+static bool has_news(struct uet_conduit *conduit)
+{
+	const struct uet_shm_words *theirs = conduit->theirs;
+	const struct uet_shm_sent *oldest =
+		uet_list_first(&conduit->sent, struct uet_shm_sent, link);
+
+	if (conduit->damaged || !conduit->trust.holds)
+		return conduit->damaged;
+	if (!conduit->reading_waits &&
+	    uet_shm_has_record(&conduit->in, conduit->secret))
+		return true;
+	if (conduit->full && uet_shm_load(&theirs->freed) != conduit->freed)
+		return true;
+	/* A `taken` that waits for records which never come is the watch's. */
+	return oldest && is_hurried(conduit) &&
+	       (oldest->position < conduit->taken ||
+		(oldest->position < uet_shm_load(&theirs->taken) &&
+		 uet_shm_load(&theirs->answered) <= conduit->in.position));
+}
+
+bool uet_conduits_arm(struct uet_pds *pds)
+{
+	struct uet_conduits *conduits = &pds->conduits;
+
+	conduits->events_ns = 0;
+	uet_list_for_each(at, &conduits->polled) {
+		struct uet_conduit *conduit = polled_of(at);
+		_Atomic uint32_t *sleep = &conduit->ours->sleep;
+		uint32_t why = UET_WAKE_ON_RECORDS |
+			       (is_hurried(conduit) ? UET_WAKE_ON_PROGRESS : 0);
+
+		if (atomic_load_explicit(sleep, memory_order_relaxed) != why)
+			atomic_store_explicit(sleep, why, memory_order_relaxed);
+	}
+	uet_shm_fence();
+	uet_list_for_each(at, &conduits->polled) {
+		if (has_news(polled_of(at)))
+			return false;
+	}
+	return true;
+}
