@@ -42,9 +42,22 @@ static int poll_every(uint64_t gap_ns, bool empty)
 	return naps;
 }
 
+/* Waits for a time slice, at the end of which a packet of ours comes. */
 static int spin(void)
 {
-	return poll_every(UET_US, true);
+	int naps = poll_every(UET_US, true);
+
+	uet_nap_on_poll(&nap, now_ns, false);
+	return naps;
+}
+
+static int spin_for(uint64_t ns)
+{
+	int naps = 0;
+
+	for (uint64_t end_ns = now_ns + ns; now_ns < end_ns;)
+		naps += spin();
+	return naps;
 }
 
 static void be_preempted(void)
@@ -53,38 +66,89 @@ static void be_preempted(void)
 	usage.preemptions++;
 }
 
-static void lose_two_slices(void)
+/* Another task has every second slice. Counts the naps. */
+static int share_core_for(uint64_t ns)
 {
-	assert_int_equal(spin(), 0);
-	be_preempted();
-	spin();
-	be_preempted();
+	int naps = 0;
+
+	for (uint64_t end_ns = now_ns + ns; now_ns < end_ns;) {
+		be_preempted();
+		naps += spin();
+	}
+	return naps;
 }
 
 static void a_thread_that_shares_its_core_naps_for_a_while(void **state)
 {
-	lose_two_slices();
+	assert_int_not_equal(share_core_for(100 * UET_MS), 0);
 	assert_in_range(spin(), SLICE_NS / UET_NAP_NS / 2,
 			SLICE_NS / UET_NAP_NS);
-	for (uint64_t end_ns = now_ns + UET_SEC; now_ns < end_ns;)
-		spin();
+	spin_for(UET_SEC);
 	assert_int_equal(spin(), 0);
 }
 
 static void but_not_while_it_has_packets_or_work(void **state)
 {
-	lose_two_slices();
+	share_core_for(100 * UET_MS);
 	assert_int_equal(poll_every(UET_US, false), 0);
 	assert_int_equal(poll_every(11 * UET_US, true), 0);
 	assert_int_not_equal(spin(), 0);
 }
 
-static void a_rare_preemption_causes_no_nap(void **state)
+static void it_seldom_spins_to_see_if_the_core_is_still_shared(void **state)
 {
-	for (int i = 0; i < 100; i++) {
-		if (i % 10 == 0)
-			be_preempted();
-		assert_int_equal(spin(), 0);
+	int spun = 0;
+
+	share_core_for(2 * UET_SEC);
+	for (int i = 0; i < 1000; i++)
+		spun += !share_core_for(1);
+	assert_in_range(spun, 1, 50);
+}
+
+static void naps_do_not_long_outlast_their_cause(void **state)
+{
+	for (uint64_t ns = 100 * UET_MS; ns < 2 * UET_SEC; ns += ns / 4) {
+		assert_int_not_equal(share_core_for(ns), 0);
+		spin_for(UET_MIN(2 * ns, 800 * UET_MS));
+		assert_int_equal(spin_for(2 * UET_SEC), 0);
+	}
+}
+
+/* It waits for something else, such as MPI's own shared memory. */
+static void a_thread_that_gets_no_packet_takes_no_nap(void **state)
+{
+	for (int i = 0; i < 500; i++) {
+		be_preempted();
+		assert_int_equal(poll_every(UET_US, true), 0);
+	}
+	spin();
+	assert_int_not_equal(share_core_for(100 * UET_MS), 0);
+}
+
+static void naps_end_when_packets_do(void **state)
+{
+	int naps = 0;
+
+	share_core_for(10 * UET_SEC);
+	for (int i = 0; i < 1000; i++) {
+		be_preempted();
+		naps = poll_every(UET_US, true);
+	}
+	assert_int_equal(naps, 0);
+}
+
+static void a_daemon_causes_no_nap(void **state)
+{
+	/* Milliseconds of its work, and of its sleep: up to a tenth of all. */
+	static const int daemons[][2] = {
+		{4, 36}, {8, 100}, {16, 484}, {24, 240}};
+
+	for (size_t i = 0; i < UET_COUNT_OF(daemons); i++) {
+		for (int round = 0; round < 10; round++) {
+			assert_int_equal(
+				share_core_for(2 * UET_MS * daemons[i][0]), 0);
+			assert_int_equal(spin_for(daemons[i][1] * UET_MS), 0);
+		}
 	}
 }
 
@@ -99,7 +163,7 @@ static void other_pauses_cause_no_nap(void **state)
 	};
 
 	for (int kind = 0; kind < KINDS; kind++) {
-		for (int i = 0; i < 4; i++) {
+		for (int i = 0; i < 40; i++) {
 			now_ns += SLICE_NS;
 			usage.cpu_ns += kind == COMPUTING ? SLICE_NS : 0;
 			usage.sleeps += kind == SLEEPING;
@@ -130,7 +194,11 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_thread_that_shares_its_core_naps_for_a_while),
 		TEST(but_not_while_it_has_packets_or_work),
-		TEST(a_rare_preemption_causes_no_nap),
+		TEST(it_seldom_spins_to_see_if_the_core_is_still_shared),
+		TEST(naps_do_not_long_outlast_their_cause),
+		TEST(a_thread_that_gets_no_packet_takes_no_nap),
+		TEST(naps_end_when_packets_do),
+		TEST(a_daemon_causes_no_nap),
 		TEST(other_pauses_cause_no_nap),
 		TEST(the_kernel_reports_a_sleep),
 	};
