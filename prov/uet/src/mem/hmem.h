@@ -13,11 +13,11 @@
 
 /* One domain's means of copying. All zeros is ready for use. */
 struct uet_hmem {
-	/* The application's functions, or zeros. Under the worker's lock. */
+	/* The application's functions, or zeros. Under the domain's lock. */
 	struct fi_hmem_override_ops override;
 	/*
 	 * NULL until the driver is loaded. It and its devices change under both
-	 * the set-up lock and the worker's, so either is enough to read them.
+	 * the set-up lock and the domain's, so either is enough to read them.
 	 */
 	struct uet_cuda *cuda;
 };

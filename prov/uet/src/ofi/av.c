@@ -19,6 +19,9 @@
 /* A key's handle is its JobID plus this, which no address's handle reaches. */
 #define FIRST_KEY_HANDLE (UINT64_C(1) << 32)
 
+/* Traffic waits while addresses are inserted, but for no more than these. */
+#define INSERTIONS_PER_LOCK 256
+
 /* One call that inserts addresses. */
 struct insertion {
 	struct uet_av *av;
@@ -63,12 +66,10 @@ static const char *unreachable_because(const struct uet_domain *domain,
 		       "FI_UET_VERBS_MODE=ud; exchange fi_getname() addresses";
 	if (uet_ip_is_any(addr->fep.ip) || uet_name_is_automatic(addr))
 		return "it names no endpoint; use the one from fi_getname()";
-	if (uet_ip_is_link_local(addr->fep.ip) &&
-	    !domain->worker->iface.infiniband)
+	if (uet_ip_is_link_local(addr->fep.ip) && !domain->iface->infiniband)
 		return "its IPv6 address is link-local; use a global or unique "
 		       "local one";
-	if (uet_ip_family(addr->fep.ip) !=
-	    uet_ip_family(domain->worker->iface.ip))
+	if (uet_ip_family(addr->fep.ip) != uet_ip_family(domain->iface->ip))
 		return "one of us has IPv4 and the other IPv6; pick addresses "
 		       "of one family with FI_UET_IFACE";
 	return NULL;
@@ -109,6 +110,7 @@ static void insertion_record(struct insertion *call, fi_addr_t handle,
 	call->tried++;
 }
 
+/* Under the domain's lock. */
 static void insertion_add(struct insertion *call, const struct uet_addr *addr)
 {
 	struct uet_domain *domain = call->av->domain;
@@ -116,14 +118,12 @@ static void insertion_add(struct insertion *call, const struct uet_addr *addr)
 	char text[UET_NET_ADDR_TEXT_LEN];
 	uint32_t index = UET_PEER_NONE, job_id = domain->job_id;
 
-	uet_worker_lock(domain->worker);
 	if (!cause && (call->flags & UET_FI_AUTH_KEY) &&
 	    !uet_av_job_id(call->av, call->handles[call->tried], call->flags,
 			   &job_id))
 		cause = "its handle is not from fi_av_insert_auth_key()";
 	if (!cause)
 		index = uet_peer_table_insert(&call->av->peers, addr, job_id);
-	uet_worker_unlock(domain->worker);
 	if (cause) {
 		/*
 		 * Log only the call's first failure, as a million more may
@@ -151,30 +151,40 @@ static int insertion_end(const struct insertion *call)
 	return uet_eq_report(call->av->eq, FI_AV_COMPLETE, &event, 0);
 }
 
+static void insertion_add_name(struct insertion *call, const char *names,
+			       size_t count)
+{
+	const struct uet_domain *domain = call->av->domain;
+	size_t len = uet_name_len(domain->format);
+	struct uet_addr addr;
+	const char *fault = uet_name_decode(&addr, names + call->tried * len,
+					    len, &domain->params);
+
+	if (!fault) {
+		insertion_add(call, &addr);
+		return;
+	}
+	UET_WARN(AV, "cannot insert address %zu of %zu: %s", call->tried, count,
+		 fault);
+	insertion_record(call, FI_ADDR_NOTAVAIL, FI_EINVAL);
+}
+
 static int av_insert(struct fid_av *fid, const void *names, size_t count,
 		     fi_addr_t *handles, uint64_t flags, void *context)
 {
 	struct insertion call = {av_of(fid), handles, flags, context, 0, 0};
-	const struct uet_domain *domain = call.av->domain;
-	size_t len = uet_name_len(domain->format);
 	int error =
 		count && !names ? -FI_EINVAL : insertion_begin(&call, count);
 
 	if (error)
 		return error;
-	for (size_t i = 0; i < count; i++) {
-		struct uet_addr addr;
-		const char *fault =
-			uet_name_decode(&addr, (const char *) names + i * len,
-					len, &domain->params);
+	while (call.tried < count) {
+		size_t end = UET_MIN(count, call.tried + INSERTIONS_PER_LOCK);
+		uint64_t held = uet_domain_lock(call.av->domain, 0);
 
-		if (!fault) {
-			insertion_add(&call, &addr);
-			continue;
-		}
-		UET_WARN(AV, "cannot insert address %zu of %zu: %s", i, count,
-			 fault);
-		insertion_record(&call, FI_ADDR_NOTAVAIL, FI_EINVAL);
+		while (call.tried < end)
+			insertion_add_name(&call, names, count);
+		uet_domain_unlock(call.av->domain, held);
 	}
 	return insertion_end(&call);
 }
@@ -198,7 +208,7 @@ static int resolve_host(const struct uet_av *av,
 {
 	const char *node = locator->host, *service = locator->service;
 	int family = locator->family == AF_UNSPEC
-			     ? uet_ip_family(av->domain->worker->iface.ip)
+			     ? uet_ip_family(av->domain->iface->ip)
 			     : locator->family;
 	char host[NI_MAXHOST];
 
@@ -245,6 +255,7 @@ static int av_insertsym(struct fid_av *fid, const char *node, size_t nodes,
 			port = UET_UDP_PORT;
 		for (size_t s = port; s < port + services; s++) {
 			struct uet_addr addr;
+			uint64_t held;
 
 			if (error || s > UINT16_MAX) {
 				insertion_record(&call, FI_ADDR_NOTAVAIL,
@@ -253,7 +264,9 @@ static int av_insertsym(struct fid_av *fid, const char *node, size_t nodes,
 			}
 			uet_locator_addr(&locator, ip, s, &domain->params,
 					 &addr);
+			held = uet_domain_lock(domain, 0);
 			insertion_add(&call, &addr);
+			uet_domain_unlock(domain, held);
 		}
 	}
 	return insertion_end(&call);
@@ -292,11 +305,12 @@ static int av_remove(struct fid_av *fid, fi_addr_t *handles, size_t count,
 		     uint64_t flags)
 {
 	struct uet_av *av = av_of(fid);
+	uint64_t held;
 	int error = 0;
 
 	if (flags && (flags != UET_FI_AUTH_KEY || !av->domain->av_auth_keys))
 		return -FI_EBADFLAGS;
-	uet_worker_lock(av->domain->worker);
+	held = uet_domain_lock(av->domain, 0);
 	for (size_t i = 0; i < count; i++) {
 		int result = flags ? remove_key(av, handles[i])
 				   : remove_address(av, handles[i]);
@@ -304,7 +318,7 @@ static int av_remove(struct fid_av *fid, fi_addr_t *handles, size_t count,
 		if (result)
 			error = result;
 	}
-	uet_worker_unlock(av->domain->worker);
+	uet_domain_unlock(av->domain, held);
 	return error;
 }
 
@@ -314,12 +328,13 @@ static int av_lookup(struct fid_av *fid, fi_addr_t handle, void *name,
 	struct uet_av *av = av_of(fid);
 	const struct uet_peer_entry *peer;
 	uint8_t bytes[UET_ADDR_LEN];
+	uint64_t held;
 
-	uet_worker_lock(av->domain->worker);
+	held = uet_domain_lock(av->domain, 0);
 	peer = uet_peer_table_get(&av->peers, handle);
 	if (peer)
 		uet_name_encode(&peer->addr, av->domain->format, bytes);
-	uet_worker_unlock(av->domain->worker);
+	uet_domain_unlock(av->domain, held);
 	if (!peer)
 		return -FI_EINVAL;
 	uet_copy_out(name, len, bytes, uet_name_len(av->domain->format));
@@ -345,6 +360,7 @@ static int av_insert_auth_key(struct fid_av *fid, const void *key, size_t size,
 {
 	struct uet_av *av = av_of(fid);
 	uint32_t job_id;
+	uint64_t held;
 	bool added;
 
 	if (flags)
@@ -352,9 +368,9 @@ static int av_insert_auth_key(struct fid_av *fid, const void *key, size_t size,
 	if (!av->domain->av_auth_keys || !handle ||
 	    !uet_auth_key_decode(key, size, &job_id))
 		return -FI_EINVAL;
-	uet_worker_lock(av->domain->worker);
+	held = uet_domain_lock(av->domain, 0);
 	added = uet_job_set_add(&av->keys, job_id);
-	uet_worker_unlock(av->domain->worker);
+	uet_domain_unlock(av->domain, held);
 	if (!added)
 		return -FI_ENOMEM;
 	*handle = FIRST_KEY_HANDLE + job_id;
@@ -366,13 +382,14 @@ static int av_lookup_auth_key(struct fid_av *fid, fi_addr_t handle, void *key,
 {
 	struct uet_av *av = av_of(fid);
 	uint32_t job_id = 0;
+	uint64_t held;
 	bool found;
 
-	uet_worker_lock(av->domain->worker);
+	held = uet_domain_lock(av->domain, 0);
 	found = av->domain->av_auth_keys &&
 		(uet_av_job_id(av, handle, 0, &job_id) ||
 		 uet_av_job_id(av, handle, UET_FI_AUTH_KEY, &job_id));
-	uet_worker_unlock(av->domain->worker);
+	uet_domain_unlock(av->domain, held);
 	if (!found)
 		return -FI_EINVAL;
 	uet_copy_out(key, size, (uint8_t[]){job_id >> 16, job_id >> 8, job_id},

@@ -10,13 +10,10 @@
 #include "ofi/jobs.h"
 #include "ofi/peers.h"
 
-/* The lock of its domain's worker guards `peers` and `keys`. */
+/* Its domain's lock guards `peers` and `keys`. */
 struct uet_av {
 	struct fid_av fid;
-	/*
-	 * The addresses, by fi_addr_t. Even a lookup by source may change it.
-	 */
-	struct uet_peer_table peers;
+	struct uet_peer_table peers; /* the addresses, by fi_addr_t */
 	/* With FI_AV_AUTH_KEY, the JobIDs that have been inserted. */
 	struct uet_job_set keys;
 	struct uet_domain *domain; /* its owner */

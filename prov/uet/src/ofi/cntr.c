@@ -15,13 +15,13 @@ static uint64_t poll_and_read(struct uet_cntr *cntr, const uint64_t *field)
 {
 	uint64_t value;
 
-	uet_worker_lock(cntr->domain->worker);
-	uet_worker_poll(cntr->domain->worker);
+	uet_guard_lock(&cntr->guard);
+	uet_guard_poll(&cntr->guard);
 	value = *field;
 	if (field == &cntr->errors)
 		cntr->errors_seen = value;
 	cntr->changed = false;
-	uet_worker_unlock(cntr->domain->worker);
+	uet_guard_unlock(&cntr->guard);
 	return value;
 }
 
@@ -38,13 +38,13 @@ static uint64_t cntr_readerr(struct fid_cntr *fid)
 static int update(struct uet_cntr *cntr, uint64_t *field, uint64_t value,
 		  bool add)
 {
-	uet_worker_lock(cntr->domain->worker);
+	uet_guard_lock(&cntr->guard);
 	*field = add ? *field + value : value;
 	if (field == &cntr->errors)
 		cntr->errors_seen = add ? cntr->errors_seen + value : value;
 	cntr->changed = true;
 	uet_wait_wake(&cntr->wait);
-	uet_worker_unlock(cntr->domain->worker);
+	uet_guard_unlock(&cntr->guard);
 	return 0;
 }
 
@@ -88,7 +88,7 @@ static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
 	struct cntr_goal goal = {cntr, threshold, 0};
 	int result;
 
-	uet_worker_lock(cntr->domain->worker);
+	uet_guard_lock(&cntr->guard);
 	/* Errors that the application has yet to read end the wait too. */
 	goal.errors = cntr->errors_seen;
 	result = uet_wait_until(&cntr->wait, goal_decided, &goal, timeout);
@@ -96,19 +96,21 @@ static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
 		result = -FI_EAVAIL;
 		cntr->errors_seen = cntr->errors;
 	}
-	uet_worker_unlock(cntr->domain->worker);
+	uet_guard_unlock(&cntr->guard);
 	return result;
 }
 
 int uet_cntr_trywait(struct fid *fid)
 {
 	struct uet_cntr *cntr = cntr_of(fid);
+	bool changed;
 	int result;
 
-	uet_worker_lock(cntr->domain->worker);
-	result = cntr->changed ? -FI_EAGAIN : uet_wait_arm(&cntr->wait);
+	uet_guard_lock(&cntr->guard);
+	changed = cntr->changed;
 	cntr->changed = false;
-	uet_worker_unlock(cntr->domain->worker);
+	result = changed ? -FI_EAGAIN : uet_wait_arm(&cntr->wait);
+	uet_guard_unlock(&cntr->guard);
 	return result;
 }
 
@@ -133,6 +135,7 @@ static int cntr_close(struct fid *fid)
 	if (cntr->users)
 		return -FI_EBUSY;
 	uet_wait_fini(&cntr->wait);
+	uet_guard_fini(&cntr->guard);
 	cntr->domain->users--;
 	free(cntr);
 	return 0;
@@ -185,8 +188,7 @@ int uet_cntr_open(struct fid_domain *fid_domain, struct fi_cntr_attr *attr,
 	cntr = calloc(1, sizeof(*cntr));
 	if (!cntr)
 		return -FI_ENOMEM;
-	error = uet_wait_init(&cntr->wait, attr->wait_obj,
-			      &domain->worker->lock, domain->worker);
+	error = uet_wait_init(&cntr->wait, attr->wait_obj, &cntr->guard);
 	if (error) {
 		free(cntr);
 		return error;
@@ -194,6 +196,7 @@ int uet_cntr_open(struct fid_domain *fid_domain, struct fi_cntr_attr *attr,
 	cntr->fid = (struct fid_cntr){{FI_CLASS_CNTR, context, &cntr_fid_ops},
 				      &cntr_ops};
 	cntr->counts_bytes = bytes;
+	uet_guard_init(&cntr->guard, domain);
 	cntr->domain = domain;
 	domain->users++;
 	*fid = &cntr->fid;

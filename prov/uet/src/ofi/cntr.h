@@ -6,7 +6,7 @@
 #include "ofi/domain.h"
 #include "ofi/wait.h"
 
-/* The lock of its domain's worker guards all that changes in it. */
+/* `guard` covers all that changes in it. */
 struct uet_cntr {
 	struct fid_cntr fid;
 	uint64_t value;	 /* successful operations, or their bytes */
@@ -22,6 +22,7 @@ struct uet_cntr {
 	struct uet_wait wait;	   /* the threads that wait for it */
 	struct uet_domain *domain; /* its owner */
 	atomic_size_t users;	   /* bindings to it; needs no lock */
+	struct uet_guard guard;
 };
 
 int uet_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr,
@@ -31,18 +32,20 @@ struct uet_cntr *uet_cntr_from(struct fid *fid,
 			       const struct uet_domain *domain);
 int uet_cntr_trywait(struct fid *fid);
 
-/* Under the lock. Takes NULL. */
+/* Under the lock of a worker that feeds it. Takes NULL. */
 static inline void uet_cntr_count(struct uet_cntr *cntr, size_t bytes,
 				  bool failed)
 {
 	if (!cntr)
 		return;
+	uet_guard_enter(&cntr->guard);
 	if (failed)
 		cntr->errors++;
 	else
 		cntr->value += cntr->counts_bytes ? bytes : 1;
 	cntr->changed = true;
 	uet_wait_wake(&cntr->wait);
+	uet_guard_leave(&cntr->guard);
 }
 
 #endif

@@ -83,24 +83,38 @@ static void report_overrun(struct uet_cq *cq)
 	uet_cq_entry_fail(entry, FI_EOVERRUN, UET_CAUSE_NO_MEMORY, NULL);
 }
 
-static void resume_peers(struct uet_cq *cq)
+static void unlock_and_resume_peers(struct uet_cq *cq)
 {
+	uint64_t feeders = uet_guard_feeders(&cq->guard);
+
 	cq->peers_wait = false;
-	uet_list_for_each(at, &cq->worker->feps)
-		uet_ses_resume(uet_fep_of(at)->ses);
-	uet_keeper_notify(&cq->worker->keeper);
+	uet_guard_unlock(&cq->guard);
+	uet_crew_for_each(worker, cq->domain->crew, feeders) {
+		uet_worker_lock(worker);
+		uet_list_for_each(at, &worker->feps)
+			uet_ses_resume(uet_fep_of(at)->ses);
+		uet_keeper_notify(&worker->keeper);
+		uet_worker_unlock(worker);
+	}
+}
+
+/* A read may have made room for peers that were refused. */
+static void unlock_after_reading(struct uet_cq *cq)
+{
+	if (uet_unlikely(cq->peers_wait) && cq->peer_entries < cq->peer_limit)
+		unlock_and_resume_peers(cq);
+	else
+		uet_guard_unlock(&cq->guard);
 }
 
 /*
- * Reading has made room: report an overrun, resume peers that were refused, and
- * shrink a large ring that is now empty.
+ * Reading has made room: report an overrun, and shrink a large ring that is now
+ * empty.
  */
 static void after_reading(struct uet_cq *cq)
 {
 	if (uet_unlikely(cq->overrun))
 		report_overrun(cq);
-	if (uet_unlikely(cq->peers_wait) && cq->peer_entries < cq->peer_limit)
-		resume_peers(cq);
 	if (uet_unlikely(cq->mask >= KEPT_SIZE) && cq->head == cq->tail &&
 	    mremap(cq->ring, ring_bytes(cq), KEPT_SIZE * sizeof(*cq->ring),
 		   0) != MAP_FAILED)
@@ -153,19 +167,27 @@ static ssize_t pop(struct uet_cq *cq, void *buf, size_t count,
 	return taken;
 }
 
+static void make_progress(struct uet_guard *guard)
+{
+	if (!guard->sole)
+		uet_guard_progress_others(guard, uet_guard_feeders(guard));
+	if (guard->sole)
+		uet_worker_progress(guard->sole);
+}
+
 static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count,
 			   fi_addr_t *sources)
 {
 	struct uet_cq *cq = cq_of(fid);
 	ssize_t result;
 
-	uet_worker_lock(cq->worker);
+	uet_guard_lock(&cq->guard);
 	if (cq->head == cq->tail)
-		uet_worker_poll(cq->worker);
+		uet_guard_poll(&cq->guard);
 	else if (!count) /* how applications ask for progress alone */
-		uet_worker_progress(cq->worker);
+		make_progress(&cq->guard);
 	result = pop(cq, buf, count, sources);
-	uet_worker_unlock(cq->worker);
+	unlock_after_reading(cq);
 	return result;
 }
 
@@ -207,14 +229,14 @@ static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count,
 		return -FI_ENOSYS;
 	if (cq->has_threshold && threshold <= THRESHOLD_MAX)
 		goal.entries = UET_MAX(1, UET_MIN(count, threshold));
-	uet_worker_lock(cq->worker);
+	uet_guard_lock(&cq->guard);
 	goal.signals = cq->signals;
 	uet_wait_until(&cq->wait, goal_reached, &goal, timeout);
 	result = pop(cq, buf, count, sources);
 	/* A signal ends one wait, and this call has used it. */
 	if (result == -FI_EAGAIN || goal.entries > 1)
 		cq->signalled = false;
-	uet_worker_unlock(cq->worker);
+	unlock_after_reading(cq);
 	return result;
 }
 
@@ -228,11 +250,11 @@ static int cq_signal(struct fid_cq *fid)
 {
 	struct uet_cq *cq = cq_of(fid);
 
-	uet_worker_lock(cq->worker);
+	uet_guard_lock(&cq->guard);
 	cq->signalled = true;
 	cq->signals++;
 	uet_wait_wake(&cq->wait);
-	uet_worker_unlock(cq->worker);
+	uet_guard_unlock(&cq->guard);
 	return 0;
 }
 
@@ -269,10 +291,10 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *buf,
 	struct uet_cq *cq = cq_of(fid);
 	const struct uet_cq_entry *entry;
 
-	uet_worker_lock(cq->worker);
+	uet_guard_lock(&cq->guard);
 	entry = &cq->ring[cq->head & cq->mask];
 	if (cq->head == cq->tail || !entry->error) {
-		uet_worker_unlock(cq->worker);
+		uet_guard_unlock(&cq->guard);
 		return -FI_EAGAIN;
 	}
 	memcpy(buf, &entry->event, sizeof(entry->event));
@@ -286,7 +308,7 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *buf,
 	cq->peer_entries -= entry->from_peer;
 	cq->head++;
 	after_reading(cq);
-	uet_worker_unlock(cq->worker);
+	unlock_after_reading(cq);
 	return 1;
 }
 
@@ -309,11 +331,12 @@ int uet_cq_trywait(struct fid *fid)
 	struct uet_cq *cq = cq_of(fid);
 	int result = -FI_EAGAIN;
 
-	uet_worker_lock(cq->worker);
+	uet_guard_lock(&cq->guard);
 	if (cq->head == cq->tail && !cq->signalled)
 		result = uet_wait_arm(&cq->wait);
-	cq->signalled = false;
-	uet_worker_unlock(cq->worker);
+	else
+		cq->signalled = false;
+	uet_guard_unlock(&cq->guard);
 	return result;
 }
 
@@ -329,6 +352,7 @@ static int cq_close(struct fid *fid)
 	if (cq->users)
 		return -FI_EBUSY;
 	uet_wait_fini(&cq->wait);
+	uet_guard_fini(&cq->guard);
 	cq->domain->users--;
 	if (cq->ring)
 		munmap(cq->ring, ring_bytes(cq));
@@ -381,11 +405,10 @@ int uet_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr,
 	cq->fid = (struct fid_cq){{FI_CLASS_CQ, context, &cq_fid_ops}, &cq_ops};
 	cq->domain = uet_domain_of(domain);
 	cq->domain->users++;
-	cq->worker = cq->domain->worker;
+	uet_guard_init(&cq->guard, cq->domain);
 	cq->ring = ring_map(FIRST_SIZE);
 	cq->mask = FIRST_SIZE - 1;
-	error = uet_wait_init(&cq->wait, attr->wait_obj, &cq->worker->lock,
-			      cq->worker);
+	error = uet_wait_init(&cq->wait, attr->wait_obj, &cq->guard);
 	if (error || !cq->ring) {
 		cq_close(&cq->fid.fid);
 		return error ? error : -FI_ENOMEM;

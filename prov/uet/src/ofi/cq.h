@@ -27,13 +27,9 @@ struct uet_cq_entry {
 	struct uet_net_addr peer; /* all zeros if there is none */
 };
 
-/*
- * A queue has no lock of its own. The lock of its domain's worker guards all
- * that changes in it, for the core that writes and the application that reads.
- */
+/* `guard` covers all that changes in it. */
 struct uet_cq {
 	struct fid_cq fid;
-	struct uet_worker *worker; /* the domain's, kept here for speed */
 	struct uet_cq_entry *ring; /* mapped memory for mask + 1 entries */
 	size_t mask;		   /* the size, a power of two, less one */
 	size_t head;		   /* entries read so far; index with `mask` */
@@ -51,6 +47,7 @@ struct uet_cq {
 	 */
 	bool overrun;
 	struct uet_wait wait; /* the threads that wait for entries */
+	struct uet_guard guard;
 
 	struct uet_domain *domain; /* its owner */
 	atomic_size_t users; /* endpoint sides bound to it; needs no lock */
@@ -71,7 +68,9 @@ int uet_cq_trywait(struct fid *fid);
 /* Doubles the ring. Without memory it notes an overrun and returns false. */
 bool uet_cq_grow(struct uet_cq *cq);
 
-/* Under the lock. The caller fills `event` before it unlocks. */
+/* The rest is called after uet_guard_enter(). */
+
+/* The caller fills `event` before it leaves the guard. */
 static inline struct uet_cq_entry *uet_cq_push(struct uet_cq *cq)
 {
 	struct uet_cq_entry *entry;
@@ -86,7 +85,7 @@ static inline struct uet_cq_entry *uet_cq_push(struct uet_cq *cq)
 	return entry;
 }
 
-/* Under the lock. After a refusal, the FEPs are told when there is room. */
+/* After a refusal, the FEPs are told when there is room. */
 static inline bool uet_cq_admits_peer(struct uet_cq *cq)
 {
 	if (uet_likely(cq->peer_entries < cq->peer_limit))

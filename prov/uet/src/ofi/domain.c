@@ -21,10 +21,10 @@
 static void domain_free(struct uet_domain *domain)
 {
 	/* A forked child may not call the parent's device driver. */
-	if (domain->worker && !domain->worker->forked)
+	if (domain->crew && !uet_crew_is_forked(domain->crew))
 		uet_hmem_fini(&domain->hmem);
-	if (domain->worker)
-		uet_worker_put(domain->worker);
+	if (domain->crew)
+		uet_crew_put(domain->crew);
 	uet_hash_fini(&domain->regions);
 	uet_eq_unbind(domain->eq);
 	uet_keys_free(domain->keys);
@@ -68,13 +68,14 @@ static int domain_ops_set(struct fid *fid, const char *name, uint64_t flags,
 			  void *ops, void *context)
 {
 	struct uet_domain *domain = uet_domain_of(fid);
+	uint64_t held;
 	int error;
 
 	if (strcmp(name, FI_SET_OPS_HMEM_OVERRIDE) != 0)
 		return -FI_ENOSYS;
-	uet_worker_lock(domain->worker);
+	held = uet_domain_lock(domain, 0);
 	error = uet_hmem_override(&domain->hmem, ops);
-	uet_worker_unlock(domain->worker);
+	uet_domain_unlock(domain, held);
 	return error;
 }
 
@@ -141,6 +142,7 @@ static int take_attributes(struct uet_domain *domain,
 				  ? FI_MR_VIRT_ADDR | FI_MR_PROV_KEY
 				  : attr->mr_mode;
 	domain->av_type = attr->av_type ? attr->av_type : FI_AV_TABLE;
+	domain->is_serial = attr->threading == FI_THREAD_DOMAIN;
 	domain->tclass = attr->tclass;
 	domain->job_id = domain->params.job_id;
 	domain->av_auth_keys = attr->auth_key_size == UET_FI_AV_AUTH_KEY;
@@ -180,7 +182,10 @@ static int domain_init(struct uet_domain *domain, const struct fi_info *info)
 	domain->format = uet_format_resolve(info->addr_format, iface.ip);
 	domain->features =
 		uet_profile_features(uet_params_profiles(&params->fep));
-	return uet_worker_get(&iface, &domain->worker);
+	error = uet_crew_get(&iface, &domain->crew);
+	if (!error)
+		domain->iface = &domain->crew->workers[0]->iface;
+	return error;
 }
 
 int uet_domain_open(struct fid_fabric *fabric, struct fi_info *info,
@@ -206,7 +211,7 @@ int uet_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 	error = domain_init(domain, info);
 	if (!error)
 		error = uet_instance_add(&domain->instance, &domain->fid.fid,
-					 domain->worker->iface.name);
+					 domain->iface->name);
 	if (error) {
 		domain_free(domain);
 		return error;

@@ -8,18 +8,20 @@
 #include "ofi/provider.h"
 #include "runtime/keys.h"
 #include "runtime/rails.h"
-#include "runtime/worker.h"
+#include "runtime/roster.h"
 
 struct uet_eq;
 
 /*
- * The worker's lock guards the fields that are marked as locked. Unless they
- * say otherwise, the others are set at opening and then only read.
+ * The fields that are marked as locked change under uet_domain_lock(), and may
+ * be read under the lock of any one endpoint's worker. Unless they say
+ * otherwise, the others are set at opening and then only read.
  */
 struct uet_domain {
 	struct fid_domain fid;
-	/* The worker of its interface, which it shares with other domains. */
-	struct uet_worker *worker;
+	/* The workers of its interface, which it shares with other domains. */
+	struct uet_crew *crew;
+	const struct uet_iface *iface; /* the crew's */
 	/*
 	 * Locked: open regions of device memory. While there is none, posts
 	 * ignore their descriptors.
@@ -41,6 +43,9 @@ struct uet_domain {
 	struct uet_instance instance;
 	/* Locked: its endpoints, by uet_ep.link. */
 	struct uet_list endpoints;
+	struct uet_roster roster; /* their workers */
+	/* FI_THREAD_DOMAIN: calls never overlap, so one worker is enough. */
+	bool is_serial;
 	struct uet_eq *eq;    /* set once by fi_domain_bind, or NULL */
 	bool reports_regions; /* registrations complete on `eq` */
 	uint32_t format;      /* of its addresses; see ofi/name.h */
@@ -56,7 +61,7 @@ struct uet_domain {
 	bool av_auth_keys; /* each address carries its own JobID */
 	/*
 	 * TSS keys from the application, or NULL. They change under both the
-	 * set-up lock and the worker's.
+	 * set-up lock and the domain's.
 	 */
 	struct uet_keys *keys;
 	/* FI_UET_TSS_KEY_FILE, or NULL. `keys` take precedence. */
@@ -78,6 +83,19 @@ int uet_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 static inline struct uet_domain *uet_domain_of(const void *fid)
 {
 	return uet_container_of(fid, struct uet_domain, fid);
+}
+
+/* Locks all of its workers, and `also` as uet_roster_lock() describes. */
+static inline uint64_t uet_domain_lock(const struct uet_domain *domain,
+				       uint64_t also)
+{
+	return uet_roster_lock(&domain->roster, domain->crew, also);
+}
+
+static inline void uet_domain_unlock(const struct uet_domain *domain,
+				     uint64_t held)
+{
+	uet_crew_unlock(domain->crew, held);
 }
 
 static inline bool uet_domain_api_has(const struct uet_domain *domain,

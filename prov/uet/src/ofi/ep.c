@@ -28,19 +28,22 @@ static const uint64_t counter_flags[UET_COUNTERS] = {
 	[UET_COUNT_REMOTE_WRITE] = FI_REMOTE_WRITE,
 };
 
-static void side_bind(struct uet_ep_side *side, struct uet_cq *cq,
-		      uint64_t flags)
+static void side_bind(struct uet_ep *ep, struct uet_ep_side *side,
+		      struct uet_cq *cq, uint64_t flags)
 {
 	side->cq = cq;
 	side->implied_flags =
 		flags & FI_SELECTIVE_COMPLETION ? 0 : FI_COMPLETION;
 	cq->users++;
+	uet_guard_add(&cq->guard, ep->worker);
 }
 
-static void side_unbind(struct uet_ep_side *side)
+static void side_unbind(struct uet_ep *ep, struct uet_ep_side *side)
 {
-	if (side->cq)
-		side->cq->users--;
+	if (!side->cq)
+		return;
+	uet_guard_remove(&side->cq->guard, ep->worker);
+	side->cq->users--;
 	side->cq = NULL;
 }
 
@@ -52,9 +55,9 @@ static int bind_cq(struct uet_ep *ep, struct uet_cq *cq, uint64_t flags)
 	    ((flags & FI_RECV) && ep->rx.cq))
 		return -FI_EINVAL;
 	if (flags & FI_TRANSMIT)
-		side_bind(&ep->tx, cq, flags);
+		side_bind(ep, &ep->tx, cq, flags);
 	if (flags & FI_RECV)
-		side_bind(&ep->rx, cq, flags);
+		side_bind(ep, &ep->rx, cq, flags);
 	return 0;
 }
 
@@ -73,6 +76,7 @@ static int bind_cntr(struct uet_ep *ep, struct uet_cntr *cntr, uint64_t flags)
 		if (flags & counter_flags[i]) {
 			ep->counters[i] = cntr;
 			cntr->users++;
+			uet_guard_add(&cntr->guard, ep->worker);
 		}
 	}
 	return 0;
@@ -133,21 +137,24 @@ static int bind_locked(struct uet_ep *ep, struct fid *other, uint64_t flags)
 		return -FI_EINVAL;
 	ep->av = av;
 	av->users++;
+	if (ep->caps & FI_SOURCE)
+		uet_peer_table_index(&av->peers);
 	return 0;
 }
 
 static int ep_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
 	struct uet_ep *ep = uet_ep_of(fid);
+	uint64_t held;
 	int error;
 
 	if (!other)
 		return -FI_EINVAL;
 	if (other->fclass == FI_CLASS_MR)
 		return other->ops->bind(other, fid, 0);
-	uet_worker_lock(ep->worker);
+	held = uet_domain_lock(ep->domain, 0);
 	error = bind_locked(ep, other, flags);
-	uet_worker_unlock(ep->worker);
+	uet_domain_unlock(ep->domain, held);
 	return error;
 }
 
@@ -161,7 +168,7 @@ static bool has_queue_or_counter(const struct uet_ep *ep)
 	       !(ep->caps & (FI_SEND | FI_RECV | FI_READ | FI_WRITE));
 }
 
-static int enable(struct uet_ep *ep)
+static int prepare_to_enable(struct uet_ep *ep)
 {
 	if (!ep->core || (ep->shares_tx && !ep->stx))
 		return -FI_EOPBADSTATE;
@@ -171,7 +178,24 @@ static int enable(struct uet_ep *ep)
 		return -FI_ENOCQ;
 	if (!ep->enabled && !uet_job_set_copy(&ep->jobs, &ep->av->keys))
 		return -FI_ENOMEM;
+	return 0;
+}
+
+/* Under the set-up lock, so endpoints that share a queue agree on a worker. */
+static int enable(struct uet_ep *ep)
+{
+	uint64_t held = uet_domain_lock(ep->domain, 0);
+	int error = prepare_to_enable(ep);
+
+	uet_domain_unlock(ep->domain, held);
+	if (error || ep->enabled)
+		return error;
+	uet_ep_place(ep);
+	held = uet_domain_lock(ep->domain, 0);
+	uet_ep_make_home(ep);
+	uet_worker_adopt(ep->worker);
 	ep->enabled = true;
+	uet_domain_unlock(ep->domain, held);
 	return 0;
 }
 
@@ -195,37 +219,74 @@ static int control_op_flags(struct uet_ep *ep, bool set, uint64_t *flags)
 static int ep_control(struct fid *fid, int command, void *arg)
 {
 	struct uet_ep *ep = uet_ep_of(fid);
-	int error = -FI_ENOSYS;
+	int error;
 
-	uet_worker_lock(ep->worker);
-	if (command == FI_ENABLE)
+	if (command == FI_ENABLE) {
+		uet_setup_lock();
 		error = enable(ep);
-	else if (command == FI_GETOPSFLAG || command == FI_SETOPSFLAG)
-		error = arg ? control_op_flags(ep, command == FI_SETOPSFLAG,
-					       arg)
-			    : -FI_EINVAL;
+		uet_setup_unlock();
+		return error;
+	}
+	if (command != FI_GETOPSFLAG && command != FI_SETOPSFLAG)
+		return -FI_ENOSYS;
+	if (!arg)
+		return -FI_EINVAL;
+	uet_ep_lock(ep);
+	error = control_op_flags(ep, command == FI_SETOPSFLAG, arg);
 	uet_worker_unlock(ep->worker);
 	return error;
+}
+
+/* It starts on a worker that the domain uses anyway. */
+static void join_domain(struct uet_ep *ep)
+{
+	struct uet_domain *domain = ep->domain;
+	uint64_t held = uet_domain_lock(domain, 0);
+
+	ep->worker = uet_crew_first(domain->crew, held);
+	uet_roster_add(&domain->roster, ep->worker);
+	uet_list_append(&domain->endpoints, &ep->link);
+	uet_domain_unlock(domain, held);
+}
+
+static void leave_domain(struct uet_ep *ep)
+{
+	uint64_t held = uet_domain_lock(ep->domain, UET_CREW_FIRST);
+
+	uet_mr_disable_all(&ep->regions);
+	uet_list_remove(&ep->link);
+	ep->worker->load -= ep->placed;
+	uet_roster_remove(&ep->domain->roster, ep->worker);
+	uet_domain_unlock(ep->domain, held);
+}
+
+static void unbind_queues_and_counters(struct uet_ep *ep)
+{
+	uint64_t held = uet_domain_lock(ep->domain, 0);
+
+	ep->enabled = false;
+	side_unbind(ep, &ep->tx);
+	side_unbind(ep, &ep->rx);
+	for (size_t i = 0; i < UET_COUNTERS; i++) {
+		if (!ep->counters[i])
+			continue;
+		uet_guard_remove(&ep->counters[i]->guard, ep->worker);
+		ep->counters[i]->users--;
+		ep->counters[i] = NULL;
+	}
+	uet_domain_unlock(ep->domain, held);
 }
 
 static int ep_close(struct fid *fid)
 {
 	struct uet_ep *ep = uet_ep_of(fid);
 
-	uet_worker_lock(ep->worker);
+	uet_section_enter();
 	/* What finishes during the drain is reported to nobody. */
-	ep->enabled = false;
-	side_unbind(&ep->tx);
-	side_unbind(&ep->rx);
-	for (size_t i = 0; i < UET_COUNTERS; i++) {
-		if (ep->counters[i])
-			ep->counters[i]->users--;
-		ep->counters[i] = NULL;
-	}
+	unbind_queues_and_counters(ep);
 	uet_ep_detach(ep);
-	uet_mr_disable_all(&ep->regions);
-	uet_list_remove(&ep->link);
-	uet_worker_unlock(ep->worker);
+	leave_domain(ep);
+	uet_section_leave();
 
 	if (ep->av)
 		ep->av->users--;
@@ -307,7 +368,7 @@ static int take_attributes(struct uet_ep *ep, const struct fi_info *info)
 	uet_offer_init(&offer,
 		       info->ep_attr->type == FI_EP_DGRAM ? FI_EP_DGRAM
 							  : FI_EP_RDM,
-		       fi_version(), &domain->params, &ep->worker->iface);
+		       fi_version(), &domain->params, domain->iface);
 	/* The domain's attributes were settled when it was opened. */
 	wanted.domain_attr = NULL;
 	wanted.caps &= ~FI_HMEM;
@@ -352,18 +413,18 @@ int uet_ep_open(struct fid_domain *domain, struct fi_info *info,
 				  .atomic = &uet_atomic_ops,
 				  .collective = &uet_no_collective_ops};
 	ep->domain = uet_domain_of(domain);
-	ep->worker = ep->domain->worker;
 	ep->user = uet_ep_events;
 	ep->named = !uet_fid_nic_offered(info->nic);
 	uet_list_init(&ep->regions);
 
 	error = take_attributes(ep, info);
 	if (!error) {
-		uet_worker_lock(ep->worker);
+		uet_section_enter();
+		join_domain(ep);
 		error = uet_ep_attach(ep, info->src_addr, info->src_addrlen);
-		if (!error)
-			uet_list_append(&ep->domain->endpoints, &ep->link);
-		uet_worker_unlock(ep->worker);
+		if (error)
+			leave_domain(ep);
+		uet_section_leave();
 	}
 	if (error) {
 		free(ep);

@@ -35,13 +35,15 @@ struct uet_ep_side {
 };
 
 /*
- * Its fields change only under the worker's lock. Its address and what is bound
+ * Its fields change only under its worker's lock, and those that tie it to
+ * other objects under the domain's. Its worker, its address and what is bound
  * to it are fixed once it is enabled, so a post reads those, and its default
  * flags, before it takes the lock.
  */
 struct uet_ep {
 	struct fid_ep fid;
-	struct uet_worker *worker; /* the domain's, kept here for speed */
+	/* That of its FEP. It changes only under the set-up lock. */
+	struct uet_worker *_Atomic worker;
 	struct uet_domain *domain; /* its owner */
 	/* The FEP that it shares. NULL only after fi_setname has failed. */
 	struct uet_fep *fep;
@@ -56,8 +58,12 @@ struct uet_ep {
 	size_t min_multi_recv;
 	size_t injects; /* posted and not yet acknowledged */
 	bool enabled;	/* by fi_enable; posts need it */
-	/* The application chose its source address, which keeps it on one NIC.
+	/*
+	 * It counts in its worker's load, and its address may be known. Set
+	 * under the set-up lock.
 	 */
+	atomic_bool placed;
+	/* The application chose its source address, so it stays on one NIC. */
 	bool named;
 	/* Peers may write to its regions, by RMA or by atomics. */
 	bool takes_writes;
@@ -90,6 +96,19 @@ static inline struct uet_ep *uet_ep_of(const void *fid)
 	return uet_container_of(fid, struct uet_ep, fid);
 }
 
+/* Locks its worker, which may yet change if it is not enabled. */
+static inline void uet_ep_lock(struct uet_ep *ep)
+{
+	for (;;) {
+		struct uet_worker *worker = ep->worker;
+
+		uet_worker_lock(worker);
+		if (ep->worker == worker)
+			return;
+		uet_worker_unlock(worker);
+	}
+}
+
 /* The counter of the application's operation whose entry has these flags. */
 static inline enum uet_ep_counter uet_ep_counter_of(uint64_t flags)
 {
@@ -105,12 +124,27 @@ static inline enum uet_ep_counter uet_ep_counter_of(uint64_t flags)
 /* Decodes a source address, which must be one of the domain's interface. */
 int uet_ep_parse_name(const struct uet_ep *ep, const void *name, size_t len,
 		      struct uet_addr *place);
-/* The next three need the worker's lock, and release it while they wait. */
+/* The next three are called in a section, with no lock held. */
 int uet_ep_attach_at(struct uet_ep *ep, const struct uet_addr *place);
 /* Attaches at `name`, or at a free address if that is NULL. */
 int uet_ep_attach(struct uet_ep *ep, const void *name, size_t len);
 /* Waits for unfinished operations first. Does nothing if it is not attached. */
 void uet_ep_detach(struct uet_ep *ep);
+
+/*
+ * Under the set-up lock alone: exchanges its drawn address for one on `fep`, if
+ * it can. Takes over the caller's use of `fep`.
+ */
+void uet_ep_reattach(struct uet_ep *ep, struct uet_fep *fep);
+
+/* ep_place.c: giving an endpoint its worker. */
+
+/* Under the set-up lock alone, when it is first named or is enabled. */
+void uet_ep_place(struct uet_ep *ep);
+/* Under the domain's lock. Later endpoints on its queues join its worker. */
+void uet_ep_make_home(struct uet_ep *ep);
+/* Under the set-up lock, the domain's and that of `to`. */
+void uet_ep_set_worker(struct uet_ep *ep, struct uet_worker *to);
 
 /* ep_name.c */
 extern struct fi_ops_cm uet_cm_ops;

@@ -7,6 +7,7 @@
 #include "net/setup.h"
 #include "ofi/ep.h"
 #include "ofi/name.h"
+#include "runtime/drive.h"
 
 #define INDEX_COUNT 4096
 #define DRAWS 64
@@ -40,45 +41,98 @@ static enum uet_naming naming_of(const struct uet_addr *place,
 		       : UET_NAME_ADOPTED;
 }
 
+/* Under its worker's lock. Returns the FEP, of which it still has a use. */
+static struct uet_fep *close_core(struct uet_ep *ep)
+{
+	struct uet_fep *fep = ep->fep;
+
+	uet_ses_ep_close(ep->core);
+	fep->injects -= ep->injects;
+	fep->pid_users[ep->config.pid_on_fep]--;
+	ep->core = NULL;
+	ep->fep = NULL;
+	return fep;
+}
+
+/*
+ * Puts the endpoint on `fep`, instead of any FEP that it has. Takes over the
+ * caller's use of `fep`, also if it fails.
+ */
+static int open_core(struct uet_ep *ep, struct uet_fep *fep,
+		     struct uet_ses_ep_config config)
+{
+	uint64_t held = uet_domain_lock(ep->domain, fep->worker->bit);
+	struct uet_fep *unused = fep;
+	struct uet_ses_ep *core;
+	int error;
+
+	if (config.naming == UET_NAME_DRAWN)
+		config.pid_on_fep = unused_pid(fep, config.pid_on_fep);
+	error = uet_ses_ep_open(fep->ses, &config, &ep->user, &core);
+	if (!error) {
+		unused = ep->fep ? close_core(ep) : NULL;
+		ep->config = config;
+		ep->core = core;
+		ep->fep = fep;
+		fep->pid_users[config.pid_on_fep]++;
+		uet_ep_set_worker(ep, fep->worker);
+	}
+	uet_domain_unlock(ep->domain, held);
+	if (unused)
+		uet_fep_release(unused);
+	return error;
+}
+
+void uet_ep_reattach(struct uet_ep *ep, struct uet_fep *fep)
+{
+	open_core(ep, fep, ep->config);
+}
+
 /* Takes over the caller's use of `fep`, also if it fails. */
 static int open_on_fep(struct uet_ep *ep, struct uet_fep *fep,
 		       const struct uet_addr *place,
 		       struct uet_fep_request *request)
 {
+	struct uet_ses_ep_config config = ep->config;
+	char text[UET_NAME_TEXT_LEN];
 	int error;
 
-	ep->config.pid_on_fep = request->slot == UET_SLOT_ANY
-					? unused_pid(fep, place->pid_on_fep)
-					: place->pid_on_fep;
-	ep->config.resource_index = place->resource_index;
-	ep->config.initiator = place->initiator;
-	ep->config.naming = naming_of(place, request);
-	error = uet_ses_ep_open(fep->ses, &ep->config, &ep->user, &ep->core);
-	if (error) {
-		char text[UET_NAME_TEXT_LEN];
+	config.pid_on_fep = place->pid_on_fep;
+	config.resource_index = place->resource_index;
+	config.initiator = place->initiator;
+	config.naming = naming_of(place, request);
+	error = open_core(ep, fep, config);
+	if (!error)
+		return 0;
+	if (error != -FI_EADDRINUSE)
+		return uet_fail_step(&request->failure, error,
+				     "open an endpoint");
+	return uet_fail(&request->failure, error,
+			"another endpoint of this process has the address %s; "
+			"close it or choose another",
+			uet_name_text(place, ep->domain->format, text));
+}
 
-		uet_fep_put(fep);
-		if (error != -FI_EADDRINUSE)
-			return uet_fail_step(&request->failure, error,
-					     "open an endpoint");
-		return uet_fail(&request->failure, error,
-				"another endpoint of this process has the "
-				"address %s; close it or choose another",
-				uet_name_text(place, ep->domain->format, text));
-	}
-	ep->fep = fep;
-	fep->pid_users[ep->config.pid_on_fep]++;
-	return 0;
+/* Shares a FEP that fits, by choice one of the same worker, or opens one. */
+static int get_fep(struct uet_ep *ep, struct uet_fep_request *request,
+		   uint32_t slot, struct uet_fep **fep)
+{
+	struct uet_worker *worker = ep->worker;
+	struct uet_crew *crew = worker->crew;
+
+	request->slot = slot;
+	*fep = uet_fep_share(crew, worker->bit, request);
+	if (!*fep)
+		*fep = uet_fep_share(crew, crew->all & ~worker->bit, request);
+	return *fep ? 0 : uet_fep_open(worker, request, fep);
 }
 
 static int attach_to_fep(struct uet_ep *ep, const struct uet_addr *place,
-			 struct uet_fep_request *request, uint32_t slot)
+			 struct uet_fep_request *request)
 {
 	struct uet_fep *fep;
-	int error;
+	int error = get_fep(ep, request, place->fep.slot, &fep);
 
-	request->slot = slot;
-	error = uet_fep_get(ep->worker, request, &fep);
 	return error ? error : open_on_fep(ep, fep, place, request);
 }
 
@@ -102,14 +156,13 @@ static int attach_at_random(struct uet_ep *ep, struct uet_fep_request *request)
 				     (bits >> 32) % (UINT32_MAX -
 						     UET_SERVICE_INITIATORS),
 		};
+		struct uet_fep *fep;
 
-		error = attach_to_fep(ep, &place, request, UET_SLOT_ANY);
-		/*
-		 * No FEP opened, so all slots are taken and no other address
-		 * would help.
-		 */
-		if (uet_list_empty(&ep->worker->feps))
+		error = get_fep(ep, request, UET_SLOT_ANY, &fep);
+		/* With no FEP to be had, no other address would help. */
+		if (error)
 			break;
+		error = open_on_fep(ep, fep, &place, request);
 	}
 	return error;
 }
@@ -123,13 +176,11 @@ static int attach_at_free_port(struct uet_ep *ep,
 {
 	struct uet_addr place;
 	struct uet_fep *fep;
-	int error;
+	int error = get_fep(ep, request, UET_SLOT_CLIENT, &fep);
 
-	request->slot = UET_SLOT_CLIENT;
-	error = uet_fep_get(ep->worker, request, &fep);
 	if (error)
 		return error;
-	uet_name_from_service(&place, ep->worker->iface.ip,
+	uet_name_from_service(&place, ep->domain->iface->ip,
 			      uet_slot_port(fep->net->addr.slot),
 			      request->params);
 	return open_on_fep(ep, fep, &place, request);
@@ -147,13 +198,15 @@ static int attach_at_free_service(struct uet_ep *ep,
 				   env->random(env) % (UINT16_MAX + 1 -
 						       FIRST_DRAWN_SERVICE);
 		struct uet_addr place;
+		struct uet_fep *fep;
 
-		uet_name_from_service(&place, ep->worker->iface.ip, service,
+		uet_name_from_service(&place, ep->domain->iface->ip, service,
 				      request->params);
-		error = attach_to_fep(ep, &place, request, place.fep.slot);
+		error = get_fep(ep, request, place.fep.slot, &fep);
 		/* No FEP opened, so another process has the port. */
-		if (uet_list_empty(&ep->worker->feps))
+		if (error)
 			break;
+		error = open_on_fep(ep, fep, &place, request);
 	}
 	return error;
 }
@@ -161,7 +214,7 @@ static int attach_at_free_service(struct uet_ep *ep,
 int uet_ep_parse_name(const struct uet_ep *ep, const void *name, size_t len,
 		      struct uet_addr *place)
 {
-	const struct uet_iface *iface = &ep->worker->iface;
+	const struct uet_iface *iface = ep->domain->iface;
 	const char *fault =
 		uet_name_decode(place, name, len, &ep->domain->params);
 
@@ -208,7 +261,7 @@ static int attach_with_keys(struct uet_ep *ep, const struct uet_addr *place,
 	int error;
 
 	if (!uet_name_is_automatic(place))
-		error = attach_to_fep(ep, place, &request, place->fep.slot);
+		error = attach_to_fep(ep, place, &request);
 	else if (domain->format == FI_FORMAT_UNSPEC)
 		error = attach_at_random(ep, &request);
 	else if (domain->params.fep.strict)
@@ -220,26 +273,30 @@ static int attach_with_keys(struct uet_ep *ep, const struct uet_addr *place,
 	return error;
 }
 
+/* NULL if the application has given the domain its keys. */
+static const char *key_file_of(const struct uet_domain *domain)
+{
+	uint64_t held = uet_domain_lock(domain, 0);
+	const char *key_file = domain->keys ? NULL : domain->key_file;
+
+	uet_domain_unlock(domain, held);
+	return key_file;
+}
+
 int uet_ep_attach_at(struct uet_ep *ep, const struct uet_addr *place)
 {
-	const char *key_file = ep->domain->keys ? NULL : ep->domain->key_file;
+	const char *key_file = key_file_of(ep->domain);
 	struct uet_keys *from_file = NULL;
-	int error = 0;
+	int error;
 
-	UET_ASSERT(uet_worker_is_locked(ep->worker));
-	if (ep->worker->forked) {
+	if (uet_crew_is_forked(ep->domain->crew)) {
 		uet_alert("a forked child must open its own domain");
 		return -FI_EOPBADSTATE;
 	}
-	uet_worker_unlock_in_section(ep->worker);
-	if (key_file)
-		error = read_key_file(key_file, &from_file);
-	if (error) {
-		uet_worker_relock(ep->worker);
+	error = key_file ? read_key_file(key_file, &from_file) : 0;
+	if (error)
 		return error;
-	}
 	uet_setup_lock();
-	uet_worker_relock(ep->worker);
 	error = attach_with_keys(ep, place, from_file);
 	uet_setup_unlock();
 	uet_keys_free(from_file);
@@ -261,17 +318,20 @@ static size_t unfinished(const void *core)
 
 void uet_ep_detach(struct uet_ep *ep)
 {
-	struct uet_fep *fep = ep->fep;
+	struct uet_worker *worker = ep->worker;
 	size_t left;
 
-	UET_ASSERT(uet_worker_is_locked(ep->worker));
 	/*
 	 * A forked child must send nothing on its parent's FEP, so it leaves it
 	 * as it is.
 	 */
-	if (!fep || ep->worker->forked)
+	if (!ep->fep || worker->forked)
 		return;
-	left = uet_worker_drain(ep->worker, unfinished, ep->core,
+	/* The peers that must answer may be this thread's other workers. */
+	uet_crew_hand_over(worker->crew,
+			   uet_crew_charges(worker->crew) & ~worker->bit);
+	uet_worker_lock(worker);
+	left = uet_worker_drain(worker, unfinished, ep->core,
 				ep->domain->params.linger_ns);
 	if (left)
 		UET_WARN(
@@ -279,11 +339,7 @@ void uet_ep_detach(struct uet_ep *ep)
 			"closing with %zu operations that no peer acknowledged "
 			"within FI_UET_LINGER",
 			left);
-	uet_ses_ep_close(ep->core);
-	fep->injects -= ep->injects;
-	fep->pid_users[ep->config.pid_on_fep]--;
-	ep->core = NULL;
-	ep->fep = NULL;
-	uet_fep_put(fep);
-	uet_keeper_notify(&ep->worker->keeper);
+	uet_fep_put(close_core(ep));
+	uet_keeper_notify(&worker->keeper);
+	uet_worker_unlock(worker);
 }

@@ -55,6 +55,7 @@ static void on_tx_done(struct uet_ses_user *user,
 		return;
 	if (!ep->tx.cq)
 		return;
+	uet_guard_enter(&ep->tx.cq->guard);
 	entry = uet_cq_push(ep->tx.cq);
 	entry->event = (struct fi_cq_tagged_entry){
 		.op_context = done->cookie.context,
@@ -64,6 +65,7 @@ static void on_tx_done(struct uet_ses_user *user,
 	if (uet_unlikely(done->cause))
 		uet_cq_entry_fail(entry, uet_cause_errno(done->cause),
 				  done->cause, &done->peer);
+	uet_guard_leave(&ep->tx.cq->guard);
 }
 
 static struct uet_cq_entry *push_from(struct uet_ep *ep,
@@ -86,6 +88,7 @@ void uet_ep_report_rx(struct uet_ep *ep, const struct uet_rx_done *done)
 
 	if (!ep->rx.cq)
 		return;
+	uet_guard_enter(&ep->rx.cq->guard);
 	entry = push_from(ep, &done->source);
 	if (done->cookie.flags & FI_MULTI_RECV)
 		uet_cq_charge_peer(ep->rx.cq, entry);
@@ -104,6 +107,7 @@ void uet_ep_report_rx(struct uet_ep *ep, const struct uet_rx_done *done)
 				  done->cause, &done->source.fep);
 		entry->excess = done->excess;
 	}
+	uet_guard_leave(&ep->rx.cq->guard);
 }
 
 static void on_rx_done(struct uet_ses_user *user,
@@ -155,6 +159,7 @@ static void on_access_done(struct uet_ses_user *user,
 		uet_mr_count_write(ep->domain, access);
 	if (!done->has_data || !ep->rx.cq)
 		return;
+	uet_guard_enter(&ep->rx.cq->guard);
 	entry = push_from(ep, &done->source);
 	uet_cq_charge_peer(ep->rx.cq, entry);
 	entry->event = (struct fi_cq_tagged_entry){
@@ -164,13 +169,20 @@ static void on_access_done(struct uet_ses_user *user,
 		.len = access->len,
 		.data = done->data,
 	};
+	uet_guard_leave(&ep->rx.cq->guard);
 }
 
 static bool on_can_report(struct uet_ses_user *user)
 {
 	struct uet_cq *cq = ep_of(user)->rx.cq;
+	bool admits;
 
-	return !cq || uet_cq_admits_peer(cq);
+	if (!cq)
+		return true;
+	uet_guard_enter(&cq->guard);
+	admits = uet_cq_admits_peer(cq);
+	uet_guard_leave(&cq->guard);
+	return admits;
 }
 
 static size_t on_count_peers(struct uet_ses_user *user)

@@ -17,21 +17,26 @@ static int ep_setname(fid_t fid, void *name, size_t len)
 
 	if (error)
 		return error;
-	uet_worker_lock(ep->worker);
-	if (ep->enabled) {
-		error = -FI_EOPBADSTATE;
-	} else {
-		uet_ep_detach(ep);
-		ep->named = true;
-		error = uet_ep_attach_at(ep, &place);
-		/*
-		 * The old address is gone, so take a free one to stay usable.
-		 */
-		if (error)
-			uet_ep_attach(ep, NULL, 0);
-	}
-	uet_worker_unlock(ep->worker);
+	if (ep->enabled)
+		return -FI_EOPBADSTATE;
+	uet_section_enter();
+	uet_ep_detach(ep);
+	ep->named = true;
+	error = uet_ep_attach_at(ep, &place);
+	/* The old address is gone, so take a free one to stay usable. */
+	if (error)
+		uet_ep_attach(ep, NULL, 0);
+	uet_section_leave();
 	return error;
+}
+
+/* A drawn address depends on the worker, so that is chosen first. */
+static void place_once(struct uet_ep *ep)
+{
+	uet_setup_lock();
+	if (!ep->placed && ep->core)
+		uet_ep_place(ep);
+	uet_setup_unlock();
 }
 
 static int ep_getname(fid_t fid, void *name, size_t *len)
@@ -40,12 +45,17 @@ static int ep_getname(fid_t fid, void *name, size_t *len)
 	size_t needed = uet_name_len(ep->domain->format), room = *len;
 	uint8_t bytes[UET_ADDR_LEN];
 	struct uet_addr addr;
+	bool attached;
 
-	if (!ep->core)
-		return -FI_EOPBADSTATE;
-	uet_worker_lock(ep->worker);
-	uet_ses_ep_addr(ep->core, &addr);
+	if (!ep->placed)
+		place_once(ep);
+	uet_ep_lock(ep);
+	attached = ep->core;
+	if (attached)
+		uet_ses_ep_addr(ep->core, &addr);
 	uet_worker_unlock(ep->worker);
+	if (!attached)
+		return -FI_EOPBADSTATE;
 	uet_name_encode(&addr, ep->domain->format, bytes);
 	uet_copy_out(name, len, bytes, needed);
 	return room < needed ? -FI_ETOOSMALL : 0;

@@ -7,7 +7,7 @@ static ssize_t ep_cancel(fid_t fid, void *context)
 {
 	struct uet_ep *ep = uet_ep_of(fid);
 
-	uet_worker_lock(ep->worker);
+	uet_ep_lock(ep);
 	if (ep->enabled && !ep->worker->forked)
 		uet_ses_cancel_rx(ep->core, context);
 	uet_worker_unlock(ep->worker);
@@ -74,7 +74,7 @@ static int set_size(struct uet_ep *ep, int name, const size_t *value,
 	/* The other options only lower a limit, which needs no action. */
 	if (name != FI_OPT_MIN_MULTI_RECV)
 		return *value <= limit ? 0 : -FI_EINVAL;
-	uet_worker_lock(ep->worker);
+	uet_ep_lock(ep);
 	ep->min_multi_recv = *value;
 	uet_worker_unlock(ep->worker);
 	return 0;

@@ -45,10 +45,10 @@ static int push(struct uet_eq *eq, uint32_t type, const void *bytes, size_t len,
 	event->len = len;
 	if (len)
 		memcpy(event->bytes, bytes, len);
-	uet_lock(&eq->lock, UET_LOCK_EQ);
+	uet_guard_lock(&eq->guard);
 	uet_list_append(&eq->events, &event->link);
 	uet_wait_wake(&eq->wait);
-	uet_unlock(&eq->lock, UET_LOCK_EQ);
+	uet_guard_unlock(&eq->guard);
 	return 0;
 }
 
@@ -96,10 +96,10 @@ static ssize_t eq_sread(struct fid_eq *fid, uint32_t *type, void *buf,
 	struct uet_eq *eq = eq_of(fid);
 	ssize_t result;
 
-	uet_lock(&eq->lock, UET_LOCK_EQ);
+	uet_guard_lock(&eq->guard);
 	uet_wait_until(&eq->wait, has_event, eq, timeout);
 	result = pop(eq, type, buf, len, flags);
-	uet_unlock(&eq->lock, UET_LOCK_EQ);
+	uet_guard_unlock(&eq->guard);
 	return result;
 }
 
@@ -117,7 +117,7 @@ static ssize_t eq_readerr(struct fid_eq *fid, struct fi_eq_err_entry *buf,
 	struct fi_eq_entry entry;
 	struct event *event;
 
-	uet_lock(&eq->lock, UET_LOCK_EQ);
+	uet_guard_lock(&eq->guard);
 	event = first_event(eq);
 	if (event && event->error) {
 		memcpy(&entry, event->bytes, sizeof(entry));
@@ -135,7 +135,7 @@ static ssize_t eq_readerr(struct fid_eq *fid, struct fi_eq_err_entry *buf,
 			drop_event(event);
 		result = sizeof(*buf);
 	}
-	uet_unlock(&eq->lock, UET_LOCK_EQ);
+	uet_guard_unlock(&eq->guard);
 	return result;
 }
 
@@ -153,9 +153,9 @@ int uet_eq_trywait(struct fid *fid)
 	struct uet_eq *eq = eq_of(fid);
 	int result;
 
-	uet_lock(&eq->lock, UET_LOCK_EQ);
+	uet_guard_lock(&eq->guard);
 	result = has_event(eq) ? -FI_EAGAIN : uet_wait_arm(&eq->wait);
-	uet_unlock(&eq->lock, UET_LOCK_EQ);
+	uet_guard_unlock(&eq->guard);
 	return result;
 }
 
@@ -173,7 +173,7 @@ static int eq_close(struct fid *fid)
 	uet_list_for_each_safe(at, &eq->events)
 		free(uet_container_of(at, struct event, link));
 	uet_wait_fini(&eq->wait);
-	pthread_mutex_destroy(&eq->lock);
+	uet_guard_fini(&eq->guard);
 	eq->fabric->users--;
 	free(eq);
 	return 0;
@@ -211,7 +211,7 @@ int uet_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr,
 	eq = calloc(1, sizeof(*eq));
 	if (!eq)
 		return -FI_ENOMEM;
-	error = uet_wait_init(&eq->wait, attr->wait_obj, &eq->lock, NULL);
+	error = uet_wait_init(&eq->wait, attr->wait_obj, &eq->guard);
 	if (error) {
 		free(eq);
 		return error;
@@ -219,7 +219,7 @@ int uet_eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr,
 	eq->fid = (struct fid_eq){{FI_CLASS_EQ, context, &eq_fid_ops}, &eq_ops};
 	eq->fabric = uet_container_of(fabric, struct uet_fabric, fid);
 	eq->fabric->users++;
-	pthread_mutex_init(&eq->lock, NULL);
+	uet_guard_init(&eq->guard, NULL);
 	uet_list_init(&eq->events);
 	*fid = &eq->fid;
 	return 0;

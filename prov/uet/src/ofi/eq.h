@@ -10,7 +10,7 @@ struct uet_eq {
 	struct fid_eq fid;
 	struct uet_fabric *fabric; /* its owner */
 	atomic_size_t users;	   /* objects bound to it */
-	pthread_mutex_t lock;	   /* guards the two fields below */
+	struct uet_guard guard;	   /* guards the two fields below */
 	struct uet_list events;	   /* unread ones, oldest first */
 	struct uet_wait wait;	   /* the threads that wait for one */
 };

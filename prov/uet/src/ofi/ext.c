@@ -13,15 +13,16 @@
 static int stats_read(struct fid_ep *fid, size_t index, uint64_t *value)
 {
 	struct uet_ep *ep = uet_ep_of(fid);
+	const struct uet_fep *fep;
 
 	if (index >= uet_stat_count())
 		return -FI_ENOENT;
-	if (!ep->fep)
-		return -FI_EOPBADSTATE;
-	uet_worker_lock(ep->worker);
-	*value = uet_stat_value(&ep->fep->env.stats, index);
+	uet_ep_lock(ep);
+	fep = ep->fep;
+	if (fep)
+		*value = uet_stat_value(&fep->env.stats, index);
 	uet_worker_unlock(ep->worker);
-	return 0;
+	return fep ? 0 : -FI_EOPBADSTATE;
 }
 
 static int stats_read_by_name(struct fid_ep *fid, const char *name,
@@ -81,6 +82,7 @@ static int tss_set_keys(struct fid_domain *fid, const char *text, size_t len)
 	struct uet_domain *domain = uet_domain_of(fid);
 	struct uet_keys *keys, *unused;
 	char why[UET_KEYS_WHY_LEN];
+	uint64_t held;
 	int error;
 
 	if (!text)
@@ -89,12 +91,12 @@ static int tss_set_keys(struct fid_domain *fid, const char *text, size_t len)
 	if (!error) {
 		/* An endpoint that is being opened must not miss the change. */
 		uet_setup_lock();
-		uet_worker_lock(domain->worker);
+		held = uet_domain_lock(domain, 0);
 		error = rotate(domain, keys, why);
 		unused = error ? keys : domain->keys;
 		if (!error)
 			domain->keys = keys;
-		uet_worker_unlock(domain->worker);
+		uet_domain_unlock(domain, held);
 		uet_setup_unlock();
 		uet_keys_free(unused);
 	}

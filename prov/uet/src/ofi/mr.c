@@ -128,6 +128,7 @@ static int bind_counter(struct uet_mr *mr, struct uet_cntr *cntr,
 		return -FI_EINVAL;
 	mr->cntr = cntr;
 	cntr->users++;
+	uet_guard_add(&cntr->guard, NULL);
 	mr->domain->counted_regions++;
 	return 0;
 }
@@ -137,9 +138,9 @@ static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	struct uet_mr *mr = mr_of(fid);
 	struct uet_cntr *cntr = other ? uet_cntr_from(other, mr->domain) : NULL;
 	struct uet_ep *ep = other ? uet_ep_from(other, mr->domain) : NULL;
+	uint64_t held = uet_domain_lock(mr->domain, 0);
 	int error = -FI_EINVAL;
 
-	uet_worker_lock(mr->domain->worker);
 	if (cntr) {
 		error = bind_counter(mr, cntr, flags);
 	} else if (ep && !mr->ep) {
@@ -147,7 +148,7 @@ static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 		uet_list_append(&ep->regions, &mr->ep_link);
 		error = 0;
 	}
-	uet_worker_unlock(mr->domain->worker);
+	uet_domain_unlock(mr->domain, held);
 	return error;
 }
 
@@ -171,11 +172,10 @@ static int enable_locked(struct uet_mr *mr)
 
 static int mr_enable(struct uet_mr *mr)
 {
-	int error;
+	uint64_t held = uet_domain_lock(mr->domain, 0);
+	int error = enable_locked(mr);
 
-	uet_worker_lock(mr->domain->worker);
-	error = enable_locked(mr);
-	uet_worker_unlock(mr->domain->worker);
+	uet_domain_unlock(mr->domain, held);
 	return error;
 }
 
@@ -225,18 +225,20 @@ static int mr_close(struct fid *fid)
 {
 	struct uet_mr *mr = mr_of(fid);
 	struct uet_domain *domain = mr->domain;
+	uint64_t held;
 
 	if (mr->parts)
 		return -FI_EBUSY;
-	uet_worker_lock(domain->worker);
+	held = uet_domain_lock(domain, 0);
 	uet_hash_remove(&domain->regions, &mr->node);
 	uet_list_remove(&mr->ep_link);
 	domain->device_regions -= mr->device_kind != FI_HMEM_SYSTEM;
 	if (mr->cntr) {
+		uet_guard_remove(&mr->cntr->guard, NULL);
 		mr->cntr->users--;
 		domain->counted_regions--;
 	}
-	uet_worker_unlock(domain->worker);
+	uet_domain_unlock(domain, held);
 	mr_free(mr);
 	domain->users--;
 	return 0;
@@ -362,20 +364,15 @@ static int take_key(struct uet_mr *mr, uint64_t key)
 	return 0;
 }
 
-static int mr_init(struct uet_mr *mr, const struct fi_mr_attr *attr,
-		   uint64_t flags)
+static int init_locked(struct uet_mr *mr, const struct fi_mr_attr *attr,
+		       uint64_t flags)
 {
 	struct uet_domain *domain = mr->domain;
 	bool waits_for_enable =
 		(domain->mr_mode & FI_MR_ENDPOINT) ||
 		((domain->mr_mode & FI_MR_RMA_EVENT) && (flags & FI_RMA_EVENT));
-	int error = take_memory(mr, attr, flags);
+	int error = take_job(mr, attr, flags) ? 0 : -FI_EINVAL;
 
-	if (!error && !take_job(mr, attr, flags))
-		error = -FI_EINVAL;
-	if (!error && mr->device_kind)
-		error = uet_device_prepare(domain->worker, &domain->hmem,
-					   mr->device_kind, mr->device);
 	if (!error && !waits_for_enable)
 		error = enable_locked(mr);
 	if (!error)
@@ -385,6 +382,25 @@ static int mr_init(struct uet_mr *mr, const struct fi_mr_attr *attr,
 	domain->device_regions += mr->device_kind != FI_HMEM_SYSTEM;
 	domain->users++;
 	return 0;
+}
+
+static int mr_init(struct uet_mr *mr, const struct fi_mr_attr *attr,
+		   uint64_t flags)
+{
+	struct uet_domain *domain = mr->domain;
+	int error = take_memory(mr, attr, flags);
+	uint64_t held;
+
+	if (!error && mr->device_kind)
+		error = uet_device_prepare(domain->crew, &domain->roster,
+					   &domain->hmem, mr->device_kind,
+					   mr->device);
+	if (error)
+		return error;
+	held = uet_domain_lock(domain, 0);
+	error = init_locked(mr, attr, flags);
+	uet_domain_unlock(domain, held);
+	return error;
 }
 
 /* `base` is the region that the new one is a part of, or NULL. */
@@ -417,9 +433,9 @@ static int mr_open(struct fid *fid, const struct fi_mr_attr *attr,
 	uet_list_init(&mr->node.link);
 	uet_list_init(&mr->ep_link);
 
-	uet_worker_lock(domain->worker);
+	uet_section_enter();
 	error = mr_init(mr, attr, flags);
-	uet_worker_unlock(domain->worker);
+	uet_section_leave();
 	if (error) {
 		mr_free(mr);
 		return error;

@@ -18,9 +18,9 @@ enum uet_mr_audience {
 };
 
 /*
- * The lock of its domain's worker guards all that changes in it, so a region
- * that closes is out of every peer's reach at once. The descriptor that the
- * application passes with a buffer is a pointer to this.
+ * Its domain's lock guards all that changes in it, so a region that closes is
+ * out of every peer's reach at once. The descriptor that the application passes
+ * with a buffer is a pointer to this.
  */
 struct uet_mr {
 	struct fid_mr fid; /* holds the key */
@@ -51,7 +51,7 @@ extern struct fi_ops_mr uet_mr_ops;
 
 int uet_mr_map_raw(const struct fi_mr_map_raw *map);
 
-/* The rest is called under the worker's lock. */
+/* The rest is called under a worker's lock, unless it says otherwise. */
 
 /* As uet_ses_user's lookup, for a request that came to `ep`. */
 uint8_t uet_mr_lookup(const struct uet_ep *ep, const struct uet_access *access,
@@ -59,7 +59,10 @@ uint8_t uet_mr_lookup(const struct uet_ep *ep, const struct uet_access *access,
 /* Tells the counter of the region that was written. */
 void uet_mr_count_write(const struct uet_domain *domain,
 			const struct uet_access *access);
-/* For an endpoint that closes: puts the regions bound to it out of reach. */
+/*
+ * For an endpoint that closes: puts the regions bound to it out of reach. Under
+ * the domain's lock.
+ */
 void uet_mr_disable_all(struct uet_list *regions);
 
 /* A local buffer, which is a device's if `desc` says so. */

@@ -24,14 +24,28 @@ static uint32_t *bucket_of(const struct uet_peer_table *table,
 			       (table->bucket_count - 1)];
 }
 
+static bool is_source(const struct uet_peer_entry *entry,
+		      const struct uet_source *source)
+{
+	return entry->used && entry->addr.initiator == source->initiator &&
+	       uet_net_addr_equal(&entry->addr.fep, &source->fep);
+}
+
+/* An address that is inserted again is still found at its lower index. */
 static void index_add(struct uet_peer_table *table, uint32_t index)
 {
 	struct uet_peer_entry *entry = &table->entries[index];
-	uint32_t *bucket =
-		bucket_of(table, &entry->addr.fep, entry->addr.initiator);
+	const struct uet_source source = {.fep = entry->addr.fep,
+					  .initiator = entry->addr.initiator};
+	uint32_t *link = bucket_of(table, &source.fep, source.initiator);
 
-	entry->next = *bucket;
-	*bucket = index;
+	while (*link != UET_PEER_NONE &&
+	       !is_source(&table->entries[*link], &source))
+		link = &table->entries[*link].next;
+	if (*link < index)
+		link = &table->entries[*link].next;
+	entry->next = *link;
+	*link = index;
 }
 
 /* Without memory the old index stays, and is merely slower. */
@@ -53,6 +67,13 @@ static void index_build(struct uet_peer_table *table)
 		if (table->entries[i].used)
 			index_add(table, i);
 	}
+}
+
+void uet_peer_table_index(struct uet_peer_table *table)
+{
+	table->indexed = true;
+	if (table->bucket_count < table->end)
+		index_build(table);
 }
 
 static bool grow(struct uet_peer_table *table)
@@ -90,6 +111,8 @@ uint32_t uet_peer_table_insert(struct uet_peer_table *table,
 		.addr = *addr, .job_id = job_id, .used = true};
 	if (table->buckets)
 		index_add(table, index);
+	if (table->indexed)
+		uet_peer_table_index(table);
 	return index;
 }
 
@@ -113,20 +136,11 @@ bool uet_peer_table_remove(struct uet_peer_table *table, uint64_t index)
 	return true;
 }
 
-static bool is_source(const struct uet_peer_entry *entry,
-		      const struct uet_source *source)
-{
-	return entry->used && entry->addr.initiator == source->initiator &&
-	       uet_net_addr_equal(&entry->addr.fep, &source->fep);
-}
-
-uint32_t uet_peer_table_find(struct uet_peer_table *table,
+uint32_t uet_peer_table_find(const struct uet_peer_table *table,
 			     const struct uet_source *source)
 {
 	uint32_t index;
 
-	if (table->bucket_count < table->end)
-		index_build(table);
 	if (!table->buckets) {
 		for (index = 0; index < table->end; index++) {
 			if (is_source(&table->entries[index], source))

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The table behind an address vector: one array, indexed by fi_addr_t. The
- * index from a source back to its entry is built when first asked for.
+ * index from a source back to its entry is kept only if asked for.
  */
 #ifndef UET_OFI_PEERS_H
 #define UET_OFI_PEERS_H
@@ -24,6 +24,7 @@ struct uet_peer_table {
 	size_t capacity;
 	size_t holes;
 	size_t first_hole; /* there is none below */
+	bool indexed;	   /* `buckets` is kept up, as far as memory allows */
 	uint32_t *buckets;
 	size_t bucket_count;
 };
@@ -34,8 +35,10 @@ uint32_t uet_peer_table_insert(struct uet_peer_table *table,
 			       const struct uet_addr *addr, uint32_t job_id);
 /* False: no such entry. */
 bool uet_peer_table_remove(struct uet_peer_table *table, uint64_t index);
-/* UET_PEER_NONE for a stranger. */
-uint32_t uet_peer_table_find(struct uet_peer_table *table,
+/* Makes uet_peer_table_find() fast from now on. */
+void uet_peer_table_index(struct uet_peer_table *table);
+/* UET_PEER_NONE for a stranger. Many threads may search at once. */
+uint32_t uet_peer_table_find(const struct uet_peer_table *table,
 			     const struct uet_source *source);
 
 /* NULL: no such entry. Valid until the next insertion. */

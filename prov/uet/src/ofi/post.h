@@ -118,11 +118,13 @@ UET_ALWAYS_INLINE int uet_post_begin(struct uet_ep *ep, size_t iov_count)
 
 UET_ALWAYS_INLINE ssize_t uet_post_end(struct uet_ep *ep, int result)
 {
+	struct uet_worker *worker = ep->worker;
+
 	/* An application may retry without ever reading a queue. */
 	if (uet_unlikely(result == -FI_EAGAIN))
-		uet_worker_progress(ep->worker);
-	uet_keeper_notify(&ep->worker->keeper);
-	uet_worker_unlock(ep->worker);
+		uet_worker_progress(worker);
+	uet_keeper_notify(&worker->keeper);
+	uet_worker_unlock(worker);
 	/*
 	 * The application may abort on this error, so let the log line that
 	 * explains it be written first.

@@ -5,6 +5,7 @@
 #include <ctype.h>
 
 #include "ofi/info.h"
+#include "runtime/caller.h"
 #include "runtime/lock.h"
 #include "runtime/process.h"
 
@@ -64,7 +65,7 @@ struct fi_provider *fi_prov_ini(void)
 {
 	struct uet_params defaults;
 
-	if (uet_lock_init_error()) {
+	if (uet_lock_init_error() || uet_caller_init_error()) {
 		FI_WARN(&uet_provider, FI_LOG_CORE,
 			"the process has no thread-specific key left\n");
 		return NULL;

@@ -74,7 +74,7 @@ static bool can_meet(const struct uet_domain *domain, struct fi_tx_attr *attr)
 	const char *refusal;
 
 	uet_offer_init(&offer, FI_EP_RDM, fi_version(), &domain->params,
-		       &domain->worker->iface);
+		       domain->iface);
 	refusal = uet_offer_refusal(&offer, &(struct fi_info){.tx_attr = attr});
 	if (refusal)
 		UET_WARN(EP_CTRL, "cannot open a shared context with that %s",

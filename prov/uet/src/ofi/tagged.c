@@ -30,13 +30,17 @@ static struct uet_post describe(const struct fi_msg_tagged *msg, uint64_t flags)
 
 static void report_miss(struct uet_ep *ep, const struct uet_rx_request *request)
 {
-	struct uet_cq_entry *entry = uet_cq_push(ep->rx.cq);
+	struct uet_cq *cq = ep->rx.cq;
+	struct uet_cq_entry *entry;
 
+	uet_guard_enter(&cq->guard);
+	entry = uet_cq_push(cq);
 	entry->event = (struct fi_cq_tagged_entry){
 		.op_context = request->cookie.context,
 		.flags = FI_TAGGED | FI_RECV,
 		.tag = request->tag};
 	uet_cq_entry_fail(entry, FI_ENOMSG, UET_CAUSE_NONE, NULL);
+	uet_guard_leave(&cq->guard);
 }
 
 static int peek(struct uet_ep *ep, const struct uet_rx_request *request,

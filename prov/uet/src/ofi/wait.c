@@ -22,23 +22,8 @@ struct sleeper {
 	struct uet_wait *wait;
 	int fd;
 	bool woken;
+	uint64_t workers; /* the set whose keepers it stands in for */
 };
-
-static void lock(struct uet_wait *wait)
-{
-	if (wait->worker)
-		uet_worker_lock(wait->worker);
-	else
-		uet_lock(wait->lock, UET_LOCK_EQ);
-}
-
-static void unlock(struct uet_wait *wait)
-{
-	if (wait->worker)
-		uet_worker_unlock(wait->worker);
-	else
-		uet_unlock(wait->lock, UET_LOCK_EQ);
-}
 
 static int open_eventfd(void)
 {
@@ -70,13 +55,10 @@ static int open_descriptor(struct uet_wait *wait)
 }
 
 int uet_wait_init(struct uet_wait *wait, enum fi_wait_obj kind,
-		  pthread_mutex_t *mutex, struct uet_worker *worker)
+		  struct uet_guard *guard)
 {
-	*wait = (struct uet_wait){.kind = kind,
-				  .fd = -1,
-				  .spare_fd = -1,
-				  .lock = mutex,
-				  .worker = worker};
+	*wait = (struct uet_wait){
+		.kind = kind, .fd = -1, .spare_fd = -1, .guard = guard};
 	uet_list_init(&wait->sleepers);
 	switch (kind) {
 	case FI_WAIT_FD:
@@ -113,11 +95,11 @@ int uet_wait_control(struct uet_wait *wait, int command, void *arg)
 			wait->kind == FI_WAIT_UNSPEC ? FI_WAIT_FD : wait->kind;
 		return 0;
 	}
-	lock(wait);
+	uet_guard_lock(wait->guard);
 	error = ensure_descriptor(wait);
 	if (!error)
 		*(int *) arg = wait->fd;
-	unlock(wait);
+	uet_guard_unlock(wait->guard);
 	return error;
 }
 
@@ -168,39 +150,51 @@ static bool poll_for_signal(struct pollfd *fds, size_t count, uint64_t until_ns,
 	       errno == EINTR;
 }
 
+/* NULL for an event queue, all of whose sets of workers are empty. */
+static struct uet_crew *crew_of(const struct uet_wait *wait)
+{
+	return wait->guard->domain ? wait->guard->domain->crew : NULL;
+}
+
+/* Those that a waiting thread drives: the feeders and its charges. */
+static uint64_t workers_of(const struct uet_wait *wait)
+{
+	const struct uet_crew *crew = crew_of(wait);
+	uint64_t feeders = uet_guard_feeders(wait->guard);
+
+	return crew && feeders != crew->all ? feeders | uet_crew_charges(crew)
+					    : feeders;
+}
+
 /*
- * Unlocks and sleeps until there is work, `fd` is readable, time is up or a
+ * Unlocks and sleeps until there is work, the sleeper is woken, time is up or a
  * signal comes. True if a signal handler ran.
  */
-static bool sleep_on(struct uet_wait *wait, int fd, uint64_t until_ns,
+static bool sleep_on(const struct sleeper *self, uint64_t until_ns,
 		     const sigset_t *callers_mask)
 {
-	struct pollfd fds[] = {{.fd = fd, .events = POLLIN},
-			       {.fd = -1, .events = POLLIN}};
+	struct uet_wait *wait = self->wait;
+	struct uet_crew *crew = crew_of(wait);
+	struct pollfd fds[1 + UET_CREW_MAX];
+	size_t count = 1 + uet_crew_list_fds(crew, self->workers, &fds[1]);
 	uint64_t now_ns = uet_system_now_ns();
 	/* Descriptors that are always readable would hide a signal for good. */
 	bool looks_first = now_ns >= wait->signal_check_ns;
 	bool interrupted;
 
+	fds[0] = (struct pollfd){.fd = self->fd, .events = POLLIN};
 	/* Out of descriptors: nobody can wake us, so look again. */
-	if (fd < 0)
+	if (self->fd < 0)
 		until_ns = UET_MIN(until_ns, now_ns + UET_MS);
 	if (looks_first)
 		wait->signal_check_ns = now_ns + SIGNAL_CHECK_NS;
-	if (wait->worker) {
-		uint64_t work_ns = uet_worker_prepare_sleep(wait->worker);
-
-		until_ns = UET_MIN(until_ns, work_ns);
-		fds[1].fd = wait->worker->net_fd;
-		uet_keeper_begin_wait(&wait->worker->keeper, until_ns, now_ns);
-	}
-	unlock(wait);
+	uet_guard_unlock(wait->guard);
+	until_ns = uet_crew_begin_wait(crew, self->workers, until_ns);
 	interrupted =
 		(looks_first && poll_for_signal(NULL, 0, 0, callers_mask)) ||
-		poll_for_signal(fds, UET_COUNT_OF(fds), until_ns, callers_mask);
-	lock(wait);
-	if (wait->worker)
-		uet_keeper_end_wait(&wait->worker->keeper, uet_system_now_ns());
+		poll_for_signal(fds, count, until_ns, callers_mask);
+	uet_crew_end_wait(crew, self->workers);
+	uet_guard_lock(wait->guard);
 	return interrupted;
 }
 
@@ -224,38 +218,40 @@ static void remove_sleeper(struct sleeper *sleeper)
 /* Once for a whole wait, as each time may cost the keeper a wake-up. */
 static void postpone_keeper(struct uet_wait *wait)
 {
-	if (wait->worker)
-		uet_keeper_postpone(&wait->worker->keeper, uet_system_now_ns());
+	struct uet_worker *sole = wait->guard->sole;
+
+	if (sole)
+		uet_keeper_postpone(&sole->keeper, uet_system_now_ns());
 }
 
 /* The thread was cancelled in its sleep, and its stack is about to go. */
 static void remove_cancelled(void *arg)
 {
 	struct sleeper *sleeper = arg;
+	struct uet_wait *wait = sleeper->wait;
 
-	lock(sleeper->wait);
+	uet_crew_end_wait(crew_of(wait), sleeper->workers);
+	uet_crew_hand_over(crew_of(wait), sleeper->workers);
+	uet_guard_lock(wait->guard);
 	remove_sleeper(sleeper);
-	if (sleeper->wait->worker)
-		uet_keeper_end_wait(&sleeper->wait->worker->keeper,
-				    uet_system_now_ns());
-	postpone_keeper(sleeper->wait);
-	unlock(sleeper->wait);
+	uet_guard_unlock(wait->guard);
 }
 
 /* True if a signal handler ran. */
-static bool sleep_once(struct uet_wait *wait, uint64_t until_ns,
-		       const sigset_t *callers_mask)
+static bool sleep_once(struct uet_wait *wait, uint64_t workers,
+		       uint64_t until_ns, const sigset_t *callers_mask)
 {
 	struct sleeper self = {.wait = wait,
 			       .fd = wait->spare_fd >= 0 ? wait->spare_fd
-							 : open_eventfd()};
+							 : open_eventfd(),
+			       .workers = workers};
 	bool interrupted;
 
 	wait->spare_fd = -1;
 	wait->watched = true;
 	uet_list_append(&wait->sleepers, &self.link);
 	pthread_cleanup_push(remove_cancelled, &self);
-	interrupted = sleep_on(wait, self.fd, until_ns, callers_mask);
+	interrupted = sleep_on(&self, until_ns, callers_mask);
 	pthread_cleanup_pop(false);
 	remove_sleeper(&self);
 	return interrupted;
@@ -267,22 +263,28 @@ static bool yield_once(struct uet_wait *wait, const sigset_t *callers_mask)
 	bool interrupted;
 
 	postpone_keeper(wait);
-	unlock(wait);
+	uet_guard_unlock(wait->guard);
 	sched_yield();
 	interrupted = poll_for_signal(NULL, 0, 0, callers_mask);
-	lock(wait);
+	uet_guard_lock(wait->guard);
 	return interrupted;
 }
 
 /* As uet_wait_until(), but with -FI_EAGAIN while the wait goes on. */
-static int progress_and_check(struct uet_wait *wait,
+static int progress_and_check(struct uet_wait *wait, uint64_t workers,
 			      bool (*ready)(const void *arg), const void *arg,
 			      uint64_t until_ns)
 {
+	struct uet_worker *sole;
+
+	uet_guard_progress_others(wait->guard, workers);
 	if (ready(arg))
 		return 0;
-	if (wait->worker)
-		uet_worker_turn(wait->worker, uet_system_now_ns());
+	sole = wait->guard->sole;
+	if (sole) {
+		uet_worker_adopt(sole);
+		uet_worker_turn(sole, uet_system_now_ns());
+	}
 	if (ready(arg))
 		return 0;
 	return uet_system_now_ns() >= until_ns ? -FI_ETIMEDOUT : -FI_EAGAIN;
@@ -299,19 +301,22 @@ int uet_wait_until(struct uet_wait *wait, bool (*ready)(const void *arg),
 
 	if (ready(arg))
 		return 0;
-	result = progress_and_check(wait, ready, arg, until_ns);
+	result = progress_and_check(wait, workers_of(wait), ready, arg,
+				    until_ns);
 	if (result != -FI_EAGAIN) {
 		postpone_keeper(wait);
 		return result;
 	}
 	hold_signals(&callers_mask);
 	while (result == -FI_EAGAIN) {
-		bool interrupted =
-			wait->kind == FI_WAIT_YIELD
-				? yield_once(wait, &callers_mask)
-				: sleep_once(wait, until_ns, &callers_mask);
+		uint64_t workers = workers_of(wait);
+		bool interrupted = wait->kind == FI_WAIT_YIELD
+					   ? yield_once(wait, &callers_mask)
+					   : sleep_once(wait, workers, until_ns,
+							&callers_mask);
 
-		result = progress_and_check(wait, ready, arg, until_ns);
+		result =
+			progress_and_check(wait, workers, ready, arg, until_ns);
 		if (result && interrupted)
 			result = -FI_EINTR;
 	}
@@ -323,6 +328,7 @@ int uet_wait_until(struct uet_wait *wait, bool (*ready)(const void *arg),
 int uet_wait_arm(struct uet_wait *wait)
 {
 	int error = ensure_descriptor(wait);
+	uint64_t workers = workers_of(wait);
 
 	if (error)
 		return error == -FI_ENODATA ? -FI_EINVAL : error;
@@ -332,10 +338,11 @@ int uet_wait_arm(struct uet_wait *wait)
 	wait->armed = true;
 	wait->watched = true;
 	/*
-	 * The keeper handles packets and timers meanwhile, so that the
+	 * The keepers handle packets and timers meanwhile, so that the
 	 * descriptor wakes the application only for completions.
 	 */
-	if (wait->worker)
-		uet_keeper_hand_over(&wait->worker->keeper);
+	uet_guard_unlock(wait->guard);
+	uet_crew_hand_over(crew_of(wait), workers);
+	uet_guard_lock(wait->guard);
 	return 0;
 }

@@ -2,14 +2,14 @@
 /*
  * Waiting for a queue or counter, either inside the provider or on a descriptor
  * that the application polls. A wait object is part of its owner, and is used
- * under the owner's lock: the worker's, or an event queue's own.
+ * after uet_guard_lock() on the owner's guard.
  */
 #ifndef UET_OFI_WAIT_H
 #define UET_OFI_WAIT_H
 
 #include <rdma/fi_eq.h>
 
-#include "runtime/worker.h"
+#include "ofi/guard.h"
 
 struct uet_wait {
 	/* There is a sleeper or it is armed, so a change must wake somebody. */
@@ -23,16 +23,15 @@ struct uet_wait {
 	/* An eventfd kept for the next thread that sleeps here, or -1. */
 	int spare_fd;
 	struct uet_list sleepers; /* the threads asleep in a wait call */
-	uint64_t signal_check_ns; /* when a sleeper next looks for signals first
-				   */
-	pthread_mutex_t *lock;	  /* the owner's */
-	/* Waiting threads drive it. NULL for an event queue. */
-	struct uet_worker *worker;
+	/* When a sleeper next looks for signals first. */
+	uint64_t signal_check_ns;
+	/* The owner's. Waiting threads drive its feeders. */
+	struct uet_guard *guard;
 };
 
 /* -FI_ENOSYS for a kind of wait object that is not offered. */
 int uet_wait_init(struct uet_wait *wait, enum fi_wait_obj kind,
-		  pthread_mutex_t *mutex, struct uet_worker *worker);
+		  struct uet_guard *guard);
 void uet_wait_fini(struct uet_wait *wait);
 /* FI_GETWAIT and FI_GETWAITOBJ. Takes the lock itself. */
 int uet_wait_control(struct uet_wait *wait, int command, void *arg);
@@ -51,7 +50,7 @@ static inline void uet_wait_wake(struct uet_wait *wait)
  */
 int uet_wait_until(struct uet_wait *wait, bool (*ready)(const void *arg),
 		   const void *arg, int timeout_ms);
-/* For fi_trywait: the descriptor turns readable at the next wake. */
+/* For fi_trywait: `fd` turns readable at the next wake. May unlock. */
 int uet_wait_arm(struct uet_wait *wait);
 
 #endif

@@ -7,12 +7,14 @@
 #include "runtime/log.h"
 
 /* Called under the set-up lock alone, since this can take seconds. */
-static int open_cuda_device(struct uet_worker *worker, struct uet_hmem *hmem,
-			    uint32_t ordinal)
+static int open_cuda_device(struct uet_crew *crew,
+			    const struct uet_roster *roster,
+			    struct uet_hmem *hmem, uint32_t ordinal)
 {
 	struct uet_cuda *cuda = hmem->cuda;
 	struct uet_cuda_device device;
 	char why[UET_CUDA_WHY_LEN];
+	uint64_t held;
 	int error;
 
 	UET_ASSERT(!uet_lock_is_held(UET_LOCK_WORKER));
@@ -27,33 +29,34 @@ static int open_cuda_device(struct uet_worker *worker, struct uet_hmem *hmem,
 		UET_WARN(MR, "cannot open CUDA device %u", ordinal);
 		error = -ENODEV;
 	}
-	uet_worker_lock(worker);
+	held = uet_roster_lock(roster, crew, 0);
 	hmem->cuda = cuda;
 	if (!error)
 		uet_cuda_device_add(cuda, ordinal, &device);
-	uet_worker_unlock(worker);
+	uet_crew_unlock(crew, held);
 	return error;
 }
 
-int uet_device_prepare(struct uet_worker *worker, struct uet_hmem *hmem,
-		       enum fi_hmem_iface iface, uint32_t device)
+int uet_device_prepare(struct uet_crew *crew, const struct uet_roster *roster,
+		       struct uet_hmem *hmem, enum fi_hmem_iface iface,
+		       uint32_t device)
 {
+	uint64_t held = uet_roster_lock(roster, crew, 0);
+	bool ready = uet_hmem_is_overridden(hmem) ||
+		     (iface == FI_HMEM_CUDA &&
+		      uet_cuda_has_device(hmem->cuda, device));
 	int error;
 
-	UET_ASSERT(uet_worker_is_locked(worker));
-	if (uet_hmem_is_overridden(hmem))
+	uet_crew_unlock(crew, held);
+	if (ready)
 		return 0;
 	if (iface != FI_HMEM_CUDA) {
 		UET_WARN(MR, "devices other than CUDA's need the application's "
 			     "copies: FI_SET_OPS_HMEM_OVERRIDE");
 		return -ENOSYS;
 	}
-	if (uet_cuda_has_device(hmem->cuda, device))
-		return 0;
-	uet_worker_unlock_in_section(worker);
 	uet_setup_lock();
-	error = open_cuda_device(worker, hmem, device);
+	error = open_cuda_device(crew, roster, hmem, device);
 	uet_setup_unlock();
-	uet_worker_relock(worker);
 	return error;
 }

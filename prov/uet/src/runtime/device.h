@@ -4,14 +4,14 @@
 #define UET_RUNTIME_DEVICE_H
 
 #include "mem/hmem.h"
-#include "runtime/worker.h"
+#include "runtime/roster.h"
 
 /*
- * Makes that device's memory copyable through `hmem`, which the worker's lock
- * guards. The caller holds that lock, and it is released while the driver is
- * loaded and the device is opened. Returns 0 or a negative errno.
+ * Makes that device's memory copyable through `hmem`, which the roster's lock
+ * guards. The caller holds no lock. Returns 0 or a negative errno.
  */
-int uet_device_prepare(struct uet_worker *worker, struct uet_hmem *hmem,
-		       enum fi_hmem_iface iface, uint32_t device);
+int uet_device_prepare(struct uet_crew *crew, const struct uet_roster *roster,
+		       struct uet_hmem *hmem, enum fi_hmem_iface iface,
+		       uint32_t device);
 
 #endif

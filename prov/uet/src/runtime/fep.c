@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 
 #include "net/ip.h"
 #include "net/setup.h"
@@ -169,6 +170,19 @@ static bool pause_for_retry(struct uet_worker *worker, int error,
 	return again;
 }
 
+static void join_worker(struct uet_fep *fep)
+{
+	uet_list_append(&fep->worker->feps, &fep->link);
+	uet_doze_count_feps(fep->worker);
+	uet_keeper_notify(&fep->worker->keeper);
+}
+
+static void leave_worker(struct uet_fep *fep)
+{
+	uet_list_remove(&fep->link);
+	uet_doze_count_feps(fep->worker);
+}
+
 static int fep_open(struct uet_worker *worker, struct uet_fep_request *request,
 		    struct uet_fep **opened)
 {
@@ -188,10 +202,9 @@ static int fep_open(struct uet_worker *worker, struct uet_fep_request *request,
 	/* A backend may warn of something that it can do without. */
 	if (request->failure.text[0])
 		UET_WARN(EP_CTRL, "%s", request->failure.text);
-	uet_list_append(&worker->feps, &fep->link);
-	uet_doze_count_feps(worker);
-	worker->may_nap = request->params->nap;
-	uet_keeper_notify(&worker->keeper);
+	join_worker(fep);
+	worker->crew->fep_count++;
+	worker->crew->may_nap = request->params->nap;
 	UET_INFO(EP_CTRL, "FEP on %s at %s%s", worker->iface.name,
 		 uet_net_addr_text(&fep->net->addr, text),
 		 fep->keyring ? ", with TSS" : "");
@@ -199,19 +212,83 @@ static int fep_open(struct uet_worker *worker, struct uet_fep_request *request,
 	return 0;
 }
 
-int uet_fep_get(struct uet_worker *worker, struct uet_fep_request *request,
-		struct uet_fep **fep)
+int uet_fep_open(struct uet_worker *worker, struct uet_fep_request *request,
+		 struct uet_fep **fep)
 {
+	int error;
+
 	UET_ASSERT(uet_lock_is_held(UET_LOCK_SETUP));
-	UET_ASSERT(uet_worker_is_locked(worker));
+	uet_worker_lock(worker);
+	error = fep_open(worker, request, fep);
+	uet_worker_unlock(worker);
+	return error;
+}
+
+static struct uet_fep *share(struct uet_worker *worker,
+			     const struct uet_fep_request *request)
+{
 	uet_list_for_each(at, &worker->feps) {
 		if (can_share(uet_fep_of(at), request)) {
-			*fep = uet_fep_of(at);
-			(*fep)->users++;
-			return 0;
+			uet_fep_of(at)->users++;
+			return uet_fep_of(at);
 		}
 	}
-	return fep_open(worker, request, fep);
+	return NULL;
+}
+
+struct uet_fep *uet_fep_share(struct uet_crew *crew, uint64_t workers,
+			      const struct uet_fep_request *request)
+{
+	UET_ASSERT(uet_lock_is_held(UET_LOCK_SETUP));
+	uet_crew_for_each(worker, crew, workers) {
+		struct uet_fep *fep;
+
+		uet_crew_lock(crew, worker->bit);
+		fep = share(worker, request);
+		uet_crew_unlock(crew, worker->bit);
+		if (fep)
+			return fep;
+	}
+	return NULL;
+}
+
+int uet_fep_prepare_move(struct uet_worker *to, struct uet_failure *failure)
+{
+	int error;
+
+	uet_worker_lock(to);
+	error = uet_keeper_start(to, failure);
+	uet_worker_unlock(to);
+	return error;
+}
+
+static void unwatch_rails(const struct uet_fep *fep, int net_fd)
+{
+	for (uint32_t i = 0; i < fep->rails.count; i++)
+		epoll_ctl(net_fd, EPOLL_CTL_DEL, fep->rails.nets[i]->wait_fd,
+			  NULL);
+}
+
+int uet_fep_move(struct uet_fep *fep, struct uet_worker *to)
+{
+	struct epoll_event event = {.events = EPOLLIN, .data.ptr = &fep->doze};
+
+	UET_ASSERT(uet_worker_is_locked(fep->worker) &&
+		   uet_worker_is_locked(to));
+	for (uint32_t i = 0; i < fep->rails.count; i++) {
+		if (epoll_ctl(to->net_fd, EPOLL_CTL_ADD,
+			      fep->rails.nets[i]->wait_fd, &event)) {
+			int error = -errno;
+
+			unwatch_rails(fep, to->net_fd);
+			return error;
+		}
+	}
+	unwatch_rails(fep, fep->worker->net_fd);
+	leave_worker(fep);
+	fep->worker = to;
+	join_worker(fep);
+	return 0;
 }
 
 static size_t is_still_closing(const void *arg)
@@ -230,10 +307,19 @@ void uet_fep_put(struct uet_fep *fep)
 	uet_worker_drain(fep->worker, is_still_closing, fep,
 			 UET_MIN(fep->linger_ns, CLOSE_WAIT_NS));
 	uet_ses_flush(fep->ses);
-	uet_list_remove(&fep->link);
-	uet_doze_count_feps(fep->worker);
+	leave_worker(fep);
+	fep->worker->crew->fep_count--;
 	uet_fep_print_stats(fep);
 	fep_free(fep);
+}
+
+void uet_fep_release(struct uet_fep *fep)
+{
+	struct uet_worker *worker = fep->worker;
+
+	uet_worker_lock(worker);
+	uet_fep_put(fep);
+	uet_worker_unlock(worker);
 }
 
 void uet_fep_print_stats(const struct uet_fep *fep)

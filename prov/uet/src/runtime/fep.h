@@ -8,11 +8,11 @@
 #ifndef UET_RUNTIME_FEP_H
 #define UET_RUNTIME_FEP_H
 
+#include "runtime/crew.h"
 #include "runtime/doze.h"
 #include "runtime/keyring.h"
 #include "runtime/params.h"
 #include "runtime/rails.h"
-#include "runtime/worker.h"
 
 #define UET_SLOT_ANY UINT32_MAX
 /* A new FEP, on a port that suits a client. */
@@ -29,7 +29,7 @@ struct uet_fep {
 	struct uet_net *net;  /* the backend of its home rail */
 	/* Its TSS keys, or NULL for clear text. */
 	struct uet_keyring *keyring;
-	struct uet_worker *worker; /* its owner */
+	struct uet_worker *worker; /* its owner; see uet_fep_move() */
 	size_t users;		   /* attached endpoints; 0 while it closes */
 	struct uet_doze doze;	   /* whether turns may pass it by */
 	/* Injects of all its endpoints that are not yet acknowledged. */
@@ -65,12 +65,21 @@ static inline struct uet_fep *uet_fep_of(struct uet_list *link)
 	return uet_container_of(link, struct uet_fep, link);
 }
 
-/*
- * Shares a FEP that fits the request, or opens one. The caller holds the set-up
- * lock and the worker's, and the worker's is released while a FEP opens.
- */
-int uet_fep_get(struct uet_worker *worker, struct uet_fep_request *request,
-		struct uet_fep **fep);
+/* The next four are called under the set-up lock and no worker's. */
+
+/* Takes a use of a fitting FEP of these workers, or gives NULL. */
+struct uet_fep *uet_fep_share(struct uet_crew *crew, uint64_t workers,
+			      const struct uet_fep_request *request);
+/* Opens a FEP that has one use. */
+int uet_fep_open(struct uet_worker *worker, struct uet_fep_request *request,
+		 struct uet_fep **fep);
+/* Starts the worker's keeper, as it must before it is given a FEP. */
+int uet_fep_prepare_move(struct uet_worker *to, struct uet_failure *failure);
+/* As uet_fep_put(), but takes the lock itself. */
+void uet_fep_release(struct uet_fep *fep);
+
+/* Gives the FEP to another worker, under the set-up lock and both of theirs. */
+int uet_fep_move(struct uet_fep *fep, struct uet_worker *to);
 /*
  * Under the worker's lock. The last user closes the FEP's PDCs, and releases
  * the lock while it waits for the peers to confirm that.

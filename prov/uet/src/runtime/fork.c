@@ -9,7 +9,10 @@
 #include "runtime/fep.h"
 #include "runtime/process.h"
 
-/* The workers' locks share a rank, so these take the bare mutexes. */
+/*
+ * The workers' locks share a rank, so these take the bare mutexes. The list has
+ * each crew's by rising index.
+ */
 static void before_fork(void)
 {
 	uet_setup_lock();

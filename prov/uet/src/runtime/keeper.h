@@ -96,10 +96,16 @@ void uet_keeper_wake_soon(struct uet_keeper *keeper);
 void uet_keeper_begin_wait(struct uet_keeper *keeper, uint64_t due_ns,
 			   uint64_t now_ns);
 void uet_keeper_end_wait(struct uet_keeper *keeper, uint64_t now_ns);
-/* Just before the lock is released, if `wants_lock` is set. */
+/* The slow half of uet_keeper_before_unlock(). */
 void uet_keeper_on_unlock(struct uet_keeper *keeper);
 /* Has it take over now: the application will sleep outside the provider. */
 void uet_keeper_hand_over(struct uet_keeper *keeper);
+
+static inline void uet_keeper_before_unlock(struct uet_keeper *keeper)
+{
+	if (uet_unlikely(keeper->wants_lock))
+		uet_keeper_on_unlock(keeper);
+}
 
 /* Puts off the takeover, as the application is making progress itself. */
 static inline void uet_keeper_postpone(struct uet_keeper *keeper,

@@ -105,6 +105,16 @@ struct uet_tss *uet_keyring_tss(const struct uet_keyring *ring)
 	return ring->tss;
 }
 
+const struct uet_keys *uet_keyring_keys(const struct uet_keyring *ring)
+{
+	return ring->keys;
+}
+
+bool uet_keyring_is_exclusive(const struct uet_keyring *ring)
+{
+	return ring->claim;
+}
+
 static bool same_key(const struct uet_tss_config *a,
 		     const struct uet_tss_config *b, unsigned int index)
 {

@@ -18,6 +18,10 @@ int uet_keyring_open(struct uet_env *env, const struct uet_keys *keys,
 /* Takes NULL. */
 void uet_keyring_close(struct uet_keyring *ring);
 struct uet_tss *uet_keyring_tss(const struct uet_keyring *ring);
+/* Those that are installed now. */
+const struct uet_keys *uet_keyring_keys(const struct uet_keyring *ring);
+/* Whether they fix an identity, which no second FEP may then have. */
+bool uet_keyring_is_exclusive(const struct uet_keyring *ring);
 /* Whether an endpoint that was given `keys` may share this FEP. */
 bool uet_keyring_matches(const struct uet_keyring *ring,
 			 const struct uet_keys *keys);

@@ -78,10 +78,21 @@ static void leave(uintptr_t rank_bit)
 		pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, &state);
 }
 
-void uet_lock(pthread_mutex_t *mutex, enum uet_lock_rank rank)
+void uet_rank_enter(enum uet_lock_rank rank)
 {
 	UET_ASSERT((load_record() & RANKS) < bit_of(rank));
 	enter(bit_of(rank));
+}
+
+void uet_rank_leave(enum uet_lock_rank rank)
+{
+	UET_ASSERT(uet_lock_is_held(rank));
+	leave(bit_of(rank));
+}
+
+void uet_lock(pthread_mutex_t *mutex, enum uet_lock_rank rank)
+{
+	uet_rank_enter(rank);
 	pthread_mutex_lock(mutex);
 }
 
@@ -113,9 +124,8 @@ bool uet_lock_at_exit(pthread_mutex_t *mutex, enum uet_lock_rank rank)
 
 void uet_unlock(pthread_mutex_t *mutex, enum uet_lock_rank rank)
 {
-	UET_ASSERT(uet_lock_is_held(rank));
 	pthread_mutex_unlock(mutex);
-	leave(bit_of(rank));
+	uet_rank_leave(rank);
 }
 
 bool uet_lock_is_held(enum uet_lock_rank rank)

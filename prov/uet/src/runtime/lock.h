@@ -14,14 +14,17 @@
 #include "base/assert.h"
 #include "base/util.h"
 
-/* In the order in which they are taken. A thread holds one of each at most. */
+/*
+ * In the order in which they are taken. A thread holds one of each at most,
+ * except through uet_crew_lock().
+ */
 enum uet_lock_rank {
 	UET_LOCK_SETUP,	  /* over the slow opening of devices and libraries */
 	UET_LOCK_WORKERS, /* over the list of workers */
 	UET_LOCK_WORKER,  /* over a worker; never block under it */
-	UET_LOCK_EQ,	  /* over an event queue */
-	UET_LOCK_CLAIMS,  /* over the fixed TSS identities */
-	UET_LOCK_LOG,	  /* over the queue of log lines */
+	UET_LOCK_QUEUE,	 /* over a queue or counter that no one worker guards */
+	UET_LOCK_CLAIMS, /* over the fixed TSS identities */
+	UET_LOCK_LOG,	 /* over the queue of log lines */
 };
 
 /*
@@ -38,6 +41,9 @@ bool uet_lock_try(pthread_mutex_t *mutex, enum uet_lock_rank rank);
  */
 bool uet_lock_at_exit(pthread_mutex_t *mutex, enum uet_lock_rank rank);
 void uet_unlock(pthread_mutex_t *mutex, enum uet_lock_rank rank);
+/* These two bracket the holding of bare mutexes, all of one rank. */
+void uet_rank_enter(enum uet_lock_rank rank);
+void uet_rank_leave(enum uet_lock_rank rank);
 /* Whether the calling thread holds a lock of that rank. */
 bool uet_lock_is_held(enum uet_lock_rank rank);
 

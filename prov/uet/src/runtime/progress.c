@@ -7,14 +7,10 @@
 #include "runtime/fep.h"
 #include "runtime/worker.h"
 
-/* How often a polling thread gets the chance to be cancelled. */
-#define CANCEL_CHECK_NS UET_MS
-
-bool uet_worker_turn(struct uet_worker *worker, uint64_t now_ns)
+static bool turn_feps(struct uet_worker *worker, uint64_t now_ns)
 {
 	bool arrived = false;
 
-	UET_ASSERT(uet_worker_is_locked(worker));
 	if (uet_unlikely(worker->fep_count >= UET_DOZE_MIN_FEPS))
 		return uet_doze_turn(worker, now_ns);
 	uet_list_for_each(at, &worker->feps) {
@@ -27,20 +23,31 @@ bool uet_worker_turn(struct uet_worker *worker, uint64_t now_ns)
 	return arrived;
 }
 
+bool uet_worker_turn(struct uet_worker *worker, uint64_t now_ns)
+{
+	bool arrived;
+
+	UET_ASSERT(uet_worker_is_locked(worker));
+	arrived = turn_feps(worker, now_ns);
+	uet_hint_store(&worker->turned_ns, now_ns);
+	if (arrived)
+		uet_hint_store(&worker->busy_ns, now_ns);
+	return arrived;
+}
+
 static bool turn_for_application(struct uet_worker *worker, uint64_t now_ns)
 {
+	uet_hint_store(&worker->busy_ns, now_ns);
 	uet_keeper_postpone(&worker->keeper, now_ns);
 	return uet_worker_turn(worker, now_ns);
 }
 
-void uet_worker_progress(struct uet_worker *worker)
+bool uet_worker_progress(struct uet_worker *worker)
 {
-	turn_for_application(worker, uet_system_now_ns());
+	return turn_for_application(worker, uet_system_now_ns());
 }
 
-/* True if a packet came. A poll that changes nothing does not wake the keeper.
- */
-static bool turn_for_poll(struct uet_worker *worker, uint64_t now_ns)
+bool uet_worker_turn_for_poll(struct uet_worker *worker, uint64_t now_ns)
 {
 	struct uet_keeper *keeper = &worker->keeper;
 	bool arrived;
@@ -52,24 +59,6 @@ static bool turn_for_poll(struct uet_worker *worker, uint64_t now_ns)
 	if (arrived || uet_worker_prepare_sleep(worker) < keeper->due_ns)
 		uet_keeper_postpone(keeper, now_ns);
 	return arrived;
-}
-
-void uet_worker_poll(struct uet_worker *worker)
-{
-	uint64_t now_ns = uet_system_now_ns();
-	bool empty = !turn_for_poll(worker, now_ns);
-
-	if (worker->may_nap && uet_nap_on_poll(&worker->nap, now_ns, empty)) {
-		uet_worker_sleep(worker, -1, now_ns + UET_NAP_NS);
-		uet_worker_progress(worker);
-	}
-	/* An application may cancel a thread that does nothing but poll. */
-	if (uet_unlikely(now_ns >= worker->cancel_check_ns)) {
-		worker->cancel_check_ns = now_ns + CANCEL_CHECK_NS;
-		uet_worker_unlock(worker);
-		pthread_testcancel();
-		uet_worker_lock(worker);
-	}
 }
 
 uint64_t uet_worker_prepare_sleep(struct uet_worker *worker)
@@ -90,12 +79,12 @@ uint64_t uet_worker_prepare_sleep(struct uet_worker *worker)
 	return until_ns;
 }
 
-void uet_worker_sleep(struct uet_worker *worker, int fd, uint64_t until_ns)
+static void sleep_unlocked(struct uet_worker *worker, uint64_t until_ns)
 {
 	uint64_t work_ns = uet_worker_prepare_sleep(worker);
 
 	uet_worker_unlock(worker);
-	uet_system_sleep(fd, worker->net_fd, UET_MIN(until_ns, work_ns));
+	uet_system_sleep(-1, worker->net_fd, UET_MIN(until_ns, work_ns));
 	uet_worker_lock(worker);
 }
 
@@ -132,7 +121,7 @@ static size_t drain(struct uet_worker *worker, size_t (*left)(const void *arg),
 		if (keep_lock)
 			sleep_locked(worker, now_ns + UET_MS);
 		else
-			uet_worker_sleep(worker, -1, now_ns + UET_MS);
+			sleep_unlocked(worker, now_ns + UET_MS);
 	}
 	return 0;
 }

@@ -89,7 +89,7 @@ static struct uet_net_config config_for(const struct uet_fep *fep,
 	struct uet_net_config config;
 
 	uet_params_net_config(&fep->params, iface, &config);
-	config.siblings = fep->worker->fep_count;
+	config.siblings = fep->worker->crew->fep_count;
 	config.sharers = 1 + rails->wanted.count + further_open - own_further;
 	return config;
 }

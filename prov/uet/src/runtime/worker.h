@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A worker holds all that a process runs on one network interface: its FEPs,
- * its keeper thread, and one lock. That lock also guards every endpoint,
- * completion queue, counter, region and address vector of the domains on the
- * interface. Domains share the worker, and the last one to close frees it.
+ * A worker is what one thread needs to move data without meeting another: one
+ * lock, the FEPs that it guards, and a keeper thread. The lock also guards the
+ * endpoints of those FEPs, and the queues and counters that only they feed.
  *
  * A worker has one FEP, unless its endpoints name different slots or have
- * different settings or keys.
+ * different settings or keys. It belongs to a crew (runtime/crew.h).
  */
 #ifndef UET_RUNTIME_WORKER_H
 #define UET_RUNTIME_WORKER_H
@@ -15,8 +14,15 @@
 #include "net/host/iface.h"
 #include "runtime/keeper.h"
 #include "runtime/lock.h"
-#include "runtime/nap.h"
 #include "runtime/system.h"
+
+struct uet_caller;
+struct uet_crew;
+
+/* For a value that only guides a choice, so that it need order nothing. */
+#define uet_hint_load(hint) atomic_load_explicit(hint, memory_order_relaxed)
+#define uet_hint_store(hint, value) \
+	atomic_store_explicit(hint, value, memory_order_relaxed)
 
 struct uet_worker {
 	/* Guards the fields down to `feps`. Traffic waits while it is held. */
@@ -24,21 +30,31 @@ struct uet_worker {
 	/* Set in a forked child, where the worker can only be closed. */
 	bool forked;
 	struct uet_keeper keeper; /* makes progress when no call does */
-	struct uet_nap nap;	  /* tells when a poll should sleep */
-	/* FI_UET_NAP, as it was for the FEP that opened last. */
-	bool may_nap;
-	uint64_t cancel_check_ns; /* when a poll may next be cancelled */
-	/* Of `feps`. A FEP that is opening reads it without the lock. */
-	_Atomic uint32_t fep_count;
+	/* Of `feps`. */
+	uint32_t fep_count;
 	struct uet_list feps; /* the open FEPs, by uet_fep.link */
 
-	/* These two are set at opening, and are read without a lock. */
-	int net_fd; /* epolls the backends; an entry names a uet_doze */
+	/* Hints for runtime/drive.c, which need no lock. */
+	_Atomic uint64_t turned_ns; /* when it last had a turn */
+	_Atomic uint64_t busy_ns;   /* when it last had a packet or a poll */
+	_Atomic uint64_t help_ns; /* when its polls next see to other workers */
+
+	/*
+	 * These are set at opening, and are read without a lock. `iface` keeps
+	 * those that other threads read off the cache lines above.
+	 */
 	struct uet_iface iface; /* the interface and its address */
+	int net_fd; /* epolls the backends; an entry names a uet_doze */
+	struct uet_crew *crew; /* its owner */
+	uint64_t bit;	       /* 1 << its index in the crew */
+
+	/* A hint: the thread that last polled it, or NULL. */
+	struct uet_caller *_Atomic driver;
+	/* The endpoints that were placed on it. Needs no lock. */
+	atomic_size_t load;
 
 	/* The rest is guarded by uet_workers.lock, which is taken first. */
 	struct uet_list link; /* in uet_workers.list */
-	size_t users;	      /* open domains */
 	/* At exit: its injects were not acknowledged in time. */
 	bool drain_failed;
 	/* At exit: its lock could not be taken. */
@@ -49,11 +65,12 @@ struct uet_worker {
 extern struct uet_workers {
 	/*
 	 * Held while a FEP or a device is opened, which is too slow for a
-	 * worker's lock. fork() and a change of a domain's keys wait for it.
+	 * worker's lock, and while an endpoint is given its worker. fork() and
+	 * a change of a domain's keys wait for it.
 	 */
 	pthread_mutex_t setup_lock;
 	pthread_mutex_t lock; /* over the list */
-	struct uet_list list; /* of struct uet_worker */
+	struct uet_list list; /* of struct uet_worker, oldest first */
 } uet_workers;
 
 static inline struct uet_worker *uet_worker_of(struct uet_list *link)
@@ -61,10 +78,11 @@ static inline struct uet_worker *uet_worker_of(struct uet_list *link)
 	return uet_container_of(link, struct uet_worker, link);
 }
 
-/* Shares the interface's worker, or creates it. Logs why it fails. */
-int uet_worker_get(const struct uet_iface *iface, struct uet_worker **worker);
-/* The last user stops the keeper and frees the worker. Hold no lock. */
-void uet_worker_put(struct uet_worker *worker);
+/* These two are for crew.c, under the lock of the list of workers. */
+int uet_worker_open(struct uet_crew *crew, int index,
+		    const struct uet_iface *iface, struct uet_worker **worker);
+/* Stops the keeper and frees the worker, which has no FEP. */
+void uet_worker_close(struct uet_worker *worker);
 
 static inline void uet_setup_lock(void)
 {
@@ -83,8 +101,7 @@ static inline void uet_worker_lock(struct uet_worker *worker)
 
 static inline void uet_worker_unlock(struct uet_worker *worker)
 {
-	if (uet_unlikely(worker->keeper.wants_lock))
-		uet_keeper_on_unlock(&worker->keeper);
+	uet_keeper_before_unlock(&worker->keeper);
 	uet_unlock(&worker->lock, UET_LOCK_WORKER);
 }
 
@@ -120,16 +137,11 @@ bool uet_worker_turn(struct uet_worker *worker, uint64_t now_ns);
  * until which the caller may sleep on it.
  */
 uint64_t uet_worker_prepare_sleep(struct uet_worker *worker);
-/* Unlocks until there is work, `fd` (-1: none) is readable or time is up. */
-void uet_worker_sleep(struct uet_worker *worker, int fd, uint64_t until_ns);
 
 /* A turn in one of the application's calls, which postpones the keeper. */
-void uet_worker_progress(struct uet_worker *worker);
-/*
- * As uet_worker_progress(), for a call that the application may repeat in a
- * tight loop. It may unlock, for a nap or so that the thread can be cancelled.
- */
-void uet_worker_poll(struct uet_worker *worker);
+bool uet_worker_progress(struct uet_worker *worker);
+/* The same for a poll. One that changes nothing does not wake the keeper. */
+bool uet_worker_turn_for_poll(struct uet_worker *worker, uint64_t now_ns);
 
 /*
  * Makes progress until left(arg) is 0, or has not fallen for patience_ns, and
