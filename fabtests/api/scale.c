@@ -118,6 +118,54 @@ static void sixty_four_ranks_finish_an_all_to_all(void **state)
 	job_run(RANKS, all_to_all);
 }
 
+#define RANKS_PER_ADDRESS 512
+
+/* So many ranks that polled would leave no CPU for the one that is awaited. */
+static void sleep_until(int rank, int stage)
+{
+	uint64_t deadline_ns = now_ns() + 4 * PATIENCE_NS;
+
+	while (!job_reached(rank % RANKS_PER_ADDRESS, stage)) {
+		CHECK(now_ns() < deadline_ns);
+		sleep_ms(100);
+	}
+}
+
+static void pass_to_the_next(int rank)
+{
+	struct node *node = NODE();
+	int in = -1;
+	struct op *rx = post_recv(node, &in, sizeof(in));
+
+	job_publish(node);
+	job_reach(1);
+	sleep_until(rank + 1, 1);
+	node->peer = job_lookup(node, (rank + 1) % RANKS_PER_ADDRESS);
+	op_ok(post_send(node, &rank, sizeof(rank)));
+	job_reach(2);
+	sleep_until(rank + RANKS_PER_ADDRESS - 1, 2);
+	op_ok(rx);
+	CHECK_EQ((in + 1) % RANKS_PER_ADDRESS, rank);
+	if (rank) {
+		sleep_until(0, 3);
+		return;
+	}
+	for (int other = 0; other < RANKS_PER_ADDRESS; other++)
+		sleep_until(other, 2);
+	/* All listen on the ports that firewalls are told to pass. */
+	shell("test $(ss -uanH 'sport >= 4793 and sport <= 5304' |"
+	      "awk '{ print $4 }' | sort -u | wc -l) = %d",
+	      RANKS_PER_ADDRESS);
+	job_reach(3);
+}
+
+static void an_address_serves_512_processes(void **state)
+{
+	need_plain_memory();
+	job_run(RANKS_PER_ADDRESS, pass_to_the_next);
+}
+
 SUITE(scale, SUITE_OTHER, TEST(a_peer_costs_at_most_64_bytes),
       TEST(an_idle_process_holds_under_8_mib),
-      TEST(sixty_four_ranks_finish_an_all_to_all))
+      TEST(sixty_four_ranks_finish_an_all_to_all),
+      TEST(an_address_serves_512_processes))

@@ -8,7 +8,7 @@
 
 #include "node.h"
 
-#define JOB_MAX_RANKS 256
+#define JOB_MAX_RANKS 512
 
 /* Runs `body` in each rank. All must succeed, or end by job_die(). */
 void job_run(int ranks, void (*body)(int rank));
