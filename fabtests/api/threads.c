@@ -324,13 +324,15 @@ static void prepare(struct node *node)
 static void run_workers(void)
 {
 	struct worker *workers = scratch(THREADS * sizeof(*workers));
-	uint64_t *sums = scratch(2 * sizeof(*sums)), additions = 0, counts = 0;
+	/* Atomic, as ThreadSanitizer cannot see the order that packets give. */
+	_Atomic uint64_t *sums = scratch(2 * sizeof(*sums));
+	uint64_t additions = 0, counts = 0;
 
 	written = NULL;
 	PAIR(.wait = FI_WAIT_UNSPEC, .raw = true, .before_enable = prepare);
 	added = node_counter(b, 0);
-	node_expose(a, &sums[0], 8, ACCESS_REMOTE, SUM_KEY);
-	node_expose(b, &sums[1], 8, ACCESS_REMOTE, SUM_KEY);
+	node_expose(a, (void *) &sums[0], 8, ACCESS_REMOTE, SUM_KEY);
+	node_expose(b, (void *) &sums[1], 8, ACCESS_REMOTE, SUM_KEY);
 	for (size_t i = 0; i < THREADS; i++) {
 		workers[i].id = workers[i].rng.state = i;
 		MUST(pthread_create(&workers[i].thread, NULL, work,
