@@ -283,7 +283,7 @@ static int progress_and_check(struct uet_wait *wait, uint64_t workers,
 	sole = wait->guard->sole;
 	if (sole) {
 		uet_worker_adopt(sole);
-		uet_worker_turn(sole, uet_system_now_ns());
+		uet_worker_turn(sole);
 	}
 	if (ready(arg))
 		return 0;

@@ -6,12 +6,12 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-static pthread_key_t caller_key = PTHREAD_KEYS_MAX;
+pthread_key_t uet_caller_key = PTHREAD_KEYS_MAX;
 static int key_error;
 
 __attribute__((constructor)) static void create_key(void)
 {
-	key_error = -pthread_key_create(&caller_key, free);
+	key_error = -pthread_key_create(&uet_caller_key, free);
 }
 
 int uet_caller_init_error(void)
@@ -23,17 +23,18 @@ static struct uet_caller *create(void)
 {
 	struct uet_caller *caller = calloc(1, sizeof(*caller));
 
-	if (!caller || pthread_setspecific(caller_key, caller)) {
+	if (!caller || pthread_setspecific(uet_caller_key, caller)) {
 		free(caller);
 		return NULL;
 	}
+	caller->record = uet_lock_take_record();
 	caller->nap.measure = uet_system_measure_thread;
 	return caller;
 }
 
 struct uet_caller *uet_caller_self(void)
 {
-	struct uet_caller *caller = pthread_getspecific(caller_key);
+	struct uet_caller *caller = uet_caller_peek();
 
 	return uet_likely(caller) ? caller : create();
 }

@@ -24,7 +24,7 @@ struct uet_doze {
 
 /* After a FEP has joined or left the worker: sets fep_count, and wakes all. */
 void uet_doze_count_feps(struct uet_worker *worker);
-/* uet_worker_turn(), from UET_DOZE_MIN_FEPS on. */
+/* uet_worker_turn(), from UET_DOZE_MIN_FEPS on. Does nothing for none. */
 bool uet_doze_turn(struct uet_worker *worker, uint64_t now_ns);
 
 #endif

@@ -12,7 +12,7 @@
  */
 #define HELP_FRACTION 8
 #define HELP_MIN_NS (2 * UET_US)
-#define HELP_MAX_NS (200 * UET_US)
+#define HELP_MAX_NS (50 * UET_US)
 
 static void set_driver(struct uet_worker *worker, struct uet_caller *caller)
 {
@@ -53,9 +53,10 @@ uint64_t uet_crew_charges(const struct uet_crew *crew)
 }
 
 /* Under the lock: a turn for a charge. True if a packet came. */
-static bool help(struct uet_worker *worker, uint64_t now_ns)
+static bool help(struct uet_worker *worker)
 {
-	bool arrived = uet_worker_turn(worker, now_ns);
+	bool arrived = uet_worker_turn(worker);
+	uint64_t now_ns = uet_hint_load(&worker->turned_ns);
 
 	if (is_idle(worker, now_ns))
 		uet_keeper_hand_over(&worker->keeper);
@@ -96,7 +97,7 @@ static uint64_t help_one(struct uet_crew *crew, uint64_t charges,
 	chosen = uet_crew_first(crew, later ? later : due);
 	poll->caller->helped = chosen->bit;
 	if (uet_lock_try(&chosen->lock, UET_LOCK_WORKER)) {
-		if (help(chosen, poll->now_ns))
+		if (help(chosen))
 			uet_nap_on_arrival(&poll->caller->nap);
 		uet_worker_unlock(chosen);
 	}
@@ -123,9 +124,8 @@ static void nap(struct uet_crew *crew, uint64_t own, uint64_t charges,
 				until_ns);
 	uet_crew_for_each(worker, crew, set) {
 		uet_worker_lock(worker);
-		arrived |= worker->bit & own
-				   ? uet_worker_progress(worker)
-				   : help(worker, uet_system_now_ns());
+		arrived |= worker->bit & own ? uet_worker_progress(worker)
+					     : help(worker);
 		uet_worker_unlock(worker);
 	}
 	if (arrived)
@@ -154,12 +154,6 @@ static uint64_t finish_poll(struct uet_crew *crew, uint64_t own,
 	return 0;
 }
 
-static void begin_poll(struct uet_poll *poll)
-{
-	poll->caller = uet_caller_self();
-	poll->now_ns = uet_system_now_ns();
-}
-
 static bool should_nap(const struct uet_crew *crew, const struct uet_poll *poll)
 {
 	return uet_hint_load(&crew->may_nap) && poll->caller &&
@@ -169,9 +163,10 @@ static bool should_nap(const struct uet_crew *crew, const struct uet_poll *poll)
 
 bool uet_worker_poll(struct uet_worker *worker, struct uet_poll *poll)
 {
-	begin_poll(poll);
+	poll->caller = worker->holder ? worker->holder : uet_caller_self();
 	set_driver(worker, poll->caller);
-	poll->arrived = uet_worker_turn_for_poll(worker, poll->now_ns);
+	poll->arrived = uet_worker_turn_for_poll(worker);
+	poll->now_ns = uet_hint_load(&worker->turned_ns);
 	poll->naps = should_nap(worker->crew, poll);
 	return poll->naps || !poll->caller ||
 	       poll->now_ns >= poll->caller->cancel_check_ns ||
@@ -189,16 +184,15 @@ void uet_worker_finish_poll(struct uet_worker *worker,
 
 void uet_crew_poll(struct uet_crew *crew, uint64_t set)
 {
-	struct uet_poll poll = {0};
+	struct uet_poll poll = {.caller = uet_caller_self()};
 
-	begin_poll(&poll);
 	uet_crew_for_each(worker, crew, set) {
 		if (!uet_lock_try(&worker->lock, UET_LOCK_WORKER))
 			continue;
-		poll.arrived |=
-			uet_worker_turn_for_poll(worker, uet_system_now_ns());
+		poll.arrived |= uet_worker_turn_for_poll(worker);
 		uet_worker_unlock(worker);
 	}
+	poll.now_ns = uet_system_now_ns();
 	poll.naps = should_nap(crew, &poll);
 	finish_poll(crew, set, &poll);
 }
@@ -210,7 +204,7 @@ void uet_crew_progress(struct uet_crew *crew, uint64_t set, uint64_t own)
 		if (worker->bit & own)
 			uet_worker_progress(worker);
 		else
-			help(worker, uet_system_now_ns());
+			help(worker);
 		uet_worker_unlock(worker);
 	}
 }

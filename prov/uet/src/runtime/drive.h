@@ -11,7 +11,6 @@
 #ifndef UET_RUNTIME_DRIVE_H
 #define UET_RUNTIME_DRIVE_H
 
-#include "runtime/caller.h"
 #include "runtime/crew.h"
 
 /* One call that the application may repeat in a tight loop. */

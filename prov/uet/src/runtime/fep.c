@@ -70,6 +70,14 @@ static void fep_log(struct uet_env *env, enum uet_log_level level,
 		uet_log_from_core(level, text);
 }
 
+static uint64_t fep_now_ns(struct uet_env *env)
+{
+	struct uet_fep *fep = uet_container_of(env, struct uet_fep, env);
+
+	fep->read_ns = uet_system_now_ns();
+	return fep->read_ns;
+}
+
 static int open_keyring(struct uet_fep *fep, const struct uet_keys *keys)
 {
 	int error = uet_keyring_open(&fep->env, keys, &fep->keyring,
@@ -140,6 +148,7 @@ static int try_open(struct uet_worker *worker, struct uet_fep_request *request,
 		return error ? error : -ENOMEM;
 	uet_system_env_init(&fep->env);
 	fep->env.log = fep_log;
+	fep->env.now_ns = fep_now_ns;
 	fep->failure = &request->failure;
 	fep->worker = worker;
 	fep->params = request->params->fep;

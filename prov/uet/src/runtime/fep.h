@@ -41,6 +41,7 @@ struct uet_fep {
 	struct uet_rails rails; /* all of its backends */
 	/* It was opened for a drawn address, on whichever slot was free. */
 	bool for_any_slot;
+	uint64_t read_ns;   /* the time, as the core last read it */
 	struct uet_env env; /* the core's system, and its counters */
 	/*
 	 * Set only while it opens. A warning from the backend is then kept here

@@ -129,7 +129,7 @@ static uint64_t take_turn(struct uet_worker *worker)
 {
 	uint64_t now_ns = uet_system_now_ns(), until_ns;
 
-	uet_worker_turn(worker, now_ns);
+	uet_worker_turn(worker);
 	until_ns = uet_worker_prepare_sleep(worker);
 	if (until_ns >= worker->keeper.waiter_due_ns && worker->keeper.waiters)
 		until_ns = UET_NEVER;

@@ -5,20 +5,14 @@
 #include <limits.h>
 #include <time.h>
 
+#include "runtime/caller.h"
 #include "runtime/log.h"
 
 /*
- * A thread's record is one word: a bit for each rank that it holds, two flags,
- * and above them the depth of its sections.
- */
-#define RANKS ((uintptr_t) 0xff)
-#define WAS_CANCELLABLE ((uintptr_t) 0x100)
-#define OWES_FLUSH ((uintptr_t) 0x200)
-#define ONE_SECTION ((uintptr_t) 0x400)
-
-/*
- * The record is thread-specific data and not _Thread_local. In a plugin, glibc
- * allocates such a variable at its first use, and aborts if memory has run out.
+ * A thread's record is in its struct uet_caller, if it has one. That takes
+ * memory, which a lock must do without, so other threads keep it under this
+ * key. It is not _Thread_local: in a plugin, glibc allocates such a variable at
+ * its first use, and aborts if memory has run out.
  */
 static pthread_key_t record_key = PTHREAD_KEYS_MAX;
 static int key_error;
@@ -33,14 +27,30 @@ int uet_lock_init_error(void)
 	return key_error;
 }
 
+uintptr_t uet_lock_take_record(void)
+{
+	uintptr_t record = (uintptr_t) pthread_getspecific(record_key);
+
+	pthread_setspecific(record_key, NULL);
+	return record;
+}
+
 static uintptr_t load_record(void)
 {
-	return (uintptr_t) pthread_getspecific(record_key);
+	const struct uet_caller *caller = uet_caller_peek();
+
+	return caller ? caller->record
+		      : (uintptr_t) pthread_getspecific(record_key);
 }
 
 static void store_record(uintptr_t record)
 {
-	pthread_setspecific(record_key, (void *) record);
+	struct uet_caller *caller = uet_caller_peek();
+
+	if (caller)
+		caller->record = record;
+	else
+		pthread_setspecific(record_key, (void *) record);
 }
 
 static uintptr_t bit_of(enum uet_lock_rank rank)
@@ -53,11 +63,12 @@ static void enter(uintptr_t rank_bit)
 	uintptr_t record = load_record();
 	int state;
 
-	if (record < ONE_SECTION) {
+	if (record < UET_RECORD_SECTION) {
 		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-		record = state == PTHREAD_CANCEL_ENABLE ? WAS_CANCELLABLE : 0;
+		record = state == PTHREAD_CANCEL_ENABLE ? UET_RECORD_CANCELLABLE
+							: 0;
 	}
-	store_record((record | rank_bit) + ONE_SECTION);
+	store_record((record | rank_bit) + UET_RECORD_SECTION);
 }
 
 static void leave(uintptr_t rank_bit)
@@ -65,22 +76,22 @@ static void leave(uintptr_t rank_bit)
 	uintptr_t record = load_record();
 	int state;
 
-	if (record >= 2 * ONE_SECTION) {
-		store_record((record & ~rank_bit) - ONE_SECTION);
+	if (record >= 2 * UET_RECORD_SECTION) {
+		store_record((record & ~rank_bit) - UET_RECORD_SECTION);
 		return;
 	}
-	if (uet_unlikely(record & OWES_FLUSH)) {
+	if (uet_unlikely(record & UET_RECORD_OWES_FLUSH)) {
 		store_record(record & ~rank_bit);
 		uet_log_flush();
 	}
 	store_record(0);
-	if (record & WAS_CANCELLABLE)
+	if (record & UET_RECORD_CANCELLABLE)
 		pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, &state);
 }
 
 void uet_rank_enter(enum uet_lock_rank rank)
 {
-	UET_ASSERT((load_record() & RANKS) < bit_of(rank));
+	UET_ASSERT((load_record() & UET_RECORD_RANKS) < bit_of(rank));
 	enter(bit_of(rank));
 }
 
@@ -145,6 +156,6 @@ void uet_section_leave(void)
 
 void uet_section_flush_log_after(void)
 {
-	UET_ASSERT(load_record() >= ONE_SECTION);
-	store_record(load_record() | OWES_FLUSH);
+	UET_ASSERT(load_record() >= UET_RECORD_SECTION);
+	store_record(load_record() | UET_RECORD_OWES_FLUSH);
 }

@@ -28,6 +28,18 @@ enum uet_lock_rank {
 };
 
 /*
+ * A thread's record is one word: a bit for each rank that it holds, two flags,
+ * and above them the depth of its sections.
+ */
+#define UET_RECORD_RANKS ((uintptr_t) 0xff)
+#define UET_RECORD_CANCELLABLE ((uintptr_t) 0x100) /* before the sections */
+#define UET_RECORD_OWES_FLUSH ((uintptr_t) 0x200)
+#define UET_RECORD_SECTION ((uintptr_t) 0x400)
+
+/* Gives up the calling thread's record, for its new struct uet_caller. */
+uintptr_t uet_lock_take_record(void);
+
+/*
  * 0, or the negative errno with which the threads' records failed to be set up.
  * Then the provider cannot run.
  */

@@ -7,56 +7,64 @@
 #include "runtime/fep.h"
 #include "runtime/worker.h"
 
-static bool turn_feps(struct uet_worker *worker, uint64_t now_ns)
+static bool turn_feps(struct uet_worker *worker, uint64_t *now_ns)
 {
 	bool arrived = false;
 
-	if (uet_unlikely(worker->fep_count >= UET_DOZE_MIN_FEPS))
-		return uet_doze_turn(worker, now_ns);
+	if (uet_unlikely(!worker->fep_count ||
+			 worker->fep_count >= UET_DOZE_MIN_FEPS)) {
+		*now_ns = uet_system_now_ns();
+		return uet_doze_turn(worker, *now_ns);
+	}
 	uet_list_for_each(at, &worker->feps) {
 		struct uet_fep *fep = uet_fep_of(at);
 
-		if (fep->keyring)
-			uet_keyring_poll(fep->keyring, now_ns);
+		fep->read_ns = 0;
 		arrived |= uet_ses_progress(fep->ses);
+		*now_ns = fep->read_ns ? fep->read_ns : uet_system_now_ns();
+		if (fep->keyring)
+			uet_keyring_poll(fep->keyring, *now_ns);
 	}
 	return arrived;
 }
 
-bool uet_worker_turn(struct uet_worker *worker, uint64_t now_ns)
+bool uet_worker_turn(struct uet_worker *worker)
 {
+	uint64_t now_ns = 0;
 	bool arrived;
 
 	UET_ASSERT(uet_worker_is_locked(worker));
-	arrived = turn_feps(worker, now_ns);
+	arrived = turn_feps(worker, &now_ns);
 	uet_hint_store(&worker->turned_ns, now_ns);
 	if (arrived)
 		uet_hint_store(&worker->busy_ns, now_ns);
 	return arrived;
 }
 
-static bool turn_for_application(struct uet_worker *worker, uint64_t now_ns)
+static void note_application(struct uet_worker *worker, uint64_t now_ns)
 {
 	uet_hint_store(&worker->busy_ns, now_ns);
 	uet_keeper_postpone(&worker->keeper, now_ns);
-	return uet_worker_turn(worker, now_ns);
 }
 
 bool uet_worker_progress(struct uet_worker *worker)
 {
-	return turn_for_application(worker, uet_system_now_ns());
+	bool arrived = uet_worker_turn(worker);
+
+	note_application(worker, uet_hint_load(&worker->turned_ns));
+	return arrived;
 }
 
-bool uet_worker_turn_for_poll(struct uet_worker *worker, uint64_t now_ns)
+bool uet_worker_turn_for_poll(struct uet_worker *worker)
 {
 	struct uet_keeper *keeper = &worker->keeper;
-	bool arrived;
+	bool arrived = uet_worker_turn(worker);
+	uint64_t now_ns = uet_hint_load(&worker->turned_ns);
 
 	if (uet_likely(now_ns < keeper->renew_ns) ||
 	    !uet_keeper_is_glance(keeper, now_ns))
-		return turn_for_application(worker, now_ns);
-	arrived = uet_worker_turn(worker, now_ns);
-	if (arrived || uet_worker_prepare_sleep(worker) < keeper->due_ns)
+		note_application(worker, now_ns);
+	else if (arrived || uet_worker_prepare_sleep(worker) < keeper->due_ns)
 		uet_keeper_postpone(keeper, now_ns);
 	return arrived;
 }

@@ -12,11 +12,10 @@
 
 #include "base/list.h"
 #include "net/host/iface.h"
+#include "runtime/caller.h"
 #include "runtime/keeper.h"
-#include "runtime/lock.h"
 #include "runtime/system.h"
 
-struct uet_caller;
 struct uet_crew;
 
 /* For a value that only guides a choice, so that it need order nothing. */
@@ -27,6 +26,8 @@ struct uet_crew;
 struct uet_worker {
 	/* Guards the fields down to `feps`. Traffic waits while it is held. */
 	pthread_mutex_t lock;
+	/* The thread that holds it, if uet_worker_lock() knew; else NULL. */
+	struct uet_caller *holder;
 	/* Set in a forked child, where the worker can only be closed. */
 	bool forked;
 	struct uet_keeper keeper; /* makes progress when no call does */
@@ -96,13 +97,16 @@ static inline void uet_setup_unlock(void)
 
 static inline void uet_worker_lock(struct uet_worker *worker)
 {
-	uet_lock(&worker->lock, UET_LOCK_WORKER);
+	worker->holder = uet_caller_lock(&worker->lock, UET_LOCK_WORKER);
 }
 
 static inline void uet_worker_unlock(struct uet_worker *worker)
 {
+	struct uet_caller *holder = worker->holder;
+
+	worker->holder = NULL;
 	uet_keeper_before_unlock(&worker->keeper);
-	uet_unlock(&worker->lock, UET_LOCK_WORKER);
+	uet_caller_unlock(holder, &worker->lock, UET_LOCK_WORKER);
 }
 
 /* For assertions. The second test tells this worker from another one. */
@@ -130,8 +134,11 @@ static inline void uet_worker_relock(struct uet_worker *worker)
 
 /* The rest is in progress.c, and is called under the worker's lock. */
 
-/* Lets each FEP receive, run its timers and send. True if a packet came. */
-bool uet_worker_turn(struct uet_worker *worker, uint64_t now_ns);
+/*
+ * Lets each FEP receive, run its timers and send. True if a packet came. It
+ * leaves the time in `turned_ns`, which spares the caller a look at the clock.
+ */
+bool uet_worker_turn(struct uet_worker *worker);
 /*
  * Sends what is held back, and has the backends signal net_fd. Returns the time
  * until which the caller may sleep on it.
@@ -141,7 +148,7 @@ uint64_t uet_worker_prepare_sleep(struct uet_worker *worker);
 /* A turn in one of the application's calls, which postpones the keeper. */
 bool uet_worker_progress(struct uet_worker *worker);
 /* The same for a poll. One that changes nothing does not wake the keeper. */
-bool uet_worker_turn_for_poll(struct uet_worker *worker, uint64_t now_ns);
+bool uet_worker_turn_for_poll(struct uet_worker *worker);
 
 /*
  * Makes progress until left(arg) is 0, or has not fallen for patience_ns, and

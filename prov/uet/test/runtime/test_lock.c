@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/lock.h"
+#include "runtime/caller.h"
 #include "test/base/unit.h"
 
 static bool aborts(enum uet_lock_rank first, enum uet_lock_rank second)
@@ -69,11 +69,36 @@ static void the_last_unlock_restores_cancellation(void **state)
 	}
 }
 
+/* The thread gets its struct uet_caller while it holds a lock. */
+static void the_short_cut_keeps_the_same_record(void **state)
+{
+	pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+	struct uet_caller *caller = uet_caller_lock(&mutex, UET_LOCK_WORKER);
+
+	assert_null(caller);
+	assert_non_null(uet_caller_self());
+	for (int i = 0; i < 2; i++) {
+		assert_true(uet_lock_is_held(UET_LOCK_WORKER));
+		assert_int_equal(cancel_state(), PTHREAD_CANCEL_DISABLE);
+		uet_caller_unlock(caller, &mutex, UET_LOCK_WORKER);
+		assert_false(uet_lock_is_held(UET_LOCK_WORKER));
+		assert_int_equal(cancel_state(), PTHREAD_CANCEL_ENABLE);
+		caller = uet_caller_lock(&mutex, UET_LOCK_WORKER);
+		assert_ptr_equal(caller, uet_caller_self());
+	}
+	uet_section_enter();
+	uet_caller_unlock(caller, &mutex, UET_LOCK_WORKER);
+	assert_int_equal(cancel_state(), PTHREAD_CANCEL_DISABLE);
+	uet_section_leave();
+	assert_int_equal(cancel_state(), PTHREAD_CANCEL_ENABLE);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_rising_ranks_are_allowed),
 		cmocka_unit_test(the_last_unlock_restores_cancellation),
+		cmocka_unit_test(the_short_cut_keeps_the_same_record),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
