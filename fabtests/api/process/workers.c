@@ -255,9 +255,8 @@ static void a_closed_region_is_out_of_every_workers_reach(void **state)
 }
 
 /* The answer to each read has to come from the other member's worker. */
-static void wait_on_one_queue(int rank)
+static void read_from_another_member(struct node *node)
 {
-	struct node *node = node_open_bare(&(struct node_options){0});
 	struct member *self = member_open(node, NULL);
 	struct member *other = member_open(node, NULL);
 	struct pollfd queue = {.events = POLLIN};
@@ -268,7 +267,7 @@ static void wait_on_one_queue(int rank)
 	MUST(fi_control(fid, FI_GETWAIT, &queue.fd));
 	for (int i = 0; i < 12; i++) {
 		/* Long enough for a worker to be left to its keeper. */
-		if (i >= 9)
+		if (i % 4 == 0)
 			sleep_ms(20);
 		memset(in, 0, LARGE_LEN);
 		MUST(fi_read(self->ep, in, LARGE_LEN, NULL, other->addr, 0, KEY,
@@ -279,6 +278,20 @@ static void wait_on_one_queue(int rank)
 		member_await(self, 1);
 		CHECK_PATTERN(in, LARGE_LEN, 1);
 	}
+}
+
+static void use_socket_addresses(struct fi_info *hints)
+{
+	hints->addr_format = FI_SOCKADDR_IN;
+}
+
+/* With a socket address, a member takes its FEP along to its worker. */
+static void wait_on_one_queue(int rank)
+{
+	read_from_another_member(node_open_bare(&(struct node_options){0}));
+	node_close_all();
+	read_from_another_member(node_open_bare(
+		&(struct node_options){.edit_hints = use_socket_addresses}));
 }
 
 static void a_worker_whose_queue_is_not_read_still_serves(void **state)

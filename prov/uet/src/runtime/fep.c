@@ -8,6 +8,7 @@
 
 #include "net/ip.h"
 #include "net/setup.h"
+#include "net/shm.h"
 #include "runtime/log.h"
 #include "runtime/process.h"
 #include "runtime/stats.h"
@@ -271,29 +272,43 @@ int uet_fep_prepare_move(struct uet_worker *to, struct uet_failure *failure)
 	return error;
 }
 
-static void unwatch_rails(const struct uet_fep *fep, int net_fd)
+/* Those of its backends, which are in its worker's epoll set. */
+static size_t list_wait_fds(const struct uet_fep *fep,
+			    int fds[UET_MAX_RAILS + 1])
 {
-	for (uint32_t i = 0; i < fep->rails.count; i++)
-		epoll_ctl(net_fd, EPOLL_CTL_DEL, fep->rails.nets[i]->wait_fd,
-			  NULL);
+	size_t count = 0;
+
+	for (; count < fep->rails.count; count++)
+		fds[count] = fep->rails.nets[count]->wait_fd;
+	if (fep->rails.shm)
+		fds[count++] = fep->rails.shm->wait_fd;
+	return count;
+}
+
+static void unwatch(const struct uet_worker *worker, const int *fds,
+		    size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		epoll_ctl(worker->net_fd, EPOLL_CTL_DEL, fds[i], NULL);
 }
 
 int uet_fep_move(struct uet_fep *fep, struct uet_worker *to)
 {
 	struct epoll_event event = {.events = EPOLLIN, .data.ptr = &fep->doze};
+	int fds[UET_MAX_RAILS + 1];
+	size_t count = list_wait_fds(fep, fds);
 
 	UET_ASSERT(uet_worker_is_locked(fep->worker) &&
 		   uet_worker_is_locked(to));
-	for (uint32_t i = 0; i < fep->rails.count; i++) {
-		if (epoll_ctl(to->net_fd, EPOLL_CTL_ADD,
-			      fep->rails.nets[i]->wait_fd, &event)) {
+	for (size_t i = 0; i < count; i++) {
+		if (epoll_ctl(to->net_fd, EPOLL_CTL_ADD, fds[i], &event)) {
 			int error = -errno;
 
-			unwatch_rails(fep, to->net_fd);
+			unwatch(to, fds, i);
 			return error;
 		}
 	}
-	unwatch_rails(fep, fep->worker->net_fd);
+	unwatch(fep->worker, fds, count);
 	leave_worker(fep);
 	fep->worker = to;
 	join_worker(fep);
