@@ -51,10 +51,10 @@ static inline struct uet_worker *uet_crew_first(const struct uet_crew *crew,
 }
 
 /* Visits a set by rising index. */
-#define uet_crew_for_each(worker, crew, set)                 \
-	for (uint64_t left_ = (set); left_; left_ = 0)       \
-		for (struct uet_worker * worker;             \
-		     (worker = uet_crew_first(crew, left_)); \
+#define uet_crew_for_each(worker, crew, set)                   \
+	for (uint64_t left_ = (set); left_; left_ = 0)         \
+		for (struct uet_worker * (worker);             \
+		     ((worker) = uet_crew_first(crew, left_)); \
 		     left_ &= left_ - 1)
 
 /* In a forked child, the crew's objects can only be closed. */
