@@ -107,6 +107,22 @@ static struct fi_info *as_offered(struct fi_info *named,
 	return info;
 }
 
+/* The entry at the address of the set-up connection, if it can have one. */
+static struct fi_info *choose_info(const struct perf_link *link,
+				   const struct perf_spec *spec)
+{
+	const struct perf_options *options = link->options;
+	struct fi_info *first = find_info(options, spec, NULL);
+	char host[NI_MAXHOST];
+
+	/* A provider such as shm would take the address for a name to share. */
+	if (options->domain || first->addr_format == FI_ADDR_STR)
+		return first;
+	fi_freeinfo(first);
+	perf_oob_local_host(link->sockets[0], host, sizeof(host));
+	return as_offered(find_info(options, spec, host), options, spec);
+}
+
 void perf_link_probe(const struct perf_options *options,
 		     const struct perf_spec *spec)
 {
@@ -123,12 +139,8 @@ void perf_link_open(struct perf_link *link, const struct perf_spec *spec)
 		.wait_obj = options->idle == PERF_IDLE_SLEEP ? FI_WAIT_UNSPEC
 							     : FI_WAIT_NONE,
 	};
-	char host[NI_MAXHOST];
 
-	perf_oob_local_host(link->sockets[0], host, sizeof(host));
-	link->info = find_info(options, spec, options->domain ? NULL : host);
-	if (!options->domain)
-		link->info = as_offered(link->info, options, spec);
+	link->info = choose_info(link, spec);
 	require("fi_fabric",
 		fi_fabric(link->info->fabric_attr, &link->fabric, NULL));
 	require("fi_domain",
