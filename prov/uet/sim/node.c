@@ -53,10 +53,14 @@ void uet_sim_node_poke(struct uet_sim_node *node)
 
 void uet_sim_node_pass(struct uet_sim_node *node)
 {
+	bool came = false;
+
 	/* It has slept, so any of its NICs may have packets. */
 	if (node->config.further_nics && !node->spins_left)
 		(void) uet_ses_arm(node->ses);
-	if (uet_ses_progress(node->ses))
+	if (!uet_ses_skim(node->ses, &came))
+		came = uet_ses_progress(node->ses);
+	if (came)
 		node->spins_left = node->config.spins;
 	else if (node->spins_left)
 		node->spins_left--;

@@ -23,6 +23,12 @@ void uet_pool_init(struct uet_pool *pool, struct uet_env *env, size_t item_size,
 		   size_t cache_bytes);
 void uet_pool_fini(struct uet_pool *pool);
 
+/* Whether the next uet_pool_get() is sure to succeed. */
+static inline bool uet_pool_has_spare(const struct uet_pool *pool)
+{
+	return pool->cached;
+}
+
 /* NULL when memory has run out. The bytes are not cleared. */
 static inline void *uet_pool_get(struct uet_pool *pool)
 {

@@ -86,6 +86,8 @@ static inline void uet_guard_poll(struct uet_guard *guard)
 	struct uet_worker *worker = guard->sole;
 	struct uet_poll poll;
 
+	if (worker && uet_worker_skim(worker))
+		return;
 	if (uet_unlikely(!worker || uet_worker_poll(worker, &poll)))
 		uet_guard_finish_poll(guard, &poll);
 }

@@ -30,7 +30,7 @@ static void drop_contents(struct uet_pdc *pdc, enum uet_cause cause)
 
 	/* The callbacks may send again, and must then not find this PDC. */
 	if (pdc->role == UET_INITIATOR)
-		uet_hash_remove(&pds->pdcs_by_name, &pdc->name_node);
+		uet_pdc_drop_name(pdc);
 	uet_pdc_drop_kept(pdc);
 	uet_pdc_drop_messages(pdc, cause);
 	if (pdc->holds)
@@ -105,7 +105,7 @@ static void hand_over(struct uet_pdc *pdc)
 		uet_pdc_wake(successor);
 		uet_pdc_arm_timer(successor);
 	}
-	uet_hash_remove(&pds->pdcs_by_name, &pdc->name_node);
+	uet_pdc_drop_name(pdc);
 }
 
 bool uet_pdc_try_close(struct uet_pdc *pdc)

@@ -94,6 +94,8 @@ struct uet_pds {
 	struct uet_list stalled_pdcs;  /* SES refused their next packet */
 	bool resume; /* the next flush offers those packets to SES again */
 
+	struct uet_pdc *last_lane; /* as uet_pds_find_lane() last gave it */
+
 	struct uet_batch batch;
 	struct uet_conduits conduits; /* to the peers on this host */
 
@@ -166,8 +168,9 @@ void uet_pds_send_backlogs(struct uet_pds *pds, uint64_t least_backlog);
 
 /* rail.c */
 void uet_pds_init_rail(struct uet_pds *pds, struct uet_net *net, bool listed);
-/* Whether this pass leaves the rails alone. If so, it has read the clock. */
-bool uet_pds_skips_rails(struct uet_pds *pds);
+/* How much longer passes may leave the rails alone. Unless 0, it read the
+ * clock. */
+uint64_t uet_pds_rails_rest_ns(struct uet_pds *pds);
 /* Notes a pass that has read them. `came`: it brought something. */
 void uet_pds_note_rails_read(struct uet_pds *pds, bool came);
 /* Reads the rails other than the home. True if a packet came. */

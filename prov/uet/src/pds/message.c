@@ -19,15 +19,10 @@ static uint64_t unsent_bytes(const struct uet_pdc *pdc,
 	       (msg->header_only ? 0 : left);
 }
 
-void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg)
+static inline void append(struct uet_pdc *pdc, struct uet_pds_msg *msg,
+			  struct uet_list *list)
 {
 	UET_ASSERT(uet_pdc_live(pdc) && !msg->pdc);
-	if (!pdc->channel) {
-		/* The next send pass arms the timer, even if it cannot send. */
-		if (uet_list_empty(&pdc->tx.queue) && !uet_pdc_outstanding(pdc))
-			pdc->progress_ns = uet_pds_read_clock(pdc->pds);
-		uet_batch_plan_gathering(pdc, msg);
-	}
 	msg->pdc = pdc;
 	msg->all_sent = false;
 	msg->never_lent = false;
@@ -35,8 +30,28 @@ void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 	msg->first_sent_ns = UET_NEVER;
 	msg->unanswered = 0;
 	uet_list_init(&msg->read_link);
-	uet_list_append(&pdc->tx.queue, &msg->link);
+	uet_list_append(list, &msg->link);
 	pdc->tx.depth++;
+}
+
+void uet_pdc_add_sent(struct uet_pdc *pdc, struct uet_pds_msg *msg)
+{
+	append(pdc, msg, &pdc->tx.sent);
+	msg->all_sent = true;
+	msg->next_offset = msg->length;
+	msg->first_sent_ns = pdc->pds->now_ns;
+	msg->unanswered = 1;
+}
+
+void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg)
+{
+	if (!pdc->channel) {
+		/* The next send pass arms the timer, even if it cannot send. */
+		if (uet_list_empty(&pdc->tx.queue) && !uet_pdc_outstanding(pdc))
+			pdc->progress_ns = uet_pds_read_clock(pdc->pds);
+		uet_batch_plan_gathering(pdc, msg);
+	}
+	append(pdc, msg, &pdc->tx.queue);
 	pdc->peer->backlog += unsent_bytes(pdc, msg);
 	uet_pdc_wake(pdc);
 }

@@ -69,7 +69,22 @@ struct uet_pdc *uet_pdc_next_named(struct uet_pds *pds,
 struct uet_pdc *uet_pds_find_lane(struct uet_pds *pds,
 				  const struct uet_net_addr *peer, uint64_t key)
 {
-	return uet_pdc_next_named(pds, peer, UET_INITIATOR, key, NULL);
+	struct uet_pdc *pdc = pds->last_lane;
+
+	if (!pdc || pdc->lane.key != key ||
+	    !uet_net_addr_equal(&pdc->peer->addr, peer))
+		pds->last_lane =
+			uet_pdc_next_named(pds, peer, UET_INITIATOR, key, NULL);
+	return pds->last_lane;
+}
+
+void uet_pdc_drop_name(struct uet_pdc *pdc)
+{
+	struct uet_pds *pds = pdc->pds;
+
+	uet_hash_remove(&pds->pdcs_by_name, &pdc->name_node);
+	if (pds->last_lane == pdc)
+		pds->last_lane = NULL;
 }
 
 static void draw_id(struct uet_pdc *pdc)
@@ -197,7 +212,7 @@ void uet_pdc_destroy(struct uet_pdc *pdc)
 		uet_channel_close(pdc->channel);
 	count_state(pdc, -1U);
 	uet_pdc_release_id(pdc);
-	uet_hash_remove(&pds->pdcs_by_name, &pdc->name_node);
+	uet_pdc_drop_name(pdc);
 	uet_list_remove(&pdc->link);
 	uet_list_remove(&pdc->ready_link);
 	uet_list_remove(&pdc->owing_link);

@@ -288,6 +288,8 @@ int uet_pdc_create(struct uet_pds *pds, const struct uet_net_addr *addr,
 		   struct uet_pdc **pdc);
 void uet_pdc_set_state(struct uet_pdc *pdc, enum uet_pdc_state state);
 /* A closed PDC is found only by its initiator's id. Harmless a second time. */
+/* It is no longer found by its lane or its initiator's id. */
+void uet_pdc_drop_name(struct uet_pdc *pdc);
 void uet_pdc_release_id(struct uet_pdc *pdc);
 /* For a closed target whose initiator may go on sending SYNs. */
 void uet_pdc_remember(struct uet_pdc *pdc);
@@ -328,6 +330,8 @@ void uet_pdc_on_probe_answer(struct uet_pdc *pdc);
 void uet_peer_on_refused(struct uet_peer *peer);
 
 /* message.c */
+/* Takes a message whose only packet has left already. */
+void uet_pdc_add_sent(struct uet_pdc *pdc, struct uet_pds_msg *msg);
 /* None of the queue may have begun, and nothing may be unanswered. */
 void uet_pdc_move_queue(struct uet_pdc *from, struct uet_pdc *to);
 /* Forgets a packet that needs nothing more, which may finish its message. */

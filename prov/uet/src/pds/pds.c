@@ -251,10 +251,13 @@ bool uet_pds_progress(struct uet_pds *pds)
 {
 	struct uet_net_rx rx[UET_RX_BATCH];
 	bool streaming, further, local;
+	uint64_t rest_ns;
 	size_t count;
 
 	uet_batch_begin_pass(pds);
-	if (uet_pds_skips_rails(pds)) {
+	rest_ns = uet_pds_rails_rest_ns(pds);
+	uet_conduits_allow_skims(pds, rest_ns);
+	if (rest_ns) {
 		local = uet_conduits_poll(pds);
 		run_deadlines(pds);
 		uet_pds_flush(pds);

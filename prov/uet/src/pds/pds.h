@@ -192,6 +192,8 @@ int uet_pds_open(const struct uet_pds_config *config, struct uet_env *env,
 /* As uet_ses_add_rail(), uet_ses_add_shm() and uet_ses_arm(). */
 int uet_pds_add_rail(struct uet_pds *pds, struct uet_net *net, bool listed);
 int uet_pds_add_shm(struct uet_pds *pds, struct uet_shm *shm);
+/* Whether it shares memory with any peer now. */
+bool uet_pds_shares_memory(const struct uet_pds *pds);
 bool uet_pds_arm(struct uet_pds *pds);
 /* The address of a rail, of which the home is 0; NULL if there is no such. */
 const struct uet_net_addr *uet_pds_rail_addr(const struct uet_pds *pds,
@@ -202,6 +204,7 @@ bool uet_pds_quiet(const struct uet_pds *pds);
 void uet_pds_close(struct uet_pds *pds);
 
 bool uet_pds_progress(struct uet_pds *pds);
+bool uet_pds_skim(struct uet_pds *pds, bool *came);
 void uet_pds_flush(struct uet_pds *pds);
 uint64_t uet_pds_deadline(const struct uet_pds *pds);
 struct uet_timers *uet_pds_timers(struct uet_pds *pds);
@@ -226,6 +229,17 @@ void uet_pds_close_lanes(struct uet_pds *pds, uint64_t key, uint64_t key_mask);
 
 /* Sent by the next flush. On a target PDC, this is read data. */
 void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg);
+/*
+ * Express: a message of one packet leaves first, and is recorded after that.
+ * Only shared memory is so quick that the order matters. If the first call
+ * gives room for the packet's `len` bytes, the other two must follow. The last
+ * is in place of uet_pdc_queue(), and `msg` builds the packet if it has to go
+ * again.
+ */
+uint8_t *uet_pdc_begin_express(struct uet_pdc *pdc, size_t len,
+			       uint32_t max_depth);
+void uet_pdc_send_express(struct uet_pdc *pdc, uint8_t next_hdr, size_t len);
+void uet_pdc_record_express(struct uet_pdc *pdc, struct uet_pds_msg *msg);
 /* Ends the hold; `done` may follow before this returns. */
 void uet_pds_msg_release(struct uet_pds_msg *msg);
 /* Memory that was lent to this peer as read data is about to go. */

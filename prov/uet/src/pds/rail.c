@@ -74,23 +74,24 @@ bool uet_pds_has_unread(const struct uet_pds *pds)
 	return false;
 }
 
-bool uet_pds_skips_rails(struct uet_pds *pds)
+uint64_t uet_pds_rails_rest_ns(struct uet_pds *pds)
 {
 	const struct uet_rail *home = &pds->rails[0];
-	uint64_t now_ns;
+	uint64_t now_ns, due_ns;
 
 	if (!pds->conduits.busy_ns || !home->polled_ns ||
 	    pds->bursts_seen != pds->env->stats.tx_bursts ||
 	    uet_pds_has_unread(pds))
-		return false;
+		return 0;
 	now_ns = uet_pds_read_clock(pds);
 	if (now_ns - pds->conduits.busy_ns >= SHM_BUSY_NS) {
 		pds->conduits.busy_ns = 0;
-		return false;
+		return 0;
 	}
-	return now_ns - home->polled_ns <
-	       UET_MIN((now_ns - home->busy_ns) / SILENCE_FRACTION,
-		       MAX_SKIP_NS);
+	due_ns = home->polled_ns +
+		 UET_MIN((now_ns - home->busy_ns) / SILENCE_FRACTION,
+			 MAX_SKIP_NS);
+	return due_ns - UET_MIN(due_ns, now_ns);
 }
 
 void uet_pds_note_rails_read(struct uet_pds *pds, bool came)

@@ -34,11 +34,19 @@ bool uet_worker_turn(struct uet_worker *worker)
 	bool arrived;
 
 	UET_ASSERT(uet_worker_is_locked(worker));
-	arrived = turn_feps(worker, &now_ns);
+	arrived = turn_feps(worker, &now_ns) || worker->skimmed_packet;
+	worker->skimmed_packet = false;
 	uet_hint_store(&worker->turned_ns, now_ns);
 	if (arrived)
 		uet_hint_store(&worker->busy_ns, now_ns);
 	return arrived;
+}
+
+bool uet_worker_skim(struct uet_worker *worker)
+{
+	return worker->fep_count == 1 &&
+	       uet_ses_skim(uet_fep_of(worker->feps.next)->ses,
+			    &worker->skimmed_packet);
 }
 
 static void note_application(struct uet_worker *worker, uint64_t now_ns)

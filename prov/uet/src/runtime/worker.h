@@ -30,6 +30,7 @@ struct uet_worker {
 	struct uet_caller *holder;
 	/* Set in a forked child, where the worker can only be closed. */
 	bool forked;
+	bool skimmed_packet;	  /* one came since the last turn, in a skim */
 	struct uet_keeper keeper; /* makes progress when no call does */
 	/* Of `feps`. */
 	uint32_t fep_count;
@@ -149,6 +150,8 @@ uint64_t uet_worker_prepare_sleep(struct uet_worker *worker);
 bool uet_worker_progress(struct uet_worker *worker);
 /* The same for a poll. One that changes nothing does not wake the keeper. */
 bool uet_worker_turn_for_poll(struct uet_worker *worker);
+/* In place of a poll, as uet_ses_skim(). False if a whole one is due. */
+bool uet_worker_skim(struct uet_worker *worker);
 
 /*
  * Makes progress until left(arg) is 0, or has not fallen for patience_ns, and

@@ -188,6 +188,11 @@ bool uet_ses_progress(struct uet_ses *ses)
 	return uet_pds_progress(ses->pds);
 }
 
+bool uet_ses_skim(struct uet_ses *ses, bool *came)
+{
+	return uet_pds_skim(ses->pds, came);
+}
+
 void uet_ses_resume(struct uet_ses *ses)
 {
 	uet_pds_resume(ses->pds);

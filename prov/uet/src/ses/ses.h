@@ -267,6 +267,12 @@ void uet_ses_close(struct uet_ses *ses);
  * may be put off for the application's reply: uet_ses_deadline() is then 0.
  */
 bool uet_ses_progress(struct uet_ses *ses);
+/*
+ * A cheaper progress for a caller that polls in a tight loop while the traffic
+ * is in shared memory. It reads only that, and not even the clock. It sets
+ * `came` if something did. False, with nothing done, if a whole pass is due.
+ */
+bool uet_ses_skim(struct uet_ses *ses, bool *came);
 /* Sends the ACKs and messages that wait for company, and receives nothing. */
 void uet_ses_flush(struct uet_ses *ses);
 /* Lets the next progress take what `can_report` refused. */

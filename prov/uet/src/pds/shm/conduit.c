@@ -32,6 +32,11 @@ int uet_pds_add_shm(struct uet_pds *pds, struct uet_shm *shm)
 	return 0;
 }
 
+bool uet_pds_shares_memory(const struct uet_pds *pds)
+{
+	return !uet_list_empty(&pds->conduits.all);
+}
+
 /* Takes over the end, also if it fails. */
 static struct uet_conduit *create(struct uet_peer *peer,
 				  struct uet_shm_end *end, enum uet_role role)

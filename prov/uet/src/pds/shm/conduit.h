@@ -62,9 +62,10 @@ struct uet_conduit {
 	uint64_t freed;		   /* the peer's `freed`, as last loaded */
 	uint64_t taken;		   /* all packets before it have succeeded */
 	uint64_t answered;	   /* the end of our last response or notice */
-	uint64_t hurried;    /* the end of the last packet that is awaited */
-	uint64_t looked_ns;  /* when the peer's words were last loaded */
-	uint64_t lent_bytes; /* of the loans in `sent` */
+	uint64_t hurried; /* the end of the last packet that is awaited */
+	uint64_t express_position; /* of the last express packet */
+	uint64_t looked_ns;	   /* when the peer's words were last loaded */
+	uint64_t lent_bytes;	   /* of the loans in `sent` */
 
 	struct uet_list channels;
 	struct uet_list ready_channels; /* may write, and take turns */
@@ -198,9 +199,23 @@ void uet_conduit_end_channels(struct uet_conduit *conduit, enum uet_cause cause,
 
 /* send.c */
 
+static inline bool uet_conduit_fits(const struct uet_conduit *conduit,
+				    size_t body_len, size_t spare)
+{
+	return uet_shm_end_of(&conduit->out, body_len) + spare <=
+	       conduit->freed + UET_SHM_RING_BYTES;
+}
+
+bool uet_conduit_find_room(struct uet_conduit *conduit, size_t body_len,
+			   size_t spare);
+
 /* Whether a record fits, with `spare` bytes left. If not, sets `full`. */
-bool uet_conduit_has_room(struct uet_conduit *conduit, size_t body_len,
-			  size_t spare);
+static inline bool uet_conduit_has_room(struct uet_conduit *conduit,
+					size_t body_len, size_t spare)
+{
+	return uet_likely(uet_conduit_fits(conduit, body_len, spare)) ||
+	       uet_conduit_find_room(conduit, body_len, spare);
+}
 
 /* receive.c */
 

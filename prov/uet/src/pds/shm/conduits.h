@@ -28,6 +28,10 @@ struct uet_conduits {
 	struct uet_pool sent;	  /* of struct uet_shm_sent */
 	bool more;		  /* the last pass has left work behind */
 
+	uint32_t sent_since_poll; /* express packets */
+	uint32_t skims_left; /* until the next whole pass; see uet_ses_skim() */
+	uint64_t skimmed_from_ns; /* the time of the pass that could allow them
+				   */
 	uint64_t events_ns; /* when the backend was last polled; 0: poll next */
 	uint64_t busy_ns;   /* when a conduit last brought something; or 0 */
 	uint64_t datagram_ns; /* when a datagram last tried to connect */
@@ -58,6 +62,8 @@ bool uet_peer_has_departed(const struct uet_peer *peer);
 
 /* One bounded pass. True if a packet or an answer came. */
 bool uet_conduits_poll(struct uet_pds *pds);
+/* At the start of a pass. The rails need no reading for `rest_ns`. */
+void uet_conduits_allow_skims(struct uet_pds *pds, uint64_t rest_ns);
 /* Has the peers wake us. False if a pass must come first. */
 bool uet_conduits_arm(struct uet_pds *pds);
 

@@ -16,6 +16,10 @@
 #define UNHURRIED_LOOK_NS (20 * UET_US)
 #define UNHURRIED_PER_PASS 2
 
+/* A pass allows this many skims, if the last one was at most this long ago. */
+#define SKIMS 15
+#define SKIM_SPAN_NS (5 * UET_US)
+
 static struct uet_conduit *polled_of(struct uet_list *link)
 {
 	return uet_container_of(link, struct uet_conduit, polled_link);
@@ -83,15 +87,12 @@ static bool poll_conduit(struct uet_conduit *conduit)
 	return came;
 }
 
-bool uet_conduits_poll(struct uet_pds *pds)
+static inline bool poll_all(struct uet_pds *pds)
 {
 	struct uet_conduits *conduits = &pds->conduits;
 	bool came = false;
 
-	conduits->more = false;
-	if (uet_unlikely(!conduits->events_ns ||
-			 pds->now_ns - conduits->events_ns >= EVENTS_NS))
-		poll_events(pds);
+	conduits->sent_since_poll = 0;
 	uet_list_for_each_safe(at, &conduits->polled)
 		came |= poll_conduit(polled_of(at));
 	if (came)
@@ -99,6 +100,49 @@ bool uet_conduits_poll(struct uet_pds *pds)
 	if (!uet_list_empty(&conduits->ready))
 		uet_conduits_transmit(pds);
 	return came;
+}
+
+bool uet_conduits_poll(struct uet_pds *pds)
+{
+	struct uet_conduits *conduits = &pds->conduits;
+
+	conduits->more = false;
+	if (uet_unlikely(!conduits->events_ns ||
+			 pds->now_ns - conduits->events_ns >= EVENTS_NS))
+		poll_events(pds);
+	return poll_all(pds);
+}
+
+void uet_conduits_allow_skims(struct uet_pds *pds, uint64_t rest_ns)
+{
+	struct uet_conduits *conduits = &pds->conduits;
+
+	conduits->skims_left = 0;
+	if (rest_ns < SKIM_SPAN_NS)
+		return;
+	if (pds->now_ns - conduits->skimmed_from_ns < SKIM_SPAN_NS)
+		conduits->skims_left = SKIMS;
+	conduits->skimmed_from_ns = pds->now_ns;
+}
+
+static bool network_has_work(const struct uet_pds *pds)
+{
+	return pds->bursts_seen != pds->env->stats.tx_bursts || pds->resume ||
+	       !uet_list_empty(&pds->ready_peers) || pds->output.burst.packets;
+}
+
+bool uet_pds_skim(struct uet_pds *pds, bool *came)
+{
+	if (!pds->conduits.skims_left || network_has_work(pds))
+		return false;
+	pds->conduits.skims_left--;
+	if (!poll_all(pds))
+		return true;
+	*came = true;
+	/* A completion may have released a fenced operation, for example. */
+	if (uet_unlikely(network_has_work(pds)))
+		uet_pds_flush(pds);
+	return true;
 }
 
 static bool has_news(struct uet_conduit *conduit)
@@ -126,6 +170,7 @@ bool uet_conduits_arm(struct uet_pds *pds)
 	struct uet_conduits *conduits = &pds->conduits;
 
 	conduits->events_ns = 0;
+	conduits->skims_left = 0;
 	uet_list_for_each(at, &conduits->polled) {
 		struct uet_conduit *conduit = polled_of(at);
 		_Atomic uint32_t *sleep = &conduit->ours->sleep;

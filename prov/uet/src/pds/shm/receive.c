@@ -10,6 +10,8 @@
 #define BYTES_PER_PASS (256 * UET_KIB)
 /* A writer with a full ring goes on as soon as this much has been read. */
 #define BYTES_PER_REPORT (8 * UET_KIB)
+/* More takes so long that the clock must be read again. */
+#define BYTES_PER_SKIM 512
 #define RESPONSE_OVERHEAD (sizeof(uint64_t) + UET_SES_RSP_MAX_LEN)
 
 /* The record that is being read. */
@@ -317,6 +319,8 @@ void uet_conduit_receive(struct uet_conduit *conduit)
 		uet_conduit_note_heard(conduit);
 		bytes += reading.bytes;
 	} while (uet_shm_has_record(&conduit->in, conduit->secret));
+	if (bytes > BYTES_PER_SKIM)
+		uet_conduits_of(conduit)->skims_left = 0;
 	uet_shm_store(&conduit->ours->begun, conduit->in.position);
 	uet_conduit_report(conduit);
 }

@@ -218,6 +218,21 @@ static inline void uet_shm_publish(struct uet_shm_cursor *cursor,
 	uet_shm_advance(cursor, head);
 }
 
+/* Starts to take a line that will soon be written from the reader's cache. */
+static inline void uet_shm_claim_line_early(const struct uet_shm_cursor *cursor)
+{
+	const uint8_t *line =
+		cursor->ring +
+		(cursor->offset + 2 * UET_SHM_APART) % UET_SHM_RING_BYTES;
+
+#ifdef __x86_64__
+	/* For a generic x86-64, compilers would fetch it only for reading. */
+	__asm__("prefetchw %0" : : "m"(*line));
+#else
+	__builtin_prefetch(line, 1);
+#endif
+}
+
 /* Where a record with this much body would end, if it were the next. */
 static inline uint64_t uet_shm_end_of(const struct uet_shm_cursor *cursor,
 				      size_t body_len)

@@ -21,27 +21,18 @@
 _Static_assert(STRIDE <= UET_PAYLOAD_MAX && STRIDE % UET_PAYLOAD_ALIGN == 0,
 	       "SES can build a packet of this size");
 
-static bool fits(const struct uet_conduit *conduit, size_t body_len,
-		 size_t spare)
+bool uet_conduit_find_room(struct uet_conduit *conduit, size_t body_len,
+			   size_t spare)
 {
-	return uet_shm_end_of(&conduit->out, body_len) + spare <=
-	       conduit->freed + UET_SHM_RING_BYTES;
-}
-
-bool uet_conduit_has_room(struct uet_conduit *conduit, size_t body_len,
-			  size_t spare)
-{
-	if (uet_likely(fits(conduit, body_len, spare)))
-		return true;
 	uet_conduit_load_freed(conduit);
-	if (fits(conduit, body_len, spare))
+	if (uet_conduit_fits(conduit, body_len, spare))
 		return true;
 	conduit->full = true;
 	uet_conduit_watch(conduit);
 	return false;
 }
 
-static void count_packet(struct uet_conduit *conduit, size_t len)
+static inline void count_packet(struct uet_conduit *conduit, size_t len)
 {
 	struct uet_stats *stats = &conduit->pds->env->stats;
 
@@ -53,22 +44,17 @@ static void count_packet(struct uet_conduit *conduit, size_t len)
 	conduit->peer->counts.shm_bytes += len;
 }
 
-/*
- * How many of the message's next bytes to lend; or 0. A request's first packet
- * is never a loan, as it is what gives the rest a place.
- */
-static uint32_t plan_loan(const struct uet_channel *channel,
-			  struct uet_pds_msg *msg)
+/* How many of the message's bytes from `offset` on could be lent; or 0. */
+static uint32_t lendable(const struct uet_channel *channel,
+			 struct uet_pds_msg *msg, uint64_t offset)
 {
-	const struct uet_pdc *pdc = channel->pdc;
-	uint64_t len = msg->length - msg->next_offset;
+	uint64_t len;
 
-	if (uet_likely(len < MIN_LOAN) || !channel->conduit->lends ||
-	    msg->never_lent || msg->cut_short || !msg->ops->lend ||
-	    pdc->lane.mode == UET_MODE_RUDI ||
-	    (pdc->role == UET_INITIATOR && !msg->next_offset))
+	if (uet_likely(msg->length < offset + MIN_LOAN) ||
+	    !channel->conduit->lends || msg->never_lent || msg->cut_short ||
+	    !msg->ops->lend || channel->pdc->lane.mode == UET_MODE_RUDI)
 		return 0;
-	len = UET_MIN(len, msg->ops->lend(msg, msg->next_offset));
+	len = UET_MIN(msg->length - offset, msg->ops->lend(msg, offset));
 	return len < MIN_LOAN ? 0 : UET_MIN(len, UET_SHM_MAX_LOAN);
 }
 
@@ -77,6 +63,19 @@ static uint32_t stride_of(const struct uet_pds_msg *msg)
 {
 	return msg->header_only || msg->stride < UET_PAYLOAD_MIN ? msg->stride
 								 : STRIDE;
+}
+
+/* Returns the next slice's most bytes. `loan` is the same if they are lent. */
+static uint32_t plan_slice(const struct uet_channel *channel,
+			   struct uet_pds_msg *msg, uint32_t *loan)
+{
+	*loan = 0;
+	/* A request's first packet is what gives its loans a place to go. */
+	if (channel->pdc->role == UET_INITIATOR && !msg->next_offset)
+		return lendable(channel, msg, UET_PAYLOAD_MIN) ? UET_PAYLOAD_MIN
+							       : stride_of(msg);
+	*loan = lendable(channel, msg, msg->next_offset);
+	return *loan ? *loan : stride_of(msg);
 }
 
 /* Has SES fill the record's body, and returns the bytes that it stands for. */
@@ -111,7 +110,7 @@ static size_t build(struct uet_shm_sent *sent, uint8_t *body,
 	return content.header_len + content.data.len;
 }
 
-static struct uet_shm_head head_for(struct uet_channel *channel)
+static inline struct uet_shm_head head_for(struct uet_channel *channel)
 {
 	const struct uet_pds_lane *lane = &channel->pdc->lane;
 	bool resumes = channel->resumes;
@@ -128,6 +127,15 @@ static struct uet_shm_head head_for(struct uet_channel *channel)
 				     .resumes = resumes};
 }
 
+/* `sent` says what the packet stands for, and where it is. */
+static void await_answer(struct uet_conduit *conduit, struct uet_shm_sent *sent)
+{
+	uet_list_append(&conduit->sent, &sent->link);
+	sent->channel->pdc->tx.next++;
+	if (!sent->msg->unhurried)
+		conduit->hurried = conduit->out.position;
+}
+
 /* False if the conduit has no room for the channel's next packet. */
 static bool write_packet(struct uet_channel *channel)
 {
@@ -135,8 +143,7 @@ static bool write_packet(struct uet_channel *channel)
 	struct uet_pdc *pdc = channel->pdc;
 	struct uet_pds_msg *msg =
 		uet_container_of(pdc->tx.queue.next, struct uet_pds_msg, link);
-	uint32_t loan = plan_loan(channel, msg);
-	uint32_t stride = loan ? loan : stride_of(msg);
+	uint32_t loan, stride = plan_slice(channel, msg, &loan);
 	size_t most_len =
 		UET_SES_REQ_MAX_LEN +
 		(loan ? sizeof(struct uet_shm_lent)
@@ -167,11 +174,7 @@ static bool write_packet(struct uet_channel *channel)
 	sent->lent = loan;
 	count_packet(conduit, build(sent, body, &head));
 	uet_shm_publish(&conduit->out, conduit->secret, head);
-
-	uet_list_append(&conduit->sent, &sent->link);
-	pdc->tx.next++;
-	if (!msg->unhurried)
-		conduit->hurried = conduit->out.position;
+	await_answer(conduit, sent);
 	return true;
 }
 
@@ -229,6 +232,66 @@ void uet_conduits_transmit(struct uet_pds *pds)
 					       ready_link)))
 			uet_list_remove(at);
 	}
+}
+
+/* Whether a new message would be the next to be written, and could be now. */
+static bool is_clear_ahead(const struct uet_pdc *pdc)
+{
+	const struct uet_channel *channel = pdc->channel;
+	const struct uet_conduit *conduit = channel->conduit;
+
+	return uet_list_empty(&pdc->tx.queue) && !pdc->tx.paused_until_ns &&
+	       !pdc->tx.read_count && !pdc->close_wanted &&
+	       !uet_list_linked(&conduit->ready_link) && !conduit->full &&
+	       !conduit->damaged && !conduit->hung_up &&
+	       uet_list_empty(&conduit->notifying);
+}
+
+uint8_t *uet_pdc_begin_express(struct uet_pdc *pdc, size_t len,
+			       uint32_t max_depth)
+{
+	struct uet_conduit *conduit =
+		pdc->channel ? pdc->channel->conduit : NULL;
+
+	if (!conduit || !is_clear_ahead(pdc) || pdc->tx.depth > max_depth ||
+	    !uet_pool_has_spare(&pdc->pds->conduits.sent) ||
+	    !uet_conduit_is_trusted(conduit) ||
+	    !uet_conduit_has_room(conduit, len, SPARE_BYTES))
+		return NULL;
+	return uet_shm_claim(&conduit->out, conduit->secret, len);
+}
+
+void uet_pdc_send_express(struct uet_pdc *pdc, uint8_t next_hdr, size_t len)
+{
+	struct uet_conduit *conduit = pdc->channel->conduit;
+	struct uet_shm_head head = head_for(pdc->channel);
+
+	head.kind = UET_SHM_PACKET;
+	head.next_hdr = next_hdr;
+	head.len = len;
+	conduit->express_position = conduit->out.position;
+	uet_shm_publish(&conduit->out, conduit->secret, head);
+	count_packet(conduit, len);
+	/* In a stream, each post would wait for its line. A reply is only
+	 * slowed. */
+	if (pdc->pds->conduits.sent_since_poll++)
+		uet_shm_claim_line_early(&conduit->out);
+}
+
+void uet_pdc_record_express(struct uet_pdc *pdc, struct uet_pds_msg *msg)
+{
+	struct uet_conduit *conduit = pdc->channel->conduit;
+	struct uet_shm_sent *sent = uet_pool_get(&pdc->pds->conduits.sent);
+
+	sent->channel = pdc->channel;
+	sent->msg = msg;
+	sent->position = conduit->express_position;
+	sent->slice = (struct uet_pds_slice){.len = msg->length, .last = true};
+	sent->lent = false;
+	uet_pdc_add_sent(pdc, msg);
+	await_answer(conduit, sent);
+	uet_conduit_watch(conduit);
+	uet_conduit_wake_sleeper(conduit, UET_WAKE_ON_RECORDS);
 }
 
 static struct uet_conduit *conduit_for_datagram(struct uet_pds *pds,

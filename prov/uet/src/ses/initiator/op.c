@@ -7,6 +7,8 @@
 
 /* An operation fails when it has lost more PDCs than this. */
 #define MAX_PDCS_LOST 4
+#define UNCLEARED_BYTES \
+	(sizeof(struct uet_op) - offsetof(struct uet_op, buffer.spans))
 
 /* SES's own operations have no completion, and count against no limit. */
 static bool is_posted(const struct uet_op *op)
@@ -23,7 +25,9 @@ struct uet_op *uet_op_alloc(struct uet_ses_ep *ep,
 
 	if (!op)
 		return NULL;
-	memset(op, 0, offsetof(struct uet_op, buffer.spans));
+	/* A constant size would get a string instruction, which starts slowly.
+	 */
+	memset(op, 0, ses->ops.item_size - UNCLEARED_BYTES);
 	op->protocol = protocol;
 	op->ses = ses;
 	op->ep = ep;
@@ -67,11 +71,9 @@ void uet_op_set_lane(struct uet_op *op, enum uet_lane_class lane_class,
 		     enum uet_pds_mode mode)
 {
 	const struct uet_addr *dest = &op->dest;
-	uint64_t serial = op->ep ? op->ep->serial : 0;
 
-	op->lane.key = serial << UET_LANE_SERIAL_SHIFT |
-		       (uint64_t) dest->pid_on_fep << 20 |
-		       (uint64_t) dest->resource_index << 8 | lane_class;
+	op->lane.key =
+		uet_lane_key(op->ep ? op->ep->serial : 0, dest, lane_class);
 	op->lane.mode = mode;
 	op->lane.reserve = reserve_of(lane_class);
 	op->lane.dscp = op->ep ? op->ep->config.dscp : 0;
@@ -105,14 +107,11 @@ int uet_op_find_pdc(struct uet_op *op, struct uet_pdc **pdc)
 	return 0;
 }
 
-void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc)
+void uet_op_plan(struct uet_op *op, const struct uet_pdc *pdc)
 {
 	struct uet_pds_msg *msg = &op->msg;
 
 	UET_ASSERT(op->stage == UET_OP_IDLE);
-	if (uet_unlikely(!uet_ses_peer_of(pdc)->greeting_sent) && op->vendor &&
-	    is_posted(op) && op->lane.mode != UET_MODE_RUDI)
-		uet_greeting_send(op, pdc);
 	msg->ops = &uet_op_msg_ops;
 	msg->held = false;
 	msg->cut_short = false;
@@ -125,7 +124,15 @@ void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc)
 				 pdc, msg, op->flags & UET_TX_UNHURRIED,
 				 op->ep->config.tx_depth);
 	op->stage = UET_OP_ON_PDC;
-	uet_pdc_queue(pdc, msg);
+}
+
+void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc)
+{
+	if (uet_unlikely(!uet_ses_peer_of(pdc)->greeting_sent) && op->vendor &&
+	    is_posted(op) && op->lane.mode != UET_MODE_RUDI)
+		uet_greeting_send(op, pdc);
+	uet_op_plan(op, pdc);
+	uet_pdc_queue(pdc, &op->msg);
 }
 
 static void park(struct uet_op *op)

@@ -27,6 +27,16 @@ enum uet_lane_class {
 	UET_LANE_RESTARTS,
 };
 
+/* Names the lane of one class from an endpoint, by its serial, to `dest`. */
+static inline uint64_t uet_lane_key(uint64_t serial,
+				    const struct uet_addr *dest,
+				    enum uet_lane_class lane_class)
+{
+	return serial << UET_LANE_SERIAL_SHIFT |
+	       (uint64_t) dest->pid_on_fep << 20 |
+	       (uint64_t) dest->resource_index << 8 | lane_class;
+}
+
 /* Where an operation is, whatever its protocol. */
 enum uet_op_stage {
 	/* It is new, or its message has just ended. */
@@ -236,11 +246,17 @@ static inline void uet_op_plan_packets(struct uet_op *op, size_t len,
 struct uet_op *uet_op_alloc(struct uet_ses_ep *ep,
 			    const struct uet_protocol *protocol,
 			    const struct uet_addr *dest);
+/* The same, with what all protocols take from a post of `len` bytes. */
+struct uet_op *uet_op_of_post(struct uet_ses_ep *ep,
+			      const struct uet_protocol *protocol,
+			      const struct uet_tx_request *request, size_t len);
 void uet_op_free(struct uet_op *op);
 void uet_op_set_lane(struct uet_op *op, enum uet_lane_class lane_class,
 		     enum uet_pds_mode mode);
 /* Finds or opens its lane's PDC. Errors are uet_pds_open_lane()'s. */
 int uet_op_find_pdc(struct uet_op *op, struct uet_pdc **pdc);
+/* Prepares op->msg, which PDS must take next. */
+void uet_op_plan(struct uet_op *op, const struct uet_pdc *pdc);
 void uet_op_queue(struct uet_op *op, struct uet_pdc *pdc);
 /* Queues it now, or parks it until there is a PDC. */
 void uet_op_submit(struct uet_op *op);

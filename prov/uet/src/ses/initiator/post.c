@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Accepts a post: checks it, chooses its protocol, and starts it in its turn.
  */
-#include "ses/initiator/op.h"
+#include "ses/initiator/send.h"
 
 #include <errno.h>
 
@@ -102,7 +102,24 @@ static int refuse_other_protection(struct uet_ses *ses,
 	return alert == UET_ALERT_OTHER_CRC ? -EINVAL : -EACCES;
 }
 
-int uet_ses_post_tx(struct uet_ses_ep *ep, const struct uet_tx_request *request)
+struct uet_op *uet_op_of_post(struct uet_ses_ep *ep,
+			      const struct uet_protocol *protocol,
+			      const struct uet_tx_request *request, size_t len)
+{
+	struct uet_op *op = uet_op_alloc(ep, protocol, request->dest);
+
+	if (!op)
+		return NULL;
+	op->flags = request->flags;
+	op->job_id = request->job_id;
+	op->cookie = request->cookie;
+	op->len = len;
+	if (op->flags & UET_TX_DATA)
+		op->cq_data = request->data;
+	return op;
+}
+
+static int post(struct uet_ses_ep *ep, const struct uet_tx_request *request)
 {
 	struct uet_ses *ses = ep->ses;
 	uint32_t shared =
@@ -122,15 +139,9 @@ int uet_ses_post_tx(struct uet_ses_ep *ep, const struct uet_tx_request *request)
 		return refuse_other_protection(ses, request->dest);
 	if (ep->op_count >= MAX_OPS_PER_EP)
 		return -EAGAIN;
-	op = uet_op_alloc(ep, protocol, request->dest);
+	op = uet_op_of_post(ep, protocol, request, len);
 	if (!op)
 		return -ENOMEM;
-	op->flags = request->flags;
-	op->job_id = request->job_id;
-	op->cookie = request->cookie;
-	op->len = len;
-	if (op->flags & UET_TX_DATA)
-		op->cq_data = request->data;
 	err = protocol->post(op, request, shared);
 	may_wait = (op->flags & UET_TX_MORE) || op->streaming;
 	/* It is still idle if it was refused, or has completed already. */
@@ -140,4 +151,13 @@ int uet_ses_post_tx(struct uet_ses_ep *ep, const struct uet_tx_request *request)
 		uet_pds_end_post(ses->pds, &request->dest->fep,
 				 protocol->posts_no_data ? 0 : len, may_wait);
 	return err;
+}
+
+int uet_ses_post_tx(struct uet_ses_ep *ep, const struct uet_tx_request *request)
+{
+	/* A lane exists only if an earlier post has passed post()'s checks. */
+	if (uet_pds_shares_memory(ep->ses->pds) &&
+	    ep->op_count < MAX_OPS_PER_EP && uet_express_send(ep, request))
+		return 0;
+	return post(ep, request);
 }

@@ -56,6 +56,10 @@ void uet_send_on_error(struct uet_op *op, const struct uet_ses_rsp *rsp);
 void uet_send_on_message_done(struct uet_op *op, enum uet_cause cause);
 void uet_send_release(struct uet_op *op);
 
+/* express.c. False if the post must go the general way. */
+bool uet_express_send(struct uet_ses_ep *ep,
+		      const struct uet_tx_request *request);
+
 /* deferrable.c. Takes the target's RTR, and returns the SES code for it. */
 uint8_t uet_deferrable_on_rtr(struct uet_ses *ses,
 			      const struct uet_pds_arrival *arrival);

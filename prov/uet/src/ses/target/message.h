@@ -127,6 +127,12 @@ void uet_budget_discharge(struct uet_rx_msg *msg);
 void uet_receive_attach(struct uet_receive *receive, struct uet_rx_msg *msg);
 /* Reports the completion of the message's receive. */
 void uet_receive_finish(struct uet_rx_msg *msg);
+/*
+ * The usual case, which needs no struct uet_rx_msg: an eager send of one packet
+ * meets a receive that it simply fits. False, with nothing changed, otherwise.
+ */
+bool uet_receive_take_whole(struct uet_ses_ep *ep,
+			    const struct uet_pds_arrival *arrival);
 void uet_receive_drop_all(struct uet_ses_ep *ep);
 
 /* message.c */

@@ -133,6 +133,48 @@ void uet_receive_finish(struct uet_rx_msg *msg)
 		release_receive(ep, receive);
 }
 
+/* Whether a message of this length goes whole to one piece of host memory. */
+static bool is_plain_fit(const struct uet_receive *receive, size_t len)
+{
+	const struct uet_span *span = receive->buffer.spans;
+
+	return !receive->multi && (!len || (receive->len && len <= span->len &&
+					    !span->device_kind));
+}
+
+bool uet_receive_take_whole(struct uet_ses_ep *ep,
+			    const struct uet_pds_arrival *arrival)
+{
+	const struct uet_ses_req *req = &arrival->req;
+	bool tagged = req->opcode == UET_SES_OP_TAGGED_SEND;
+	struct uet_receive *receive;
+	struct uet_posted *posted;
+	struct uet_rx_done done;
+
+	done.source = (struct uet_source){*arrival->from, req->initiator};
+	done.tag = tagged ? req->match_bits : 0;
+	posted = uet_match_find_posted(&ep->match[tagged], done.tag,
+				       &done.source);
+	receive = posted ? uet_container_of(posted, struct uet_receive, posted)
+			 : NULL;
+	if (!receive || !is_plain_fit(receive, arrival->data.len))
+		return false;
+	done.cookie = receive->cookie;
+	done.cause = UET_CAUSE_NONE;
+	done.data = req->hd ? req->header_data : 0;
+	done.has_data = req->hd;
+	done.released = false;
+	done.base = receive->len ? receive->buffer.spans[0].base : NULL;
+	done.len = arrival->data.len;
+	done.excess = 0;
+	uet_place_bytes(done.base, arrival->data.base, done.len);
+	stop_matching(ep, receive);
+	uet_pool_put(&ep->ses->receives, receive);
+	ep->user->rx_done(ep->user, &done);
+	uet_pds_expect_reply(ep->ses->pds);
+	return true;
+}
+
 static struct uet_rx_msg *find_message(struct uet_ses_ep *ep, bool tagged,
 				       const struct uet_pattern *pattern)
 {

@@ -6,6 +6,7 @@
 #include "ses/target/target.h"
 
 #include "ses/initiator/send.h"
+#include "ses/target/message.h"
 #include "ses/vendor.h"
 
 void uet_reply_error(struct uet_ses *ses, struct uet_pds_reply *reply,
@@ -125,6 +126,23 @@ static uint8_t on_counted(struct uet_ses *ses,
 	return uet_partial_on_packet(ses, arrival, reply, UET_RC_OK);
 }
 
+/* Strict mode has generations to check, which the general way does. */
+static uint8_t on_send(struct uet_ses *ses,
+		       const struct uet_pds_arrival *arrival,
+		       struct uet_pds_reply *reply)
+{
+	const struct uet_ses_req *req = &arrival->req;
+	struct uet_ses_ep *ep;
+
+	if (req->som && req->eom && !req->ie &&
+	    req->request_length == arrival->data.len &&
+	    !ses->config.pds.strict &&
+	    uet_target_find(ses, arrival, true, &ep) == UET_RC_OK &&
+	    uet_receive_take_whole(ep, arrival))
+		return 0;
+	return on_counted(ses, arrival, reply);
+}
+
 /* RUDI keeps no state, so each of its packets is a write of its own. */
 static uint8_t on_write(struct uet_ses *ses,
 			const struct uet_pds_arrival *arrival,
@@ -179,8 +197,8 @@ static const struct opcode_rule rules[UET_SES_OP_EXTENDED + 1] = {
 	[UET_SES_OP_ATOMIC] = {.handle = on_counted},
 	[UET_SES_OP_FETCHING_ATOMIC] = {.handle = on_counted,
 					.supports = supports_fetch},
-	[UET_SES_OP_SEND] = {.handle = on_counted},
-	[UET_SES_OP_TAGGED_SEND] = {.handle = on_counted,
+	[UET_SES_OP_SEND] = {.handle = on_send},
+	[UET_SES_OP_TAGGED_SEND] = {.handle = on_send,
 				    .features = UET_FEATURE_TAGGED},
 	[UET_SES_OP_RENDEZVOUS_SEND] = {.handle = uet_target_on_rendezvous,
 					.features = UET_FEATURE_RENDEZVOUS,
