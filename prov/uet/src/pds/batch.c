@@ -8,14 +8,15 @@
  *   Rule            What waits                    Until
  *   runs            small posts in a quick row    a burst is full, or progress
  *   streams         long posts behind much data   the same
- *   gathering       announcements of long sends   1 ms at most, or another send
- *   even packets    (equal sizes join one burst)
- *   short passes    data beyond a pass's share    the next pass
- *   few requests    asking for an ACK             a sixth of a window has left
- *   unhurried       the same, if nobody waits     the receiver's own timer
- *   shared ACKs     an ACK that nobody asked for  512 KiB or 100 us have passed
- *   ACKs first      our data, behind ACKs of bulk they have left
- *   hold for reply  a pass's output               the application's next call
+ *   last posts      (neither waits where the application has been seen to
+ * leave) gathering       announcements of long sends   1 ms at most, or another
+ * send even packets    (equal sizes join one burst) short passes    data beyond
+ * a pass's share    the next pass few requests    asking for an ACK a sixth of
+ * a window has left unhurried       the same, if nobody waits     the
+ * receiver's own timer shared ACKs     an ACK that nobody asked for  512 KiB or
+ * 100 us have passed ACKs first      our data, behind ACKs of bulk they have
+ * left hold for reply  a pass's output               the application's next
+ * call
  *
  * The window has one more such rule: it counts as shut while its room would
  * not fill a worthwhile burst. See `least_room` in cms/controller.h.
@@ -24,10 +25,55 @@
 
 #include "pds/pdc.h"
 
+/*
+ * Last posts. An application that posts and then computes would leave its last
+ * posts to the keeper, a millisecond later. A shorter timer costs too much to
+ * set. But programs repeat themselves, so runs of the lengths after which it
+ * has left are sent whole. That ends once it has cost about as much as such a
+ * wait.
+ */
+#define AWAY_NS (50 * UET_US)
+#define FIRST_GUESS_POSTS 16
+#define MAX_ENDS_SPAN 64
+#define NEEDLESS_SENDS 256
+
 void uet_batch_init(struct uet_pds *pds)
 {
 	pds->batch.sends_bursts = pds->net->max_burst_packets > 1;
 	pds->batch.shares_acks = pds->batch.sends_bursts && !pds->config.strict;
+	pds->batch.ends = (struct uet_run_ends){
+		1, FIRST_GUESS_POSTS, NEEDLESS_SENDS, .is_guess = true};
+}
+
+static void learn_end(struct uet_run_ends *ends, uint32_t length)
+{
+	uint32_t shortest = UET_MIN(ends->shortest, length);
+	uint32_t longest = UET_MAX(ends->longest, length);
+
+	if (!ends->sends_left || longest - shortest > MAX_ENDS_SPAN)
+		shortest = longest = length;
+	*ends = (struct uet_run_ends){shortest, longest, NEEDLESS_SENDS,
+				      .is_guess = false};
+}
+
+static bool may_be_last(struct uet_run_ends *ends, uint32_t length,
+			bool streaming)
+{
+	if (!ends->sends_left || (ends->is_guess && streaming) ||
+	    length < ends->shortest || length > ends->longest)
+		return false;
+	ends->sends_left--;
+	return true;
+}
+
+static void end_run(struct uet_batch *batch, uint64_t now_ns)
+{
+	struct uet_run *run = &batch->run;
+
+	if (run->last_could_wait && now_ns - run->last_ns > AWAY_NS)
+		learn_end(&batch->ends, run->length);
+	run->last_could_wait = false;
+	run->length = 0;
 }
 
 /* Runs. A request and its follow-up still leave at once; a loop does not. */
@@ -35,8 +81,29 @@ void uet_batch_init(struct uet_pds *pds)
 #define RUN_LONE_POSTS 2
 #define RUN_MAX_MESSAGE (16 * UET_KIB)
 
-void uet_pds_end_post(struct uet_pds *pds, const struct uet_net_addr *peer,
-		      size_t data_bytes, bool may_wait)
+/* Counts the post in its run, and returns whether it waits for the next. */
+static bool joins_run(struct uet_batch *batch,
+		      const struct uet_post_facts *post, uint64_t now_ns)
+{
+	struct uet_run *run = &batch->run;
+
+	if (!run->length || now_ns - run->last_ns > RUN_GAP_NS ||
+	    !uet_net_addr_equal(&run->peer, post->peer)) {
+		end_run(batch, now_ns);
+		run->peer = *post->peer;
+	}
+	run->length++;
+	run->last_could_wait =
+		!post->more &&
+		(post->streaming ||
+		 (run->length > RUN_LONE_POSTS && batch->sends_bursts &&
+		  post->data_bytes <= RUN_MAX_MESSAGE));
+	return post->more ||
+	       (run->last_could_wait &&
+		!may_be_last(&batch->ends, run->length, post->streaming));
+}
+
+void uet_pds_end_post(struct uet_pds *pds, const struct uet_post_facts *post)
 {
 	struct uet_run *run = &pds->batch.run;
 	uint64_t now_ns;
@@ -48,19 +115,13 @@ void uet_pds_end_post(struct uet_pds *pds, const struct uet_net_addr *peer,
 		    !pds->output.burst.packets)
 			return;
 	}
-	now_ns = run->length || may_wait ? pds->env->now_ns(pds->env) : 0;
-	if (!run->length || now_ns - run->last_ns > RUN_GAP_NS ||
-	    !uet_net_addr_equal(&run->peer, peer)) {
-		run->peer = *peer;
-		run->length = 0;
-	}
-	if (run->length <= RUN_LONE_POSTS)
-		run->length++;
-	may_wait |= run->length > RUN_LONE_POSTS &&
-		    data_bytes <= RUN_MAX_MESSAGE && pds->batch.sends_bursts;
-	if (!may_wait || ++run->waiting == UET_NET_MAX_BURST_PACKETS) {
+	now_ns = run->length || post->more || post->streaming
+			 ? pds->env->now_ns(pds->env)
+			 : 0;
+	if (!joins_run(&pds->batch, post, now_ns) ||
+	    ++run->waiting == UET_NET_MAX_BURST_PACKETS) {
 		uet_pds_flush(pds);
-	} else if (data_bytes &&
+	} else if (post->data_bytes &&
 		   uet_pds_next_peer(pds, UET_NET_MAX_BURST_BYTES)) {
 		uet_pds_send_backlogs(pds, UET_NET_MAX_BURST_BYTES);
 	} else {
@@ -274,8 +335,9 @@ void uet_batch_begin_pass(struct uet_pds *pds)
 {
 	struct uet_batch *batch = &pds->batch;
 
+	end_run(batch,
+		batch->run.last_could_wait ? pds->env->now_ns(pds->env) : 0);
 	if (batch->run.waiting || batch->held_ns)
 		uet_pds_flush(pds);
-	batch->run.length = 0;
 	batch->reply_expected = false;
 }

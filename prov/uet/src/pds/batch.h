@@ -10,9 +10,19 @@ struct uet_sent;
 /* Posts in quick succession to one peer, which may share a burst. */
 struct uet_run {
 	struct uet_net_addr peer;
-	uint64_t last_ns; /* of its latest post */
-	uint32_t length;  /* posts, counted until they start to wait */
-	uint32_t waiting; /* posts since the last flush */
+	uint64_t last_ns;     /* of its latest post */
+	uint32_t length;      /* in posts */
+	uint32_t waiting;     /* posts since the last flush */
+	bool last_could_wait; /* by a rule of ours, had it not seemed the last
+			       */
+};
+
+/* The lengths of the runs after which the application has stayed away. */
+struct uet_run_ends {
+	uint32_t shortest;
+	uint32_t longest;
+	uint32_t sends_left; /* early ones, until this is forgotten */
+	bool is_guess; /* none has been seen yet; this is for short posts */
 };
 
 struct uet_batch {
@@ -21,6 +31,7 @@ struct uet_batch {
 	/* ACKs may also cover more than plain UET lets them. */
 	bool shares_acks;
 	struct uet_run run;
+	struct uet_run_ends ends;
 
 	bool reply_expected;	/* SES has completed something in this pass */
 	uint64_t delivered_ns;	/* when it last did */

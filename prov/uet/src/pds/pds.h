@@ -267,9 +267,15 @@ void uet_pds_send_datagram(struct uet_pds *pds, const struct uet_net_addr *peer,
 
 /* The rules of batch.c that SES takes part in. */
 
+struct uet_post_facts {
+	const struct uet_net_addr *peer;
+	size_t data_bytes;
+	bool more;	/* the application has said that another follows */
+	bool streaming; /* it is long, and uet_peer_is_streaming() */
+};
+
 /* Ends a post: sends it now, unless it is better sent with the next ones. */
-void uet_pds_end_post(struct uet_pds *pds, const struct uet_net_addr *peer,
-		      size_t data_bytes, bool may_wait);
+void uet_pds_end_post(struct uet_pds *pds, const struct uet_post_facts *post);
 /* Several bursts for it are under way or queued, so a long post may wait. */
 bool uet_peer_is_streaming(const struct uet_peer *peer);
 /* The stride, up to `most`, that cuts a message into packets of one size. */

@@ -49,6 +49,48 @@ static void a_lone_message_leaves_whole_and_at_once(void **state)
 	expect_delivery(send, post_receive(b, 1, EAGER_LEN));
 }
 
+/* Posts a run, and stays away for that long. Returns how many posts had left.
+ */
+static uint64_t post_run(size_t count, uint64_t away_ps)
+{
+	uint64_t packets = stats_of(a)->tx_packets;
+	struct op *last = NULL;
+
+	for (size_t i = 0; i < count; i++)
+		last = post_send(a, &b->addr, 1, 8);
+	packets = stats_of(a)->tx_packets - packets;
+	uet_sim_node_pause(&a->host->node, true);
+	rig_run(&rig, away_ps);
+	uet_sim_node_pause(&a->host->node, false);
+	assert_int_equal(rig_wait(last), 0);
+	return packets;
+}
+
+static void posts_do_not_wait_for_an_application_that_computes(void **state)
+{
+	start_pair();
+	for (size_t count = 1; count <= 16; count++)
+		assert_int_equal(post_run(count, UET_SIM_MS), count);
+	/* A longer run is learnt from its first time. */
+	assert_true(post_run(100, UET_SIM_MS) < 100);
+	for (int i = 0; i < 5; i++)
+		assert_int_equal(post_run(100, UET_SIM_MS), 100);
+}
+
+static void runs_share_bursts_while_the_application_stays(void **state)
+{
+	uint64_t bursts;
+
+	start_pair();
+	for (int i = 0; i < 20; i++)
+		(void) post_run(32, 0);
+	bursts = stats_of(a)->tx_bursts;
+	(void) post_run(32, 0);
+	assert_in_range(stats_of(a)->tx_bursts - bursts, 1, 4);
+	(void) post_run(5, UET_SIM_MS);
+	assert_int_equal(post_run(5, UET_SIM_MS), 5);
+}
+
 static void messages_of_a_stream_share_bursts(void **state)
 {
 	const size_t len = *(const size_t *) *state;
@@ -151,6 +193,8 @@ int main(void)
 	static size_t eager = EAGER_LEN, twice = 2 * EAGER_LEN;
 	const struct CMUnitTest tests[] = {
 		TEST(a_lone_message_leaves_whole_and_at_once),
+		TEST(posts_do_not_wait_for_an_application_that_computes),
+		TEST(runs_share_bursts_while_the_application_stays),
 		TEST_WITH(messages_of_a_stream_share_bursts, &eager),
 		TEST_WITH(messages_of_a_stream_share_bursts, &twice),
 		TEST(announcements_behind_a_backlog_wait_only_a_little),

@@ -128,7 +128,7 @@ static int post(struct uet_ses_ep *ep, const struct uet_tx_request *request)
 	const struct uet_protocol *protocol =
 		choose_protocol(ses, request, shared, len);
 	struct uet_op *op;
-	bool may_wait;
+	struct uet_post_facts facts = {.peer = &request->dest->fep};
 	int err;
 
 	if (!protocol || !has_needed_matching(request, shared) ||
@@ -143,13 +143,14 @@ static int post(struct uet_ses_ep *ep, const struct uet_tx_request *request)
 	if (!op)
 		return -ENOMEM;
 	err = protocol->post(op, request, shared);
-	may_wait = (op->flags & UET_TX_MORE) || op->streaming;
+	facts.data_bytes = protocol->posts_no_data ? 0 : len;
+	facts.more = op->flags & UET_TX_MORE;
+	facts.streaming = op->streaming;
 	/* It is still idle if it was refused, or has completed already. */
 	if (op->stage == UET_OP_IDLE)
 		uet_op_free(op);
 	if (!err)
-		uet_pds_end_post(ses->pds, &request->dest->fep,
-				 protocol->posts_no_data ? 0 : len, may_wait);
+		uet_pds_end_post(ses->pds, &facts);
 	return err;
 }
 
