@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import shutil
 import statistics
 import tempfile
@@ -32,6 +33,8 @@ ONE_NIC = "uet on one NIC"
 TCP = "tcp"
 MPTCP = "MPTCP"  # the tcp provider, with its sockets changed by mptcp.c
 RXD = "udp;ofi_rxd"
+SHM = "shm"
+OWN_SHM = "Open MPI's own"  # its shared memory, without libfabric
 UCX = "UCX"
 OPENSSL = "openssl"
 
@@ -170,6 +173,14 @@ def pair(options: str, ucx_options: str = "", idle: str = "spin") -> Experiment:
     return run
 
 
+def one_host(options: str) -> Experiment:
+    def run(turn: Turn) -> Figures:
+        with perf_job(turn, options, senders=(0,)) as results:
+            return numbers(results()[0])
+
+    return run
+
+
 def size_sweep(turn: Turn) -> Figures:
     options = "-t bandwidth -s 1:64M -T 80ms --warmup 20ms -c off"
     with perf_job(turn, options) as results:
@@ -250,7 +261,8 @@ def beside_tcp(turn: Turn) -> Figures:
     }
 
 
-def mpi_collectives(turn: Turn) -> Figures:
+def mpi_job(turn: Turn, options: Sequence[str], test: str) -> Figures:
+    """The figures of mpi_speed, by the first word of their lines."""
     if not shutil.which("mpirun"):
         raise RunFailed("Open MPI is not installed")
     settings = {
@@ -258,18 +270,29 @@ def mpi_collectives(turn: Turn) -> Figures:
         "mtl": "ofi",
         "btl": "self",
         "mtl_ofi_provider_include": turn.provider,
-        "mpi_yield_when_idle": "1",
-        "plm_rsh_agent": str(lab.LAB_DIR / "rsh"),
-        "plm_rsh_no_tree_spawn": "1",
     }
-    command = ["mpirun", "--allow-run-as-root", "--bind-to", "none", "-n", "4"]
-    command += ["--host", ",".join(lab.address(host) for host in range(4))]
+    if turn.contender == OWN_SHM:
+        settings = {"pml": "ob1", "btl": "self,vader"}
+    command = ["mpirun", "--allow-run-as-root", *options]
     for name, value in settings.items():
         command += ["--mca", name, value]
-    command += [turn.setup.program("fabtests/mpi/mpi_speed"), "collectives"]
+    command += [turn.setup.program("fabtests/mpi/mpi_speed"), test]
     env = turn.environment() | {"FI_TCP_IFACE": "eth0"}
     with lab.start(0, f"{RECEIVER_CORE},{SENDER_CORE}", command, env) as process:
-        for line in process.output().splitlines():
-            if line.startswith("seconds "):
-                return {"seconds": float(line.split()[1])}
-    raise RunFailed("the job printed no time")
+        figures = re.findall(r"(?m)^(\w+) +([0-9.]+)", process.output())
+    if not figures:
+        raise RunFailed("the job printed no figure")
+    return {name: float(value) for name, value in figures}
+
+
+def mpi_one_host(turn: Turn) -> Figures:
+    return mpi_job(turn, ["--bind-to", "core", "-n", "2"], "pair")
+
+
+def mpi_collectives(turn: Turn) -> Figures:
+    options = ["--bind-to", "none", "-n", "4"]
+    options += ["--host", ",".join(lab.address(host) for host in range(4))]
+    options += ["--mca", "mpi_yield_when_idle", "1"]
+    options += ["--mca", "plm_rsh_agent", str(lab.LAB_DIR / "rsh")]
+    options += ["--mca", "plm_rsh_no_tree_spawn", "1"]
+    return mpi_job(turn, options, "collectives")

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import measure
 import nics
 from lab import Lab
-from measure import MPTCP, ONE_NIC, OPENSSL, RXD, SEALED, TCP, UCX, UET, Experiment, pair
+from measure import MPTCP, ONE_NIC, OPENSSL, OWN_SHM, RXD, SEALED, SHM, TCP, UCX, UET
+from measure import Experiment, one_host, pair
 from nics import NIC_MBIT
 
 
@@ -155,6 +156,15 @@ ROWS = [
     Row("first-message", WIRE, pair("-t latency -n 1"), [
         Target("first round trip to a new peer, µs", "first_reply_us", TCP),
         Target("first round trip to a new peer, µs", "first_reply_us", RXD)]),
+    Row("host-latency", WIRE, one_host("-t latency"), [
+        Target(*LATENCY_US, SHM, most=1.25)]),
+    Row("host-rate", WIRE, one_host("-t rate"), [
+        Target(*RATE, SHM, least=1.0)]),
+    Row("host-bandwidth", WIRE, one_host("-t bandwidth -s 1M"), [
+        Target(*BANDWIDTH_1M, SHM, least=1.0)]),
+    Row("host-mpi", WIRE, measure.mpi_one_host, [
+        Target("8-byte latency in Open MPI, µs", "latency", OWN_SHM, most=2.5),
+        Target("1 MiB bandwidth in Open MPI, MB/s", "bandwidth", OWN_SHM, least=0.9)]),
     Row("size-sweep", JUMBO, measure.size_sweep, [
         Target("bandwidth over that of half the size, 1 B to 64 MiB, worst", "step *",
                TCP, least=0.9, ratio=False)]),
