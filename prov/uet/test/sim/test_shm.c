@@ -186,6 +186,25 @@ static void what_a_peer_wrote_before_its_death_arrives(void **state)
 	assert_true(memory_holds(&receive->memory, 0, pattern(send->id), 100));
 }
 
+/* The proof of its success lies in another conduit than the send itself. */
+static void a_send_succeeds_though_its_receiver_leaves_at_once(void **state)
+{
+	struct op *send, *receive;
+
+	start_three();
+	send = post_send(a, &b->addr, 1, LARGE);
+	rig_run(&rig, UET_SIM_MS);
+	receive = post_receive(b, 1, LARGE);
+	uet_sim_node_pause(node_of(b), true);
+	rig_run(&rig, UET_SIM_MS);
+	uet_sim_node_pause(node_of(a), true);
+	uet_sim_node_pause(node_of(b), false);
+	assert_int_equal(rig_wait(receive), 0);
+	host_kill(b->host);
+	uet_sim_node_pause(node_of(a), false);
+	assert_int_equal(rig_wait(send), 0);
+}
+
 static void a_stopped_peer_times_out_and_a_slow_one_does_not(void **state)
 {
 	struct op *to_stopped, *to_slow;
@@ -353,6 +372,7 @@ int main(void)
 		TEST(a_killed_peer_fails_its_operations_at_once),
 		TEST(a_killed_sender_fails_the_receive_that_it_had_matched),
 		TEST(what_a_peer_wrote_before_its_death_arrives),
+		TEST(a_send_succeeds_though_its_receiver_leaves_at_once),
 		TEST(a_stopped_peer_times_out_and_a_slow_one_does_not),
 		TEST(what_a_peer_declines_goes_by_the_network_in_order),
 		TEST(a_server_that_starts_late_ends_up_in_memory),

@@ -213,10 +213,26 @@ static void read_the_rest(struct uet_conduit *conduit)
 	if (!uet_conduit_is_trusted(conduit))
 		return;
 	while (!conduit->damaged && conduit->in.position < most &&
-	       uet_shm_has_record(&conduit->in, conduit->secret))
+	       uet_shm_has_record(&conduit->in, conduit->secret)) {
 		uet_conduit_receive(conduit);
+		if (conduit->reading_waits)
+			break;
+	}
 	uet_conduit_look(conduit);
 	uet_conduit_complete(conduit, SIZE_MAX);
+}
+
+/* A long send has succeeded once the peer's own conduit has carried its data.
+ */
+static void read_inbound_conduits(struct uet_peer *peer)
+{
+	uet_list_for_each(at, &peer->pds->conduits.all) {
+		struct uet_conduit *conduit =
+			uet_container_of(at, struct uet_conduit, link);
+
+		if (conduit->peer == peer && conduit->role == UET_TARGET)
+			read_the_rest(conduit);
+	}
 }
 
 void uet_conduit_on_hang_up(struct uet_conduit *conduit)
@@ -226,6 +242,8 @@ void uet_conduit_on_hang_up(struct uet_conduit *conduit)
 
 	withdraw(conduit, declined);
 	read_the_rest(conduit);
+	if (conduit->role == UET_INITIATOR)
+		read_inbound_conduits(conduit->peer);
 	conduit->peer->conduits.departed_ns = conduit->pds->now_ns;
 	/* Only a service can have a successor that is worth the wait. */
 	if (conduit->damaged)
