@@ -270,6 +270,21 @@ static void a_successor_gets_what_its_service_never_read(void **state)
 	expect_delivery(send, post_receive(b, 1, 100));
 }
 
+static void a_successor_is_reached_before_the_hang_up_is_seen(void **state)
+{
+	struct op *send;
+
+	start_three();
+	exchange(a, b, 8);
+	uet_sim_node_pause(node_of(a), true);
+	host_kill(b->host);
+	assert_int_equal(host_start(b->host), 0);
+	send = post_send(a, &b->addr, 1, 100);
+	uet_sim_node_pause(node_of(a), false);
+	assert_int_equal(rig_wait(send), 0);
+	expect_delivery(send, post_receive(b, 1, 100));
+}
+
 struct scribble {
 	size_t offset;
 	size_t len;
@@ -377,6 +392,7 @@ int main(void)
 		TEST(what_a_peer_declines_goes_by_the_network_in_order),
 		TEST(a_server_that_starts_late_ends_up_in_memory),
 		TEST(a_successor_gets_what_its_service_never_read),
+		TEST(a_successor_is_reached_before_the_hang_up_is_seen),
 		SCRIBBLE(all_ones),
 		SCRIBBLE(all_zeros),
 		SCRIBBLE(rings_only),

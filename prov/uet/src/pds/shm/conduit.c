@@ -235,23 +235,34 @@ static void read_inbound_conduits(struct uet_peer *peer)
 	}
 }
 
+/* Whether another FEP has the address already, and may be the one we meant. */
+static bool has_successor(struct uet_conduit *conduit)
+{
+	return conduit->role == UET_INITIATOR && !conduit->damaged &&
+	       !(uet_list_empty(&conduit->sent) &&
+		 uet_list_empty(&conduit->ready_channels)) &&
+	       uet_conduit_to(conduit->peer);
+}
+
 void uet_conduit_on_hang_up(struct uet_conduit *conduit)
 {
 	uint64_t begun = uet_shm_load(&conduit->theirs->begun);
 	bool declined = !begun && !uet_shm_load(&conduit->theirs->witness);
+	bool all_go_again;
 
 	withdraw(conduit, declined);
 	read_the_rest(conduit);
 	if (conduit->role == UET_INITIATOR)
 		read_inbound_conduits(conduit->peer);
+	all_go_again = declined || has_successor(conduit);
 	conduit->peer->conduits.departed_ns = conduit->pds->now_ns;
-	/* Only a service can have a successor that is worth the wait. */
+	/* Only for a service is a successor worth waiting for. */
 	if (conduit->damaged)
 		uet_conduit_end_channels(conduit, conduit->cause, UET_NEVER,
 					 true);
 	else
 		uet_conduit_end_channels(conduit, UET_CAUSE_PORT_CLOSED, begun,
-					 !declined);
+					 !all_go_again);
 	destroy(conduit);
 }
 
