@@ -285,6 +285,27 @@ static void a_successor_is_reached_before_the_hang_up_is_seen(void **state)
 	expect_delivery(send, post_receive(b, 1, 100));
 }
 
+static void a_post_to_memory_releases_those_that_waited_for_it(void **state)
+{
+	struct op *first;
+	uint64_t bursts;
+
+	start_three();
+	setup.node.memory_group = 2;
+	c = rig_endpoint(&rig, &setup);
+	exchange(a, b, 8);
+	exchange(a, c, 8);
+	rig_run(&rig, UET_SIM_SEC);
+	bursts = stats_of(a)->tx_bursts;
+	first = op_tx(a, &c->addr, UET_TX_TAGGED, 1, (struct shape){.len = 8});
+	first->tx.flags |= UET_TX_MORE;
+	op_post(first);
+	assert_int_equal(stats_of(a)->tx_bursts, bursts);
+	(void) post_send(a, &b->addr, 1, 8);
+	assert_int_equal(stats_of(a)->tx_bursts, bursts + 1);
+	rig_run(&rig, UET_SIM_MS);
+}
+
 struct scribble {
 	size_t offset;
 	size_t len;
@@ -393,6 +414,7 @@ int main(void)
 		TEST(a_server_that_starts_late_ends_up_in_memory),
 		TEST(a_successor_gets_what_its_service_never_read),
 		TEST(a_successor_is_reached_before_the_hang_up_is_seen),
+		TEST(a_post_to_memory_releases_those_that_waited_for_it),
 		SCRIBBLE(all_ones),
 		SCRIBBLE(all_zeros),
 		SCRIBBLE(rings_only),

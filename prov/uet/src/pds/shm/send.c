@@ -292,6 +292,9 @@ void uet_pdc_record_express(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 	await_answer(conduit, sent);
 	uet_conduit_watch(conduit);
 	uet_conduit_wake_sleeper(conduit, UET_WAKE_ON_RECORDS);
+	/* Posts to the network may have waited for the next one. */
+	if (uet_unlikely(pdc->pds->batch.run.waiting))
+		uet_pds_flush(pdc->pds);
 }
 
 static struct uet_conduit *conduit_for_datagram(struct uet_pds *pds,
