@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Ranks of one host: when they share memory, and what a bad one can do. */
 #include <errno.h>
+#include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -294,24 +295,33 @@ static void overwritten_memory_fails_operations_at_once(void **state)
 #define ROUNDS 8
 #define ROUND_LEN (8 * UET_KIB)
 
-static void fill_all_rings(int rank)
+static void meet_all(struct node *node)
 {
-	struct node *node = NODE();
-	uint8_t *out = pattern(ROUND_LEN, 1), *in = scratch(ROUND_LEN);
-	size_t before = memory_bytes("RssAnon"), used;
-	struct op *ops[RANKS];
-
-	node_expose(node, in, ROUND_LEN, ACCESS_REMOTE, KEY);
+	node_expose(node, scratch(ROUND_LEN), ROUND_LEN, ACCESS_REMOTE, KEY);
 	job_publish(node);
 	for (int peer = 0; peer < RANKS; peer++)
 		CHECK_EQ(job_lookup(node, peer), peer);
-	for (int round = 0; round < ROUNDS; round++) {
-		for (node->peer = 0; node->peer < RANKS; node->peer++)
-			ops[node->peer] =
-				post_write(node, out, ROUND_LEN, 0, KEY);
-		for (int peer = 0; peer < RANKS; peer++)
-			op_ok(ops[peer]);
-	}
+}
+
+static void write_to_all(struct node *node, const uint8_t *bytes, size_t len)
+{
+	struct op *ops[RANKS];
+
+	for (node->peer = 0; node->peer < RANKS; node->peer++)
+		ops[node->peer] = post_write(node, bytes, len, 0, KEY);
+	for (int peer = 0; peer < RANKS; peer++)
+		op_ok(ops[peer]);
+}
+
+static void fill_all_rings(int rank)
+{
+	struct node *node = NODE();
+	uint8_t *out = pattern(ROUND_LEN, 1);
+	size_t before = memory_bytes("RssAnon"), used;
+
+	meet_all(node);
+	for (int round = 0; round < ROUNDS; round++)
+		write_to_all(node, out, ROUND_LEN);
 	job_barrier(1);
 	CHECK_EQ(node_stat(node, "tx_bursts"), 0);
 	used = visit_shared_memory(NULL) + memory_bytes("RssAnon") - before;
@@ -323,8 +333,54 @@ static void fill_all_rings(int rank)
 
 static void sixty_four_ranks_take_under_16_mib_each(void **state)
 {
+	struct rlimit files;
+
 	need_plain_memory();
+	/* Under a limit of 1024, some lanes start on the network. */
+	MUST(getrlimit(RLIMIT_NOFILE, &files));
+	files.rlim_cur = files.rlim_max;
+	MUST(setrlimit(RLIMIT_NOFILE, &files));
 	job_run(RANKS, fill_all_rings);
+}
+
+/* Root may have any number of descriptors in flight. */
+static void take_stock_limits(void)
+{
+	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3,
+						  0};
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+
+	MUST(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 1024}));
+	MUST(syscall(SYS_capset, &header, none));
+}
+
+static bool writes_through_memory(struct node *node, const uint8_t *bytes)
+{
+	uint64_t before = node_stat(node, "shm_tx_packets");
+
+	sleep_ms(100);
+	write_to_all(node, bytes, 8);
+	return node_stat(node, "shm_tx_packets") - before >= RANKS;
+}
+
+static void connect_all_at_once(int rank)
+{
+	struct node *node;
+	uint8_t *bytes = scratch(8);
+
+	take_stock_limits();
+	node = NODE();
+	meet_all(node);
+	job_barrier(1);
+	for (int round = 0; !writes_through_memory(node, bytes); round++)
+		CHECK_BELOW(round, 100);
+	job_barrier(2);
+}
+
+static void sixty_four_ranks_share_memory_under_stock_limits(void **state)
+{
+	need_plain_memory();
+	job_run(RANKS, connect_all_at_once);
 }
 
 SUITE(shm, SUITE_OTHER, TEST(ranks_share_memory_by_default),
@@ -335,4 +391,5 @@ SUITE(shm, SUITE_OTHER, TEST(ranks_share_memory_by_default),
       TEST(a_rank_may_be_killed_at_any_instant),
       TEST(overwritten_memory_fails_operations_at_once),
       TEST(sixty_four_ranks_take_under_16_mib_each),
+      TEST(sixty_four_ranks_share_memory_under_stock_limits),
       TEST(a_process_copies_long_messages_to_itself_once))

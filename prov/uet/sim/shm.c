@@ -57,7 +57,7 @@ static struct end *add_end(struct uet_sim_node *node,
 
 static struct uet_shm_end *connect_to(struct uet_shm *shm,
 				      const struct uet_net_addr *addr,
-				      uint64_t secret)
+				      uint64_t secret, bool *crowded)
 {
 	struct uet_sim_node *node = node_of(shm);
 	struct uet_sim_nic *nic = uet_sim_nic_at(node->sim, addr);
@@ -67,6 +67,9 @@ static struct uet_shm_end *connect_to(struct uet_shm *shm,
 
 	if (!peer || nic != peer->nics || !peer->ses ||
 	    peer->config.memory_group != node->config.memory_group)
+		return NULL;
+	*crowded = node->shm.crowded;
+	if (*crowded)
 		return NULL;
 	common.memory = aligned_alloc(PAGE_BYTES, UET_SHM_BYTES);
 	if (!common.memory)

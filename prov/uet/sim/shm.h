@@ -14,6 +14,7 @@ struct uet_sim_shm {
 
 	/* Faults, which a test may change at any time. */
 	bool declines;	  /* it hangs up on each peer that connects */
+	bool crowded;	  /* the system has no room for it to connect */
 	bool cannot_read; /* the system does not let it copy from a peer */
 	/* Loans may name any address, so the kernel checks each copy. */
 	bool reads_wild_loans;

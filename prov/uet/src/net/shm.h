@@ -55,10 +55,11 @@ struct uet_shm_ops {
 	/*
 	 * NULL unless that FEP is on this host and may share memory with us.
 	 * The memory can be written at once, though the peer has yet to accept.
+	 * It sets `crowded` if it has failed for want of room that will come.
 	 */
 	struct uet_shm_end *(*connect)(struct uet_shm *shm,
 				       const struct uet_net_addr *peer,
-				       uint64_t secret);
+				       uint64_t secret, bool *crowded);
 	/* Fills up to `max` events, each of another end, and returns how many.
 	 */
 	size_t (*poll)(struct uet_shm *shm, struct uet_shm_event *events,

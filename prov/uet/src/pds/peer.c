@@ -51,6 +51,7 @@ struct uet_peer *uet_peer_get(struct uet_pds *pds,
 	uet_timer_init(&peer->timer, on_timer);
 	uet_list_init(&peer->blocked_link);
 	uet_list_init(&peer->conduits.departed_link);
+	uet_list_init(&peer->conduits.redial_link);
 	uet_pds_read_clock(pds);
 	uet_path_init(&peer->home, peer, 0, addr);
 	peer->home.state = UET_PATH_LIVE;

@@ -235,6 +235,36 @@ static void what_a_peer_declines_goes_by_the_network_in_order(void **state)
 	assert_true(now_ps() < AT_ONCE_PS);
 }
 
+static void lanes_move_to_memory_in_order_once_there_is_room(void **state)
+{
+	struct op *sends[60];
+	uint64_t bursts;
+
+	start_three();
+	node_of(a)->shm.crowded = true;
+	exchange(a, c, 8);
+	for (size_t i = 0; i < UET_COUNT_OF(sends); i++) {
+		node_of(a)->shm.crowded = i < UET_COUNT_OF(sends) / 3;
+		sends[i] = post_send(a, &b->addr, 1, 2000 * i);
+		rig_run(&rig, UET_SIM_MS);
+	}
+	for (size_t i = 0; i < UET_COUNT_OF(sends); i++)
+		expect_delivery(sends[i], post_receive(b, 1, 2000 * i));
+	rig_run(&rig, UET_SIM_SEC);
+	bursts = stats_of(a)->tx_bursts;
+	exchange(a, b, 100);
+	exchange(a, c, 100);
+	assert_int_equal(stats_of(a)->tx_bursts, bursts);
+	assert_int_equal(stats_of(a)->shm_fallbacks, 2);
+}
+
+static void a_fep_may_close_while_it_waits_for_room(void **state)
+{
+	start_three();
+	node_of(a)->shm.crowded = true;
+	exchange(a, b, 8);
+}
+
 static void a_server_that_starts_late_ends_up_in_memory(void **state)
 {
 	struct op *send;
@@ -411,6 +441,8 @@ int main(void)
 		TEST(a_send_succeeds_though_its_receiver_leaves_at_once),
 		TEST(a_stopped_peer_times_out_and_a_slow_one_does_not),
 		TEST(what_a_peer_declines_goes_by_the_network_in_order),
+		TEST(lanes_move_to_memory_in_order_once_there_is_room),
+		TEST(a_fep_may_close_while_it_waits_for_room),
 		TEST(a_server_that_starts_late_ends_up_in_memory),
 		TEST(a_successor_gets_what_its_service_never_read),
 		TEST(a_successor_is_reached_before_the_hang_up_is_seen),

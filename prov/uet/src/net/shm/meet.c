@@ -152,7 +152,12 @@ int uet_shm_take_memory(struct uet_shm_socket *sock)
 	return error;
 }
 
-static bool send_hello(const struct uet_shm_socket *sock, int memfd)
+/*
+ * All processes of a user may have only `ulimit -n` descriptors in flight
+ * together, and 64 ranks that connect to each other send 4096.
+ */
+static bool send_hello(const struct uet_shm_socket *sock, int memfd,
+		       bool *crowded)
 {
 	struct hello hello = {sock->end.secret, sock->backend->addr, 0};
 	union descriptor_message control = {
@@ -164,9 +169,12 @@ static bool send_hello(const struct uet_shm_socket *sock, int memfd)
 				       .msg_iovlen = 1,
 				       .msg_control = &control,
 				       .msg_controllen = sizeof(control)};
+	ssize_t len;
 
 	memcpy(CMSG_DATA(&control.header), &memfd, sizeof(memfd));
-	return sendmsg(sock->fd, &message, MSG_NOSIGNAL) == sizeof(hello);
+	len = sendmsg(sock->fd, &message, MSG_NOSIGNAL);
+	*crowded = len < 0 && errno == ETOOMANYREFS;
+	return len == sizeof(hello);
 }
 
 /* Pages are left to their first use, unless the system may then refuse them. */
@@ -179,7 +187,7 @@ static bool give_size(const struct uet_shm_host *host, int memfd)
 				  : !ftruncate(memfd, UET_SHM_BYTES);
 }
 
-static bool offer_memory(struct uet_shm_socket *sock)
+static bool offer_memory(struct uet_shm_socket *sock, bool *crowded)
 {
 	int memfd = memfd_create("uet", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	bool sent;
@@ -188,14 +196,14 @@ static bool offer_memory(struct uet_shm_socket *sock)
 		return false;
 	sent = give_size(&sock->backend->host, memfd) &&
 	       !fcntl(memfd, F_ADD_SEALS, SEALS) && !map(&sock->end, memfd) &&
-	       send_hello(sock, memfd);
+	       send_hello(sock, memfd, crowded);
 	close(memfd);
 	return sent;
 }
 
 struct uet_shm_end *uet_shm_connect(struct uet_shm *shm,
 				    const struct uet_net_addr *peer,
-				    uint64_t secret)
+				    uint64_t secret, bool *crowded)
 {
 	struct uet_shm_backend *backend = uet_shm_backend_of(shm);
 	struct sockaddr_un name;
@@ -206,6 +214,7 @@ struct uet_shm_end *uet_shm_connect(struct uet_shm *shm,
 	if (fd < 0)
 		return NULL;
 	if (connect(fd, (struct sockaddr *) &name, len)) {
+		*crowded = errno == EAGAIN; /* the listener's queue is full */
 		close(fd);
 		return NULL;
 	}
@@ -213,10 +222,10 @@ struct uet_shm_end *uet_shm_connect(struct uet_shm *shm,
 	if (sock) {
 		sock->end.peer = *peer;
 		sock->end.secret = secret;
-		if (offer_memory(sock))
+		if (offer_memory(sock, crowded))
 			return &sock->end;
 		uet_shm_hang_up(&sock->end);
 	}
-	backend->env->stats.shm_fallbacks++;
+	backend->env->stats.shm_fallbacks += !*crowded;
 	return NULL;
 }

@@ -74,6 +74,6 @@ struct uet_shm_socket *uet_shm_accept(struct uet_shm_backend *backend);
 int uet_shm_take_memory(struct uet_shm_socket *sock);
 struct uet_shm_end *uet_shm_connect(struct uet_shm *shm,
 				    const struct uet_net_addr *peer,
-				    uint64_t secret);
+				    uint64_t secret, bool *crowded);
 
 #endif

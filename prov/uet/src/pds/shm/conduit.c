@@ -19,6 +19,8 @@ void uet_conduits_init(struct uet_pds *pds)
 	uet_list_init(&conduits->watched);
 	uet_list_init(&conduits->departed);
 	uet_timer_init(&conduits->timer, uet_conduits_on_timer);
+	uet_list_init(&conduits->redials);
+	uet_timer_init(&conduits->redial_timer, uet_conduits_on_redial_timer);
 	uet_hash_init(&conduits->channels, pds->env);
 	uet_pool_init(&conduits->sent, pds->env, sizeof(struct uet_shm_sent),
 		      SENT_CACHE_BYTES);
@@ -77,7 +79,7 @@ static struct uet_conduit *create(struct uet_peer *peer,
 	return conduit;
 }
 
-struct uet_conduit *uet_conduit_to(struct uet_peer *peer)
+struct uet_conduit *uet_conduit_dial(struct uet_peer *peer, bool *crowded)
 {
 	struct uet_peer_conduits *own = &peer->conduits;
 	struct uet_pds *pds = peer->pds;
@@ -87,10 +89,20 @@ struct uet_conduit *uet_conduit_to(struct uet_peer *peer)
 	if (own->outbound || !shm || pds->now_ns < own->barred_until_ns)
 		return own->outbound;
 	end = shm->ops->connect(shm, &peer->addr,
-				pds->env->random(pds->env) | 1);
+				pds->env->random(pds->env) | 1, crowded);
 	if (end)
 		own->outbound = create(peer, end, UET_INITIATOR);
 	return own->outbound;
+}
+
+struct uet_conduit *uet_conduit_to(struct uet_peer *peer)
+{
+	bool crowded = false;
+	struct uet_conduit *conduit = uet_conduit_dial(peer, &crowded);
+
+	if (crowded)
+		uet_conduits_redial_later(peer);
+	return conduit;
 }
 
 void uet_conduit_accept(struct uet_pds *pds, struct uet_shm_end *end)
@@ -281,6 +293,7 @@ void uet_conduits_fini(struct uet_pds *pds)
 	}
 	while (!uet_list_empty(&conduits->departed))
 		forget_peer(conduits->departed.next);
+	uet_conduits_cancel_redials(pds);
 	uet_timer_cancel(&pds->timers, &conduits->timer);
 	uet_hash_fini(&conduits->channels);
 	uet_pool_fini(&conduits->sent);

@@ -15,6 +15,7 @@
  *
  *   ring.h     the layout of the shared memory
  *   conduit.c  opens and ends conduits
+ *   redial.c   opens those later that the system had no room for
  *   channel.c  opens and ends channels, and tells the peer by notices
  *   send.c     writes packets
  *   receive.c  reads records, and hands packets to SES
@@ -161,6 +162,8 @@ static inline void uet_conduit_note_heard(struct uet_conduit *conduit)
 
 /* conduit.c */
 
+/* As uet_conduit_to(), with no later try. `crowded` is the backend's. */
+struct uet_conduit *uet_conduit_dial(struct uet_peer *peer, bool *crowded);
 /* For the end that a peer has connected. */
 void uet_conduit_accept(struct uet_pds *pds, struct uet_shm_end *end);
 /* Has the next pass end it, and fail its PDCs with this cause. */
@@ -170,6 +173,12 @@ void uet_conduit_end(struct uet_conduit *conduit);
 void uet_conduit_on_hang_up(struct uet_conduit *conduit);
 /* Lets go of the peers that departed long ago. Returns when to come back. */
 uint64_t uet_conduits_forget_departed(struct uet_pds *pds);
+
+/* redial.c */
+
+void uet_conduits_redial_later(struct uet_peer *peer);
+void uet_conduits_on_redial_timer(struct uet_timer *timer);
+void uet_conduits_cancel_redials(struct uet_pds *pds);
 
 /* channel.c */
 

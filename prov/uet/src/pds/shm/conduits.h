@@ -35,6 +35,10 @@ struct uet_conduits {
 	uint64_t events_ns; /* when the backend was last polled; 0: poll next */
 	uint64_t busy_ns;   /* when a conduit last brought something; or 0 */
 	uint64_t datagram_ns; /* when a datagram last tried to connect */
+
+	struct uet_list redials; /* peers to connect to again, in turn */
+	struct uet_timer redial_timer;
+	uint64_t redial_pause_ns;
 };
 
 /* A peer's part. */
@@ -46,6 +50,7 @@ struct uet_peer_conduits {
 	uint64_t remembered_ns;	      /* when it joined the list below */
 	/* In conduits->departed, which holds a reference. */
 	struct uet_list departed_link;
+	struct uet_list redial_link; /* in conduits->redials; likewise */
 };
 
 /* conduit.c */
