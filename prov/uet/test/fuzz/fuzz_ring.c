@@ -101,7 +101,7 @@ static void meddle_with_words(struct uet_shm_layout *layout, uint8_t how)
 					 &words->proofs,   &words->challenge,
 					 &words->witness};
 	size_t index = how / 2 % (UET_COUNT_OF(all) + 1);
-	int64_t step = (int8_t) script_take();
+	int64_t step = (int64_t) (script_take() ^ 0x80) - 0x80;
 
 	if (index == UET_COUNT_OF(all))
 		words->sleep = (uint32_t) step;
