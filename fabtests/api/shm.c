@@ -4,8 +4,10 @@
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -383,6 +385,84 @@ static void sixty_four_ranks_share_memory_under_stock_limits(void **state)
 	job_run(RANKS, connect_all_at_once);
 }
 
+#define TIMED_SENDS 200
+
+static enum fi_wait_obj wait_kind;
+static _Atomic uint64_t completed_ns;
+
+static void sleep_on_descriptor(struct node *node)
+{
+	struct pollfd waiting = {.events = POLLIN};
+	struct fid *fid = &node->tx_cq->fid;
+	struct fi_cq_tagged_entry entry;
+
+	MUST(fi_control(fid, FI_GETWAIT, &waiting.fd));
+	while (fi_cq_read(node->tx_cq, &entry, 1) != 1) {
+		if (!fi_trywait(node->fabric, &fid, 1))
+			CHECK_EQ(poll(&waiting, 1, PATIENCE_NS / UET_MS), 1);
+	}
+}
+
+static void *sleep_for_completions(void *arg)
+{
+	struct fi_cq_tagged_entry entry;
+	struct node *node = arg;
+
+	for (int i = 0; i < TIMED_SENDS; i++) {
+		if (wait_kind == FI_WAIT_FD)
+			sleep_on_descriptor(node);
+		else
+			CHECK_EQ(fi_cq_sread(node->tx_cq, &entry, 1, NULL,
+					     PATIENCE_NS / UET_MS),
+				 1);
+		completed_ns = now_ns();
+	}
+	return NULL;
+}
+
+/* The keeper would find a completion too, but only after a millisecond. */
+static bool completes_promptly(struct node *node, const uint8_t *bytes)
+{
+	uint64_t start_ns;
+
+	sleep_ms(3);
+	start_ns = now_ns();
+	MUST(fi_send(node->ep, bytes, 8, NULL, node->peer, OP()));
+	while (completed_ns < start_ns)
+		usleep(100);
+	return completed_ns - start_ns < UET_MS * 3 / 4;
+}
+
+static void send_while_a_thread_sleeps(int rank)
+{
+	struct node *node = CONNECT(1 - rank, .wait = wait_kind, .raw = true);
+	uint8_t *bytes = scratch(8);
+	pthread_t sleeper;
+	int late = 0;
+
+	if (rank == 1) {
+		while (!job_reached(0, 1))
+			sleep_ms(1);
+		return;
+	}
+	MUST(pthread_create(&sleeper, NULL, sleep_for_completions, node));
+	for (int i = 0; i < TIMED_SENDS; i++)
+		late += !completes_promptly(node, bytes);
+	MUST(pthread_join(sleeper, NULL));
+	job_reach(1);
+	printf("%d of %d completions were late\n", late, TIMED_SENDS);
+	/* A busy host delays many. */
+	CHECK_BELOW(late, TIMED_SENDS * 9 / 10);
+}
+
+static void a_completion_wakes_a_thread_that_slept_before_the_post(void **state)
+{
+	wait_kind = FI_WAIT_UNSPEC;
+	job_run(2, send_while_a_thread_sleeps);
+	wait_kind = FI_WAIT_FD;
+	job_run(2, send_while_a_thread_sleeps);
+}
+
 SUITE(shm, SUITE_OTHER, TEST(ranks_share_memory_by_default),
       TEST(one_rank_can_keep_both_on_the_network),
       TEST(another_user_takes_the_network),
@@ -392,4 +472,5 @@ SUITE(shm, SUITE_OTHER, TEST(ranks_share_memory_by_default),
       TEST(overwritten_memory_fails_operations_at_once),
       TEST(sixty_four_ranks_take_under_16_mib_each),
       TEST(sixty_four_ranks_share_memory_under_stock_limits),
+      TEST(a_completion_wakes_a_thread_that_slept_before_the_post),
       TEST(a_process_copies_long_messages_to_itself_once))

@@ -123,6 +123,8 @@ UET_ALWAYS_INLINE ssize_t uet_post_end(struct uet_ep *ep, int result)
 	/* An application may retry without ever reading a queue. */
 	if (uet_unlikely(result == -FI_EAGAIN))
 		uet_worker_progress(worker);
+	if (uet_unlikely(uet_keeper_has_sleepers(&worker->keeper)))
+		uet_worker_arm_for_sleepers(worker);
 	uet_keeper_notify(&worker->keeper);
 	uet_worker_unlock(worker);
 	/*

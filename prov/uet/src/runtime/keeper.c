@@ -55,6 +55,7 @@ void uet_keeper_rearm(struct uet_keeper *keeper, uint64_t now_ns)
 {
 	uint64_t period_ns;
 
+	keeper->handed_over = false;
 	if (!is_running(keeper))
 		return;
 	if (now_ns >= keeper->takeover_ns)
@@ -76,6 +77,7 @@ void uet_keeper_wake_soon(struct uet_keeper *keeper)
 
 void uet_keeper_hand_over(struct uet_keeper *keeper)
 {
+	keeper->handed_over = true;
 	/* A keeper that listens has taken over, and knows each deadline. */
 	if (!is_running(keeper) ||
 	    (keeper->state == UET_KEEPER_DORMANT && keeper->listens))

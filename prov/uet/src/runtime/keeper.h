@@ -65,6 +65,8 @@ struct uet_keeper {
 	 * packets themselves, and one of them wakes by `waiter_due_ns`.
 	 */
 	uint32_t waiters;
+	/* A thread may sleep on a queue's descriptor: none has polled since. */
+	bool handed_over;
 	uint64_t waiter_due_ns;
 	uint64_t wait_start_ns; /* of the latest such sleep */
 	bool waits_are_long;	/* the last such sleep outlasted the timer */
@@ -100,6 +102,11 @@ void uet_keeper_end_wait(struct uet_keeper *keeper, uint64_t now_ns);
 void uet_keeper_on_unlock(struct uet_keeper *keeper);
 /* Has it take over now: the application will sleep outside the provider. */
 void uet_keeper_hand_over(struct uet_keeper *keeper);
+
+static inline bool uet_keeper_has_sleepers(const struct uet_keeper *keeper)
+{
+	return keeper->waiters || keeper->handed_over;
+}
 
 static inline void uet_keeper_before_unlock(struct uet_keeper *keeper)
 {

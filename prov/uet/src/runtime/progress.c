@@ -95,6 +95,18 @@ uint64_t uet_worker_prepare_sleep(struct uet_worker *worker)
 	return until_ns;
 }
 
+void uet_worker_arm_for_sleepers(struct uet_worker *worker)
+{
+	bool armed = true;
+
+	uet_list_for_each(at, &worker->feps)
+		armed &= uet_ses_arm_shm(uet_fep_of(at)->ses);
+	if (armed)
+		return;
+	uet_worker_turn(worker);
+	(void) uet_worker_prepare_sleep(worker);
+}
+
 static void sleep_unlocked(struct uet_worker *worker, uint64_t until_ns)
 {
 	uint64_t work_ns = uet_worker_prepare_sleep(worker);

@@ -145,6 +145,11 @@ bool uet_worker_turn(struct uet_worker *worker);
  * until which the caller may sleep on it.
  */
 uint64_t uet_worker_prepare_sleep(struct uet_worker *worker);
+/*
+ * After a post, for a thread that fell asleep before it. A peer in shared
+ * memory signals that it has taken a packet only if it is asked to.
+ */
+void uet_worker_arm_for_sleepers(struct uet_worker *worker);
 
 /* A turn in one of the application's calls, which postpones the keeper. */
 bool uet_worker_progress(struct uet_worker *worker);

@@ -145,6 +145,11 @@ bool uet_ses_arm(struct uet_ses *ses)
 	return uet_pds_arm(ses->pds);
 }
 
+bool uet_ses_arm_shm(struct uet_ses *ses)
+{
+	return uet_pds_arm_shm(ses->pds);
+}
+
 void uet_ses_shutdown(struct uet_ses *ses)
 {
 	uet_pds_shutdown(ses->pds);

@@ -255,6 +255,8 @@ int uet_ses_add_shm(struct uet_ses *ses, struct uet_shm *shm);
 /* Before a sleep on the backends' wait_fds. False if progress must come first.
  */
 bool uet_ses_arm(struct uet_ses *ses);
+/* The same for shared memory alone, where a post has to renew it. */
+bool uet_ses_arm_shm(struct uet_ses *ses);
 /* With no endpoint left: start closing every PDC, and accept no new one. */
 void uet_ses_shutdown(struct uet_ses *ses);
 /* No PDC is open, so no peer waits for anything from this FEP. */

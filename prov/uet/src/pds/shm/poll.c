@@ -187,3 +187,8 @@ bool uet_conduits_arm(struct uet_pds *pds)
 	}
 	return true;
 }
+
+bool uet_pds_arm_shm(struct uet_pds *pds)
+{
+	return !uet_pds_shares_memory(pds) || uet_conduits_arm(pds);
+}
