@@ -205,6 +205,50 @@ static void a_send_succeeds_though_its_receiver_leaves_at_once(void **state)
 	assert_int_equal(rig_wait(send), 0);
 }
 
+static void a_hang_up_does_not_overtake_an_ack_on_the_network(void **state)
+{
+	const size_t len = 65 * UET_KIB;
+	struct op *send, *receive;
+
+	start_three();
+	node_of(b)->shm.crowded = node_of(c)->shm.crowded = true;
+	exchange(a, b, LARGE);
+	exchange(c, a, 8);
+	send = post_send(a, &b->addr, 1, len);
+	rig_run(&rig, UET_SIM_MS);
+	receive = post_receive(b, 1, len);
+	uet_sim_node_pause(node_of(b), true);
+	rig_run(&rig, 100 * UET_SIM_US);
+	uet_sim_node_pause(node_of(a), true);
+	for (int i = 0; i < 200; i++)
+		(void) post_send(c, &a->addr, 1, 8);
+	rig_run(&rig, 100 * UET_SIM_US);
+	uet_sim_node_pause(node_of(b), false);
+	assert_int_equal(rig_wait(receive), 0);
+	rig_run(&rig, UET_SIM_MS);
+	host_kill(b->host);
+	uet_sim_node_pause(node_of(a), false);
+	assert_int_equal(rig_wait(send), 0);
+	rig_run(&rig, UET_SIM_SEC);
+}
+
+static void a_peer_that_dies_before_that_ack_fails_the_send(void **state)
+{
+	struct op *send;
+
+	start_three();
+	node_of(b)->shm.crowded = true;
+	exchange(a, b, LARGE);
+	send = post_send(a, &b->addr, 1, LARGE);
+	rig_run(&rig, UET_SIM_MS);
+	(void) post_receive(b, 1, LARGE);
+	uet_sim_node_pause(node_of(b), true);
+	rig_run(&rig, 100 * UET_SIM_US);
+	host_kill(b->host);
+	assert_int_equal(rig_wait(send), UET_CAUSE_PORT_CLOSED);
+	assert_true(now_ps() < AT_ONCE_PS);
+}
+
 static void a_stopped_peer_times_out_and_a_slow_one_does_not(void **state)
 {
 	struct op *to_stopped, *to_slow;
@@ -439,6 +483,8 @@ int main(void)
 		TEST(a_killed_sender_fails_the_receive_that_it_had_matched),
 		TEST(what_a_peer_wrote_before_its_death_arrives),
 		TEST(a_send_succeeds_though_its_receiver_leaves_at_once),
+		TEST(a_hang_up_does_not_overtake_an_ack_on_the_network),
+		TEST(a_peer_that_dies_before_that_ack_fails_the_send),
 		TEST(a_stopped_peer_times_out_and_a_slow_one_does_not),
 		TEST(what_a_peer_declines_goes_by_the_network_in_order),
 		TEST(lanes_move_to_memory_in_order_once_there_is_room),

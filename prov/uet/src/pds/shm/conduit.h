@@ -81,6 +81,7 @@ struct uet_conduit {
 	bool stirred;		      /* written to since it was last watched */
 	uint64_t heard_ns;    /* when the peer last read or wrote; or 0 */
 	uint64_t awaited_ns;  /* since when we have waited for it; or 0 */
+	uint64_t deferred_ns; /* when its peer's hang-up was put off; or 0 */
 	enum uet_cause cause; /* for its PDCs, once it is damaged */
 	struct uet_conduit_trust trust;
 };
@@ -257,6 +258,8 @@ void uet_channel_take_back(struct uet_channel *channel, uint64_t position);
 
 void uet_conduits_on_timer(struct uet_timer *timer);
 void uet_conduit_start_watching(struct uet_conduit *conduit);
+/* True if uet_conduit_on_hang_up() must wait, and the watch will call it. */
+bool uet_conduit_defer_hang_up(struct uet_conduit *conduit);
 
 /* After each write, and whenever the peer is awaited. */
 static inline void uet_conduit_watch(struct uet_conduit *conduit)

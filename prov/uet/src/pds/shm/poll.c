@@ -36,9 +36,11 @@ static void poll_events(struct uet_pds *pds)
 	for (size_t i = 0; i < count; i++) {
 		struct uet_shm_end *end = events[i].end;
 
+		/* A hang-up that is put off is watched, like a wake-up. */
 		if (events[i].news == UET_SHM_ACCEPTED)
 			uet_conduit_accept(pds, end);
-		else if (events[i].news == UET_SHM_HUNG_UP)
+		else if (events[i].news == UET_SHM_HUNG_UP &&
+			 !uet_conduit_defer_hang_up(end->owner))
 			uet_conduit_on_hang_up(end->owner);
 		else if (end->owner->role == UET_INITIATOR)
 			uet_conduit_watch(end->owner);

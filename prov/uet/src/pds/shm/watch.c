@@ -12,6 +12,8 @@
 #define KEEPALIVE_NS (2 * UET_SEC)
 /* A peer this slow may have lost its wake-up to a stray write. */
 #define NUDGE_NS (100 * UET_MS)
+/* A flood from the network must not put off a hang-up for good. */
+#define MAX_DEFERRAL_NS (100 * UET_MS)
 
 void uet_conduit_start_watching(struct uet_conduit *conduit)
 {
@@ -25,6 +27,36 @@ void uet_conduit_start_watching(struct uet_conduit *conduit)
 		uet_list_append(&conduits->polled, &conduit->polled_link);
 	uet_timer_arm_by(&pds->timers, &conduits->timer,
 			 pds->env->now_ns(pds->env) + FIRST_WATCH_NS);
+}
+
+/*
+ * A peer that had no conduit of its own reads our long sends by the network.
+ * Its last ACK, which completes them, may still lie in a socket.
+ */
+bool uet_conduit_defer_hang_up(struct uet_conduit *conduit)
+{
+	if (conduit->deferred_ns || conduit->role != UET_INITIATOR)
+		return conduit->deferred_ns;
+	uet_list_for_each(at, &conduit->peer->pdcs) {
+		const struct uet_pdc *pdc =
+			uet_container_of(at, struct uet_pdc, peer_link);
+
+		if (pdc->role == UET_TARGET && !pdc->channel &&
+		    uet_pdc_outstanding(pdc))
+			conduit->deferred_ns = conduit->pds->now_ns;
+	}
+	return conduit->deferred_ns;
+}
+
+static uint64_t watch_deferred(struct uet_conduit *conduit)
+{
+	struct uet_pds *pds = conduit->pds;
+
+	if (pds->now_ns - conduit->deferred_ns <
+	    (uet_pds_has_unread(pds) ? MAX_DEFERRAL_NS : FIRST_WATCH_NS))
+		return pds->now_ns + FIRST_WATCH_NS;
+	uet_conduit_on_hang_up(conduit);
+	return UET_NEVER;
 }
 
 static bool is_awaited(const struct uet_conduit *conduit)
@@ -106,6 +138,8 @@ static uint64_t watch(struct uet_conduit *conduit)
 {
 	bool stirred = conduit->stirred;
 
+	if (conduit->deferred_ns)
+		return watch_deferred(conduit);
 	conduit->stirred = false;
 	if (conduit->trust.holds) {
 		uet_conduit_look(conduit);
