@@ -6,11 +6,11 @@
 
 /* A pause this long may have been another task's time slice. */
 #define SLICE_NS UET_MS
-/* Other tasks may have this fraction of the core for ever. */
-#define TOLERATED_FRACTION 8
+/* Other tasks may have one part of the core for so many of ours, for ever. */
+#define OWN_PARTS 7
 /*
  * The core is shared once they have had this much more. Beside a rank that
- * spins, that takes 64 ms, and a daemon may work for 30 ms at a stretch.
+ * spins, that takes 56 ms, and a daemon may work for 30 ms at a stretch.
  */
 #define LOST_LIMIT_NS (24 * UET_MS)
 /*
@@ -21,7 +21,7 @@
  */
 #define TERM_MIN_NS (64 * UET_MS)
 #define TERM_MAX_NS (512 * UET_MS)
-/* After a term, it takes only this much to confirm it. */
+/* At the start and after a term, it takes only this much. */
 #define CONFIRMING_NS (3 * UET_MS)
 /* An application that takes longer between polls has work of its own. */
 #define DENSE_NS (10 * UET_US)
@@ -34,9 +34,9 @@
 #define NAPS_PER_ARRIVAL 64
 #define CREDIT_MAX 4096
 
-static void forgive(struct uet_nap *nap, uint64_t elapsed_ns)
+static void forgive(struct uet_nap *nap, uint64_t ran_ns)
 {
-	nap->lost_ns -= UET_MIN(nap->lost_ns, elapsed_ns / TOLERATED_FRACTION);
+	nap->lost_ns -= UET_MIN(nap->lost_ns, ran_ns / OWN_PARTS);
 }
 
 /*
@@ -47,17 +47,23 @@ static void count_lost_time(struct uet_nap *nap, uint64_t now_ns)
 {
 	const struct uet_thread_usage before = nap->usage;
 	const struct uet_thread_usage *after = &nap->usage;
-	uint64_t elapsed_ns = now_ns - nap->measured_ns;
+	uint64_t elapsed_ns = now_ns - nap->measured_ns, ran_ns;
 
 	nap->measure(&nap->usage);
 	nap->measured_ns = now_ns;
-	/* A forked child inherits the record of its parent's thread. */
-	if (after->thread == before.thread && after->sleeps == before.sleeps &&
+	/*
+	 * This is the first measurement, or the first in a forked child. A job
+	 * with too many ranks has them from its start, so that is suspected.
+	 */
+	if (after->thread != before.thread) {
+		nap->lost_ns = LOST_LIMIT_NS - CONFIRMING_NS;
+		return;
+	}
+	ran_ns = UET_MIN(after->cpu_ns - before.cpu_ns, elapsed_ns);
+	if (after->sleeps == before.sleeps &&
 	    after->preemptions != before.preemptions)
-		nap->lost_ns +=
-			elapsed_ns -
-			UET_MIN(after->cpu_ns - before.cpu_ns, elapsed_ns);
-	forgive(nap, elapsed_ns);
+		nap->lost_ns += elapsed_ns - ran_ns;
+	forgive(nap, ran_ns);
 }
 
 static void begin_term(struct uet_nap *nap, uint64_t now_ns)

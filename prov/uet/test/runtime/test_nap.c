@@ -78,18 +78,37 @@ static int share_core_for(uint64_t ns)
 	return naps;
 }
 
+/* Another task comes later, and stays until the thread has begun to nap. */
+static void lose_the_core(void)
+{
+	uint64_t since_ns;
+
+	assert_int_equal(spin_for(UET_SEC), 0);
+	for (since_ns = now_ns; !share_core_for(1);)
+		assert_true(now_ns - since_ns < 100 * UET_MS);
+}
+
 static void a_thread_that_shares_its_core_naps_for_a_while(void **state)
 {
-	assert_int_not_equal(share_core_for(100 * UET_MS), 0);
+	lose_the_core();
 	assert_in_range(spin(), SLICE_NS / UET_NAP_NS / 2,
 			SLICE_NS / UET_NAP_NS);
 	spin_for(UET_SEC);
 	assert_int_equal(spin(), 0);
 }
 
-static void but_not_while_it_has_packets_or_work(void **state)
+static void a_core_that_is_shared_from_the_start_is_found_at_once(void **state)
 {
-	share_core_for(100 * UET_MS);
+	spin();
+	now_ns += UET_SEC;
+	usage.sleeps++;
+	assert_int_equal(spin(), 0);
+	assert_int_not_equal(share_core_for(4 * SLICE_NS), 0);
+}
+
+static void it_takes_no_nap_while_it_has_packets_or_work(void **state)
+{
+	lose_the_core();
 	assert_int_equal(poll_every(UET_US, false), 0);
 	assert_int_equal(poll_every(11 * UET_US, true), 0);
 	assert_int_not_equal(spin(), 0);
@@ -143,6 +162,7 @@ static void a_daemon_causes_no_nap(void **state)
 	static const int daemons[][2] = {
 		{4, 36}, {8, 100}, {16, 484}, {24, 240}};
 
+	spin_for(200 * UET_MS);
 	for (size_t i = 0; i < UET_COUNT_OF(daemons); i++) {
 		for (int round = 0; round < 10; round++) {
 			assert_int_equal(
@@ -193,7 +213,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_thread_that_shares_its_core_naps_for_a_while),
-		TEST(but_not_while_it_has_packets_or_work),
+		TEST(a_core_that_is_shared_from_the_start_is_found_at_once),
+		TEST(it_takes_no_nap_while_it_has_packets_or_work),
 		TEST(it_seldom_spins_to_see_if_the_core_is_still_shared),
 		TEST(naps_do_not_long_outlast_their_cause),
 		TEST(a_thread_that_gets_no_packet_takes_no_nap),
