@@ -299,8 +299,33 @@ static void a_worker_whose_queue_is_not_read_still_serves(void **state)
 	run_both_ways(wait_on_one_queue);
 }
 
+/* The polls keep the keepers away, so only they can notice the message. */
+static void poll_through_silences(int rank)
+{
+	struct node *node = node_open_bare(&(struct node_options){0});
+	struct member *members[] = {member_open(node, NULL),
+				    member_open(node, NULL)};
+
+	for (int i = 0; i < 4; i++) {
+		for (uint64_t end_ns = now_ns() + 30 * UET_MS;
+		     now_ns() < end_ns;) {
+			CHECK_EQ(fi_cq_read(members[0]->cq, NULL, 0),
+				 -FI_EAGAIN);
+			CHECK_EQ(fi_cq_read(members[1]->cq, NULL, 0),
+				 -FI_EAGAIN);
+		}
+		member_exchange(members[i / 2], members[1 - i / 2]);
+	}
+}
+
+static void a_worker_that_was_long_quiet_hears_the_next_message(void **state)
+{
+	run_both_ways(poll_through_silences);
+}
+
 SUITE(workers, SUITE_PAIR, TEST(threads_with_a_domain_each_share_no_lock),
       TEST(nor_do_threads_in_one_domain),
       TEST(workers_share_addresses_regions_and_counters),
       TEST(a_closed_region_is_out_of_every_workers_reach),
-      TEST(a_worker_whose_queue_is_not_read_still_serves))
+      TEST(a_worker_whose_queue_is_not_read_still_serves),
+      TEST(a_worker_that_was_long_quiet_hears_the_next_message))

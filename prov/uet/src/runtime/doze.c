@@ -28,6 +28,21 @@ void uet_doze_count_feps(struct uet_worker *worker)
 		count++;
 	}
 	worker->fep_count = count;
+	worker->is_quiet = false;
+}
+
+/* Other backends are polled without a system call. */
+void uet_doze_on_quiet(struct uet_worker *worker)
+{
+	if (worker->is_quiet || worker->fep_count >= UET_DOZE_MIN_FEPS)
+		return;
+	uet_list_for_each(at, &worker->feps) {
+		if (uet_fep_of(at)->params.backend != UET_BACKEND_SOCKET)
+			return;
+		/* Turns since it last dozed have disarmed it. */
+		wake(&uet_fep_of(at)->doze);
+	}
+	worker->is_quiet = true;
 }
 
 /* The call is direct, as a thread must not be cancelled under the lock. */

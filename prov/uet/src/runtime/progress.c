@@ -11,7 +11,7 @@ static bool turn_feps(struct uet_worker *worker, uint64_t *now_ns)
 {
 	bool arrived = false;
 
-	if (uet_unlikely(!worker->fep_count ||
+	if (uet_unlikely(worker->is_quiet || !worker->fep_count ||
 			 worker->fep_count >= UET_DOZE_MIN_FEPS)) {
 		*now_ns = uet_system_now_ns();
 		return uet_doze_turn(worker, *now_ns);
@@ -37,16 +37,26 @@ bool uet_worker_turn(struct uet_worker *worker)
 	arrived = turn_feps(worker, &now_ns) || worker->skimmed_packet;
 	worker->skimmed_packet = false;
 	uet_hint_store(&worker->turned_ns, now_ns);
-	if (arrived)
+	if (arrived) {
 		uet_hint_store(&worker->busy_ns, now_ns);
+		worker->is_quiet = false;
+		worker->quiet_ns = now_ns + UET_DOZE_QUIET_NS;
+	} else if (uet_unlikely(now_ns >= worker->quiet_ns)) {
+		uet_doze_on_quiet(worker);
+		worker->quiet_ns = now_ns + UET_DOZE_QUIET_NS;
+	}
 	return arrived;
 }
 
 bool uet_worker_skim(struct uet_worker *worker)
 {
-	return worker->fep_count == 1 &&
-	       uet_ses_skim(uet_fep_of(worker->feps.next)->ses,
-			    &worker->skimmed_packet);
+	struct uet_fep *fep;
+
+	if (worker->fep_count != 1)
+		return false;
+	fep = uet_fep_of(worker->feps.next);
+	return !(worker->is_quiet && fep->doze.dozing) &&
+	       uet_ses_skim(fep->ses, &worker->skimmed_packet);
 }
 
 static void note_application(struct uet_worker *worker, uint64_t now_ns)

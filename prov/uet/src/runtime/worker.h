@@ -32,6 +32,8 @@ struct uet_worker {
 	bool forked;
 	bool skimmed_packet;	  /* one came since the last turn, in a skim */
 	struct uet_keeper keeper; /* makes progress when no call does */
+	bool is_quiet;	   /* no packet has come for long; see runtime/doze.h */
+	uint64_t quiet_ns; /* when it may count as quiet, if none comes */
 	/* Of `feps`. */
 	uint32_t fep_count;
 	struct uet_list feps; /* the open FEPs, by uet_fep.link */
