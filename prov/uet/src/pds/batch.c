@@ -6,17 +6,18 @@
  * and none is needed for correctness.
  *
  *   Rule            What waits                    Until
- *   runs            small posts in a quick row    a burst is full, or progress
+ *   runs            small posts in a quick row    a full burst, or progress
  *   streams         long posts behind much data   the same
- *   last posts      (neither waits where the application has been seen to
- * leave) gathering       announcements of long sends   1 ms at most, or another
- * send even packets    (equal sizes join one burst) short passes    data beyond
- * a pass's share    the next pass few requests    asking for an ACK a sixth of
- * a window has left unhurried       the same, if nobody waits     the
- * receiver's own timer shared ACKs     an ACK that nobody asked for  512 KiB or
- * 100 us have passed ACKs first      our data, behind ACKs of bulk they have
- * left hold for reply  a pass's output               the application's next
- * call
+ *   gathering       announcements of long sends   1 ms, or another send
+ *   short passes    data beyond a pass's share    the next pass
+ *   few requests    asking for an ACK             a sixth of a window has left
+ *   unhurried       the same, if nobody waits     the receiver's own timer
+ *   shared ACKs     an ACK that nobody asked for  512 KiB or 100 us
+ *   ACKs first      our data, behind bulk's ACKs  they have left
+ *   hold for reply  a pass's output               the application's next call
+ *
+ * "Last posts" exempts some posts from the first two. "Even packets" cuts a
+ * message so that its packets fit in one burst.
  *
  * The window has one more such rule: it counts as shut while its room would
  * not fill a worthwhile burst. See `least_room` in cms/controller.h.
