@@ -3,7 +3,6 @@
 
 import json
 import os
-import re
 import shutil
 import statistics
 import tempfile
@@ -34,7 +33,7 @@ TCP = "tcp"
 MPTCP = "MPTCP"  # the tcp provider, with its sockets changed by mptcp.c
 RXD = "udp;ofi_rxd"
 SHM = "shm"
-OWN_SHM = "Open MPI's own"  # its shared memory, without libfabric
+OWN = "Open MPI's own"  # its shared memory and TCP, without libfabric
 UCX = "UCX"
 OPENSSL = "openssl"
 
@@ -259,40 +258,3 @@ def beside_tcp(turn: Turn) -> Figures:
         "own_percent": 100 * rates[0] / sum(rates),
         "tcp_percent": 100 * rates[1] / sum(rates),
     }
-
-
-def mpi_job(turn: Turn, options: Sequence[str], test: str) -> Figures:
-    """The figures of mpi_speed, by the first word of their lines."""
-    if not shutil.which("mpirun"):
-        raise RunFailed("Open MPI is not installed")
-    settings = {
-        "pml": "cm",
-        "mtl": "ofi",
-        "btl": "self",
-        "mtl_ofi_provider_include": turn.provider,
-    }
-    if turn.contender == OWN_SHM:
-        settings = {"pml": "ob1", "btl": "self,vader"}
-    command = ["mpirun", "--allow-run-as-root", *options]
-    for name, value in settings.items():
-        command += ["--mca", name, value]
-    command += [turn.setup.program("fabtests/mpi/mpi_speed"), test]
-    env = turn.environment() | {"FI_TCP_IFACE": "eth0"}
-    with lab.start(0, f"{RECEIVER_CORE},{SENDER_CORE}", command, env) as process:
-        figures = re.findall(r"(?m)^(\w+) +([0-9.]+)", process.output())
-    if not figures:
-        raise RunFailed("the job printed no figure")
-    return {name: float(value) for name, value in figures}
-
-
-def mpi_one_host(turn: Turn) -> Figures:
-    return mpi_job(turn, ["--bind-to", "core", "-n", "2"], "pair")
-
-
-def mpi_collectives(turn: Turn) -> Figures:
-    options = ["--bind-to", "none", "-n", "4"]
-    options += ["--host", ",".join(lab.address(host) for host in range(4))]
-    options += ["--mca", "mpi_yield_when_idle", "1"]
-    options += ["--mca", "plm_rsh_agent", str(lab.LAB_DIR / "rsh")]
-    options += ["--mca", "plm_rsh_no_tree_spawn", "1"]
-    return mpi_job(turn, options, "collectives")

@@ -4,9 +4,10 @@
 from dataclasses import dataclass
 
 import measure
+import mpi
 import nics
 from lab import Lab
-from measure import MPTCP, ONE_NIC, OPENSSL, OWN_SHM, RXD, SEALED, SHM, TCP, UCX, UET
+from measure import MPTCP, ONE_NIC, OPENSSL, OWN, RXD, SEALED, SHM, TCP, UCX, UET
 from measure import Experiment, one_host, pair
 from nics import NIC_MBIT
 
@@ -126,8 +127,11 @@ ROWS = [
     Row("latency-beside-bulk", JUMBO, pair("-t loaded -w 8 -T 2s"), [
         Target("8-byte p99 latency, µs", "p99_us", TCP, most=0.5),
         Target("the bulk stream, MB/s", "bulk_mb_per_s", TCP)]),
-    Row("mpi-collectives", Lab("ecmp -k 4 -m 4200", 0.1), measure.mpi_collectives, [
+    Row("mpi-collectives", Lab("ecmp -k 4 -m 4200", 0.1), mpi.collectives, [
         Target("all-reduce and all-to-all, 4 ranks, s", "seconds", TCP, most=0.6)]),
+    Row("mpi-lammps", Lab("pair -s"), mpi.lammps, [
+        Target("LAMMPS, 4 ranks on 2 hosts, s", "seconds", OWN, most=1.0),
+        Target("its final energy", "energy", OWN, least=1, most=1, every_round=True)]),
     Row("incast-streams", INCAST, measure.incast_streams(measure.INCAST_SENDERS), [
         Target(*GOODPUT, TCP, least=90, ratio=False),
         Target(*GOODPUT, RXD),
@@ -162,9 +166,9 @@ ROWS = [
         Target(*RATE, SHM, least=1.0)]),
     Row("host-bandwidth", WIRE, one_host("-t bandwidth -s 1M"), [
         Target(*BANDWIDTH_1M, SHM, least=1.0)]),
-    Row("host-mpi", WIRE, measure.mpi_one_host, [
-        Target("8-byte latency in Open MPI, µs", "latency", OWN_SHM, most=2.5),
-        Target("1 MiB bandwidth in Open MPI, MB/s", "bandwidth", OWN_SHM, least=0.9)]),
+    Row("host-mpi", WIRE, mpi.one_host, [
+        Target("8-byte latency in Open MPI, µs", "latency", OWN, most=2.5),
+        Target("1 MiB bandwidth in Open MPI, MB/s", "bandwidth", OWN, least=0.9)]),
     Row("size-sweep", JUMBO, measure.size_sweep, [
         Target("bandwidth over that of half the size, 1 B to 64 MiB, worst", "step *",
                TCP, least=0.9, ratio=False)]),
