@@ -3,6 +3,7 @@
 #include "perf/meter.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void perf_result_set(json_t *result, const char *key, double value)
 {
@@ -31,22 +32,44 @@ void perf_meter_open(struct perf_meter *meter, const struct perf_spec *spec,
 		meter->interval_count = spec->time_ns / spec->interval_ns;
 	meter->series = perf_alloc(meter->interval_count, sizeof(uint64_t));
 	perf_clock_start(&meter->clock, spec);
-	meter->last_ns = meter->clock.warm_ns;
-	if (spec->count)
-		meter->first_ns = meter->clock.warm_ns;
+	meter->first_ns = spec->count ? meter->clock.warm_ns
+				      : meter->clock.warm_ns - spec->warmup_ns;
+	meter->last_ns = meter->first_ns;
+}
+
+/*
+ * What waited during a pause arrives all at once, faster than any link carries
+ * it. So the timing starts where a pause began: at the latest one of the
+ * warm-up, unless a longer one ended less than its own length ago.
+ */
+static void consider_starting_over(struct perf_meter *meter, uint64_t now_ns)
+{
+	uint64_t pause_ns = now_ns - meter->last_ns;
+
+	if (pause_ns <= meter->first_pause_ns &&
+	    now_ns - meter->first_ns <= 2 * meter->first_pause_ns)
+		return;
+	meter->first_ns = meter->last_ns;
+	meter->first_pause_ns = pause_ns;
+	memset(meter->messages, 0, meter->sender_count * sizeof(uint64_t));
 }
 
 void perf_meter_add(struct perf_meter *meter, size_t sender, uint64_t now_ns,
 		    bool last)
 {
 	const struct perf_clock *clock = &meter->clock;
+	uint64_t since_ns = UET_MAX(meter->last_ns, clock->warm_ns);
 
-	if (meter->stopped || (!clock->spec->count && now_ns < clock->warm_ns))
+	if (meter->stopped)
 		return;
-	if (now_ns > meter->last_ns + meter->gap_ns)
-		meter->gap_ns = now_ns - meter->last_ns;
-	if (now_ns > meter->last_ns)
-		meter->last_ns = now_ns;
+	now_ns = UET_MAX(now_ns, meter->last_ns);
+	if (meter->last_ns < clock->warm_ns)
+		consider_starting_over(meter, now_ns);
+	meter->messages[sender]++;
+	meter->last_ns = now_ns;
+	if (now_ns < clock->warm_ns)
+		return;
+	meter->gap_ns = UET_MAX(meter->gap_ns, now_ns - since_ns);
 	if (meter->interval_count) {
 		size_t interval =
 			(now_ns - clock->warm_ns) / clock->spec->interval_ns;
@@ -54,11 +77,6 @@ void perf_meter_add(struct perf_meter *meter, size_t sender, uint64_t now_ns,
 		if (interval < meter->interval_count)
 			meter->series[interval]++;
 	}
-	if (!meter->first_ns)
-		meter->first_ns = now_ns;
-	if (!clock->spec->count && now_ns == meter->first_ns)
-		return;
-	meter->messages[sender]++;
 	meter->stopped =
 		!clock->spec->count && (last || now_ns >= clock->end_ns);
 }
@@ -87,7 +105,7 @@ void perf_meter_close(struct perf_meter *meter, json_t *result)
 		squares += (double) meter->messages[i] *
 			   (double) meter->messages[i];
 	}
-	if (sum == 0)
+	if (meter->last_ns <= meter->clock.warm_ns)
 		perf_fail("too few messages arrived to time; raise --time");
 	json_object_set_new(result, "messages", json_integer((json_int_t) sum));
 	perf_result_set(result, "seconds", seconds);

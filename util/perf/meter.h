@@ -25,7 +25,8 @@ struct perf_meter {
 	struct perf_clock clock;
 	size_t sender_count;
 	uint64_t messages[PERF_MAX_CLIENTS];
-	uint64_t first_ns; /* 0 while warming up */
+	uint64_t first_ns;	 /* since when `messages` counts */
+	uint64_t first_pause_ns; /* from then to the next delivery */
 	uint64_t last_ns;
 	uint64_t gap_ns;
 	uint64_t *series; /* messages in each interval */

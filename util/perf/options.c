@@ -17,8 +17,8 @@ static const char help[] =
 "\n"
 "Client:\n"
 "  -p, --provider LIST  providers, between commas (uet)\n"
-"  -t, --test NAME      latency (default), loaded, rate, bandwidth, rounds,\n"
-"                       write or read\n"
+"  -t, --test NAME      latency (default), loaded, rate, batches, bandwidth,\n"
+"                       rounds, write or read\n"
 "  -s, --size LIST      message sizes; 1:1M is every doubling from 1 to 1M\n"
 "  -T, --time TIME      how long to measure (1s)\n"
 "  -n, --count N        so many messages instead, with no warm-up\n"
@@ -187,7 +187,8 @@ static bool parse_spec_option(struct perf_options *options, int option)
 		spec->test = perf_test_find(optarg);
 		if (!spec->test)
 			refuse(option,
-			       "latency, loaded, rate, bandwidth, rounds, "
+			       "latency, loaded, rate, batches, bandwidth, "
+			       "rounds, "
 			       "write or read",
 			       optarg);
 		break;

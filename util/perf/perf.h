@@ -121,6 +121,8 @@ perf_client_fn perf_rounds_client;
 perf_server_fn perf_rounds_server;
 perf_client_fn perf_stream_client;
 perf_server_fn perf_stream_server;
+perf_client_fn perf_batches_client;
+perf_server_fn perf_batches_server;
 perf_client_fn perf_write_client;
 perf_server_fn perf_write_server;
 perf_client_fn perf_read_client;

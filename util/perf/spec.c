@@ -14,6 +14,8 @@ static const struct perf_test tests[] = {
 	 "p99_us", "us", 8, false, false},
 	{"rate", perf_stream_client, perf_stream_server,
 	 "messages_per_s", "messages/s", 8, true, false},
+	{"batches", perf_batches_client, perf_batches_server,
+	 "messages_per_s", "messages/s", 8, true, false},
 	{"bandwidth", perf_stream_client, perf_stream_server,
 	 "mb_per_s", "MB/s", UET_MIB, true, false},
 	{"rounds", perf_rounds_client, perf_rounds_server,
