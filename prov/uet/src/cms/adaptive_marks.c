@@ -16,6 +16,8 @@
 #define CRUSHED_OWN_PACKETS 0.125F
 /* A queue that marks adds more than this part of the base round trip. */
 #define GROUNDLESS_DELAY_SHARE 0.25F
+/* Even a lone packet meets this part of a host's noise, as caches are cold. */
+#define LONE_NOISE_SHARE 0.125F
 #define GROUNDLESS_MARKS 16
 #define FIRST_DOUBT_NS UET_SEC
 #define MOST_DOUBT_DOUBLINGS 6
@@ -70,6 +72,7 @@ bool uet_adaptive_judge_mark(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 		doubt->run = 0;
 	else if ((float) ack->rtt_ns <=
 			 base_rtt_ns * (1 + GROUNDLESS_DELAY_SHARE) +
+				 ccc->cms->noise_ns * LONE_NOISE_SHARE +
 				 ccc->jitter->ns &&
 		 ++doubt->run == GROUNDLESS_MARKS)
 		start_doubt(ccc, now_ns);

@@ -120,6 +120,16 @@ static void test_groundless_marks_are_ignored_and_tried_again(void **state)
 	assert_int_equal(rig->node.env.stats.ecn_doubts, 2);
 }
 
+static void test_a_slow_host_is_no_ground_for_marks(void **state)
+{
+	struct rig *rig = start(state);
+
+	uet_cms_on_send_call(&rig->cms, 2 * UET_US);
+	(void) round_trip(rig, BASE_RTT_NS, false);
+	mark_all(rig, 2 * BASE_RTT_NS);
+	assert_int_equal(rig->node.env.stats.ecn_doubts, 1);
+}
+
 static void test_marks_with_a_queue_are_believed(void **state)
 {
 	struct rig *rig = start(state);
@@ -140,6 +150,7 @@ int main(void)
 		rig_test(test_a_stop_leaves_little_jitter),
 		rig_test(test_a_queue_that_drains_slowly_is_no_jitter),
 		rig_test(test_groundless_marks_are_ignored_and_tried_again),
+		rig_test(test_a_slow_host_is_no_ground_for_marks),
 		rig_test(test_marks_with_a_queue_are_believed),
 	};
 
