@@ -5,11 +5,13 @@
 
 #include "runtime/lock.h"
 #include "runtime/nap.h"
+#include "runtime/yield.h"
 
 /* Only its own thread uses it. Others may compare its address. */
 struct uet_caller {
 	uintptr_t record;	  /* of its locks; see runtime/lock.h */
 	struct uet_nap nap;	  /* tells when a poll should sleep */
+	struct uet_yields yields; /* and when it should yield */
 	uint64_t cancel_check_ns; /* when a poll may next be cancelled */
 	uint64_t helped; /* the bit of the worker that it last helped */
 };

@@ -2,6 +2,8 @@
 /* Polls, naps and waits, across the workers that a thread looks after. */
 #include "runtime/drive.h"
 
+#include <sched.h>
+
 /* How often a polling thread gets the chance to be cancelled. */
 #define CANCEL_CHECK_NS UET_MS
 /* A charge goes to its keeper after this long with no packet and no poll. */
@@ -132,6 +134,14 @@ static void nap(struct uet_crew *crew, uint64_t own, uint64_t charges,
 		uet_nap_on_arrival(&poll->caller->nap);
 }
 
+static void yield(struct uet_caller *caller)
+{
+	uint64_t began_ns = uet_system_now_ns();
+
+	sched_yield();
+	uet_yields_on_return(&caller->yields, began_ns, uet_system_now_ns());
+}
+
 /* What a poll of `own` does without a lock. Returns when to help again. */
 static uint64_t finish_poll(struct uet_crew *crew, uint64_t own,
 			    const struct uet_poll *poll)
@@ -148,17 +158,26 @@ static uint64_t finish_poll(struct uet_crew *crew, uint64_t own,
 	}
 	if (!caller || poll->arrived)
 		return 0;
-	if (!poll->naps)
-		return help_one(crew, charges, poll);
-	nap(crew, own, charges, poll);
-	return 0;
+	if (poll->naps) {
+		nap(crew, own, charges, poll);
+		return 0;
+	}
+	if (poll->yields)
+		yield(caller);
+	return help_one(crew, charges, poll);
 }
 
-static bool should_nap(const struct uet_crew *crew, const struct uet_poll *poll)
+static void plan_rest(const struct uet_crew *crew, struct uet_poll *poll)
 {
-	return uet_hint_load(&crew->may_nap) && poll->caller &&
-	       uet_nap_on_poll(&poll->caller->nap, poll->now_ns,
-			       !poll->arrived);
+	struct uet_caller *caller = poll->caller;
+	bool may = uet_hint_load(&crew->may_nap) && caller;
+
+	poll->naps =
+		may &&
+		uet_nap_on_poll(&caller->nap, poll->now_ns, !poll->arrived) &&
+		!uet_yields_suffice(&caller->yields, poll->now_ns);
+	poll->yields = may && uet_yields_on_poll(&caller->yields, poll->now_ns,
+						 !poll->arrived);
 }
 
 bool uet_worker_poll(struct uet_worker *worker, struct uet_poll *poll)
@@ -167,8 +186,8 @@ bool uet_worker_poll(struct uet_worker *worker, struct uet_poll *poll)
 	set_driver(worker, poll->caller);
 	poll->arrived = uet_worker_turn_for_poll(worker);
 	poll->now_ns = uet_hint_load(&worker->turned_ns);
-	poll->naps = should_nap(worker->crew, poll);
-	return poll->naps || !poll->caller ||
+	plan_rest(worker->crew, poll);
+	return poll->naps || poll->yields || !poll->caller ||
 	       poll->now_ns >= poll->caller->cancel_check_ns ||
 	       (!poll->arrived &&
 		poll->now_ns >= uet_hint_load(&worker->help_ns));
@@ -193,7 +212,7 @@ void uet_crew_poll(struct uet_crew *crew, uint64_t set)
 		uet_worker_unlock(worker);
 	}
 	poll.now_ns = uet_system_now_ns();
-	poll.naps = should_nap(crew, &poll);
+	plan_rest(crew, &poll);
 	finish_poll(crew, set, &poll);
 }
 

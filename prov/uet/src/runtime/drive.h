@@ -19,6 +19,7 @@ struct uet_poll {
 	uint64_t now_ns;
 	bool arrived; /* a packet came */
 	bool naps;    /* the thread should sleep until one does */
+	bool yields;  /* or else offer its core to another task */
 };
 
 /* Under its lock. Makes the worker a charge of the calling thread. */
