@@ -13,7 +13,6 @@
  *   few requests    asking for an ACK             a sixth of a window has left
  *   unhurried       the same, if nobody waits     the receiver's own timer
  *   shared ACKs     an ACK that nobody asked for  512 KiB or 100 us
- *   ACKs first      our data, behind bulk's ACKs  they have left
  *   hold for reply  a pass's output               the application's next call
  *
  * "Last posts" exempts some posts from the first two. "Even packets" cuts a
@@ -283,13 +282,6 @@ uint64_t uet_batch_ack_deadline(const struct uet_pdc *pdc)
 		return UET_NEVER;
 	return (pdc->pds->batch.shares_acks ? ack->first_ns : ack->arrival_ns) +
 	       UET_MAX_ACK_DELAY_NS;
-}
-
-/* ACKs first. A peer that sends more than one packet has its window waiting. */
-bool uet_batch_acks_go_first(const struct uet_pds *pds,
-			     const struct uet_net_rx *rx, size_t count)
-{
-	return count > 1 || (count && rx[0].len > pds->net->max_packet_len);
 }
 
 /*

@@ -57,9 +57,6 @@ bool uet_batch_asks_for_ack(struct uet_pdc *pdc, const struct uet_sent *sent,
 bool uet_batch_ack_is_due(const struct uet_pdc *pdc);
 /* When it leaves if no more packets come; UET_NEVER if none is pending. */
 uint64_t uet_batch_ack_deadline(const struct uet_pdc *pdc);
-/* Whether the ACKs for these arrivals go ahead of our own data. */
-bool uet_batch_acks_go_first(const struct uet_pds *pds,
-			     const struct uet_net_rx *rx, size_t count);
 
 /* At the start of a progress pass: sends what waited for it. */
 void uet_batch_begin_pass(struct uet_pds *pds);

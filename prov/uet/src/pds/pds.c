@@ -278,8 +278,6 @@ bool uet_pds_progress(struct uet_pds *pds)
 		uet_output_flush(&pds->output);
 		return true;
 	}
-	if (further || uet_batch_acks_go_first(pds, rx, count))
-		uet_pds_send_owed(pds);
 	uet_pds_flush(pds);
 	return count || further || local;
 }
