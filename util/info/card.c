@@ -7,6 +7,7 @@
 #include "info/host.h"
 #include "net/host/further.h"
 #include "net/ip.h"
+#include "net/socket/socket.h"
 
 #ifdef HAVE_IBVERBS
 #define VERBS_TEXT ", verbs (UD and raw queue pairs)"
@@ -183,6 +184,33 @@ static bool print_ifaces(struct uet_host *host)
 	return !error;
 }
 
+/* NULL if long bursts can do without the kernel's copy, or else why not. */
+static const char *copy_reason(const struct uet_fep_params *params)
+{
+	if (!params->offload)
+		return "FI_UET_OFFLOAD is 0";
+	if (!params->crc && !getenv("FI_UET_TSS_KEY_FILE"))
+		return "FI_UET_CRC is 0";
+	return NULL;
+}
+
+static void print_sending(const struct uet_fep_params *params)
+{
+	const char *reason = copy_reason(params);
+
+	printf("\nLong streams: ");
+	if (params->backend != UET_BACKEND_SOCKET)
+		puts("read in place by the NIC, or copied; whichever measures "
+		     "cheaper.");
+	else if (reason)
+		printf("copied, because %s.\n", reason);
+	else if (uet_socket_kernel_splices())
+		puts("spliced, MSG_ZEROCOPY or copied; whichever measures "
+		     "cheapest.");
+	else
+		puts("MSG_ZEROCOPY or copied; splicing needs Linux 6.5.");
+}
+
 static void print_settings(const struct uet_params *params)
 {
 	char value[UET_PARAM_TEXT_LEN];
@@ -206,6 +234,7 @@ int uet_info_card(struct uet_host *host)
 
 	print_capabilities(host);
 	usable = print_ifaces(host);
+	print_sending(&host->params.fep);
 	print_settings(&host->params);
 	return usable ? UET_EXIT_OK : UET_EXIT_FAILURE;
 }

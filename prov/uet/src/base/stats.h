@@ -9,11 +9,15 @@
 	X(tx_packets, "packets sent, of every kind")                           \
 	X(tx_bytes, "bytes sent, UET headers included")                        \
 	X(tx_bursts, "bursts handed to the backend")                           \
+	X(tx_spliced_bytes, "of tx_bytes, those spliced into a socket")        \
+	X(tx_zerocopy_bytes, "of tx_bytes, those sent with MSG_ZEROCOPY")      \
 	X(tx_acks, "ACKs sent")                                                \
 	X(tx_nacks, "NACKs sent")                                              \
 	X(tx_errors, "packets that the host refused to send")                  \
 	X(tx_delayed, "bursts that waited for room in a send queue")           \
 	X(tx_work_requests, "verbs: sends posted to the NIC")                  \
+	X(tx_copied_bytes, "verbs: bytes copied into packet buffers")          \
+	X(tx_gathered_bytes, "verbs: bytes that the NIC read from messages")   \
 	X(tx_doorbells, "verbs: calls that posted sends")                      \
 	X(qp_restarts, "verbs: queue pairs restarted after an error")          \
 	X(rx_packets, "packets received, of every kind")                       \

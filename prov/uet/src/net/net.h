@@ -69,16 +69,40 @@ struct uet_net_piece {
 #define UET_NET_MAX_PIECES (2 * UET_NET_MAX_BURST_PACKETS + 1)
 
 /*
+ * A backend's memory for one burst, which the kernel may still read after the
+ * send. It cannot say for how long, but a packet that is acknowledged on its
+ * first sending has left every queue.
+ */
+struct uet_net_lease {
+	uint8_t *bytes; /* UET_NET_MAX_BURST_BYTES */
+	uint32_t holds; /* packets in it whose fate is open; the core's */
+	bool tainted;	/* one of them may still be queued somewhere */
+};
+
+/*
+ * The rest of a long message, in the application's memory. It stays unchanged
+ * until `end_loan`, so a NIC may read it after the send has returned.
+ */
+struct uet_net_loan {
+	uintptr_t message; /* tells it from the others on loan; 0 for none */
+	struct uet_net_piece bytes;
+};
+
+#define UET_NET_MIN_LOAN (256 * UET_KIB)
+
+/*
  * Packets for one call of `send`. Their bytes are the pieces joined together,
  * with a new packet every packet_len bytes, so only the last may be shorter.
  * Pieces need not end where packets do.
  */
 struct uet_net_burst {
-	struct uet_net_route route; /* shared by all of its packets */
-	uint32_t len;		    /* bytes in all pieces together */
-	uint32_t packet_len;	    /* bytes in each packet but the last */
-	uint32_t packets;	    /* how many that makes */
-	uint32_t piece_count;	    /* entries of `pieces` in use */
+	struct uet_net_route route;  /* shared by all of its packets */
+	uint32_t len;		     /* bytes in all pieces together */
+	uint32_t packet_len;	     /* bytes in each packet but the last */
+	uint32_t packets;	     /* how many that makes */
+	uint32_t piece_count;	     /* entries of `pieces` in use */
+	struct uet_net_lease *lease; /* that holds its only piece; or NULL */
+	struct uet_net_loan loan;    /* that some of its pieces lie in */
 	struct uet_net_piece pieces[UET_NET_MAX_PIECES];
 };
 
@@ -130,6 +154,17 @@ struct uet_net_ops {
 	 */
 	void (*send)(struct uet_net *net, const struct uet_net_burst *burst);
 	/*
+	 * Optional. Called ahead of a burst that will be long, and that a CRC
+	 * or TSS protects. NULL unless that burst is best built in a lease.
+	 */
+	struct uet_net_lease *(*lease)(struct uet_net *net,
+				       const struct uet_net_route *route);
+	/*
+	 * Optional; without it no loan is made. Once this returns, nothing
+	 * reads that message's memory.
+	 */
+	void (*end_loan)(struct uet_net *net, uintptr_t message);
+	/*
 	 * Fills up to `max` entries and returns how many. The backend also uses
 	 * this call to finish earlier sends and clear tx_blocked.
 	 */
@@ -159,7 +194,7 @@ struct uet_net_ops {
 
 /*
  * What a backend shows to the core. The backend writes every field. All but
- * rx_capacity and the last two are fixed once it is open.
+ * rx_capacity and the last three are fixed once it is open.
  */
 struct uet_net {
 	const struct uet_net_ops *ops; /* the backend's calls */
@@ -187,6 +222,8 @@ struct uet_net {
 	bool tx_blocked;
 	/* The last recv may have left packets behind. */
 	bool rx_more;
+	/* Unless 0, `recv` should be called at this time, to free memory. */
+	uint64_t tidy_ns;
 };
 
 static inline bool uet_net_addr_equal(const struct uet_net_addr *a,

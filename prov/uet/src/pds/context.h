@@ -175,6 +175,8 @@ uint64_t uet_pds_rails_rest_ns(struct uet_pds *pds);
 void uet_pds_note_rails_read(struct uet_pds *pds, bool came);
 /* Reads the rails other than the home. True if a packet came. */
 bool uet_pds_poll_further_rails(struct uet_pds *pds);
+/* The earliest tidy_ns of its rails; or UET_NEVER. */
+uint64_t uet_pds_tidy_deadline(const struct uet_pds *pds);
 /* Whether any rail may have packets that its last read left behind. */
 bool uet_pds_has_unread(const struct uet_pds *pds);
 

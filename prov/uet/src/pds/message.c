@@ -26,6 +26,7 @@ static inline void append(struct uet_pdc *pdc, struct uet_pds_msg *msg,
 	msg->pdc = pdc;
 	msg->all_sent = false;
 	msg->never_lent = false;
+	msg->lent_to_nic = false;
 	msg->next_offset = 0;
 	msg->first_sent_ns = UET_NEVER;
 	msg->unanswered = 0;
@@ -101,6 +102,8 @@ static void end_read(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 static void finish(struct uet_pdc *pdc, struct uet_pds_msg *msg,
 		   enum uet_cause cause)
 {
+	if (uet_unlikely(msg->lent_to_nic))
+		uet_pds_end_loan(pdc->pds, msg);
 	end_read(pdc, msg);
 	uet_list_remove(&msg->link);
 	msg->pdc = NULL;
@@ -123,6 +126,7 @@ void uet_pds_msg_release(struct uet_pds_msg *msg)
 
 static void free_packet(struct uet_pds *pds, struct uet_sent *sent)
 {
+	uet_sent_end_lease(sent, false);
 	if (sent->copy)
 		uet_pool_put(uet_kept_pool(pds, sent->copy->large), sent->copy);
 	uet_pool_put(&pds->sent_packets, sent);
@@ -138,6 +142,7 @@ static struct uet_sent *make_packet(struct uet_pds *pds,
 	if (!sent)
 		return NULL;
 	sent->copy = NULL;
+	sent->lease = NULL;
 	if (!msg->built_once)
 		return sent;
 	sent->copy = uet_pool_get(uet_kept_pool(pds, large));

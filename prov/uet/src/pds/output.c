@@ -70,11 +70,18 @@ static void set_packet_len(struct uet_output *out, size_t len)
 }
 
 static void begin_burst(struct uet_output *out, struct uet_net *net,
-			const struct uet_net_route *route, size_t len)
+			const struct uet_net_route *route, size_t len,
+			const struct uet_output_packet *packet)
 {
 	uet_output_flush(out);
+	/* Without protection, a packet that is overwritten would be taken. */
+	out->burst.lease = packet->in_stream && out->overhead && net->ops->lease
+				   ? net->ops->lease(net, route)
+				   : NULL;
+	out->room = out->burst.lease ? out->burst.lease->bytes : out->stage;
 	out->net = net;
 	out->burst.route = *route;
+	out->burst.loan = packet->loan;
 	out->burst.len = 0;
 	out->burst.packet_len = len;
 	out->burst.piece_count = 0;
@@ -101,7 +108,7 @@ static void add_piece(struct uet_net_burst *burst, const uint8_t *base,
 /* Makes the next `len` bytes of the stage part of the burst. */
 static uint8_t *take_stage(struct uet_output *out, size_t len)
 {
-	uint8_t *at = out->stage + out->staged;
+	uint8_t *at = out->room + out->staged;
 
 	add_piece(&out->burst, at, len);
 	out->staged += len;
@@ -126,8 +133,8 @@ static void add_clear(struct uet_output *out,
 	uint32_t crc = copy_piece(out, out->prefix_crc,
 				  take_stage(out, head->len), head);
 
-	if (data->len < MIN_REFERENCED_DATA ||
-	    (!packet->copy && !packet->data_stays)) {
+	if ((data->len < MIN_REFERENCED_DATA && !packet->loan.message) ||
+	    out->burst.lease || (!packet->copy && !packet->data_stays)) {
 		uint8_t *at = take_stage(out, data->len);
 
 		crc = copy_piece(out, crc, at, data);
@@ -153,7 +160,7 @@ static bool add_sealed(struct uet_output *out,
 	if (packet->copy && data.len)
 		data.base = memcpy(packet->copy, data.base, data.len);
 	if (!uet_tss_seal(out->tss, &out->prefix, packet->tss_peer_id,
-			  &packet->head, &data, out->stage + out->staged))
+			  &packet->head, &data, out->room + out->staged))
 		return false;
 	take_stage(out, len);
 	return true;
@@ -167,8 +174,9 @@ void uet_output_add(struct uet_output *out, struct uet_net *net,
 	size_t len = packet->head.len + packet->data.len + out->overhead;
 
 	if (!has_room(out, len) || net != out->net ||
-	    !same_route(&burst->route, route))
-		begin_burst(out, net, route, len);
+	    !same_route(&burst->route, route) ||
+	    burst->loan.message != packet->loan.message)
+		begin_burst(out, net, route, len, packet);
 	else if (len < burst->packet_len)
 		set_packet_len(out, len);
 

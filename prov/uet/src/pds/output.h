@@ -25,15 +25,18 @@ struct uet_output {
 	struct uet_net_prefix
 		prefix;	     /* what protection covers besides a packet */
 	uint32_t prefix_crc; /* for a packet of the burst's length */
+	uint8_t *room;	/* of the open burst: its lease's bytes, or `stage` */
 	uint8_t *stage; /* holds the burst's headers, and its copied data */
 	uint32_t stage_size;
-	uint32_t staged; /* bytes of `stage` in use */
+	uint32_t staged; /* bytes of `room` in use */
 };
 
 struct uet_output_packet {
 	struct uet_net_piece head; /* PDS and SES headers */
 	struct uet_net_piece data;
-	bool data_stays; /* until the burst has been sent */
+	struct uet_net_loan loan; /* that starts with `data`, if any */
+	bool data_stays;	  /* until the burst has been sent */
+	bool in_stream;		  /* enough follows to make a long burst */
 	/* If set, the data is copied there, and sent from that copy. */
 	uint8_t *copy;
 	uint32_t tss_peer_id;

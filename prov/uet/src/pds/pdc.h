@@ -88,7 +88,8 @@ struct uet_sent {
 	struct uet_list link;	 /* in `flight` or `lost`, as its state says */
 	struct uet_pds_msg *msg; /* the message that it is a part of */
 	struct uet_kept *copy;	 /* if msg->built_once; otherwise NULL */
-	uint64_t sent_ns;	 /* of its latest copy */
+	struct uet_net_lease *lease; /* that its latest copy is in; or NULL */
+	uint64_t sent_ns;	     /* of its latest copy */
 	uint32_t seq;
 	uint32_t order; /* of its latest copy among the PDC's transmissions */
 	struct uet_pds_slice slice; /* its part of the message */
@@ -104,6 +105,16 @@ struct uet_sent {
 	uint8_t transmissions; /* stops counting at 255 */
 	uint8_t loss;	       /* enum uet_cms_loss, of its last loss */
 };
+
+/* `arrived`: the copy in the lease is known to have left every queue. */
+static inline void uet_sent_end_lease(struct uet_sent *sent, bool arrived)
+{
+	if (!sent->lease)
+		return;
+	sent->lease->holds--;
+	sent->lease->tainted |= !arrived;
+	sent->lease = NULL;
+}
 
 /* The sending half. */
 struct uet_pdc_tx {
@@ -349,6 +360,13 @@ void uet_pdc_drop_messages(struct uet_pdc *pdc, enum uet_cause cause);
 struct uet_sent *uet_pdc_next_packet(struct uet_pdc *pdc,
 				     const struct uet_path *path);
 bool uet_pdc_has_next_packet(const struct uet_pdc *pdc);
+
+/* loan.c */
+
+/* Sets packet->loan if the rest of its message can be lent. */
+void uet_pds_offer_loan(const struct uet_pds *pds, const struct uet_sent *sent,
+			struct uet_output_packet *packet);
+void uet_pds_end_loan(struct uet_pds *pds, struct uet_pds_msg *msg);
 
 /* send.c */
 /* Gives the PDC a turn to send, if it has anything queued or lost. */

@@ -292,7 +292,8 @@ uint64_t uet_pds_deadline(const struct uet_pds *pds)
 	    pds->output.burst.packets || !uet_list_empty(&pds->owing_pdcs) ||
 	    (!uet_list_empty(&pds->ready_peers) && !uet_pds_is_blocked(pds)))
 		return 0;
-	return UET_MIN(timers_ns, credit_ns);
+	return UET_MIN(UET_MIN(timers_ns, credit_ns),
+		       uet_pds_tidy_deadline(pds));
 }
 
 struct uet_timers *uet_pds_timers(struct uet_pds *pds)

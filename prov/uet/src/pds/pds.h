@@ -122,6 +122,7 @@ struct uet_pds_msg {
 	/* PDS's own. SES may read `id` and `pdc`, which is NULL when done. */
 	bool all_sent;		/* its last packet has been made */
 	bool never_lent;	/* its target wants its data in packets */
+	bool lent_to_nic;	/* see loan.c */
 	uint16_t id;		/* message_id, from its first packet on */
 	uint32_t unanswered;	/* its packets that await their answer */
 	uint64_t next_offset;	/* of the first byte that is in no packet yet */
@@ -245,7 +246,7 @@ void uet_pdc_record_express(struct uet_pdc *pdc, struct uet_pds_msg *msg);
 void uet_pds_msg_release(struct uet_pds_msg *msg);
 /* Memory that was lent to this peer as read data is about to go. */
 void uet_pds_revoke_read_data(struct uet_pds *pds,
-			      const struct uet_net_addr *peer);
+			      const struct uet_net_addr *addr);
 /* Messages that have packets still to send or to be answered. */
 uint32_t uet_pdc_depth(const struct uet_pdc *pdc);
 struct uet_pds_msg *uet_pdc_find_read(struct uet_pdc *pdc, uint16_t id);

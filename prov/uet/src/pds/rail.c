@@ -65,6 +65,18 @@ bool uet_pds_arm(struct uet_pds *pds)
 	return (!pds->conduits.shm || uet_conduits_arm(pds)) && may_sleep;
 }
 
+uint64_t uet_pds_tidy_deadline(const struct uet_pds *pds)
+{
+	uint64_t first_ns = UET_NEVER;
+
+	for (uint8_t i = 0; i < pds->rail_count; i++) {
+		if (pds->rails[i].net->tidy_ns)
+			first_ns =
+				UET_MIN(first_ns, pds->rails[i].net->tidy_ns);
+	}
+	return first_ns;
+}
+
 bool uet_pds_has_unread(const struct uet_pds *pds)
 {
 	for (uint8_t i = 0; i < pds->rail_count; i++) {

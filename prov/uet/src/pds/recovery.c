@@ -129,6 +129,7 @@ static void note_arrived(struct report *report, struct uet_sent *sent)
 
 	if (sent->state == UET_PACKET_SACKED)
 		return;
+	uet_sent_end_lease(sent, sent->transmissions == 1);
 	uet_list_remove(&sent->link);
 	if (sent->state == UET_PACKET_LOST) {
 		pdc->peer->backlog -= sent->size;

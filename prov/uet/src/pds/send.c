@@ -8,6 +8,7 @@
 #define NO_MEMORY_PAUSE_NS UET_MS
 /* A packet that has been lost this often may be too long for its path. */
 #define LOSSES_BEFORE_MTU_DOUBT 3
+#define LONG_BURST_BYTES (32 * UET_KIB)
 
 static bool can_send(const struct uet_pdc *pdc)
 {
@@ -127,8 +128,10 @@ static uint8_t *get_content(struct uet_sent *sent,
 	return copy->bytes + content->header_len;
 }
 
+/* `quota` is how many bytes its burst may yet take, this packet included. */
 static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
-		 struct uet_path *path, const struct uet_net_route *route)
+		 struct uet_path *path, const struct uet_net_route *route,
+		 uint64_t quota)
 {
 	struct uet_pds *pds = pdc->pds;
 	uint8_t head[UET_PDS_CC_REQ_LEN + UET_SES_REQ_MAX_LEN];
@@ -174,11 +177,21 @@ static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 		.copy = copy,
 		.tss_peer_id = pdc->peer->tss_id,
 	};
+	uet_sent_end_lease(sent, false);
 	if (uet_unlikely(sent->size - UET_NOMINAL_EXTRA > path->mtu.len) &&
-	    pdc->peer->extended)
+	    pdc->peer->extended) {
 		uet_path_send_pieces(path, route, &packet, &sent->piece_id);
-	else
+	} else {
+		packet.in_stream = !hdr.retx && quota >= LONG_BURST_BYTES &&
+				   pdc->peer->backlog >= LONG_BURST_BYTES &&
+				   sent->slice.len >= UET_PAYLOAD_ASSUMED;
+		if (path->net->ops->end_loan)
+			uet_pds_offer_loan(pds, sent, &packet);
 		uet_output_add(&pds->output, path->net, route, &packet);
+		sent->lease = pds->output.burst.lease;
+		if (sent->lease)
+			sent->lease->holds++;
+	}
 	sent->in_burst = pds->output.burst.packets > 1;
 	sent->was_in_burst |= sent->in_burst;
 }
@@ -248,7 +261,7 @@ void uet_pdc_send_probe(struct uet_pdc *pdc)
 
 	uet_pdc_mark_lost(pdc, oldest, UET_CMS_LOSS_PROBED);
 	route = choose_route(pdc, path);
-	emit(pdc, take_lost(pdc), path, &route);
+	emit(pdc, take_lost(pdc), path, &route, 0);
 	/* The burst points to the message's data, which may soon be freed. */
 	uet_output_flush(&pdc->pds->output);
 }
@@ -273,7 +286,8 @@ static size_t send_burst(struct uet_pdc *pdc, struct uet_path *path,
 			uet_pdc_pause_for_memory(pdc);
 			break;
 		}
-		emit(pdc, sent, path, &route);
+		emit(pdc, sent, path, &route,
+		     most > 1 && bytes < quota ? quota - bytes : 0);
 		bytes += sent->size;
 	} while (bytes < quota && ++packets < most && !pds->output.ended &&
 		 can_send(pdc));

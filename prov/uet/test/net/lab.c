@@ -256,8 +256,8 @@ struct uet_net_route lab_route(const struct lab_node *to, uint16_t entropy)
 				      .entropy = entropy};
 }
 
-static uint32_t crc_of(const struct uet_net_prefix *prefix,
-		       const uint8_t *packet, size_t len)
+uint32_t lab_crc(const struct uet_net_prefix *prefix, const uint8_t *packet,
+		 size_t len)
 {
 	return uet_crc32c(uet_crc32c(0, prefix->bytes, prefix->len), packet,
 			  len - 4);
@@ -288,7 +288,7 @@ void lab_send(struct lab_node *node, struct uet_net_route route, uint32_t len,
 		bytes[at] &= 0x7f;
 		if (part >= MIN_SEALED_LEN)
 			uet_put_be32(bytes + at + part - 4,
-				     crc_of(&prefix, bytes + at, part));
+				     lab_crc(&prefix, bytes + at, part));
 	}
 	for (uint32_t at = 0; at < len; at += piece_len)
 		burst.pieces[burst.piece_count++] = (struct uet_net_piece){
@@ -312,7 +312,7 @@ static void check(const struct uet_net_rx *rx, struct lab_mail *mail)
 		if (rx->event == UET_NET_PACKETS && part >= MIN_SEALED_LEN)
 			assert_int_equal(
 				uet_get_be32(rx->data + at + part - 4),
-				crc_of(&rx->prefix, rx->data + at, part));
+				lab_crc(&rx->prefix, rx->data + at, part));
 		mail->packets++;
 	}
 }

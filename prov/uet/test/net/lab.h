@@ -59,6 +59,9 @@ void lab_close(struct lab_node *node);
 void lab_assert_warned(const struct lab_node *node, const char *words);
 
 struct uet_net_route lab_route(const struct lab_node *to, uint16_t entropy);
+/* What the last four of these `len` bytes must hold. */
+uint32_t lab_crc(const struct uet_net_prefix *prefix, const uint8_t *packet,
+		 size_t len);
 /*
  * Sends `len` bytes as one burst. Each packet of 16 bytes or more ends in a
  * CRC over the prefix and itself, as the core's do.

@@ -47,7 +47,7 @@ static void solicit(struct uet_socket *sock, const struct uet_exit *exit)
 	memcpy(peer.ip, exit->ip, sizeof(peer.ip));
 	for (int tries = 0; tries < 2; tries++) {
 		uet_socket_disconnect(sock, sender);
-		uet_envelope_address(sock, &envelope, sender, &peer, exit);
+		uet_envelope_address(sock, &envelope, sender, &peer, exit, 1);
 		uet_sockaddr_set(&envelope.to, exit->ip, UET_DISCARD_PORT);
 		if (!syscall(SYS_sendmsg, sender->fd, &envelope.message, 0))
 			return;

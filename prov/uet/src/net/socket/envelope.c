@@ -96,8 +96,10 @@ void uet_socket_disconnect(const struct uet_socket *sock,
 static void follow_peer(const struct uet_socket *sock,
 			struct uet_sender *sender,
 			const struct uet_net_addr *peer, uint32_t ifindex,
-			const struct uet_envelope *envelope)
+			const struct uet_envelope *envelope, uint32_t packets)
 {
+	uint32_t needed = REPEATS_BEFORE_CONNECT << sender->disconnects;
+
 	if (!uet_net_addr_equal(&sender->peer, peer)) {
 		sender->disconnects += sender->connected &&
 				       sender->disconnects < MAX_DOUBLINGS;
@@ -106,9 +108,8 @@ static void follow_peer(const struct uet_socket *sock,
 	} else if (sender->connected) {
 		if (uet_unlikely(sender->generation != sock->egress.generation))
 			uet_socket_disconnect(sock, sender);
-	} else if (++sender->repeats == REPEATS_BEFORE_CONNECT
-						<< sender->disconnects &&
-		   (!ifindex || sock->pins_connected)) {
+	} else if ((!ifindex || sock->pins_connected) &&
+		   (sender->repeats += packets) >= needed) {
 		sender->generation = sock->egress.generation;
 		sender->connected =
 			pin(sock, sender, ifindex) &&
@@ -123,7 +124,7 @@ void uet_envelope_address(struct uet_socket *sock,
 			  struct uet_envelope *envelope,
 			  struct uet_sender *sender,
 			  const struct uet_net_addr *peer,
-			  const struct uet_exit *exit)
+			  const struct uet_exit *exit, uint32_t packets)
 {
 	uint32_t ifindex = exit->way == UET_WAY_PINNED ? exit->ifindex : 0;
 
@@ -137,7 +138,7 @@ void uet_envelope_address(struct uet_socket *sock,
 	}
 	/* The listening socket must go on hearing everyone. */
 	if (sender != &sock->mirror)
-		follow_peer(sock, sender, peer, ifindex, envelope);
+		follow_peer(sock, sender, peer, ifindex, envelope, packets);
 	if (sender->connected)
 		envelope->message = (struct msghdr){0};
 	else if (ifindex)

@@ -83,6 +83,11 @@ static bool read_error(struct uet_socket *sock, int fd,
 	if (!cmsg || cmsg->cmsg_len < CMSG_LEN(sizeof(report)))
 		return true;
 	memcpy(&report, CMSG_DATA(cmsg), sizeof(report));
+	if (report.ee_origin == SO_EE_ORIGIN_ZEROCOPY) {
+		if (report.ee_code & SO_EE_CODE_ZEROCOPY_COPIED)
+			uet_socket_note_kernel_copy(sock);
+		return true;
+	}
 	/* A local error names no port, so the send that drew it reports it. */
 	if (report.ee_origin == SO_EE_ORIGIN_LOCAL) {
 		if (report.ee_errno == EMSGSIZE)

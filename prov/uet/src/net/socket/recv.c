@@ -239,6 +239,9 @@ size_t uet_socket_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 		/* If no packet ended the sleep, an error may have. */
 		uet_socket_poll_events(sock);
 	}
+	if (uet_unlikely(net->tidy_ns) &&
+	    (sock->armed || !(sock->polls % POLLS_PER_ERROR_CHECK)))
+		uet_socket_tidy(sock);
 	sock->armed = false;
 	if (uet_unlikely(sock->reports.count)) {
 		count += uet_reports_take(&sock->reports, rx + count,

@@ -30,8 +30,9 @@ struct parcel {
 	struct uet_net_addr peer;    /* where they go */
 	const struct uet_exit *exit; /* how they leave; set for each attempt */
 	uint8_t tos;		     /* DSCP and ECN */
-	uint32_t len;		     /* bytes left */
-	uint32_t packet_len;	     /* bytes in each packet but the last */
+	bool in_lease;	     /* and sending from there has not been tried */
+	uint32_t len;	     /* bytes left */
+	uint32_t packet_len; /* bytes in each packet but the last */
 	/*
 	 * The bytes are at `joined`, or if that is NULL they are all of
 	 * `burst`.
@@ -52,7 +53,10 @@ static void address(struct uet_socket *sock, const struct parcel *parcel,
 		    struct uet_envelope *envelope)
 {
 	uet_envelope_address(sock, envelope, parcel->sender, &parcel->peer,
-			     parcel->exit);
+			     parcel->exit,
+			     parcel->len > parcel->packet_len
+				     ? parcel->len / parcel->packet_len
+				     : 1);
 	uet_envelope_set_tos(sock, envelope, parcel->sender, parcel->tos);
 }
 
@@ -62,6 +66,17 @@ static void join(struct uet_socket *sock, struct parcel *parcel)
 		return;
 	uet_net_burst_copy(parcel->burst, 0, sock->stage, parcel->len);
 	parcel->joined = sock->stage;
+}
+
+/* A lease has left its packet length on the socket, which would cut ours. */
+static void keep_whole(const struct parcel *parcel,
+		       struct uet_envelope *envelope)
+{
+	const uint16_t none = 0;
+
+	if (parcel->sender->segment_len)
+		uet_envelope_add(envelope, SOL_UDP, UDP_SEGMENT, &none,
+				 sizeof(none));
 }
 
 /*
@@ -77,9 +92,20 @@ static int send_whole(struct uet_socket *sock, struct parcel *parcel)
 	ssize_t sent;
 
 	address(sock, parcel, &envelope);
+	if (parcel->in_lease && parcel->len == parcel->burst->len &&
+	    !message->msg_name && !message->msg_controllen) {
+		parcel->in_lease = false;
+		if (uet_socket_send_lease(sock, parcel->sender,
+					  parcel->burst)) {
+			parcel->len = 0;
+			return 0;
+		}
+	}
 	if (parcel->len > parcel->packet_len)
 		uet_envelope_add(&envelope, SOL_UDP, UDP_SEGMENT, &segment_len,
 				 sizeof(segment_len));
+	else
+		keep_whole(parcel, &envelope);
 	message->msg_iov = iov;
 	message->msg_iovlen = parcel->joined ? 1 : parcel->burst->piece_count;
 	iov[0] = (struct iovec){(void *) parcel->joined, parcel->len};
@@ -111,6 +137,7 @@ static int send_apart(struct uet_socket *sock, struct parcel *parcel)
 
 	join(sock, parcel);
 	address(sock, parcel, &envelope);
+	keep_whole(parcel, &envelope);
 	for (uint32_t at = 0; at < parcel->len && count < UET_COUNT_OF(iov);
 	     at += parcel->packet_len, count++) {
 		iov[count] = (struct iovec){
@@ -298,6 +325,7 @@ static void stash(struct uet_socket *sock, struct parcel *parcel)
 	entry->parcel = *parcel;
 	entry->parcel.joined = entry->bytes;
 	entry->parcel.burst = NULL;
+	entry->parcel.in_lease = false;
 	uet_list_append(&sock->stash, &entry->link);
 	parcel->sender->stashed++;
 	sock->stash_bytes += size;
@@ -313,6 +341,7 @@ void uet_socket_send(struct uet_net *net, const struct uet_net_burst *burst)
 	struct parcel parcel = {.sender = uet_socket_sender(sock, route),
 				.peer = route->peer,
 				.tos = uet_route_tos(route),
+				.in_lease = burst->lease,
 				.len = burst->len,
 				.packet_len = burst->packet_len,
 				.burst = burst};
@@ -332,6 +361,8 @@ void uet_socket_send(struct uet_net *net, const struct uet_net_burst *burst)
 	/* Loss detection counts on order within an entropy value. */
 	if (parcel.sender->stashed || !deliver(sock, &parcel))
 		stash(sock, &parcel);
+	if (sock->bulk.began_ns)
+		uet_socket_note_long_burst(sock, burst);
 }
 
 static void unstash(struct uet_socket *sock, struct stashed *entry)

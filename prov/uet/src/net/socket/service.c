@@ -80,6 +80,7 @@ static void service_send(struct uet_net *net, const struct uet_net_burst *burst)
 	struct uet_net_burst *headed = &service->headed;
 
 	headed->route = burst->route;
+	headed->lease = NULL;
 	headed->packets = burst->packets;
 	headed->packet_len = burst->packet_len + UET_PORT_HDR_LEN;
 	headed->len = burst->len + burst->packets * UET_PORT_HDR_LEN;
@@ -115,6 +116,7 @@ int uet_socket_become_service(struct uet_socket *sock)
 	service->ops = *sock->net.ops;
 	service->ops.prefix = service_prefix;
 	service->ops.send = service_send;
+	service->ops.lease = NULL; /* the headers go between its packets */
 	service->ops.recv = service_recv;
 	uet_port_hdr_write(service->hdr, sock->net.addr.slot);
 	sock->service = service;

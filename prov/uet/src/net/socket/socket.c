@@ -72,6 +72,7 @@ static void socket_forget(struct uet_net *net)
 	uet_socket_forget_knocks(sock);
 	uet_socket_forget_receivers(sock);
 	uet_socket_close_fd(&sock->rx_fd);
+	uet_socket_close_pipe(sock);
 	uet_fib_close(&sock->egress.fib);
 	for (size_t i = 0; i < UET_BLOCK_PORTS; i++)
 		uet_socket_close_fd(&sock->block[i].fd);
@@ -86,6 +87,7 @@ static void socket_close(struct uet_net *net)
 	socket_forget(net);
 	uet_socket_end_knocks(sock);
 	uet_socket_drop_stash(sock);
+	uet_staging_fini(&sock->bulk.staging);
 	uet_free(sock->env, sock->receivers);
 	uet_topo_unmap(sock->buffers, UET_SOCKET_BUFFERS_LEN);
 	uet_free(sock->env, sock->service);
@@ -97,6 +99,7 @@ static void socket_close(struct uet_net *net)
 static const struct uet_net_ops socket_ops = {
 	.prefix = socket_prefix,
 	.send = uet_socket_send,
+	.lease = uet_socket_lease,
 	.recv = uet_socket_recv,
 	.arm = socket_arm,
 	.grow = uet_socket_grow,
@@ -296,6 +299,7 @@ int uet_socket_open(struct uet_env *env, const struct uet_net_config *config,
 	sock->pins_connected = pins_connected_sockets();
 	sock->rx_fd = -1;
 	sock->door_fd = -1;
+	sock->bulk.pipe[0] = sock->bulk.pipe[1] = -1;
 	for (size_t i = 0; i < UET_BLOCK_PORTS; i++)
 		sock->block[i].fd = -1;
 	uet_list_init(&sock->stash);

@@ -15,6 +15,8 @@
 #include "net/reports.h"
 #include "net/socket/segments.h"
 #include "net/socket/socket.h"
+#include "net/socket/staging.h"
+#include "net/socket/trial.h"
 
 #define UET_SOCKET_ECHOES 256
 #define UET_SOCKET_BATCH 32
@@ -29,16 +31,18 @@
 
 /* A socket on one port. Those on the listening port also receive. */
 struct uet_sender {
-	int fd;		    /* -1 while closed */
-	uint16_t port;	    /* the one that it is bound to */
-	uint8_t tos;	    /* as set on the socket */
-	uint8_t tos_misses; /* sends in a row that wanted another TOS */
+	int fd;		      /* -1 while closed */
+	uint16_t port;	      /* the one that it is bound to */
+	uint8_t tos;	      /* as set on the socket */
+	uint8_t tos_misses;   /* sends in a row that wanted another TOS */
+	uint16_t segment_len; /* UDP_SEGMENT as set on the socket; or 0 */
 	uint32_t pin; /* the device that it is held to while connected, or 0 */
 	uint32_t stashed;	  /* its bursts in the stash */
 	struct uet_net_addr peer; /* of the last send */
-	uint32_t repeats;	  /* sends in a row to that peer */
+	uint32_t repeats;	  /* packets in a row to that peer */
 	uint32_t recent_packets;  /* sent since the last review of watches */
 	uint8_t disconnects;   /* each doubles the repeats before a connect() */
+	bool zerocopy;	       /* SO_ZEROCOPY is set */
 	bool connected;	       /* to `peer` */
 	uint32_t generation;   /* of the routes, when it was connected */
 	uint64_t neighbours;   /* all that it has sent to, as in a uet_exit */
@@ -68,6 +72,16 @@ struct uet_socket_inbox {
 	_Alignas(struct cmsghdr)
 		uint8_t control[3 * CMSG_SPACE(sizeof(int)) +
 				CMSG_SPACE(sizeof(struct timespec))];
+};
+
+/* The state of bulk.c and splice.c. */
+struct uet_bulk {
+	int pipe[2];	   /* -1 while closed; empty between sends */
+	uint64_t began_ns; /* when the core began a burst for the trial; or 0 */
+	uint64_t last_ns;  /* when it began the last long one */
+	uint32_t recent_bursts; /* long ones since a pause, up to a limit */
+	struct uet_trial trial;
+	struct uet_staging staging;
 };
 
 /* One instance of the socket backend. */
@@ -134,6 +148,8 @@ struct uet_socket {
 	struct uet_list stash; /* bursts that met a full socket, oldest first */
 	size_t stash_bytes;    /* the memory that they take */
 	struct uet_sender *awaited; /* wait_fd also waits until it has room */
+
+	struct uet_bulk bulk; /* sends long bursts without a copy */
 
 	struct uet_reports reports; /* for the next recv */
 
@@ -271,7 +287,7 @@ void uet_envelope_address(struct uet_socket *sock,
 			  struct uet_envelope *envelope,
 			  struct uet_sender *sender,
 			  const struct uet_net_addr *peer,
-			  const struct uet_exit *exit);
+			  const struct uet_exit *exit, uint32_t packets);
 void uet_envelope_set_tos(const struct uet_socket *sock,
 			  struct uet_envelope *envelope,
 			  struct uet_sender *sender, int tos);
@@ -295,6 +311,31 @@ bool uet_socket_may_mirror(struct uet_socket *sock, struct uet_exit *exit);
 void uet_socket_send(struct uet_net *net, const struct uet_net_burst *burst);
 void uet_socket_flush(struct uet_socket *sock);
 void uet_socket_drop_stash(struct uet_socket *sock);
+
+/* bulk.c */
+
+struct uet_net_lease *uet_socket_lease(struct uet_net *net,
+				       const struct uet_net_route *route);
+/* For a burst in a lease, and a connected sender. False if nothing has left. */
+bool uet_socket_send_lease(struct uet_socket *sock, struct uet_sender *sender,
+			   const struct uet_net_burst *burst);
+/* After a send, if bulk.began_ns is set. */
+void uet_socket_note_long_burst(struct uet_socket *sock,
+				const struct uet_net_burst *burst);
+/* The kernel has said that it copied what was sent with MSG_ZEROCOPY. */
+void uet_socket_note_kernel_copy(struct uet_socket *sock);
+/* Now and then while net.tidy_ns is set. */
+void uet_socket_tidy(struct uet_socket *sock);
+
+/* splice.c */
+
+/* False if this process cannot splice now. */
+bool uet_socket_open_pipe(struct uet_socket *sock);
+/* Async-signal-safe. */
+void uet_socket_close_pipe(struct uet_socket *sock);
+/* As uet_socket_send_lease(). */
+bool uet_socket_splice(struct uet_socket *sock, struct uet_sender *sender,
+		       const struct uet_net_burst *burst);
 
 /* recv.c */
 

@@ -94,6 +94,11 @@ static int inspect(struct uet_verbs *nic)
 		return -ENETDOWN;
 	}
 	nic->rx_count = UET_MIN(nic->rx_count, (uint32_t) device.max_qp_wr);
+	nic->send_sges = 1;
+	if (device.max_sge >= UET_VERBS_GATHER_SGES) {
+		nic->send_sges = UET_VERBS_GATHER_SGES;
+		uet_loans_allow(nic);
+	}
 	/* The limit is the device's, and other processes share it. */
 	nic->max_dests = UET_MIN(UET_MAX(device.max_ah / 8, 16), MAX_DESTS);
 	return 0;
@@ -214,7 +219,7 @@ static int create_qp(struct uet_verbs *nic, struct uet_qp *qp)
 			.recv_cq = nic->cq,
 			.cap = {.max_send_wr = sends ? UET_VERBS_SEND_DEPTH : 1,
 				.max_recv_wr = sends ? 1 : nic->rx_count,
-				.max_send_sge = 1,
+				.max_send_sge = sends ? nic->send_sges : 1,
 				.max_recv_sge = 1,
 				.max_inline_data = max_inline},
 			.qp_type = nic->mode->qp_type,
@@ -315,6 +320,7 @@ void uet_verbs_fini(struct uet_verbs *nic)
 		uet_verbs_sent(nic, &nic->qps[i], NULL);
 		uet_verbs_discard(nic, &nic->qps[i].backlog);
 	}
+	uet_loans_fini(nic);
 	uet_dest_clear(nic);
 	uet_hash_fini(&nic->dests);
 	uet_hops_close(&nic->hops);

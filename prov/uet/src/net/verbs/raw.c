@@ -201,6 +201,7 @@ static void raw_close(struct uet_net *net)
 static const struct uet_net_ops raw_ops = {
 	.prefix = raw_prefix,
 	.send = raw_send,
+	.end_loan = uet_verbs_end_loan,
 	.recv = raw_recv,
 	.arm = raw_arm,
 	.forget = raw_forget,

@@ -13,7 +13,7 @@
 #include "net/host/hop.h"
 #include "net/ip.h"
 #include "net/reports.h"
-#include "net/verbs/lib.h"
+#include "net/verbs/loans.h"
 
 #define UET_VERBS_MAX_SENDERS 16
 #define UET_VERBS_SEND_DEPTH 128
@@ -72,6 +72,11 @@ struct uet_tx_buffer {
 	struct uet_net_route route; /* as the core gave it */
 	/* Referenced while queued or posted, else NULL. */
 	struct uet_dest *dest;
+	/* Unless NULL, the NIC reads `lent` from it, in place of a gap. */
+	const struct uet_window *window;
+	struct uet_net_piece lent;
+	uint32_t gap_at; /* in `bytes` */
+	bool posted;	 /* the NIC has it */
 };
 
 /* A queue pair and the packets on their way through it. */
@@ -146,6 +151,9 @@ struct uet_verbs {
 	uint32_t backlog_count;	      /* buffers in all backlogs together */
 	/* The first tx_count of these are in use. */
 	struct uet_tx_buffer tx_buffers[UET_VERBS_TX_BUFFERS];
+
+	uint32_t send_sges;	/* how many pieces a send may have */
+	struct uet_loans loans; /* the messages that the NIC reads in place */
 
 	/* The numbers of the receive buffers that are not posted to the NIC. */
 	uint32_t idle_count;
@@ -233,6 +241,9 @@ void uet_verbs_sent(struct uet_verbs *nic, struct uet_qp *qp,
 void uet_verbs_discard(struct uet_verbs *nic, struct uet_list *buffers);
 /* The same, and reports their peers as unreachable. */
 void uet_verbs_give_up(struct uet_verbs *nic, struct uet_list *buffers);
+/* Ends every buffer's use of a window. Those not yet posted copy from it. */
+void uet_verbs_stop_gathering(struct uet_verbs *nic,
+			      const struct uet_window *window);
 /* Posts the backlogs and sets tx_blocked. */
 void uet_verbs_resume(struct uet_verbs *nic);
 

@@ -2,7 +2,8 @@
 /*
  * The verbs backend's send side. A packet is copied to a registered buffer,
  * which goes from a queue pair's backlog to its posted list and, at a later
- * signalled completion, back to the free list.
+ * signalled completion, back to the free list. Data that lies in a registered
+ * window is left out of the copy, and the NIC gathers it.
  */
 #include "net/verbs/state.h"
 
@@ -15,6 +16,8 @@ static void release(struct uet_verbs *nic, struct uet_tx_buffer *buffer)
 	if (buffer->dest)
 		uet_dest_release(nic, buffer->dest);
 	buffer->dest = NULL;
+	buffer->window = NULL;
+	buffer->posted = false;
 	/*
 	 * To the front, so that the buffer likeliest to be in cache is used
 	 * next.
@@ -81,18 +84,37 @@ static uint32_t signal_interval(const struct uet_verbs *nic)
 	return UET_MIN(SIGNAL_EVERY, nic->tx_count / 2 / nic->mode->senders);
 }
 
+/* Returns how many of `sges` it has set. */
+static int gather(const struct uet_verbs *nic,
+		  const struct uet_tx_buffer *buffer, struct ibv_sge *sges)
+{
+	uintptr_t bytes = (uintptr_t) buffer->bytes;
+	uint32_t gap_end = buffer->gap_at + buffer->lent.len;
+
+	sges[0] = (struct ibv_sge){bytes, buffer->len, nic->mr->lkey};
+	if (!buffer->window)
+		return 1;
+	nic->env->stats.tx_gathered_bytes += buffer->lent.len;
+	sges[0].length = buffer->gap_at;
+	sges[1] = (struct ibv_sge){(uintptr_t) buffer->lent.base,
+				   buffer->lent.len, buffer->window->mr->lkey};
+	sges[2] = (struct ibv_sge){bytes + gap_end, buffer->len - gap_end,
+				   nic->mr->lkey};
+	return sges[2].length ? 3 : 2;
+}
+
 static void describe(const struct uet_verbs *nic, const struct uet_qp *qp,
 		     const struct uet_tx_buffer *buffer, struct ibv_send_wr *wr,
-		     struct ibv_sge *sge)
+		     struct ibv_sge *sges)
 {
-	*sge = (struct ibv_sge){(uintptr_t) buffer->bytes, buffer->len,
-				nic->mr->lkey};
 	wr->wr_id = uet_verbs_wr_id(nic, qp, buffer - nic->tx_buffers);
 	wr->next = wr + 1;
-	wr->sg_list = sge;
-	wr->num_sge = 1;
+	wr->sg_list = sges;
+	wr->num_sge = gather(nic, buffer, sges);
 	wr->opcode = IBV_WR_SEND;
-	wr->send_flags = buffer->len <= qp->max_inline ? IBV_SEND_INLINE : 0;
+	wr->send_flags = buffer->len <= qp->max_inline && !buffer->window
+				 ? IBV_SEND_INLINE
+				 : 0;
 	wr->imm_data = 0;
 	wr->wr.ud.ah = buffer->dest->ah;
 	wr->wr.ud.remote_qpn =
@@ -104,7 +126,7 @@ static void describe(const struct uet_verbs *nic, const struct uet_qp *qp,
 static void post_chain(struct uet_verbs *nic, struct uet_qp *qp)
 {
 	struct ibv_send_wr wrs[UET_VERBS_MAX_BURST], *bad;
-	struct ibv_sge sges[UET_VERBS_MAX_BURST];
+	struct ibv_sge sges[UET_VERBS_MAX_BURST][UET_VERBS_GATHER_SGES];
 	uint32_t count = 0;
 	int error;
 
@@ -112,7 +134,8 @@ static void post_chain(struct uet_verbs *nic, struct uet_qp *qp)
 		struct uet_tx_buffer *buffer = uet_container_of(
 			qp->backlog.next, struct uet_tx_buffer, link);
 
-		describe(nic, qp, buffer, &wrs[count], &sges[count]);
+		describe(nic, qp, buffer, &wrs[count], sges[count]);
+		buffer->posted = true;
 		uet_list_move_to_tail(&qp->posted, &buffer->link);
 		qp->posted_count++;
 	} while (++count < UET_VERBS_MAX_BURST &&
@@ -176,8 +199,56 @@ void uet_verbs_resume(struct uet_verbs *nic)
 	nic->net.tx_blocked = is_blocked(nic);
 }
 
+void uet_verbs_stop_gathering(struct uet_verbs *nic,
+			      const struct uet_window *window)
+{
+	for (uint32_t i = 0; i < nic->tx_count; i++) {
+		struct uet_tx_buffer *buffer = &nic->tx_buffers[i];
+
+		if (buffer->window != window)
+			continue;
+		buffer->window = NULL;
+		if (buffer->posted)
+			continue;
+		memcpy(buffer->bytes + buffer->gap_at, buffer->lent.base,
+		       buffer->lent.len);
+		nic->env->stats.tx_copied_bytes += buffer->lent.len;
+	}
+}
+
+/* Takes the packet at `offset` of the burst, but for one piece in `window`. */
+static void copy_packet(struct uet_verbs *nic, struct uet_tx_buffer *buffer,
+			const struct uet_net_burst *burst, size_t offset,
+			const struct uet_window *window)
+{
+	uint32_t at = nic->header_len;
+
+	for (const struct uet_net_piece *piece = burst->pieces;
+	     at < buffer->len; piece++) {
+		struct uet_net_piece part;
+
+		if (offset >= piece->len) {
+			offset -= piece->len;
+			continue;
+		}
+		part.base = piece->base + offset;
+		part.len = UET_MIN(piece->len - offset, buffer->len - at);
+		if (window && !buffer->window &&
+		    uet_window_holds(window, part.base, part.len)) {
+			buffer->window = window;
+			buffer->lent = part;
+			buffer->gap_at = at;
+		} else {
+			memcpy(buffer->bytes + at, part.base, part.len);
+			nic->env->stats.tx_copied_bytes += part.len;
+		}
+		at += part.len;
+		offset = 0;
+	}
+}
+
 static void fill(struct uet_verbs *nic, const struct uet_net_burst *burst,
-		 struct uet_list *filled)
+		 const struct uet_window *window, struct uet_list *filled)
 {
 	for (uint32_t at = 0; at < burst->len; at += burst->packet_len) {
 		uint32_t len = UET_MIN(burst->packet_len, burst->len - at);
@@ -197,9 +268,21 @@ static void fill(struct uet_verbs *nic, const struct uet_net_burst *burst,
 		buffer->route = burst->route;
 		buffer->len = nic->header_len + len;
 		nic->mode->frame(nic, &burst->route, buffer->bytes, len);
-		uet_net_burst_copy(burst, at, buffer->bytes + nic->header_len,
-				   len);
+		copy_packet(nic, buffer, burst, at, window);
 	}
+}
+
+static void fill_from_loan(struct uet_verbs *nic,
+			   const struct uet_net_burst *burst,
+			   struct uet_list *filled)
+{
+	const struct uet_window *window = uet_loans_window(nic, burst);
+	uint64_t began_ns = nic->env->now_ns(nic->env);
+
+	fill(nic, burst, window, filled);
+	if (!window && !uet_list_empty(filled))
+		uet_loans_note_copy(&nic->loans, burst->len,
+				    nic->env->now_ns(nic->env) - began_ns);
 }
 
 static bool can_reach(struct uet_verbs *nic, const struct uet_net_addr *peer)
@@ -238,7 +321,10 @@ void uet_verbs_send(struct uet_net *net, const struct uet_net_burst *burst)
 		return;
 	}
 	uet_list_init(&filled);
-	fill(nic, burst, &filled);
+	if (burst->loan.message)
+		fill_from_loan(nic, burst, &filled);
+	else
+		fill(nic, burst, NULL, &filled);
 	if (uet_likely(!nic->waiter_count) || !uet_waiter_find(nic, ip))
 		hop = uet_dest_find(nic, &burst->route, &dest);
 	if (uet_unlikely(hop == UET_HOP_NONE))

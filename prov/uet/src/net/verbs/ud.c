@@ -89,6 +89,7 @@ static void ud_close(struct uet_net *net)
 static const struct uet_net_ops ud_ops = {
 	.prefix = ud_prefix,
 	.send = uet_verbs_send,
+	.end_loan = uet_verbs_end_loan,
 	.recv = uet_verbs_recv,
 	.arm = uet_verbs_arm,
 	.forget = uet_verbs_forget,

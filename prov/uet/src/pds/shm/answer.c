@@ -143,8 +143,8 @@ static void revoke(struct uet_conduit *conduit, const struct uet_shm_sent *sent)
 		atomic_exchange(&lent->stands, 0);
 }
 
-void uet_pds_revoke_read_data(struct uet_pds *pds,
-			      const struct uet_net_addr *peer)
+void uet_conduits_revoke_read_data(struct uet_pds *pds,
+				   const struct uet_net_addr *peer)
 {
 	uet_list_for_each(at, &pds->conduits.all) {
 		struct uet_conduit *conduit =

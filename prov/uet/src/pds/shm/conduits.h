@@ -76,6 +76,9 @@ bool uet_conduits_arm(struct uet_pds *pds);
 
 /* Writes what the ready conduits have. It completes nothing. */
 void uet_conduits_transmit(struct uet_pds *pds);
+/* Their part of uet_pds_revoke_read_data(). */
+void uet_conduits_revoke_read_data(struct uet_pds *pds,
+				   const struct uet_net_addr *peer);
 /* As uet_pds_send_datagram(). False if it must take the network. */
 bool uet_conduits_send_datagram(struct uet_pds *pds,
 				const struct uet_net_addr *addr,

@@ -141,6 +141,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 {
 	*attr = (struct ibv_device_attr){
 		.max_qp_wr = 1024,
+		.max_sge = 3,
 		.max_ah = double_state.max_ah ? double_state.max_ah : 1 << 20,
 		.phys_port_cnt = 1};
 	return mock_fails() ? EIO : 0;

@@ -20,6 +20,7 @@
 struct double_state {
 	long failing_call; /* counts down set-up calls; 0 for none */
 	int reg_mr_error;
+	unsigned int reg_mr_us; /* how long that call takes */
 	int raw_qp_error;
 	int max_ah; /* 0 for plenty */
 	bool no_devices;
@@ -34,6 +35,7 @@ struct double_state {
 
 	long live_objects;
 	long live_ahs;
+	size_t read_only_bytes; /* registered now */
 	long signalled_sends;
 	long inline_sends;
 	uint32_t last_flow_label;

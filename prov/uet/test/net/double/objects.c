@@ -24,6 +24,7 @@ struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 		return NULL;
 	pd = mock_new(sizeof(*pd));
 	pd->pd.context = context;
+	uet_list_init(&pd->mrs);
 	mock_context_of(context)->children++;
 	return &pd->pd;
 }
@@ -31,7 +32,7 @@ struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 int ibv_dealloc_pd(struct ibv_pd *pd)
 {
 	REQUIRE(!((struct mock_pd *) pd)->children &&
-		!((struct mock_pd *) pd)->mr);
+		uet_list_empty(&((struct mock_pd *) pd)->mrs));
 	mock_context_of(pd->context)->children--;
 	return mock_delete(pd);
 }
@@ -39,25 +40,33 @@ int ibv_dealloc_pd(struct ibv_pd *pd)
 struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
 			  int access)
 {
-	struct ibv_mr *mr;
+	static uint32_t next_key = 77;
+	struct mock_mr *mr;
 
-	REQUIRE(access == IBV_ACCESS_LOCAL_WRITE);
+	REQUIRE(!(access & ~IBV_ACCESS_LOCAL_WRITE));
+	if (double_state.reg_mr_us)
+		usleep(double_state.reg_mr_us);
 	errno = double_state.reg_mr_error;
 	if (errno || mock_fails())
 		return NULL;
 	mr = mock_new(sizeof(*mr));
-	*mr = (struct ibv_mr){
-		.pd = pd, .addr = addr, .length = length, .lkey = 77};
-	((struct mock_pd *) pd)->mr = mr;
-	return mr;
+	mr->mr = (struct ibv_mr){
+		.pd = pd, .addr = addr, .length = length, .lkey = next_key++};
+	mr->access = access;
+	uet_list_append(&((struct mock_pd *) pd)->mrs, &mr->link);
+	double_state.read_only_bytes += access ? 0 : length;
+	return &mr->mr;
 }
 
 int ibv_dereg_mr(struct ibv_mr *mr)
 {
+	struct mock_mr *mock = (struct mock_mr *) mr;
+
 	/* A live queue pair could still write to it. */
-	REQUIRE(!((struct mock_pd *) mr->pd)->children);
-	((struct mock_pd *) mr->pd)->mr = NULL;
-	return mock_delete(mr);
+	REQUIRE(!mock->access || !((struct mock_pd *) mr->pd)->children);
+	double_state.read_only_bytes -= mock->access ? 0 : mr->length;
+	uet_list_remove(&mock->link);
+	return mock_delete(mock);
 }
 
 struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)

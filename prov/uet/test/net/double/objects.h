@@ -40,8 +40,14 @@ struct mock_context {
 
 struct mock_pd {
 	struct ibv_pd pd;
-	struct ibv_mr *mr;
+	struct uet_list mrs;
 	long children;
+};
+
+struct mock_mr {
+	struct ibv_mr mr;
+	struct uet_list link;
+	int access;
 };
 
 struct mock_ah {
@@ -63,7 +69,7 @@ struct mock_cq {
 struct mock_send {
 	uint64_t wr_id;
 	struct mock_ah *ah;
-	struct ibv_sge sge; /* no length if inline */
+	struct ibv_sge sge; /* the first; no length if inline */
 	uint64_t digest;
 	bool signalled;
 	enum ibv_wc_status status;

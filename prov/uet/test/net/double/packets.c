@@ -31,13 +31,37 @@ static uint64_t digest(const struct ibv_sge *sge)
 }
 
 static void require_registered(const struct ibv_qp *qp,
-			       const struct ibv_sge *sge)
+			       const struct ibv_sge *sge, int access)
 {
-	const struct ibv_mr *mr = ((struct mock_pd *) qp->pd)->mr;
+	const struct mock_mr *found = NULL;
 
-	REQUIRE(mr && sge->lkey == mr->lkey &&
-		sge->addr >= (uintptr_t) mr->addr &&
-		sge->addr + sge->length <= (uintptr_t) mr->addr + mr->length);
+	uet_list_for_each(at, &((struct mock_pd *) qp->pd)->mrs) {
+		const struct mock_mr *mr =
+			uet_container_of(at, struct mock_mr, link);
+
+		if (mr->mr.lkey == sge->lkey)
+			found = mr;
+	}
+	REQUIRE(found && !(access & ~found->access) && sge->length &&
+		sge->addr >= (uintptr_t) found->mr.addr &&
+		sge->addr + sge->length <=
+			(uintptr_t) found->mr.addr + found->mr.length);
+}
+
+/* The packet in one piece, which lasts until the next call. */
+static struct ibv_sge join(const struct ibv_send_wr *wr)
+{
+	static _Thread_local uint8_t bytes[MAX_FRAME_LEN];
+	struct ibv_sge whole = {.addr = (uintptr_t) bytes};
+
+	for (int i = 0; i < wr->num_sge; i++) {
+		const struct ibv_sge *sge = &wr->sg_list[i];
+
+		REQUIRE(sge->length <= sizeof(bytes) - whole.length);
+		memcpy(bytes + whole.length, bytes_of(sge), sge->length);
+		whole.length += sge->length;
+	}
+	return whole;
 }
 
 /* A packet socket wakes a sleeper only while the queue is armed. */
@@ -104,20 +128,21 @@ static void write_grh(uint8_t *grh, const union ibv_gid *from, uint8_t tos)
 	}
 }
 
-static void send_datagram(struct mock_qp *from, const struct ibv_send_wr *wr)
+static void send_datagram(struct mock_qp *from, const struct ibv_send_wr *wr,
+			  const struct ibv_sge *sge)
 {
 	const struct mock_device *device =
 		&mock_context_of(from->qp.context)->device;
 	const struct ibv_ah_attr *ah = &((struct mock_ah *) wr->wr.ud.ah)->attr;
-	struct ibv_wc wc = {.byte_len = GRH_LEN + wr->sg_list->length,
+	struct ibv_wc wc = {.byte_len = GRH_LEN + sge->length,
 			    .src_qp = from->qp.qp_num,
 			    .slid = mock_lid(device),
 			    .wc_flags = ah->is_global ? IBV_WC_GRH : 0};
 	uint8_t packet[GRH_LEN + 4096];
 
-	REQUIRE(wr->sg_list->length <= mock_rdma_mtu(device));
+	REQUIRE(sge->length <= mock_rdma_mtu(device));
 	memset(packet, 0xa5, GRH_LEN);
-	memcpy(packet + GRH_LEN, bytes_of(wr->sg_list), wr->sg_list->length);
+	memcpy(packet + GRH_LEN, bytes_of(sge), sge->length);
 	if (ah->is_global)
 		write_grh(packet, &device->gids[ah->grh.sgid_index],
 			  ah->grh.traffic_class);
@@ -169,20 +194,23 @@ static void post_one(struct mock_qp *qp, const struct ibv_send_wr *wr)
 	struct mock_send *sent =
 		&qp->sends[qp->send_tail % qp->cap.max_send_wr];
 	bool ud = qp->qp.qp_type == IBV_QPT_UD;
+	struct ibv_sge whole = join(wr);
 
 	REQUIRE(qp->qp.state == IBV_QPS_RTS || qp->qp.state == IBV_QPS_ERR);
 	REQUIRE(qp->send_tail++ - qp->send_head < qp->cap.max_send_wr);
-	REQUIRE(wr->opcode == IBV_WR_SEND && wr->num_sge == 1);
+	REQUIRE(wr->opcode == IBV_WR_SEND && wr->num_sge > 0 &&
+		wr->num_sge <= (int) qp->cap.max_send_sge);
 	*sent = (struct mock_send){
 		.wr_id = wr->wr_id,
 		.ah = ud ? (struct mock_ah *) wr->wr.ud.ah : NULL,
 		.signalled = wr->send_flags & IBV_SEND_SIGNALED};
 	double_state.signalled_sends += sent->signalled;
 	if (wr->send_flags & IBV_SEND_INLINE) {
-		REQUIRE(wr->sg_list->length <= qp->cap.max_inline_data);
+		REQUIRE(whole.length <= qp->cap.max_inline_data);
 		double_state.inline_sends++;
 	} else {
-		require_registered(&qp->qp, wr->sg_list);
+		for (int i = 0; i < wr->num_sge; i++)
+			require_registered(&qp->qp, &wr->sg_list[i], 0);
 		sent->sge = *wr->sg_list;
 		sent->digest = digest(&sent->sge);
 	}
@@ -195,9 +223,9 @@ static void post_one(struct mock_qp *qp, const struct ibv_send_wr *wr)
 	if (qp->qp.state == IBV_QPS_ERR)
 		sent->status = IBV_WC_WR_FLUSH_ERR;
 	else if (ud)
-		send_datagram(qp, wr);
+		send_datagram(qp, wr, &whole);
 	else
-		send_frame(qp, wr->sg_list);
+		send_frame(qp, &whole);
 }
 
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr,
@@ -222,7 +250,7 @@ static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr,
 		REQUIRE(mock->recv_tail - mock->recv_head <
 			mock->cap.max_recv_wr);
 		REQUIRE(wr->num_sge == 1);
-		require_registered(qp, wr->sg_list);
+		require_registered(qp, wr->sg_list, IBV_ACCESS_LOCAL_WRITE);
 		/* The device may write as soon as it has the buffer. */
 		memset(bytes_of(wr->sg_list), 0xdb,
 		       UET_MIN(wr->sg_list->length, 128));
