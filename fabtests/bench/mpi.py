@@ -10,10 +10,10 @@ import lab
 from lab import RunFailed
 from measure import OWN, RECEIVER_CORE, SENDER_CORE, Figures, Turn
 
-# A Lennard-Jones liquid of 4,000 atoms: few enough that messages matter.
+# A Lennard-Jones liquid of 32,000 atoms, the size of LAMMPS's own benchmark.
 LAMMPS_INPUT = """
 lattice fcc 0.8
-region cube block 0 10 0 10 0 10
+region cube block 0 20 0 20 0 20
 create_box 1 cube
 create_atoms 1 box
 mass 1 1
@@ -21,7 +21,7 @@ velocity all create 1.5 4793 loop geom
 pair_style lj/cut 2.5
 pair_coeff 1 1 1 1
 fix move all nve
-run 1000
+run 200
 print "energy $(etotal:%.15g)"
 """
 

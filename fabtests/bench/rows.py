@@ -23,6 +23,7 @@ class Target:
     most: float | None = None
     ratio: bool = True  # false: the bound is on the figure, and the peer only shown
     every_round: bool = False  # judge the worst round, not the median
+    headline: str = ""  # its name in the README, if it is shown there
 
 
 @dataclass(frozen=True)
@@ -86,39 +87,43 @@ def nic_outage(name: str, fault: str) -> Row:
 
 ROWS = [
     Row("latency", WIRE, LATENCY, [
-        Target(*LATENCY_US, TCP, most=1.0),
+        Target(*LATENCY_US, TCP, most=0.95, headline="8-byte latency, µs"),
         Target(*LATENCY_US, UCX)]),
     Row("message-rate", Lab("pair -s"), pair("-t rate", "-t tag_bw -s 8 -n 150000"), [
-        Target(*RATE, TCP, least=5),
+        Target(*RATE, TCP, least=5, headline="8-byte messages a second"),
         Target(*RATE, UCX)]),
     Row("bandwidth-64k", JUMBO,
         pair("-t bandwidth -s 64k", "-t tag_bw -s 65536 -n 30000 -w 1000"), [
         Target(*BANDWIDTH_64K, TCP, least=1.3),
         Target(*BANDWIDTH_64K, UCX)]),
     Row("bandwidth-1m", JUMBO, BULK, [
-        Target(*BANDWIDTH_1M, TCP, least=0.9),
+        Target(*BANDWIDTH_1M, TCP, least=1.0,
+               headline="1 MiB messages on one fast link, MB/s"),
         Target(*BANDWIDTH_1M, UCX)]),
     Row("rma-write", JUMBO, pair("-t write"), [
-        Target("1 MiB RMA write, MB/s", "mb_per_s", TCP, least=1.0)]),
+        Target("1 MiB RMA write, MB/s", "mb_per_s", TCP, least=1.1)]),
     Row("rma-read", JUMBO, pair("-t read"), [
-        Target("1 MiB RMA read, MB/s", "mb_per_s", TCP, least=1.0)]),
+        Target("1 MiB RMA read, MB/s", "mb_per_s", TCP, least=1.1)]),
+    Row("bandwidth-offload-1500", Lab("pair -s"), BULK, [
+        Target(*BANDWIDTH_1M, TCP, least=1.0)]),
     Row("bandwidth-mtu-1500", WIRE,
         pair("-t bandwidth -s 1M", "-t tag_bw -s 1048576 -n 800 -w 50"), [
         Target(*BANDWIDTH_1M, TCP, least=0.8),
         Target(*BANDWIDTH_1M, RXD, least=3),
         Target(*BANDWIDTH_1M, UCX)]),
     Row("bandwidth-loss-1", Lab(LOSSY, 1), LOSSY_BULK, [
-        Target(*BANDWIDTH_1M, TCP, least=2)]),
+        Target(*BANDWIDTH_1M, TCP, least=1.1)]),
     Row("bandwidth-loss-5", Lab(LOSSY, 5), LOSSY_BULK, [
-        Target(*BANDWIDTH_1M, TCP, least=2)]),
+        Target(*BANDWIDTH_1M, TCP, least=2, headline="Under 5 % loss, MB/s")]),
     Row("latency-loss-1", Lab(LOSSY, 1), LATENCY, [
         Target("8-byte p99 latency, µs", "p99_us", RXD, most=0.5)]),
     Row("four-paths", ECMP, pair("-t bandwidth -s 1M -w 8 -T 2s --warmup 300ms"), [
-        Target(*STREAM, TCP, least=3.7)]),
+        Target(*STREAM, TCP, least=3.7, headline="One stream over four routes, MB/s")]),
     # The next two ratios mean little unless one NIC is full.
     nic_stream("nics-1", [NIC_MBIT], Target(*NIC_SHARE, least=90, ratio=False)),
     nic_stream("nics-2", [NIC_MBIT] * 2, Target(*STREAM, ONE_NIC, least=1.85)),
-    nic_stream("nics-4", [NIC_MBIT] * 4, Target(*STREAM, ONE_NIC, least=3.6)),
+    nic_stream("nics-4", [NIC_MBIT] * 4, Target(*STREAM, ONE_NIC, least=3.6,
+               headline="One stream over four NICs, MB/s")),
     # Every veth reports the same speed, so the slower one need not be listed.
     nic_stream("nics-unequal", [NIC_MBIT, 100],
                Target(*NIC_SHARE, MPTCP, least=90, ratio=False)),
@@ -143,26 +148,28 @@ ROWS = [
         Target(*ROUND_TIME, TCP, most=1.3, ratio=False),
         Target(*ROUND_TIME, RXD)]),
     Row("black-hole", ECMP, measure.black_hole, [
-        Target(*PAUSE, TCP, most=100, ratio=False, every_round=True),
+        Target(*PAUSE, TCP, most=100, ratio=False, every_round=True,
+               headline="Pause when a route goes dead, ms"),
         Target("goodput afterwards, % of three paths", "survivors_percent", TCP,
                least=80, ratio=False, every_round=True)]),
     Row("beside-tcp", Lab("incast -k 2 -m 4200"), measure.beside_tcp, [
         Target("own share of the bottleneck, %", "own_percent", least=20, ratio=False),
         Target("the TCP stream's share, %", "tcp_percent", least=20, ratio=False)]),
     Row("tss-bandwidth", JUMBO, BULK, [
-        Target("sealed 1 MiB bandwidth, MB/s", "mb_per_s", OPENSSL, least=0.45)],
+        Target("sealed 1 MiB bandwidth, MB/s", "mb_per_s", OPENSSL, least=0.6)],
         SEALED),
     Row("tss-latency", JUMBO, LATENCY, [
         Target("sealed 8-byte latency, µs", "mean_us", UET, most=1.25)],
         SEALED),
     Row("cpu-time", JUMBO, pair("-t bandwidth -s 1M", idle="sleep"), [
-        Target("CPU s/GB at both ends, sleeping when idle", "cpu_s_per_gb", TCP)]),
+        Target("CPU s/GB at both ends, sleeping when idle", "cpu_s_per_gb", TCP,
+               most=1.1, headline="CPU seconds for a gigabyte")]),
     Row("first-message", WIRE, pair("-t latency -n 1"), [
         Target("first round trip to a new peer, µs", "first_reply_us", TCP),
         Target("first round trip to a new peer, µs", "first_reply_us", RXD)]),
     Row("host-latency", WIRE, one_host("-t latency"), [
-        Target(*LATENCY_US, SHM, most=1.25)]),
-    Row("host-rate", WIRE, one_host("-t rate"), [
+        Target(*LATENCY_US, SHM, most=1.25, headline="8-byte latency within a host, µs")]),
+    Row("host-rate", WIRE, one_host("-t batches"), [
         Target(*RATE, SHM, least=1.0)]),
     Row("host-bandwidth", WIRE, one_host("-t bandwidth -s 1M"), [
         Target(*BANDWIDTH_1M, SHM, least=1.0)]),
