@@ -16,7 +16,8 @@
  *   hold for reply  a pass's output               the application's next call
  *
  * "Last posts" exempts some posts from the first two. "Even packets" cuts a
- * message so that its packets fit in one burst.
+ * message so that its packets fit in one burst. "Chatter" keeps a stream
+ * from being spliced.
  *
  * The window has one more such rule: it counts as shut while its room would
  * not fill a worthwhile burst. See `least_room` in cms/controller.h.
@@ -206,6 +207,21 @@ size_t uet_batch_pass_bytes(const struct uet_pds *pds)
 		       : BYTES_PER_PASS;
 }
 
+/*
+ * Chatter. A sender that is spared the kernel's copy outruns its receiver, and
+ * short messages then wait behind a window of data there. So while only short
+ * ones come, and often, streams are sent plainly.
+ */
+#define CHATTER_BYTES UET_KIB
+#define CHATTER_GAP_NS UET_MS
+#define CHATTER_MESSAGES 8
+
+bool uet_batch_hears_chatter(const struct uet_pds *pds)
+{
+	return pds->batch.chatter >= CHATTER_MESSAGES &&
+	       pds->now_ns - pds->batch.delivered_ns < SHORT_PASSES_NS;
+}
+
 /* Few requests. This many ACKs keep a window moving and its delay measured. */
 #define ACKS_PER_WINDOW 6
 
@@ -291,10 +307,17 @@ uint64_t uet_batch_ack_deadline(const struct uet_pdc *pdc)
  */
 #define HOLDS_SKIPPED_AFTER_MISS 64
 
-void uet_pds_expect_reply(struct uet_pds *pds)
+void uet_pds_expect_reply(struct uet_pds *pds, uint64_t len)
 {
-	pds->batch.reply_expected = true;
-	pds->batch.delivered_ns = pds->now_ns;
+	struct uet_batch *batch = &pds->batch;
+
+	if (len > CHATTER_BYTES ||
+	    pds->now_ns - batch->delivered_ns > CHATTER_GAP_NS)
+		batch->chatter = 0;
+	else
+		batch->chatter++;
+	batch->reply_expected = true;
+	batch->delivered_ns = pds->now_ns;
 }
 
 bool uet_batch_hold_for_reply(struct uet_pds *pds, bool was_streaming)

@@ -35,6 +35,7 @@ struct uet_batch {
 
 	bool reply_expected;	/* SES has completed something in this pass */
 	uint64_t delivered_ns;	/* when it last did */
+	uint32_t chatter;	/* short messages in a quick row, up to then */
 	uint64_t held_ns;	/* since when output waits for a reply; or 0 */
 	uint32_t holds_to_skip; /* passes that will not wait for one */
 };
@@ -46,6 +47,8 @@ void uet_batch_plan_gathering(struct uet_pdc *pdc,
 			      const struct uet_pds_msg *msg);
 /* The most bytes that one call of uet_pds_transmit() sends. */
 size_t uet_batch_pass_bytes(const struct uet_pds *pds);
+/* Whether short messages keep coming, which a faster stream would delay. */
+bool uet_batch_hears_chatter(const struct uet_pds *pds);
 
 /*
  * Whether this packet, just put in flight, asks for an ACK. `window_closes`

@@ -289,8 +289,11 @@ uint16_t uet_pds_even_stride(size_t len, uint16_t most);
 bool uet_pdc_can_skip_ack_request(const struct uet_pdc *pdc,
 				  const struct uet_pds_msg *msg, bool unwatched,
 				  uint32_t max_depth);
-/* The application is likely to send next: this pass's output goes after it. */
-void uet_pds_expect_reply(struct uet_pds *pds);
+/*
+ * The application has been given `len` bytes, and is likely to send next. This
+ * pass's output goes after that.
+ */
+void uet_pds_expect_reply(struct uet_pds *pds, uint64_t len);
 
 /* What a user must be told about a peer, each with its likely cure. */
 enum uet_alert {

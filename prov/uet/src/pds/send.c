@@ -184,7 +184,8 @@ static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 	} else {
 		packet.in_stream = !hdr.retx && quota >= LONG_BURST_BYTES &&
 				   pdc->peer->backlog >= LONG_BURST_BYTES &&
-				   sent->slice.len >= UET_PAYLOAD_ASSUMED;
+				   sent->slice.len >= UET_PAYLOAD_ASSUMED &&
+				   !uet_batch_hears_chatter(pds);
 		if (path->net->ops->end_loan)
 			uet_pds_offer_loan(pds, sent, &packet);
 		uet_output_add(&pds->output, path->net, route, &packet);

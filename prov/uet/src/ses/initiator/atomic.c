@@ -210,7 +210,7 @@ static void fetch_on_data(struct uet_op *op, const struct uet_pds_slice *slice,
 	if (!uet_buffer_write(op->ep->user, &op->buffer, slice->offset, value,
 			      data->len))
 		op->cause = UET_CAUSE_DEVICE_COPY;
-	uet_pds_expect_reply(op->ses->pds);
+	uet_pds_expect_reply(op->ses->pds, data->len);
 }
 
 static void fetch_on_message_done(struct uet_op *op, enum uet_cause cause)

@@ -153,7 +153,7 @@ void uet_access_report(struct uet_ses_ep *ep,
 
 	ep->user->access_done(ep->user, &done);
 	if (done.has_data)
-		uet_pds_expect_reply(ep->ses->pds);
+		uet_pds_expect_reply(ep->ses->pds, done.access.len);
 }
 
 uint8_t uet_access_fetch(struct uet_ses *ses,

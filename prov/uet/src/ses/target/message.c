@@ -165,7 +165,7 @@ void uet_message_finish(struct uet_rx_msg *msg)
 		msg->cause = UET_CAUSE_DEVICE_COPY;
 	if (msg->receive)
 		uet_receive_finish(msg);
-	uet_pds_expect_reply(msg->ep->ses->pds);
+	uet_pds_expect_reply(msg->ep->ses->pds, msg->len);
 	free_message(msg);
 }
 

@@ -171,7 +171,7 @@ bool uet_receive_take_whole(struct uet_ses_ep *ep,
 	stop_matching(ep, receive);
 	uet_pool_put(&ep->ses->receives, receive);
 	ep->user->rx_done(ep->user, &done);
-	uet_pds_expect_reply(ep->ses->pds);
+	uet_pds_expect_reply(ep->ses->pds, done.len);
 	return true;
 }
 
