@@ -92,7 +92,7 @@ void uet_socket_note_kernel_copy(struct uet_socket *sock)
 		uet_trial_skip(&sock->bulk.trial);
 }
 
-static bool set_segment_len(struct uet_sender *sender, uint16_t len)
+bool uet_socket_set_segment_len(struct uet_sender *sender, uint16_t len)
 {
 	if (sender->segment_len != len &&
 	    !uet_socket_set(sender->fd, SOL_UDP, UDP_SEGMENT, len))
@@ -118,7 +118,7 @@ bool uet_socket_send_lease(struct uet_socket *sock, struct uet_sender *sender,
 	enum uet_send_way way = sock->bulk.trial.way;
 
 	if (burst->len < MIN_BULK_BYTES ||
-	    !set_segment_len(sender, burst->packet_len))
+	    !uet_socket_set_segment_len(sender, burst->packet_len))
 		return false;
 	if (way == UET_SEND_SPLICED)
 		return uet_socket_splice(sock, sender, burst);

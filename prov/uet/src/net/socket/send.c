@@ -68,15 +68,12 @@ static void join(struct uet_socket *sock, struct parcel *parcel)
 	parcel->joined = sock->stage;
 }
 
-/* A lease has left its packet length on the socket, which would cut ours. */
-static void keep_whole(const struct parcel *parcel,
-		       struct uet_envelope *envelope)
+/* A lease may have left its packet length on the socket, which would cut ours.
+ */
+static void keep_whole(const struct parcel *parcel)
 {
-	const uint16_t none = 0;
-
-	if (parcel->sender->segment_len)
-		uet_envelope_add(envelope, SOL_UDP, UDP_SEGMENT, &none,
-				 sizeof(none));
+	if (uet_unlikely(parcel->sender->segment_len))
+		(void) uet_socket_set_segment_len(parcel->sender, 0);
 }
 
 /*
@@ -105,7 +102,7 @@ static int send_whole(struct uet_socket *sock, struct parcel *parcel)
 		uet_envelope_add(&envelope, SOL_UDP, UDP_SEGMENT, &segment_len,
 				 sizeof(segment_len));
 	else
-		keep_whole(parcel, &envelope);
+		keep_whole(parcel);
 	message->msg_iov = iov;
 	message->msg_iovlen = parcel->joined ? 1 : parcel->burst->piece_count;
 	iov[0] = (struct iovec){(void *) parcel->joined, parcel->len};
@@ -137,7 +134,7 @@ static int send_apart(struct uet_socket *sock, struct parcel *parcel)
 
 	join(sock, parcel);
 	address(sock, parcel, &envelope);
-	keep_whole(parcel, &envelope);
+	keep_whole(parcel);
 	for (uint32_t at = 0; at < parcel->len && count < UET_COUNT_OF(iov);
 	     at += parcel->packet_len, count++) {
 		iov[count] = (struct iovec){

@@ -319,6 +319,8 @@ struct uet_net_lease *uet_socket_lease(struct uet_net *net,
 /* For a burst in a lease, and a connected sender. False if nothing has left. */
 bool uet_socket_send_lease(struct uet_socket *sock, struct uet_sender *sender,
 			   const struct uet_net_burst *burst);
+/* Sets UDP_SEGMENT on the socket. Returns whether it is now as asked. */
+bool uet_socket_set_segment_len(struct uet_sender *sender, uint16_t len);
 /* After a send, if bulk.began_ns is set. */
 void uet_socket_note_long_burst(struct uet_socket *sock,
 				const struct uet_net_burst *burst);
