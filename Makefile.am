@@ -95,6 +95,10 @@ include man/Makefile.include
 .PHONY: check-programs
 check-programs: $(check_LTLIBRARIES) $(check_PROGRAMS) $(check_SCRIPTS)
 
+.PHONY: print-tests
+print-tests:
+	@printf '%s\n' $(TESTS)
+
 # The tests that use threads, and only what they need: for --enable-tsan. By
 # default it sleeps for a second in each exit(), and the tests exit often.
 .PHONY: check-threads

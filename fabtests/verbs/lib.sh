@@ -19,7 +19,6 @@ guest_enter() {
 		mkdir "$TMPDIR"
 		return
 	fi
-	[[ ${UET_GUEST:-} != 0 ]] || lab_skip "UET_GUEST is 0"
 	[[ -z ${UET_PRELOAD:-} ]] || lab_skip "sanitizers are too slow on an emulated CPU"
 	[[ $(uname -m) == x86_64 ]] || lab_skip "the guest runs the host's programs as x86-64"
 	lab_need qemu-system-x86_64 busybox modprobe xz apt-get ip rdma nft tc ibv_devices
