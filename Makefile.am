@@ -49,9 +49,11 @@ AM_TESTS_ENVIRONMENT = \
 		UET_PRELOAD='$(UET_PRELOAD)'; \
 	test -z '$(FABRIC_BINDIR)' || PATH='$(FABRIC_BINDIR)':$$PATH;
 if HAVE_ASAN
-# Lets programs that we did not build, such as fi_pingpong, load the plugin.
+# Lets programs that we did not build, such as fi_pingpong, load the plugin. The
+# second option stops a wrong guess at where a loaded library's thread-local data
+# lies, which crashes GCC 12's leak check at some addresses.
 AM_TESTS_ENVIRONMENT += \
-	export ASAN_OPTIONS=verify_asan_link_order=0:$$ASAN_OPTIONS;
+	export ASAN_OPTIONS=verify_asan_link_order=0:intercept_tls_get_addr=0:$$ASAN_OPTIONS;
 endif
 
 include prov/uet/Makefile.include
