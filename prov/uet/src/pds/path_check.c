@@ -30,6 +30,16 @@
 #define REPORT_NS (200 * UET_MS)
 #define HOLD_NS (3 * UET_SEC)
 
+/*
+ * A timer that seems long overdue is taken for a stop of this process, which
+ * restarts every time-out. So a deadline that has passed counts as now.
+ */
+static void arm_by(struct uet_pds *pds, struct uet_timer *timer,
+		   uint64_t due_ns)
+{
+	uet_timer_arm_by(&pds->timers, timer, UET_MAX(due_ns, pds->now_ns));
+}
+
 static uint64_t doubled(uint64_t first_ns, unsigned int times, uint64_t most_ns)
 {
 	return UET_MIN(first_ns << UET_MIN(times, 20U), most_ns);
@@ -40,7 +50,7 @@ static void plan_round(struct uet_path *path, uint64_t due_ns)
 	struct uet_peer *peer = path->peer;
 
 	path->check.due_ns = due_ns;
-	uet_timer_arm_by(&peer->pds->timers, &peer->set->timer, due_ns);
+	arm_by(peer->pds, &peer->set->timer, due_ns);
 }
 
 void uet_path_check(struct uet_path *path)
@@ -61,7 +71,7 @@ void uet_paths_note_use(struct uet_path_set *set)
 	if (uet_likely(!set->asleep))
 		return;
 	set->asleep = false;
-	uet_timer_arm_by(&pds->timers, &set->timer, pds->now_ns);
+	arm_by(pds, &set->timer, pds->now_ns);
 }
 
 void uet_path_check_now(struct uet_path *path)
@@ -284,7 +294,7 @@ void uet_paths_hold_peer(struct uet_path_set *set)
 	if (!set->held_until_ns)
 		uet_peer_ref(set->peer);
 	set->held_until_ns = pds->now_ns + HOLD_NS;
-	uet_timer_arm_by(&pds->timers, &set->timer, set->held_until_ns);
+	arm_by(pds, &set->timer, set->held_until_ns);
 }
 
 void uet_paths_release_peer(struct uet_path_set *set)
@@ -311,10 +321,10 @@ void uet_paths_on_timer(struct uet_timer *timer)
 			continue;
 		if (path->check.due_ns <= pds->now_ns)
 			advance(path);
-		uet_timer_arm_by(&pds->timers, timer, path->check.due_ns);
+		arm_by(pds, timer, path->check.due_ns);
 	}
 	if (set->held_until_ns > pds->now_ns)
-		uet_timer_arm_by(&pds->timers, timer, set->held_until_ns);
+		arm_by(pds, timer, set->held_until_ns);
 	else
 		uet_paths_release_peer(set);
 }
