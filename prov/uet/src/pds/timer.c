@@ -264,6 +264,20 @@ static void diagnose(struct uet_pdc *pdc)
 		uet_peer_alert(peer, UET_ALERT_PATH_DROPS);
 }
 
+/* It rides in an ACK, and the way that the last packet came may be dead. */
+static void repeat_close_request(struct uet_pdc *pdc)
+{
+	const struct uet_path *lead = pdc->peer->lead;
+	struct uet_reply_way *way = &pdc->rx.ack.way;
+
+	if (!pdc->rx.ack.pending && pdc->probes > PROBES_BEFORE_DOUBT &&
+	    (way->path != lead->index || way->mirrored != lead->mirrored))
+		*way = (struct uet_reply_way){way->entropy %
+						      lead->net->entropy_count,
+					      lead->index, lead->mirrored};
+	uet_pdc_owe_ack(pdc);
+}
+
 static void probe(struct uet_pdc *pdc)
 {
 	diagnose(pdc);
@@ -286,7 +300,7 @@ static void probe(struct uet_pdc *pdc)
 	if (pdc->tx.peer_cack != pdc->tx.oldest)
 		uet_pdc_owe_clear(pdc);
 	if (asks_to_close(pdc))
-		uet_pdc_owe_ack(pdc);
+		repeat_close_request(pdc);
 	uet_pdc_send_control(pdc, UET_CTL_PROBE,
 			     pdc->start_psn + pdc->tx.oldest);
 }
