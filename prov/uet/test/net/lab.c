@@ -244,6 +244,14 @@ void lab_close(struct lab_node *node)
 	assert_int_equal(node->live_allocations, 0);
 }
 
+void lab_close_pair(struct lab_node *a, struct lab_node *b, const int hosts[2])
+{
+	lab_close(a);
+	lab_close(b);
+	assert_int_equal(close(hosts[0]), 0);
+	assert_int_equal(close(hosts[1]), 0);
+}
+
 void lab_assert_warned(const struct lab_node *node, const char *words)
 {
 	if (!strstr(node->warnings, words))

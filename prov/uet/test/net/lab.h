@@ -56,6 +56,8 @@ void lab_open(struct lab_node *node, int host, const char *filter,
 	      struct uet_net_config config);
 /* Also checks that every allocation is back. */
 void lab_close(struct lab_node *node);
+/* Closes both nodes, and the hosts that lab_pair() made. */
+void lab_close_pair(struct lab_node *a, struct lab_node *b, const int hosts[2]);
 void lab_assert_warned(const struct lab_node *node, const char *words);
 
 struct uet_net_route lab_route(const struct lab_node *to, uint16_t entropy);

@@ -54,9 +54,8 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-	lab_close(&a);
-	lab_close(&b);
-	return close(hosts[0]) | close(hosts[1]);
+	lab_close_pair(&a, &b, hosts);
+	return 0;
 }
 
 static void send_long_burst(void)

@@ -41,10 +41,7 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-	lab_close(&a);
-	lab_close(&b);
-	close(hosts[0]);
-	close(hosts[1]);
+	lab_close_pair(&a, &b, hosts);
 	return double_state.live_objects != 0;
 }
 

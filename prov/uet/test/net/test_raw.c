@@ -37,11 +37,8 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-	lab_close(&a);
-	lab_close(&b);
+	lab_close_pair(&a, &b, hosts);
 	assert_int_equal(double_state.live_objects, 0);
-	close(hosts[0]);
-	close(hosts[1]);
 	return 0;
 }
 

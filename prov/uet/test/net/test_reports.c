@@ -17,10 +17,7 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-	lab_close(&a);
-	lab_close(&b);
-	close(hosts[0]);
-	close(hosts[1]);
+	lab_close_pair(&a, &b, hosts);
 	return 0;
 }
 
