@@ -23,8 +23,6 @@
 #define TERM_MAX_NS (512 * UET_MS)
 /* At the start and after a term, it takes only this much. */
 #define CONFIRMING_NS (3 * UET_MS)
-/* An application that takes longer between polls has work of its own. */
-#define DENSE_NS (10 * UET_US)
 /* Polls spin this long before a nap, as a reply often comes sooner. */
 #define SPIN_NS (50 * UET_US)
 /*
@@ -111,7 +109,7 @@ void uet_nap_on_arrival(struct uet_nap *nap)
 bool uet_nap_on_poll(struct uet_nap *nap, uint64_t now_ns, bool empty)
 {
 	uint64_t pause_ns = now_ns - nap->polled_ns;
-	bool spins = empty && pause_ns < DENSE_NS;
+	bool spins = empty && pause_ns < UET_DENSE_POLL_NS;
 
 	nap->polled_ns = now_ns;
 	if (empty)

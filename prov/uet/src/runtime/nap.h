@@ -17,6 +17,8 @@
 
 /* Short, since the application may have other things to poll. */
 #define UET_NAP_NS (250 * UET_US)
+/* An application that takes longer between polls has work of its own. */
+#define UET_DENSE_POLL_NS (10 * UET_US)
 
 /* One thread's. It starts as zeros, but for `measure`. */
 struct uet_nap {

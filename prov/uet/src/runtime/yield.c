@@ -3,8 +3,8 @@
  */
 #include "runtime/yield.h"
 
-/* An application that takes longer between polls has work of its own. */
-#define DENSE_NS (10 * UET_US)
+#include "runtime/nap.h"
+
 /* A reply from a peer that has a core comes sooner. */
 #define SPIN_NS (20 * UET_US)
 /* A thread with no packet for this long waits for something else. */
@@ -20,7 +20,7 @@
 
 bool uet_yields_on_poll(struct uet_yields *yields, uint64_t now_ns, bool empty)
 {
-	bool spins = empty && now_ns - yields->polled_ns < DENSE_NS;
+	bool spins = empty && now_ns - yields->polled_ns < UET_DENSE_POLL_NS;
 
 	yields->polled_ns = now_ns;
 	if (!empty)
