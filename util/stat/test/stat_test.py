@@ -151,13 +151,19 @@ class Paths(StatCase):
         table = self.expect(0, *on(0), *STAT, *options).split("PATH TO")[-1].split("\n\n")[0]
         return [row.split() for row in table.splitlines()[1:]]
 
+    def make_pair_that_needs_both_nics(self) -> None:
+        """A second NIC gets only what the first cannot carry, and a bare veth carries all that a CPU sends."""
+        self.make_pair(2)
+        for nic in ("eth0", "eth1"):
+            self.expect(0, *on(0), *f"tc qdisc add dev {nic} root tbf rate 100mbit burst 80000 limit 1000000".split())
+
     def start_job(self, *variables: str) -> None:
         perf = [tool("perf"), *IDLE]
         self.start([*on_all_nics(1), *variables, *perf])
         self.start([*on_all_nics(0), *variables, *perf, "-t", "bandwidth", "-s", "256k", "-T", "2min", PAIR_HOST1])
 
     def test_two_nics_in_each_format(self) -> None:
-        self.make_pair(2)
+        self.make_pair_that_needs_both_nics()
         self.ip(0, "link set eth1 mtu 1300")
         self.start_job()
         self.await_states("active", "active")
@@ -184,7 +190,7 @@ class Paths(StatCase):
         self.assertEqual(re.findall(rf'{series},state="(\w+)"\}} 1', metrics), ["active"])
 
     def test_a_nic_goes_down_and_comes_back(self) -> None:
-        self.make_pair(2)
+        self.make_pair_that_needs_both_nics()
         self.start_job()
         self.await_states("active", "active")
         self.wait_until(lambda: self.paths()["10.10.1.1"]["share"] > 0.05)
