@@ -44,6 +44,8 @@
 #define DELAY_CLIP_TARGETS 4
 #define RTT_CLIP_RTTS 4
 
+/* What gathers during a pause must drain after it, which adds to its delay. */
+#define TARGET_JITTERS 1.5F
 /* On a slow path the target grows by these packets' time, within bounds. */
 #define SLOW_TARGET_PACKETS 32
 #define MOST_SLOW_TARGET_NS (500.0F * UET_US)
@@ -111,8 +113,8 @@ static uint32_t burst_bytes(struct uet_ccc *ccc)
 {
 	const struct uet_adaptive *self = uet_adaptive_of(ccc);
 	float window = (float) ccc->window.bytes;
-	float bytes =
-		self->bytes_per_ns * ccc->cms->noise_ns / BURSTS_PER_JITTER;
+	float bytes = self->bytes_per_ns * uet_adaptive_noise_ns(ccc) /
+		      BURSTS_PER_JITTER;
 	uint32_t packets;
 
 	/* A fabric that marks has shown that its queues are short. */
@@ -146,9 +148,10 @@ static float usual_target_ns(struct uet_ccc *ccc)
 	/* Waits are multiples of the target, so it must never be 0. */
 	if (base_rtt_ns == 0)
 		base_rtt_ns = UET_NSCC_REFERENCE_RTT_NS;
-	return UET_MAX(base_rtt_ns, marks_steer(uet_adaptive_of(ccc))
-					    ? ccc->jitter->ns
-					    : uet_adaptive_noise_ns(ccc));
+	if (marks_steer(uet_adaptive_of(ccc)))
+		return UET_MAX(base_rtt_ns, ccc->jitter->ns);
+	return UET_MAX(UET_MAX(base_rtt_ns, ccc->cms->noise_ns),
+		       TARGET_JITTERS * ccc->jitter->ns);
 }
 
 float uet_adaptive_slow_target_ns(const struct uet_ccc *ccc, float bytes_per_ns)

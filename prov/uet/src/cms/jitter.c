@@ -12,6 +12,10 @@
  * gap. A queue can look the same, but it takes time to drain. So the delay
  * counts as jitter only if the next round trip finds next to none. A queue that
  * empties so soon leaves its link idle, so it is right to tolerate that too.
+ *
+ * A sender that tolerates a pause keeps the link busy after it, so it seldom
+ * sees that proof again. The gaps alone therefore keep an estimate from fading,
+ * though they never raise it.
  */
 #include "cms/adaptive.h"
 
@@ -43,7 +47,10 @@ float uet_jitter_now(struct uet_jitter *jitter, uint64_t now_ns)
 	       now_ns > jitter->since_ns +
 				(uint64_t) (HALF_LIFE_JITTERS * jitter->ns)) {
 		jitter->since_ns += (uint64_t) (HALF_LIFE_JITTERS * jitter->ns);
-		jitter->ns /= 2;
+		jitter->ns =
+			UET_MAX(jitter->ns / 2,
+				UET_MIN(jitter->ns, jitter->longest_gap_ns));
+		jitter->longest_gap_ns = 0;
 	}
 	return jitter->ns;
 }
@@ -63,6 +70,8 @@ void uet_adaptive_watch_for_pause(struct uet_ccc *ccc,
 	if (uet_adaptive_is_crowded(ccc) &&
 	    uet_adaptive_of(ccc)->loss_share > 0)
 		return;
+	ccc->jitter->longest_gap_ns =
+		UET_MAX(ccc->jitter->longest_gap_ns, jump_ns);
 	if (jump_ns > watch->pause_ns &&
 	    jump_ns > uet_jitter_now(ccc->jitter, now_ns) / 2) {
 		watch->pause_ns = jump_ns;

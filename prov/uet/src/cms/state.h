@@ -120,7 +120,8 @@ struct uet_share {
 /* The delay that pauses add on the way to a host. Its contexts share it. */
 struct uet_jitter {
 	float ns;
-	uint64_t since_ns; /* when it was last measured or halved */
+	float longest_gap_ns; /* that looked like a pause, since `since_ns` */
+	uint64_t since_ns;    /* when it was last measured or lowered */
 };
 
 struct uet_entropy_table;

@@ -82,6 +82,21 @@ static void test_a_pause_is_jitter_and_is_forgotten(void **state)
 	assert_true(rig->jitter.ns < BASE_RTT_NS);
 }
 
+/* The queue after each of them is too long to prove that they are pauses. */
+static void test_pauses_that_recur_keep_their_jitter(void **state)
+{
+	struct rig *rig = start(state);
+
+	(void) round_trip(rig, BASE_RTT_NS, false);
+	(void) round_trip(rig, BASE_RTT_NS + PAUSE_NS, false);
+	(void) round_trip(rig, BASE_RTT_NS, false);
+	for (uint64_t end_ns = rig->now_ns + UET_SEC; rig->now_ns < end_ns;) {
+		(void) round_trip(rig, BASE_RTT_NS + PAUSE_NS / 4, false);
+		(void) round_trip(rig, BASE_RTT_NS + PAUSE_NS * 3 / 2, false);
+		assert_int_equal(rig->jitter.ns, PAUSE_NS);
+	}
+}
+
 static void test_a_stop_leaves_little_jitter(void **state)
 {
 	struct rig *rig = start(state);
@@ -147,6 +162,7 @@ int main(void)
 			test_shares_fit_the_buffer_and_return_to_a_lone_sender),
 		rig_test(test_a_new_sender_reckons_with_its_job),
 		rig_test(test_a_pause_is_jitter_and_is_forgotten),
+		rig_test(test_pauses_that_recur_keep_their_jitter),
 		rig_test(test_a_stop_leaves_little_jitter),
 		rig_test(test_a_queue_that_drains_slowly_is_no_jitter),
 		rig_test(test_groundless_marks_are_ignored_and_tried_again),
