@@ -20,6 +20,11 @@
 /* A first packet costs its receiver about this part of a host's noise. */
 #define NOISE_SHARE_PER_RANK 0.5F
 #define LATENESS_MARGIN 2
+/* A timer that is this late has waited through several time slices. */
+#define STARVED_NS (20 * UET_MS)
+/* No probe is put off once its packet is this many of the longest delays old.
+ */
+#define REPRIEVED_DELAYS 2
 /* A peak halves in this many of its own lengths, within these bounds. */
 #define HALF_LIFE_PEAKS 32
 #define LEAST_HALF_LIFE_NS (100 * UET_MS)
@@ -58,6 +63,11 @@ static uint64_t peak_now(struct uet_lateness *lateness, uint64_t now_ns)
 	return lateness->peak_ns;
 }
 
+static uint64_t longest_delay(const struct uet_pds *pds)
+{
+	return UET_MIN(UET_MAX_PROBE_DELAY_NS, pds->config.peer_timeout_ns / 8);
+}
+
 /* A new peer may first have to answer the rest of the job. */
 static uint64_t first_delay(const struct uet_pds *pds)
 {
@@ -72,8 +82,7 @@ uint64_t uet_patience_delay(const struct uet_path *path, unsigned int probes,
 	struct uet_peer *peer = path->peer;
 	const struct uet_pds *pds = peer->pds;
 	const struct uet_rtt *rtt = &path->rtt;
-	uint64_t most = UET_MIN(UET_MAX_PROBE_DELAY_NS,
-				pds->config.peer_timeout_ns / 8);
+	uint64_t most = longest_delay(pds);
 	uint64_t delay =
 		rtt->smoothed_ns
 			? uet_rtt_answer_time(rtt, !peer->backlog && !probes)
@@ -88,6 +97,21 @@ uint64_t uet_patience_delay(const struct uet_path *path, unsigned int probes,
 			LATENESS_MARGIN *
 				peak_now(&peer->host->lateness, pds->now_ns));
 	return UET_MIN(UET_MIN(delay, most) << UET_MIN(probes, 30U), most);
+}
+
+/*
+ * A job's first messages come before any lateness has been measured. But a rank
+ * that was itself kept from its core can guess that its peers were too.
+ */
+uint64_t uet_patience_reprieve(const struct uet_pdc *pdc, uint64_t overdue_ns)
+{
+	uint64_t most = longest_delay(pdc->pds);
+
+	if (pdc->state != UET_PDC_SYN || pdc->probes ||
+	    overdue_ns < STARVED_NS ||
+	    pdc->pds->now_ns - pdc->progress_ns >= REPRIEVED_DELAYS * most)
+		return 0;
+	return UET_MIN(overdue_ns, most);
 }
 
 static void note_lateness(struct uet_peer *peer, uint64_t waited_ns)
@@ -130,8 +154,7 @@ bool uet_patience_allows_probe(struct uet_pdc *pdc)
 	patience->refilled_ns += refills * refill_ns;
 	earn(patience, refills * UET_PROBE_PRICE + patience->delivered);
 	patience->delivered = 0;
-	if (pds->now_ns - pdc->progress_ns >=
-	    UET_MIN(UET_MAX_PROBE_DELAY_NS, pds->config.peer_timeout_ns / 8))
+	if (pds->now_ns - pdc->progress_ns >= longest_delay(pds))
 		return true;
 	if (uet_rtt_is_lossy(&pdc->peer->lead->rtt))
 		return true;

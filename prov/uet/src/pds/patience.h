@@ -39,6 +39,8 @@ void uet_patience_init(struct uet_pds *pds);
  */
 uint64_t uet_patience_delay(const struct uet_path *path, unsigned int probes,
 			    bool asked);
+/* How much longer to wait before a probe that is this overdue; mostly 0. */
+uint64_t uet_patience_reprieve(const struct uet_pdc *pdc, uint64_t overdue_ns);
 /* An answer has come `waited_ns` after its packet left. */
 void uet_patience_on_answer(struct uet_path *path, uint64_t waited_ns);
 /* Pays for a probe. False if it must be left out. */

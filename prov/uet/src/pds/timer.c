@@ -280,6 +280,14 @@ static void repeat_close_request(struct uet_pdc *pdc)
 
 static void probe(struct uet_pdc *pdc)
 {
+	uint64_t now_ns = pdc->pds->now_ns;
+	uint64_t reprieve_ns =
+		uet_patience_reprieve(pdc, now_ns - probe_deadline(pdc));
+
+	if (reprieve_ns) {
+		pdc->probe_base_ns = now_ns + reprieve_ns;
+		return;
+	}
 	diagnose(pdc);
 	count_probe(pdc);
 	if (!uet_patience_allows_probe(pdc))

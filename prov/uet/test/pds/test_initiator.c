@@ -78,6 +78,21 @@ static void silence_draws_resends_ever_more_slowly(void **state)
 	assert_int_equal(rig_wait(op), 0);
 }
 
+static void a_starved_rank_gives_a_new_peer_as_long_again(void **state)
+{
+	const uint64_t starved_ps = UET_SIM_SEC / 10;
+
+	meet();
+	(void) post(8);
+	(void) next();
+	uet_sim_node_pause(&ours->host->node, true);
+	rig_run(&rig, starved_ps);
+	uet_sim_node_pause(&ours->host->node, false);
+	assert_int_equal(foreign_listen(&peer, starved_ps * 9 / 10), 0);
+	assert_true(foreign_listen(&peer, starved_ps / 5) > 0);
+	assert_true(next().pds.retx);
+}
+
 static void a_gap_on_rod_goes_back_n_once(void **state)
 {
 	struct frame sent[4], again;
@@ -356,6 +371,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		FOREIGN_TEST(packets_carry_syn_until_the_first_ack),
 		FOREIGN_TEST(silence_draws_resends_ever_more_slowly),
+		FOREIGN_TEST(a_starved_rank_gives_a_new_peer_as_long_again),
 		FOREIGN_TEST(a_gap_on_rod_goes_back_n_once),
 		FOREIGN_TEST(a_sack_spares_a_packet_and_is_no_response),
 		FOREIGN_TEST(passing_nacks_draw_a_resend),
