@@ -55,6 +55,24 @@ float uet_jitter_now(struct uet_jitter *jitter, uint64_t now_ns)
 	return jitter->ns;
 }
 
+/*
+ * It takes two pauses to raise the estimate. A rare one idles the link too
+ * little to be worth a longer queue, which delays the end of every message.
+ */
+static void note_pause(struct uet_jitter *jitter, float pause_ns,
+		       uint64_t now_ns)
+{
+	float recurring_ns = now_ns < jitter->lone_until_ns
+				     ? UET_MIN(pause_ns, jitter->lone_ns)
+				     : 0;
+
+	jitter->lone_ns = pause_ns;
+	jitter->lone_until_ns =
+		now_ns + (uint64_t) (HALF_LIFE_JITTERS * pause_ns);
+	jitter->ns = UET_MAX(jitter->ns, recurring_ns);
+	jitter->since_ns = now_ns;
+}
+
 void uet_adaptive_watch_for_pause(struct uet_ccc *ccc,
 				  const struct uet_cms_ack *ack, float delay_ns,
 				  uint64_t now_ns)
@@ -81,11 +99,8 @@ void uet_adaptive_watch_for_pause(struct uet_ccc *ccc,
 	/* Packets that left before the pause ended have waited through it. */
 	if (watch->pause_ns == 0 || now_ns - ack->rtt_ns < watch->pause_end_ns)
 		return;
-	if (delay_ns <= REMNANT_SHARE * watch->pause_ns) {
-		ccc->jitter->ns =
-			UET_MIN(UET_MAX(ccc->jitter->ns, watch->pause_ns),
-				MOST_JITTER_NS);
-		ccc->jitter->since_ns = now_ns;
-	}
+	if (delay_ns <= REMNANT_SHARE * watch->pause_ns)
+		note_pause(ccc->jitter,
+			   UET_MIN(watch->pause_ns, MOST_JITTER_NS), now_ns);
 	watch->pause_ns = 0;
 }

@@ -122,6 +122,9 @@ struct uet_jitter {
 	float ns;
 	float longest_gap_ns; /* that looked like a pause, since `since_ns` */
 	uint64_t since_ns;    /* when it was last measured or lowered */
+	/* The last pause, which counts only if another follows by then. */
+	float lone_ns;
+	uint64_t lone_until_ns;
 };
 
 struct uet_entropy_table;

@@ -68,13 +68,30 @@ static void test_a_new_sender_reckons_with_its_job(void **state)
 	assert_true(rig_fill(rig) + PACKET > rig_window(rig));
 }
 
-static void test_a_pause_is_jitter_and_is_forgotten(void **state)
+static void pause_once(struct rig *rig, uint64_t pause_ns)
+{
+	(void) round_trip(rig, BASE_RTT_NS, false);
+	(void) round_trip(rig, BASE_RTT_NS + pause_ns, false);
+	(void) round_trip(rig, BASE_RTT_NS, false);
+}
+
+static void test_rare_pauses_are_no_jitter(void **state)
 {
 	struct rig *rig = start(state);
 
-	(void) round_trip(rig, BASE_RTT_NS, false);
-	(void) round_trip(rig, BASE_RTT_NS + PAUSE_NS, false);
-	(void) round_trip(rig, BASE_RTT_NS, false);
+	for (int i = 0; i < 3; i++) {
+		pause_once(rig, PAUSE_NS);
+		assert_int_equal(rig->jitter.ns, 0);
+		rig->now_ns += 100 * PAUSE_NS;
+	}
+}
+
+static void test_two_pauses_are_jitter_and_are_forgotten(void **state)
+{
+	struct rig *rig = start(state);
+
+	pause_once(rig, PAUSE_NS);
+	pause_once(rig, PAUSE_NS);
 	assert_int_equal(rig->jitter.ns, PAUSE_NS);
 	rig->now_ns += UET_SEC;
 	(void) round_trip(rig, BASE_RTT_NS + 1, false);
@@ -87,9 +104,8 @@ static void test_pauses_that_recur_keep_their_jitter(void **state)
 {
 	struct rig *rig = start(state);
 
-	(void) round_trip(rig, BASE_RTT_NS, false);
-	(void) round_trip(rig, BASE_RTT_NS + PAUSE_NS, false);
-	(void) round_trip(rig, BASE_RTT_NS, false);
+	pause_once(rig, PAUSE_NS);
+	pause_once(rig, PAUSE_NS);
 	for (uint64_t end_ns = rig->now_ns + UET_SEC; rig->now_ns < end_ns;) {
 		(void) round_trip(rig, BASE_RTT_NS + PAUSE_NS / 4, false);
 		(void) round_trip(rig, BASE_RTT_NS + PAUSE_NS * 3 / 2, false);
@@ -101,9 +117,9 @@ static void test_a_stop_leaves_little_jitter(void **state)
 {
 	struct rig *rig = start(state);
 
-	(void) round_trip(rig, BASE_RTT_NS, false);
-	(void) round_trip(rig, 60 * UET_SEC, false);
-	(void) round_trip(rig, BASE_RTT_NS, false);
+	pause_once(rig, 60 * UET_SEC);
+	pause_once(rig, PAUSE_NS);
+	pause_once(rig, 60 * UET_SEC);
 	assert_true(rig->jitter.ns < 100 * UET_MS);
 }
 
@@ -112,8 +128,9 @@ static void test_a_queue_that_drains_slowly_is_no_jitter(void **state)
 	struct rig *rig = start(state);
 
 	(void) round_trip(rig, BASE_RTT_NS, false);
-	for (uint64_t delay_ns = PAUSE_NS; delay_ns; delay_ns /= 2)
-		(void) round_trip(rig, BASE_RTT_NS + delay_ns, false);
+	for (int i = 0; i < 2; i++)
+		for (uint64_t delay_ns = PAUSE_NS; delay_ns; delay_ns /= 2)
+			(void) round_trip(rig, BASE_RTT_NS + delay_ns, false);
 	assert_int_equal(rig->jitter.ns, 0);
 }
 
@@ -161,7 +178,8 @@ int main(void)
 		rig_test(
 			test_shares_fit_the_buffer_and_return_to_a_lone_sender),
 		rig_test(test_a_new_sender_reckons_with_its_job),
-		rig_test(test_a_pause_is_jitter_and_is_forgotten),
+		rig_test(test_rare_pauses_are_no_jitter),
+		rig_test(test_two_pauses_are_jitter_and_are_forgotten),
 		rig_test(test_pauses_that_recur_keep_their_jitter),
 		rig_test(test_a_stop_leaves_little_jitter),
 		rig_test(test_a_queue_that_drains_slowly_is_no_jitter),
