@@ -115,4 +115,4 @@ check-threads: $(BUILT_SOURCES) libuet-fi.la fabtests/api/api_test \
 .PHONY: print-lint-flags
 print-lint-flags:
 	@echo $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(MPI_CFLAGS) \
-		$(CPPFLAGS) $(AM_CFLAGS)
+		$(CPPFLAGS) $(AM_CFLAGS) -DUET_PLUGIN_DIR=__FILE__

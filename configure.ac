@@ -104,6 +104,10 @@ AC_DEFUN([UET_OPTIONAL_MODULE], [
 	AM_CONDITIONAL([HAVE_$1], [test $have_$2 = yes])
 ])
 UET_OPTIONAL_MODULE([CMOCKA], [cmocka])
+dnl cmocka 2 warns of macros for which cmocka 1 has no replacement. Its
+dnl release 2.0 misspells the switch.
+CMOCKA_CFLAGS="$CMOCKA_CFLAGS -DCMOCKA_DISABLE_DEPRECATION_WARNINGS"
+CMOCKA_CFLAGS="$CMOCKA_CFLAGS -DCMOCKA_DISABLE_DEPRECTATION_WARNINGS"
 UET_OPTIONAL_MODULE([PCAP], [libpcap])
 UET_OPTIONAL_MODULE([JANSSON], [jansson])
 AC_CHECK_HEADER([uthash.h], [have_uthash=yes], [have_uthash=no])
@@ -142,7 +146,6 @@ AC_OUTPUT
 AC_MSG_NOTICE([uet $PACKAGE_VERSION
   ISA-L (fast CRC):       $uet_have_isal
   verbs backend:          $uet_have_verbs
-  libmnl:                 $uet_have_mnl
   USDT probes:            $uet_have_sdt
   libpcap (uet_dump):     $have_libpcap
   uthash (uet_dump):      $have_uthash

@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * FI_HMEM, through the CUDA driver's interface. Suite `device` loads a double
- * whose memory faults on direct access; suite `gpu` loads the real driver.
+ * FI_HMEM, through a GPU's runtime. Suites `device` and `rocm` load doubles of
+ * CUDA and HIP; suites `gpu` and `amd_gpu` load the real ones.
  */
 #include <dlfcn.h>
+#include <stdatomic.h>
 
 #include "harness/suite.h"
+#include "ofi/compat.h"
 
 #define KEY 1
+#define ALL_ACCESS (FI_SEND | FI_RECV | FI_READ | FI_WRITE | ACCESS_REMOTE)
 
 static struct {
 	int (*init)(unsigned int flags);
@@ -18,46 +21,54 @@ static struct {
 	int (*upload)(uint8_t *to, const void *from, size_t len);
 	int (*download)(void *to, const uint8_t *from, size_t len);
 	int (*synchronize)(void);
+	atomic_size_t *copies; /* only in a double */
 	void *context;
-} cuda;
+	enum fi_hmem_iface iface;
+} gpu;
 
-static void resolve(void *library, const char *name, void *function)
+static void resolve(void *library, const char *cuda, const char *hip,
+		    void *function)
 {
-	void *symbol = dlsym(library, name);
+	void *symbol = dlsym(library, gpu.iface == FI_HMEM_CUDA ? cuda : hip);
 
 	CHECK(symbol);
 	memcpy(function, &symbol, sizeof(symbol));
 }
 
-static bool load_driver(const char *path)
+static bool load_runtime(const char *path)
 {
 	void *library = dlopen(path, RTLD_NOW);
 
 	if (!library)
 		return false;
-	resolve(library, "cuInit", &cuda.init);
-	resolve(library, "cuDevicePrimaryCtxRetain", &cuda.retain);
-	resolve(library, "cuCtxPushCurrent_v2", &cuda.push);
-	resolve(library, "cuCtxPopCurrent_v2", &cuda.pop);
-	resolve(library, "cuMemAlloc_v2", &cuda.allocate);
-	resolve(library, "cuMemcpyHtoD_v2", &cuda.upload);
-	resolve(library, "cuMemcpyDtoH_v2", &cuda.download);
-	resolve(library, "cuCtxSynchronize", &cuda.synchronize);
-	return !cuda.init(0) && !cuda.retain(&cuda.context, 0);
+	resolve(library, "cuInit", "hipInit", &gpu.init);
+	resolve(library, "cuDevicePrimaryCtxRetain",
+		"hipDevicePrimaryCtxRetain", &gpu.retain);
+	resolve(library, "cuCtxPushCurrent_v2", "hipCtxPushCurrent", &gpu.push);
+	resolve(library, "cuCtxPopCurrent_v2", "hipCtxPopCurrent", &gpu.pop);
+	resolve(library, "cuMemAlloc_v2", "hipMalloc", &gpu.allocate);
+	resolve(library, "cuMemcpyHtoD_v2", "hipMemcpyHtoD", &gpu.upload);
+	resolve(library, "cuMemcpyDtoH_v2", "hipMemcpyDtoH", &gpu.download);
+	resolve(library, "cuCtxSynchronize", "hipDeviceSynchronize",
+		&gpu.synchronize);
+	gpu.copies = dlsym(library, "gpu_double_copies");
+	return !gpu.init(0) && !gpu.retain(&gpu.context, 0);
 }
 
-/* The double has the driver's soname, so the provider then finds it loaded. */
+/* A double has the real one's soname, so the provider then finds it loaded. */
 static void open_pair(void)
 {
 	const char *build = getenv("UET_BUILDDIR");
-	char path[4096] = "libcuda.so.1";
+	bool amd = !strcmp(suite_name(), "rocm") ||
+		   !strcmp(suite_name(), "amd_gpu");
+	const char *library = amd ? "libamdhip64.so.6" : "libcuda.so.1";
+	char path[4096];
 
-	if (strcmp(suite_name(), "gpu") != 0)
-		snprintf(path, sizeof(path),
-			 "%s/fabtests/api/.libs/libcuda.so.1",
-			 build ? build : ".");
-	if (!cuda.context && !load_driver(path))
-		skip_because("no CUDA driver with a device; the double needs "
+	snprintf(path, sizeof(path), "%s/fabtests/api/.libs/%s",
+		 build ? build : ".", library);
+	gpu.iface = amd ? FI_HMEM_ROCR : FI_HMEM_CUDA;
+	if (!load_runtime(strstr(suite_name(), "gpu") ? library : path))
+		skip_because("no runtime with a device; a double needs "
 			     "UET_BUILDDIR");
 	PAIR(.caps = CAPS_DATA | FI_HMEM, .mr_mode = FI_MR_HMEM);
 }
@@ -69,29 +80,32 @@ struct device_buffer {
 };
 
 /* No context stays current: the provider must bring its own, in any thread. */
+static uint8_t *allocate(const void *bytes, size_t len)
+{
+	uint8_t *at;
+
+	MUST(gpu.push(gpu.context));
+	MUST(gpu.allocate(&at, len));
+	MUST(gpu.upload(at, bytes, len));
+	MUST(gpu.synchronize());
+	MUST(gpu.pop(&gpu.context));
+	return at;
+}
+
 static struct device_buffer upload(struct node *node, const void *bytes,
 				   size_t len, uint64_t key)
 {
-	struct device_buffer buffer = {.len = len};
-	struct iovec iov;
+	struct iovec iov = {allocate(bytes, len), len};
 	struct fi_mr_attr attr = {.mr_iov = &iov,
 				  .iov_count = 1,
-				  .access = FI_SEND | FI_RECV | FI_READ |
-					    FI_WRITE | ACCESS_REMOTE,
+				  .access = ALL_ACCESS,
 				  .requested_key = key,
-				  .iface = FI_HMEM_CUDA};
+				  .iface = gpu.iface};
 	struct fid_mr *mr;
 
-	MUST(cuda.push(cuda.context));
-	MUST(cuda.allocate(&buffer.at, len));
-	MUST(cuda.upload(buffer.at, bytes, len));
-	MUST(cuda.synchronize());
-	MUST(cuda.pop(&cuda.context));
-	iov = (struct iovec){buffer.at, len};
 	MUST(fi_mr_regattr(node->domain, &attr, 0, &mr));
 	node_own(node, &mr->fid);
-	buffer.desc = fi_mr_desc(mr);
-	return buffer;
+	return (struct device_buffer){iov.iov_base, len, fi_mr_desc(mr)};
 }
 
 static struct device_buffer place(struct node *node, const void *bytes,
@@ -104,9 +118,9 @@ static uint8_t *download(struct device_buffer buffer)
 {
 	uint8_t *bytes = scratch(buffer.len);
 
-	MUST(cuda.push(cuda.context));
-	MUST(cuda.download(bytes, buffer.at, buffer.len));
-	MUST(cuda.pop(&cuda.context));
+	MUST(gpu.push(gpu.context));
+	MUST(gpu.download(bytes, buffer.at, buffer.len));
+	MUST(gpu.pop(&gpu.context));
 	return bytes;
 }
 
@@ -216,6 +230,70 @@ static void atomics_reach_device_memory(void **state)
 	MUST(memcmp(download(near), (uint32_t[]){2, 42, 42}, 12));
 }
 
+static void a_send_follows_the_applications_own_copy(void **state)
+{
+	uint8_t *in = scratch(LARGE_LEN);
+
+	open_pair();
+
+	struct device_buffer out = place(a, in, LARGE_LEN);
+	struct op *tx = OP(), *rx = post_recv(b, in, LARGE_LEN);
+
+	MUST(gpu.push(gpu.context));
+	MUST(gpu.upload(out.at, pattern(LARGE_LEN, 1), LARGE_LEN));
+	MUST(gpu.pop(&gpu.context));
+	POST(fi_send(a->ep, out.at, LARGE_LEN, out.desc, a->peer, tx));
+	op_ok(rx);
+	op_ok(tx);
+	CHECK_PATTERN(in, LARGE_LEN, 1);
+}
+
+/* Packets that are lost or reordered may take further copies. */
+static void a_mebibyte_takes_few_copies(void **state)
+{
+	const size_t mibs = 4, len = mibs * UET_MIB;
+	struct op *write = OP();
+	size_t before;
+
+	open_pair();
+	if (!gpu.copies)
+		skip_because("only a double counts copies");
+
+	struct device_buffer out = place(a, pattern(len, 1), len);
+	struct device_buffer far = upload(b, scratch(len), len, KEY);
+
+	before = *gpu.copies;
+	POST(fi_write(a->ep, out.at, len, out.desc, a->peer, 0, KEY, write));
+	op_ok(write);
+	CHECK_PATTERN(download(far), len, 1);
+	CHECK_BELOW(*gpu.copies - before,
+		    2 * 8 * mibs + 2 * node_stat(a, "resent_packets"));
+}
+
+static void a_region_may_be_a_dmabuf(void **state)
+{
+	const size_t skipped = 4096;
+	struct uet_mr_dmabuf dmabuf = {.offset = skipped, .len = LARGE_LEN};
+	struct fi_mr_attr attr = {.mr_iov = (void *) &dmabuf,
+				  .iov_count = 1,
+				  .access = ALL_ACCESS,
+				  .requested_key = KEY};
+	struct device_buffer whole = {.len = skipped + LARGE_LEN};
+	struct fid_mr *mr;
+
+	open_pair();
+	attr.iface = gpu.iface;
+	CHECK_EQ(fi_mr_regattr(b->domain, &attr, UET_FI_MR_DMABUF, &mr),
+		 -FI_EINVAL);
+	whole.at = allocate(scratch(whole.len), whole.len);
+	dmabuf.base_addr = whole.at;
+	MUST(fi_mr_regattr(b->domain, &attr, UET_FI_MR_DMABUF, &mr));
+	node_own(b, &mr->fid);
+	op_ok(post_write(a, pattern(LARGE_LEN, 1), LARGE_LEN, 0, KEY));
+	CHECK(all_zero(download(whole), skipped));
+	CHECK_PATTERN(download(whole) + skipped, LARGE_LEN, 1);
+}
+
 /* The application's device has our addresses with the bits flipped. */
 static uint8_t *flip(const void *address)
 {
@@ -265,13 +343,18 @@ static void the_application_may_copy_and_may_fail(void **state)
 	CHECK_PATTERN(in, LARGE_LEN, 1);
 }
 
-#define DEVICE_TESTS                                          \
-	TEST(messages_go_from_device_to_device),              \
-		TEST(a_vector_may_mix_host_and_device),       \
-		TEST(the_inject_flag_copies_from_the_device), \
-		TEST(rma_reaches_device_memory),              \
-		TEST(atomics_reach_device_memory),            \
+#define DEVICE_TESTS                                            \
+	TEST(messages_go_from_device_to_device),                \
+		TEST(a_vector_may_mix_host_and_device),         \
+		TEST(the_inject_flag_copies_from_the_device),   \
+		TEST(rma_reaches_device_memory),                \
+		TEST(atomics_reach_device_memory),              \
+		TEST(a_send_follows_the_applications_own_copy), \
+		TEST(a_mebibyte_takes_few_copies),              \
+		TEST(a_region_may_be_a_dmabuf),                 \
 		TEST(the_application_may_copy_and_may_fail)
 
 SUITE(device, SUITE_PAIR, DEVICE_TESTS)
+SUITE(rocm, SUITE_OTHER, DEVICE_TESTS)
+SUITE(amd_gpu, SUITE_OTHER, DEVICE_TESTS)
 SUITE(gpu, SUITE_OTHER, DEVICE_TESTS)

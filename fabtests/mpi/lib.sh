@@ -24,6 +24,7 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export ASAN_OPTIONS=${ASAN_OPTIONS:+$ASAN_OPTIONS:}detect_leaks=0
 
 mpi_check=$UET_BUILDDIR/fabtests/mpi/mpi_check
+uet_info=$UET_BUILDDIR/util/info/uet_info
 mpi_jobs=0
 mpi_failed=()
 read -ra suites <<<"${UET_TEST_SUITES:-sizes matching truncation collectives one-sided}"
@@ -50,20 +51,20 @@ compile_check() {
 		"$mpi_srcdir"/{check,collectives,job,matching,one_sided,sizes,threads}.c "$@"
 }
 
-# openmpi_command tagged|rma|btl RANKS: set `launch` for the mpirun in PATH.
+# openmpi_command tagged|rma|btl RANKS: set `launch` for the mpirun in PATH, to
+# one of the lines that the manual gives.
 openmpi_command() {
-	local rdma=(--mca osc rdma) tagged=(--mca pml cm --mca mtl ofi)
+	local provider=$FI_PROVIDER
+	eval "$("$uet_info" --env)"
+	FI_PROVIDER=$provider
 	launch=(mpirun -n "$2" --oversubscribe --bind-to none --mca mpi_yield_when_idle 1)
-	if [[ $(mpirun --version) == *') 4.'* ]]; then
-		rdma+=(--mca osc_rdma_btls ofi)
-	fi
 	if [[ $FI_PROVIDER != uet ]]; then # tcp and others are excluded by name
-		tagged+=(--mca mtl_ofi_provider_include "$FI_PROVIDER")
+		launch+=(--mca mtl_ofi_provider_include "$FI_PROVIDER")
 	fi
 	case $1 in
-	tagged) launch+=("${tagged[@]}" --mca btl self --mca osc pt2pt) ;;
-	rma) launch+=("${tagged[@]}" --mca btl 'self,ofi' "${rdma[@]}") ;;
-	btl) launch+=(--mca pml ob1 --mca btl 'self,ofi' --mca btl_ofi_mode 2 "${rdma[@]}") ;;
+	tagged) launch+=(--mca btl self) ;;
+	rma) launch+=(--mca osc 'sm,rdma') ;;
+	btl) launch+=(--mca pml ob1 --mca btl_ofi_mode 2 --mca osc 'sm,rdma') ;;
 	*) lab_fail "Open MPI has no path named $1" ;;
 	esac
 }

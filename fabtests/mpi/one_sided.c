@@ -91,6 +91,38 @@ static void accumulate(const struct window *window, bool locked)
 			"accumulated sum %d is wrong", i);
 }
 
+/* Operations and types for which Open MPI's btl/ofi has no atomic of its own.
+ */
+static void accumulate_extremes(const struct window *window)
+{
+	const struct job *job = window->job;
+	const int64_t own = job->rank + 1, negative = -own;
+	const double half = 0.5;
+	MPI_Aint sums = PLACE(window, 0, sums);
+	double total;
+
+	memset(window->own->sums, 0, sizeof(window->own->sums));
+	epoch_open(window, true, 0);
+	MPI_Accumulate(&own, 1, MPI_INT64_T, 0, sums, 1, MPI_INT64_T, MPI_MAX,
+		       window->win);
+	MPI_Accumulate(&negative, 1, MPI_INT64_T, 0, sums + 8, 1, MPI_INT64_T,
+		       MPI_MIN, window->win);
+	MPI_Accumulate(&own, 1, MPI_INT64_T, 0, sums + 16, 1, MPI_INT64_T,
+		       MPI_BOR, window->win);
+	MPI_Accumulate(&half, 1, MPI_DOUBLE, 0, sums + 24, 1, MPI_DOUBLE,
+		       MPI_SUM, window->win);
+	epoch_close(window, true, 0);
+	memcpy(&total, &window->own->sums[3], sizeof(total));
+	REQUIRE(job->rank || (window->own->sums[0] == job->size &&
+			      window->own->sums[1] == -job->size &&
+			      window->own->sums[2] >= job->size &&
+			      total == half * job->size),
+		"maximum %lld, minimum %lld, OR %lld and sum %g of %d ranks",
+		(long long) window->own->sums[0],
+		(long long) window->own->sums[1],
+		(long long) window->own->sums[2], total, job->size);
+}
+
 /* An atomic that is lost, or run twice after a resend, skips a ticket. */
 static void fetch_and_add(const struct window *window)
 {
@@ -177,6 +209,7 @@ static void check_window(const struct job *job, bool dynamic, MPI_Info hints)
 			put_and_get(&window, locked, sizes[i]);
 		accumulate(&window, locked);
 	}
+	accumulate_extremes(&window);
 	fetch_and_add(&window);
 	for (int target = 0; target < job->size; target++)
 		compare_and_swap(&window, target);
@@ -187,12 +220,34 @@ static void check_window(const struct job *job, bool dynamic, MPI_Info hints)
 	free(window.own);
 }
 
+static void check_shared_window(void)
+{
+	MPI_Comm host;
+	MPI_Aint size;
+	int *own, *first;
+	int unit, rank;
+	MPI_Win win;
+
+	MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0,
+			    MPI_INFO_NULL, &host);
+	MPI_Comm_rank(host, &rank);
+	MPI_Win_allocate_shared(sizeof(*own), sizeof(*own), MPI_INFO_NULL, host,
+				&own, &win);
+	*own = rank + 7;
+	MPI_Win_fence(0, win);
+	MPI_Win_shared_query(win, 0, &size, &unit, &first);
+	REQUIRE(*first == 7, "the host's shared window holds %d", *first);
+	MPI_Win_free(&win);
+	MPI_Comm_free(&host);
+}
+
 void check_one_sided(const struct job *job)
 {
 	MPI_Info native;
 
 	check_window(job, false, MPI_INFO_NULL);
 	check_window(job, true, MPI_INFO_NULL);
+	check_shared_window();
 
 	/* MPICH and Intel MPI use the provider's atomics only with these. */
 	MPI_Info_create(&native);

@@ -36,8 +36,8 @@ AC_DEFUN([FI_UET_CONFIGURE], [
 	uet_LIBS=
 	AS_IF([test "x$enable_uet" != xno], [
 		_FI_UET_REQUIRE([sys/epoll.h], [], [], [Linux])
-		_FI_UET_REQUIRE([openssl/core_names.h], [crypto],
-				[EVP_MAC_fetch], [OpenSSL-3])
+		_FI_UET_REQUIRE([openssl/evp.h], [crypto],
+				[EVP_PKEY_new_raw_private_key], [OpenSSL-1.1.1])
 		_FI_UET_REQUIRE([hwloc.h], [hwloc],
 				[hwloc_topology_init], [hwloc])
 		AC_CHECK_LIB([dl], [dlopen], [uet_LIBS="$uet_LIBS -ldl"])
@@ -46,13 +46,6 @@ AC_DEFUN([FI_UET_CONFIGURE], [
 
 	_FI_UET_OPTIONAL([isal], [HAVE_ISAL], [ISA-L's CRC-32C],
 			 [isa-l/crc.h], [isal], [crc32_iscsi])
-	_FI_UET_OPTIONAL([mnl], [HAVE_LIBMNL], [libmnl],
-			 [libmnl/libmnl.h], [mnl], [mnl_socket_open])
-	dnl The verbs backend finds its next hops through libmnl.
-	AS_IF([test $uet_have_mnl = no && test "x$enable_uet" != xno],
-	      [AS_IF([test "x$with_verbs" = xyes],
-		     [AC_MSG_ERROR([--with-verbs needs libmnl])])
-	       with_verbs=no])
 	dnl Headers alone: libibverbs is loaded at run time, if it is there.
 	_FI_UET_OPTIONAL([verbs], [HAVE_IBVERBS], [the verbs backend],
 			 [infiniband/verbs.h])

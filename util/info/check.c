@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "info/host.h"
+#include "info/mpi_choice.h"
 #include "net/ip.h"
 #include "runtime/keys.h"
 
@@ -151,6 +152,25 @@ static void check_plugin(struct check *check)
 		    "libfabric does not find the provider");
 }
 
+/* No fault, since the job's command line may choose, or it may use no MPI. */
+static void check_mpi(struct check *check)
+{
+	const char *name = NULL;
+	enum uet_mpi_choice choice = uet_mpi_choice(&name);
+
+	if (choice == UET_MPI_TAKES_US)
+		say(check, FINE, NULL, "the %s on PATH takes the provider",
+		    name);
+	else if (choice == UET_MPI_PASSES_US_OVER)
+		say(check, NOTE, "eval \"$(uet_info --env)\"",
+		    "the %s on PATH passes the provider over, or may, in this "
+		    "environment",
+		    name);
+	else if (choice == UET_MPI_LACKS_LIBFABRIC)
+		say(check, NOTE, "use a build of it that has libfabric",
+		    "the %s on PATH cannot use the provider", name);
+}
+
 static void check_keys(struct check *check, const char *path)
 {
 	char why[UET_KEYS_WHY_LEN];
@@ -204,7 +224,7 @@ static void check_link(struct check *check, const struct uet_iface *iface)
 	if (iface->kind >= UET_IFACE_PRIVATE)
 		say(check, NOTE, NULL, "%s: may reach this host only",
 		    iface->name);
-	if (iface->mtu < JUMBO_MTU && !iface->infiniband)
+	if (iface->mtu < JUMBO_MTU && uet_iface_has_ip(iface))
 		say(check, NOTE, cure, "%s: an MTU of %u costs bandwidth",
 		    iface->name, iface->mtu);
 }
@@ -215,12 +235,16 @@ static void check_sockets(struct check *check, const struct uet_iface *iface,
 	const struct uet_fep_params *params = &check->host->params.fep;
 	bool capped = params->rcvbuf && params->rcvbuf < 2 * WANTED_CAPACITY;
 
-	if (net->addr.slot)
-		say(check, FAULT,
-		    "`ss -uanp sport = 4793` names the holder; if it is a uet "
-		    "job, only let the firewall pass UDP 4793-5304",
-		    "%s: UDP port 4793 is taken, so a job gets %u", iface->name,
-		    uet_slot_port(net->addr.slot));
+	if (net->addr.slot && params->strict)
+		say(check, FAULT, "`ss -uanp sport = 4793` names the holder",
+		    "%s: UDP port 4793 is taken, and other implementations "
+		    "send only to it",
+		    iface->name);
+	else if (net->addr.slot)
+		say(check, NOTE, NULL,
+		    "%s: UDP port 4793 is taken, as by another job, so a job "
+		    "gets %u; the firewall must pass 4793-5304",
+		    iface->name, uet_slot_port(net->addr.slot));
 	else
 		say(check, FINE, NULL, "%s: UDP port 4793 is free",
 		    iface->name);
@@ -312,6 +336,7 @@ int uet_info_check(struct uet_host *host)
 
 	check_settings(&check);
 	check_plugin(&check);
+	check_mpi(&check);
 	if (host->params.tss_key_file)
 		check_keys(&check, host->params.tss_key_file);
 	if (host->params.fep.backend == UET_BACKEND_SOCKET) {

@@ -6,10 +6,12 @@
 static const char help[] =
 "Usage: uet_info                    capabilities, interfaces, settings\n"
 "       uet_info --check            find what will hurt a job here\n"
+"       uet_info --env              print shell commands that select uet\n"
 "       uet_info --listen [OPTION]  wait for one path test\n"
 "       uet_info [OPTION] HOST      test each path to a host that listens\n"
 "\n"
 "  -c, --check\n"
+"  -e, --env\n"
 "  -l, --listen\n"
 "  -P, --port N     the listener's UDP port, 4793 to 5304\n"
 "  -n, --count N    probes for each entropy value (50)\n"
@@ -24,6 +26,7 @@ const struct uet_tool uet_info_tool = {"uet_info", help};
 
 struct options {
 	bool check;
+	bool env;
 	bool listen;
 	struct uet_path_options path;
 };
@@ -36,6 +39,9 @@ static void take_option(struct options *options, int option)
 	switch (option) {
 	case 'c':
 		options->check = true;
+		break;
+	case 'e':
+		options->env = true;
 		break;
 	case 'l':
 		options->listen = true;
@@ -59,6 +65,7 @@ static void parse_options(struct options *options, int argc, char **argv)
 {
 	static const struct option longs[] = {
 		{"check", no_argument, NULL, 'c'},
+		{"env", no_argument, NULL, 'e'},
 		{"listen", no_argument, NULL, 'l'},
 		{"port", required_argument, NULL, 'P'},
 		{"count", required_argument, NULL, 'n'},
@@ -70,11 +77,12 @@ static void parse_options(struct options *options, int argc, char **argv)
 	int option;
 
 	while ((option = uet_tool_getopt(tool, argc, argv,
-					 "clP:n:w:", longs)) != -1)
+					 "celP:n:w:", longs)) != -1)
 		take_option(options, option);
-	if (options->check + options->listen + argc - optind > 1)
+	if (options->check + options->env + options->listen + argc - optind > 1)
 		uet_tool_usage_error(
-			tool, "give only one of --check, --listen and a host");
+			tool,
+			"give only one of --check, --env, --listen and a host");
 	path->peer = argv[optind];
 	if (path->rounds && !path->peer)
 		uet_tool_usage_error(tool, "--count needs a host");
@@ -93,6 +101,8 @@ static int run(const struct options *options)
 	char why[UET_PARAM_TEXT_LEN];
 	struct uet_host host;
 
+	if (options->env)
+		return uet_info_env();
 	uet_host_init(&host);
 	if (options->check)
 		return uet_info_check(&host);

@@ -134,6 +134,8 @@ static void take_answer(struct batch *batch, size_t index)
 	if (answer.code == UET_EXPORT_REFUSED || !is_ours(answer.sender.uid)) {
 		if (batch->wanted)
 			miss(batch, pid, "belongs to another user");
+		else
+			batch->sample->hidden_count++;
 	} else if (!batch->wanted || pid == batch->wanted) {
 		if (answer.code != UET_EXPORT_REPORT ||
 		    !read_report(batch->sample, pid, answer.file))

@@ -49,6 +49,7 @@ struct uet_sample {
 	size_t fep_count;
 	size_t peer_count;
 	size_t entropy_count;
+	size_t hidden_count; /* processes of other users */
 };
 
 /* collect.c. `pid` is 0 for all. False, with messages, if some are missing. */

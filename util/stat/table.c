@@ -146,6 +146,9 @@ static void print_paths(const struct uet_sample *sample, size_t top)
 	}
 }
 
+/* Fewer losses happen on any path, and their share means nothing. */
+#define LOSSY_FROM_PACKETS 5
+
 static void print_entropies(const struct uet_sample *sample, size_t top)
 {
 	size_t lossy = 0;
@@ -154,7 +157,8 @@ static void print_entropies(const struct uet_sample *sample, size_t top)
 		const struct uet_entropy_row *row = &sample->entropies[i];
 		const struct fi_uet_path_stats *stats = &row->stats;
 
-		if (!(stats->lost + stats->timed_out) || lossy++ >= top)
+		if (stats->lost + stats->timed_out < LOSSY_FROM_PACKETS ||
+		    lossy++ >= top)
 			continue;
 		if (lossy == 1)
 			printf("\n%7s %-21s %7s %7s %7s %7s %7s %7s\n", "PID",
@@ -181,9 +185,19 @@ static void print_counters(const struct uet_fep_row *fep)
 			       fep->counters[i], uet_stat_help(i));
 }
 
+static void print_hidden(size_t count)
+{
+	if (count)
+		printf("Not shown: %zu process%s of other users. A process "
+		       "gives "
+		       "its figures only to its own user and to root.\n",
+		       count, count == 1 ? "" : "es");
+}
+
 void uet_print_table(const struct uet_sample *sample,
 		     const struct uet_table_options *options)
 {
+	print_hidden(sample->hidden_count);
 	if (!sample->fep_count) {
 		puts("No process to show.");
 		return;

@@ -48,6 +48,17 @@ class Card(LabCase):
         self.assertRegex(found["eth1"], "^left out: FI_UET_IFACE")
         self.assertEqual(found["eth3"], "further")
 
+    def test_env_keeps_other_folders_and_quotes_them(self) -> None:
+        ours = os.path.realpath(os.environ["FI_PROVIDER_PATH"])
+        odd = "/it's $(odd)"
+        script = 'eval "$("$0" --env)" && eval "$("$0" --env)" && env'
+        found = self.expect(
+            0, "sh", "-c", script, INFO, FI_PROVIDER="tcp", FI_PROVIDER_PATH=f"{odd}:{ours}", FI_UET_CC="rccc"
+        ).splitlines()
+        self.assertIn("FI_PROVIDER=uet", found)
+        self.assertIn(f"FI_PROVIDER_PATH={ours}:{odd}", found)
+        self.assertTrue(any(re.match("OMPI_MCA_mca_base_env_list.*;FI_UET_CC", line) for line in found))
+
     def test_text_cannot_steer_the_terminal(self) -> None:
         self.assertIn("lo,\\x1b[2J", self.expect(0, INFO, FI_UET_IFACE="lo,\x1b[2J"))
 
@@ -87,7 +98,8 @@ class Check(LabCase):
     def test_a_taken_port(self) -> None:
         with socket.socket(type=socket.SOCK_DGRAM) as holder:
             holder.bind(("127.0.0.1", 4793))
-            self.assertRegex(self.expect(1, INFO, "--check"), "FAULT .*4793 is taken, so a job gets 4794")
+            self.assertRegex(self.expect(0, INFO, "--check"), "note .*4793 is taken.* a job gets 4794")
+            self.assertRegex(self.expect(1, INFO, "--check", FI_UET_STRICT="1"), "FAULT .*4793")
 
     def test_offload(self) -> None:
         self.expect_fault("offload", "FI_UET_OFFLOAD", FI_UET_OFFLOAD="off")

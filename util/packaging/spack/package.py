@@ -29,9 +29,8 @@ class Uet(AutotoolsPackage):
     depends_on("pkgconfig", type="build")
     depends_on("libfabric@1.17:")
     depends_on("hwloc@2:")
-    depends_on("openssl@3:")
+    depends_on("openssl@1.1.1:")
     depends_on("jansson")
-    depends_on("libmnl")
     # For uet_dump alone.
     depends_on("libpcap")
     depends_on("uthash", type="build")

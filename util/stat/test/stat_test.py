@@ -117,6 +117,7 @@ class Access(StatCase):
         sender = self.stream()
         stat = self.copy(STAT[0], "uet_stat")
         self.assertEqual(json.loads(self.expect(0, *NOBODY, stat, "--json"))["feps"], [])
+        self.assertRegex(self.expect(0, *NOBODY, stat, *STAT[1:]), "Not shown: 2 processes of other users.* only to its own user")
         self.assertIn("another user", self.expect(1, *NOBODY, stat, *STAT[1:], "--pid", str(sender.pid)))
 
         # It is the job that refuses, not merely the tool.
@@ -232,8 +233,10 @@ class EntropyValues(StatCase):
             return {path["entropy"] for path in self.view(*on(0))["paths"][: len(lossy)]}
 
         self.wait_until(lambda: worst() == lossy)
+        self.wait_until(lambda: "LOSSY TO" in self.expect(0, *on(0), *STAT))
         table = self.expect(0, *on(0), *STAT, "--top", "4").split("LOSSY TO")[1]
-        rows = [row.split() for row in table.splitlines()[1:5]]
+        rows = [row.split() for row in table.splitlines()[1:5] if row.endswith("%")]
+        self.assertGreaterEqual(min(int(row[5]) + int(row[6]) for row in rows), 5)
         self.assertLessEqual({int(row[2]) for row in rows}, lossy)
         self.assertEqual({int(row[3]) - int(row[2]) for row in rows}, {16384})
 

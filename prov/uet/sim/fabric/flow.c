@@ -261,6 +261,13 @@ static void on_access_done(struct uet_ses_user *user,
 {
 }
 
+/* A rank's memory is a pretend device, whose every packet is to be seen. */
+static struct uet_chunk *no_chunk(struct uet_ses_user *user,
+				  const struct uet_span *span)
+{
+	return NULL;
+}
+
 /* As under MPI, a rank knows the address of every other. */
 static size_t count_peers(struct uet_ses_user *user)
 {
@@ -278,6 +285,7 @@ void uet_job_rank_init(struct uet_job_rank *rank, struct uet_job *job)
 		.lookup = on_lookup,
 		.access_done = on_access_done,
 		.copy_to_device = on_copy,
+		.take_chunk = no_chunk,
 		.count_peers = count_peers,
 	};
 	uet_list_init(&rank->ready);

@@ -28,6 +28,9 @@ enum uet_cause {
 	UET_CAUSE_UNRECEIVED,
 	UET_CAUSE_SHM_DAMAGED, /* the memory shared with the peer made no sense
 				*/
+	UET_CAUSE_CANCELLED_LATE, /* after some of its packets had left */
+	UET_CAUSE_WITHDRAWN, /* its sender cancelled the message, or could not
+				read it */
 };
 
 #endif

@@ -1,25 +1,33 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Copies to and from device memory, which libfabric calls HMEM. They use the
- * application's own copy functions if it has set any, and CUDA's otherwise.
+ * application's own copy functions if it has set any, and the GPU's otherwise.
  * This layer takes no lock and logs nothing: its caller does both.
  */
 #ifndef UET_MEM_HMEM_H
 #define UET_MEM_HMEM_H
 
-#include <rdma/fi_domain.h>
+#include <stdatomic.h>
 
-#include "mem/cuda.h"
+#include "mem/device.h"
+
+struct uet_hmem_device {
+	struct uet_hmem_device *next;
+	enum fi_hmem_iface iface;
+	uint32_t ordinal;
+	struct uet_device *device;
+};
 
 /* One domain's means of copying. All zeros is ready for use. */
 struct uet_hmem {
 	/* The application's functions, or zeros. Under the domain's lock. */
 	struct fi_hmem_override_ops override;
+	atomic_uint override_chunks; /* that are in use with those */
 	/*
-	 * NULL until the driver is loaded. It and its devices change under both
-	 * the set-up lock and the domain's, so either is enough to read them.
+	 * The open GPUs. The list changes under both the set-up lock and the
+	 * domain's, so either is enough to read it.
 	 */
-	struct uet_cuda *cuda;
+	struct uet_hmem_device *devices;
 };
 
 /* A contiguous buffer on a device. */
@@ -40,6 +48,10 @@ static inline bool uet_hmem_is_overridden(const struct uet_hmem *hmem)
 	return hmem->override.size;
 }
 
+/* The buffer's GPU, if it is open; or NULL. */
+struct uet_device *uet_hmem_find(const struct uet_hmem *hmem,
+				 const struct uet_hmem_buffer *buffer);
+
 /* These copy `len` bytes at `offset` in the buffer. False if that failed. */
 bool uet_hmem_write(const struct uet_hmem *hmem,
 		    const struct uet_hmem_buffer *buffer, size_t offset,
@@ -47,5 +59,14 @@ bool uet_hmem_write(const struct uet_hmem *hmem,
 bool uet_hmem_read(const struct uet_hmem *hmem,
 		   const struct uet_hmem_buffer *buffer, size_t offset,
 		   uint8_t *to, size_t len);
+
+/* As in uet_ses_user. The application's functions end a copy as it starts. */
+struct uet_chunk *uet_hmem_take_chunk(struct uet_hmem *hmem,
+				      const struct uet_hmem_buffer *buffer);
+void uet_hmem_start_copy(const struct uet_hmem *hmem, struct uet_chunk *chunk,
+			 const struct uet_hmem_buffer *buffer,
+			 const struct uet_chunk_copy *copy);
+enum uet_copy_state uet_hmem_poll_chunk(struct uet_chunk *chunk, bool wait);
+void uet_hmem_return_chunk(struct uet_hmem *hmem, struct uet_chunk *chunk);
 
 #endif

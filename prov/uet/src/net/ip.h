@@ -4,8 +4,17 @@
 #define UET_NET_IP_H
 
 #include <netinet/in.h>
+#include <netinet/udp.h>
 
 #include "net/open.h"
+
+/* RHEL 8's kernel has these, but its C library's headers do not. */
+#ifndef UDP_SEGMENT
+#define UDP_SEGMENT 103
+#endif
+#ifndef UDP_GRO
+#define UDP_GRO 104
+#endif
 
 #define UET_IPV4_HDR_LEN 20
 #define UET_IPV6_HDR_LEN 40

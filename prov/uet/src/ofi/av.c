@@ -66,7 +66,8 @@ static const char *unreachable_because(const struct uet_domain *domain,
 		       "FI_UET_VERBS_MODE=ud; exchange fi_getname() addresses";
 	if (uet_ip_is_any(addr->fep.ip) || uet_name_is_automatic(addr))
 		return "it names no endpoint; use the one from fi_getname()";
-	if (uet_ip_is_link_local(addr->fep.ip) && !domain->iface->infiniband)
+	if (uet_ip_is_link_local(addr->fep.ip) &&
+	    uet_iface_has_ip(domain->iface))
 		return "its IPv6 address is link-local; use a global or unique "
 		       "local one";
 	if (uet_ip_family(addr->fep.ip) != uet_ip_family(domain->iface->ip))
@@ -82,12 +83,15 @@ static int insertion_begin(struct insertion *call, size_t count)
 
 	if (av->domain->av_auth_keys)
 		allowed |= UET_FI_AUTH_KEY;
+	else if (!av->awaits_user_ids)
+		allowed |= FI_AV_USER_ID;
 	if (call->flags & ~allowed)
 		return -FI_EBADFLAGS;
 	if (av->reports && !av->eq)
 		return -FI_ENOEQ;
 	if (count > INT_MAX ||
-	    ((call->flags & UET_FI_AUTH_KEY) && !call->handles) ||
+	    ((call->flags & (UET_FI_AUTH_KEY | FI_AV_USER_ID)) &&
+	     !call->handles) ||
 	    ((call->flags & FI_SYNC_ERR) && (av->reports || !call->context)))
 		return -FI_EINVAL;
 	return 0;
@@ -110,6 +114,22 @@ static void insertion_record(struct insertion *call, fi_addr_t handle,
 	call->tried++;
 }
 
+static uint32_t insert_peer(const struct insertion *call,
+			    const struct uet_addr *addr, uint32_t job_id)
+{
+	struct uet_peer_table *peers = &call->av->peers;
+	uint32_t index = uet_peer_table_insert(peers, addr, job_id);
+	bool given = call->flags & FI_AV_USER_ID;
+
+	if (index == UET_PEER_NONE || !(given || call->av->awaits_user_ids) ||
+	    uet_peer_table_set_user_id(peers, index,
+				       given ? call->handles[call->tried]
+					     : FI_ADDR_NOTAVAIL))
+		return index;
+	uet_peer_table_remove(peers, index);
+	return UET_PEER_NONE;
+}
+
 /* Under the domain's lock. */
 static void insertion_add(struct insertion *call, const struct uet_addr *addr)
 {
@@ -123,7 +143,7 @@ static void insertion_add(struct insertion *call, const struct uet_addr *addr)
 			   &job_id))
 		cause = "its handle is not from fi_av_insert_auth_key()";
 	if (!cause)
-		index = uet_peer_table_insert(&call->av->peers, addr, job_id);
+		index = insert_peer(call, addr, job_id);
 	if (cause) {
 		/*
 		 * Log only the call's first failure, as a million more may
@@ -403,13 +423,26 @@ static int no_av_set(struct fid_av *av, struct fi_av_set_attr *attr,
 	return -FI_ENOSYS;
 }
 
-#if FI_MAJOR_VERSION >= 2
-static int no_set_user_id(struct fid_av *av, fi_addr_t handle,
+/* A key's id would serve only FI_SOURCE_ERR, which such a domain lacks. */
+static int av_set_user_id(struct fid_av *fid, fi_addr_t handle,
 			  fi_addr_t user_id, uint64_t flags)
 {
-	return -FI_ENOSYS;
+	struct uet_av *av = av_of(fid);
+	int error = -FI_EINVAL;
+	uint32_t job_id;
+	uint64_t held;
+
+	if (flags & ~UET_FI_AUTH_KEY)
+		return -FI_EBADFLAGS;
+	held = uet_domain_lock(av->domain, 0);
+	if (av->awaits_user_ids && uet_av_job_id(av, handle, flags, &job_id))
+		error = flags || uet_peer_table_set_user_id(&av->peers, handle,
+							    user_id)
+				? 0
+				: -FI_ENOMEM;
+	uet_domain_unlock(av->domain, held);
+	return error;
 }
-#endif
 
 static int av_bind(struct fid *fid, struct fid *eq, uint64_t flags)
 {
@@ -451,9 +484,7 @@ static struct uet_ops_av av_ops = {
 	.base.av_set = no_av_set,
 	UET_OPS_AV_1_20(insert_auth_key) = av_insert_auth_key,
 	UET_OPS_AV_1_20(lookup_auth_key) = av_lookup_auth_key,
-#if FI_MAJOR_VERSION >= 2
-	.base.set_user_id = no_set_user_id,
-#endif
+	UET_OPS_AV_1_20(set_user_id) = av_set_user_id,
 };
 
 struct uet_av *uet_av_from(struct fid *fid, const struct uet_domain *domain)
@@ -475,7 +506,7 @@ int uet_av_open(struct fid_domain *domain, struct fi_av_attr *attr,
 			     "supported");
 		return -FI_ENOSYS;
 	}
-	if (attr->flags & ~(FI_EVENT | FI_SYMMETRIC))
+	if (attr->flags & ~(FI_EVENT | FI_SYMMETRIC | FI_AV_USER_ID))
 		return -FI_EBADFLAGS;
 	av = calloc(1, sizeof(*av));
 	if (!av)
@@ -485,6 +516,7 @@ int uet_av_open(struct fid_domain *domain, struct fi_av_attr *attr,
 	av->domain = uet_domain_of(domain);
 	av->domain->users++;
 	av->reports = attr->flags & FI_EVENT;
+	av->awaits_user_ids = attr->flags & FI_AV_USER_ID;
 	if (attr->type == FI_AV_UNSPEC)
 		attr->type = av->domain->av_type;
 	*fid = &av->fid;

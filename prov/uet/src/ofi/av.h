@@ -21,6 +21,8 @@ struct uet_av {
 	struct uet_eq *eq;	   /* set once by fi_av_bind, or NULL */
 	/* It was opened with FI_EVENT, so insertions complete on `eq`. */
 	bool reports;
+	/* It was opened with FI_AV_USER_ID, so entries start with no id. */
+	bool awaits_user_ids;
 };
 
 int uet_av_open(struct fid_domain *domain, struct fi_av_attr *attr,

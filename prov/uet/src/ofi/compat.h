@@ -15,6 +15,7 @@
 #define UET_FI_MR_BASIC (1 << 0)
 #define UET_FI_MR_SCALABLE (1 << 1)
 #define UET_FI_REG_MR (1ULL << 59)
+#define UET_FI_MR_DMABUF (1ULL << 40)
 #define UET_FI_AUTH_KEY (1ULL << 57)
 #define UET_FI_AV_AUTH_KEY SIZE_MAX
 
@@ -88,7 +89,17 @@ struct uet_ops_av {
 			       uint64_t flags);
 	int (*lookup_auth_key)(struct fid_av *av, fi_addr_t fi_addr,
 			       void *auth_key, size_t *auth_key_size);
+	int (*set_user_id)(struct fid_av *av, fi_addr_t fi_addr,
+			   fi_addr_t user_id, uint64_t flags);
 #endif
+};
+
+/* struct fi_mr_dmabuf, from 1.20. It takes the place of an iovec. */
+struct uet_mr_dmabuf {
+	int fd;
+	uint64_t offset;
+	size_t len;
+	void *base_addr;
 };
 
 /* struct fi_mr_auth_key, from 1.20. */

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "ofi/error.h"
+#include "ofi/name.h"
 #include "ofi/unsupported.h"
 #include "runtime/fep.h"
 
@@ -69,8 +70,23 @@ void uet_cq_entry_fail(struct uet_cq_entry *entry, int error, int cause,
 {
 	entry->error = error;
 	entry->cause = cause;
+	entry->service = 0;
 	entry->excess = 0;
 	entry->peer = peer ? *peer : nobody;
+}
+
+void uet_cq_call_cancelled(struct uet_cq *cq, const void *context)
+{
+	for (size_t i = cq->head; i != cq->tail; i++) {
+		struct uet_cq_entry *entry = &cq->ring[i & cq->mask];
+
+		/* A truncated message has arrived, and must not seem to be
+		 * lost. */
+		if (entry->error && entry->event.op_context == context &&
+		    entry->cause && entry->cause != UET_CAUSE_TRUNCATED &&
+		    !entry->from_peer)
+			entry->error = FI_ECANCELED;
+	}
 }
 
 /* Now that there is room, tells the application that it has lost entries. */
@@ -258,8 +274,21 @@ static int cq_signal(struct fid_cq *fid)
 	return 0;
 }
 
-/* The text goes to the application's buffer if it gave one, else to ours. */
-static void put_error_text(struct uet_cq *cq, const struct uet_cq_entry *entry,
+static size_t put_source(const struct uet_cq *cq,
+			 const struct uet_cq_entry *entry, void *to,
+			 size_t size)
+{
+	const struct uet_addr addr = {entry->peer, .initiator = entry->service};
+	uint8_t name[UET_ADDR_LEN];
+
+	uet_name_encode(&addr, cq->domain->format, name);
+	size = UET_MIN(size, uet_name_len(cq->domain->format));
+	memcpy(to, name, size);
+	return size;
+}
+
+/* It goes to the application's buffer if it gave one, else to ours. */
+static void put_error_data(struct uet_cq *cq, const struct uet_cq_entry *entry,
 			   struct fi_cq_err_entry *buf)
 {
 	bool sized = uet_domain_api_has(cq->domain, 1, 5);
@@ -280,6 +309,8 @@ static void put_error_text(struct uet_cq *cq, const struct uet_cq_entry *entry,
 		uet_cause_text(entry->cause, has_peer ? &entry->peer : NULL,
 			       buf->err_data, size);
 		written = strlen(buf->err_data) + 1;
+	} else if (entry->service) {
+		written = put_source(cq, entry, buf->err_data, size);
 	}
 	if (sized)
 		buf->err_data_size = written;
@@ -301,7 +332,7 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *buf,
 	buf->olen = entry->excess;
 	buf->err = entry->error;
 	buf->prov_errno = entry->cause;
-	put_error_text(cq, entry, buf);
+	put_error_data(cq, entry, buf);
 	if (uet_domain_api_has(cq->domain, 1, 20))
 		((struct uet_cq_err_tail *) &buf->err_data_size)->src_addr =
 			entry->source;

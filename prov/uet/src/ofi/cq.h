@@ -22,8 +22,9 @@ struct uet_cq_entry {
 	bool from_peer; /* it counts against `peer_limit` */
 
 	/* The rest is set for errors only. */
-	int cause;		  /* an enum uet_cause, shown as prov_errno */
-	size_t excess;		  /* bytes cut off a truncated message */
+	int cause;	  /* an enum uet_cause, shown as prov_errno */
+	uint16_t service; /* of an unknown source, for FI_SOURCE_ERR; or 0 */
+	size_t excess;	  /* bytes cut off a truncated message */
 	struct uet_net_addr peer; /* all zeros if there is none */
 };
 
@@ -56,7 +57,7 @@ struct uet_cq {
 	/* Callers fill this, to no effect, when the ring has no room. */
 	struct uet_cq_entry lost;
 	/* The last error's err_data, if the application gave no buffer. */
-	char error_text[UET_ERROR_TEXT_LEN];
+	_Alignas(max_align_t) char error_text[UET_ERROR_TEXT_LEN];
 };
 
 int uet_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr,
@@ -101,6 +102,12 @@ static inline void uet_cq_charge_peer(struct uet_cq *cq,
 	entry->from_peer = true;
 	cq->peer_entries += entry != &cq->lost;
 }
+
+/*
+ * An operation was cancelled after it had failed, which the application cannot
+ * know yet. Its entry then has the error that the application now waits for.
+ */
+void uet_cq_call_cancelled(struct uet_cq *cq, const void *context);
 
 /* Turns a pushed entry into an error. `peer` may be NULL. */
 void uet_cq_entry_fail(struct uet_cq_entry *entry, int error, int cause,

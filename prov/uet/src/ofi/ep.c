@@ -123,12 +123,13 @@ static int bind_locked(struct uet_ep *ep, struct fid *other, uint64_t flags)
 	struct uet_av *av = uet_av_from(other, ep->domain);
 	struct uet_stx *stx = uet_stx_from(other, ep->domain);
 
-	if (ep->enabled)
-		return -FI_EOPBADSTATE;
-	if (cq)
-		return bind_cq(ep, cq, flags);
 	if (cntr)
 		return bind_cntr(ep, cntr, flags);
+	/* Sandia OpenSHMEM binds a context this late, and closes it first. */
+	if (ep->enabled)
+		return stx && !ep->stx ? 0 : -FI_EOPBADSTATE;
+	if (cq)
+		return bind_cq(ep, cq, flags);
 	if (stx)
 		return bind_stx(ep, stx);
 	if (!av)
@@ -378,6 +379,11 @@ static int take_attributes(struct uet_ep *ep, const struct fi_info *info)
 			 refusal);
 		return -FI_EINVAL;
 	}
+	if ((info->caps & FI_SOURCE_ERR) &&
+	    domain->format == FI_FORMAT_UNSPEC) {
+		UET_WARN(EP_CTRL, "FI_SOURCE_ERR needs socket addresses");
+		return -FI_EINVAL;
+	}
 	ep->caps = info->caps;
 	ep->takes_writes = takes_writes(info->caps);
 	ep->shares_tx = info->ep_attr->tx_ctx_cnt == FI_SHARED_CONTEXT;
@@ -414,6 +420,7 @@ int uet_ep_open(struct fid_domain *domain, struct fi_info *info,
 				  .collective = &uet_no_collective_ops};
 	ep->domain = uet_domain_of(domain);
 	ep->user = uet_ep_events;
+	uet_ep_bind_device_calls(&ep->user);
 	ep->named = !uet_fid_nic_offered(info->nic);
 	uet_list_init(&ep->regions);
 

@@ -36,9 +36,9 @@ struct uet_ep_side {
 
 /*
  * Its fields change only under its worker's lock, and those that tie it to
- * other objects under the domain's. Its worker, its address and what is bound
- * to it are fixed once it is enabled, so a post reads those, and its default
- * flags, before it takes the lock.
+ * other objects under the domain's. Its worker, its address and its queues
+ * are fixed once it is enabled, so a post reads those, its counters and its
+ * default flags before it takes the lock.
  */
 struct uet_ep {
 	struct fid_ep fid;
@@ -56,8 +56,11 @@ struct uet_ep {
 	size_t inject_size;	 /* the longest inject */
 	/* A multi-receive buffer is released when less than this is left. */
 	size_t min_multi_recv;
-	size_t injects; /* posted and not yet acknowledged */
-	bool enabled;	/* by fi_enable; posts need it */
+	size_t injects;	      /* posted and not yet acknowledged */
+	size_t copied_bytes;  /* of those that FI_INJECT_COMPLETE has made
+				 injects */
+	bool has_lost_a_send; /* one of those, and the user has been told */
+	bool enabled;	      /* by fi_enable; posts need it */
 	/*
 	 * It counts in its worker's load, and its address may be known. Set
 	 * under the set-up lock.
@@ -146,6 +149,9 @@ void uet_ep_make_home(struct uet_ep *ep);
 /* Under the set-up lock, the domain's and that of `to`. */
 void uet_ep_set_worker(struct uet_ep *ep, struct uet_worker *to);
 
+/* ep_device.c */
+void uet_ep_bind_device_calls(struct uet_ses_user *user);
+
 /* ep_name.c */
 extern struct fi_ops_cm uet_cm_ops;
 
@@ -154,6 +160,8 @@ extern struct fi_ops_ep uet_ep_ops;
 
 /* ep_events.c: what the core reports, as completions and counts. */
 extern const struct uet_ses_user uet_ep_events;
+/* Counts an operation, and gives it an entry if it needs one. */
+void uet_ep_report_tx(struct uet_ep *ep, const struct uet_tx_done *done);
 /* An entry on the receive queue, and no count. */
 void uet_ep_report_rx(struct uet_ep *ep, const struct uet_rx_done *done);
 

@@ -6,7 +6,7 @@
  *
  * A cookie's flags are those of the entry, plus FI_COMPLETION if the entry is
  * wanted, FI_INJECT for an inject and FI_MULTI_RECV for a buffer that takes
- * many messages.
+ * many messages. FI_INJECT_COMPLETE marks a copy that was reported at its post.
  */
 #include "ofi/av.h"
 #include "ofi/cntr.h"
@@ -14,10 +14,12 @@
 #include "ofi/ep.h"
 #include "ofi/error.h"
 #include "ofi/mr.h"
+#include "ofi/name.h"
 #include "runtime/atomic_lock.h"
 #include "wire/ses_hdr.h"
 
-#define OWN_FLAGS (FI_COMPLETION | FI_INJECT | FI_MULTI_RECV)
+#define OWN_FLAGS \
+	(FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_MULTI_RECV)
 
 static struct uet_ep *ep_of(struct uet_ses_user *user)
 {
@@ -30,23 +32,18 @@ static void log_failure(const char *what, int cause,
 {
 	char text[UET_ERROR_TEXT_LEN];
 
-	if (cause != UET_CAUSE_CANCELLED && cause != UET_CAUSE_TRUNCATED)
+	if (uet_cause_errno(cause) != FI_ECANCELED &&
+	    cause != UET_CAUSE_TRUNCATED)
 		FI_WARN_SPARSE(&uet_provider, FI_LOG_EP_DATA, "%s failed: %s\n",
 			       what,
 			       uet_cause_text(cause, peer, text, sizeof(text)));
 }
 
-static void on_tx_done(struct uet_ses_user *user,
-		       const struct uet_tx_done *done)
+void uet_ep_report_tx(struct uet_ep *ep, const struct uet_tx_done *done)
 {
-	struct uet_ep *ep = ep_of(user);
 	uint64_t flags = done->cookie.flags;
 	struct uet_cq_entry *entry;
 
-	if (flags & FI_INJECT) {
-		ep->injects--;
-		ep->fep->injects--;
-	}
 	uet_cntr_count(ep->counters[uet_ep_counter_of(flags)], done->len,
 		       done->cause);
 	if (uet_unlikely(done->cause))
@@ -68,16 +65,62 @@ static void on_tx_done(struct uet_ses_user *user,
 	uet_guard_leave(&ep->tx.cq->guard);
 }
 
+/*
+ * Consumers take a second entry for a fault of the provider. So a send's loss
+ * is told to the user, once. A write's is reported as an inject's would be.
+ */
+static void report_lost_copy(struct uet_ep *ep, const struct uet_tx_done *done)
+{
+	char text[UET_ERROR_TEXT_LEN];
+
+	if (!(done->cookie.flags & FI_SEND)) {
+		uet_ep_report_tx(ep, done);
+	} else if (ep->has_lost_a_send) {
+		log_failure("a completed send", done->cause, &done->peer);
+	} else {
+		ep->has_lost_a_send = true;
+		uet_alert("a send that had completed with FI_INJECT_COMPLETE "
+			  "was not delivered: %s",
+			  uet_cause_text(done->cause, &done->peer, text,
+					 sizeof(text)));
+	}
+}
+
+static void on_tx_done(struct uet_ses_user *user,
+		       const struct uet_tx_done *done)
+{
+	struct uet_ep *ep = ep_of(user);
+	uint64_t flags = done->cookie.flags;
+
+	if (flags & FI_INJECT) {
+		ep->injects--;
+		ep->fep->injects--;
+	}
+	if (uet_likely(!(flags & FI_INJECT_COMPLETE))) {
+		uet_ep_report_tx(ep, done);
+		return;
+	}
+	ep->copied_bytes -= done->len;
+	if (done->cause)
+		report_lost_copy(ep, done);
+}
+
 static struct uet_cq_entry *push_from(struct uet_ep *ep,
 				      const struct uet_source *source)
 {
 	struct uet_cq_entry *entry = uet_cq_push(ep->rx.cq);
+	uint32_t index;
 
-	if ((ep->caps & FI_SOURCE) && ep->av) {
-		uint32_t index = uet_peer_table_find(&ep->av->peers, source);
-
-		if (index != UET_PEER_NONE)
-			entry->source = index;
+	if (!(ep->caps & FI_SOURCE) || !ep->av)
+		return entry;
+	index = uet_peer_table_find(&ep->av->peers, source);
+	if (index != UET_PEER_NONE) {
+		entry->source = uet_peer_table_user_id(&ep->av->peers, index);
+	} else if ((ep->caps & FI_SOURCE_ERR) && source->initiator &&
+		   source->initiator < UET_SERVICE_INITIATORS) {
+		uet_cq_entry_fail(entry, FI_EADDRNOTAVAIL, UET_CAUSE_NONE,
+				  &source->fep);
+		entry->service = source->initiator;
 	}
 	return entry;
 }
@@ -192,34 +235,6 @@ static size_t on_count_peers(struct uet_ses_user *user)
 	return av ? av->peers.end - av->peers.holes : 0;
 }
 
-/* The provider keeps an enum fi_hmem_iface in a span's device_kind. */
-static struct uet_hmem_buffer device_buffer(const struct uet_span *span)
-{
-	return (struct uet_hmem_buffer){span->base, span->len,
-					(enum fi_hmem_iface) span->device_kind,
-					span->device};
-}
-
-static bool on_copy_to_device(struct uet_ses_user *user,
-			      const struct uet_span *span, size_t offset,
-			      const uint8_t *from, size_t len)
-{
-	const struct uet_hmem_buffer buffer = device_buffer(span);
-
-	return uet_hmem_write(&ep_of(user)->domain->hmem, &buffer, offset, from,
-			      len);
-}
-
-static bool on_copy_from_device(struct uet_ses_user *user,
-				const struct uet_span *span, size_t offset,
-				uint8_t *to, size_t len)
-{
-	const struct uet_hmem_buffer buffer = device_buffer(span);
-
-	return uet_hmem_read(&ep_of(user)->domain->hmem, &buffer, offset, to,
-			     len);
-}
-
 static bool on_lock_atomics(struct uet_ses_user *user, bool take)
 {
 	const struct uet_fep *fep = ep_of(user)->fep;
@@ -236,8 +251,6 @@ const struct uet_ses_user uet_ep_events = {
 	.access_done = on_access_done,
 	.admits_job = on_admits_job,
 	.can_report = on_can_report,
-	.copy_to_device = on_copy_to_device,
-	.copy_from_device = on_copy_from_device,
 	.lock_atomics = on_lock_atomics,
 	.count_peers = on_count_peers,
 };

@@ -1,7 +1,30 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Options, cancelling, and the rest of struct fi_ops_ep. */
+#include "ofi/cq.h"
 #include "ofi/ep.h"
 #include "ofi/unsupported.h"
+
+static void call_failure_cancelled(struct uet_cq *cq, const void *context)
+{
+	if (!cq)
+		return;
+	uet_guard_enter(&cq->guard);
+	uet_cq_call_cancelled(cq, context);
+	uet_guard_leave(&cq->guard);
+}
+
+/* An operation that has no context cannot be told from an inject. */
+static void cancel(struct uet_ep *ep, const void *context)
+{
+	if (uet_ses_cancel_rx(ep->core, context) || !context)
+		return;
+	if (uet_ses_cancel_tx(ep->core, context)) {
+		uet_keeper_notify(&ep->worker->keeper);
+		return;
+	}
+	call_failure_cancelled(ep->tx.cq, context);
+	call_failure_cancelled(ep->rx.cq, context);
+}
 
 static ssize_t ep_cancel(fid_t fid, void *context)
 {
@@ -9,7 +32,7 @@ static ssize_t ep_cancel(fid_t fid, void *context)
 
 	uet_ep_lock(ep);
 	if (ep->enabled && !ep->worker->forked)
-		uet_ses_cancel_rx(ep->core, context);
+		cancel(ep, context);
 	uet_worker_unlock(ep->worker);
 	/* If it is too late to cancel, the operation completes as usual. */
 	return 0;
@@ -94,7 +117,7 @@ static int ep_setopt(fid_t fid, int level, int name, const void *value,
 		return *(const int *) value == FI_HMEM_P2P_REQUIRED
 			       ? -FI_EOPNOTSUPP
 			       : 0;
-	case UET_FI_OPT_SHARED_MEMORY_PERMITTED: /* none is used */
+	case UET_FI_OPT_SHARED_MEMORY_PERMITTED:
 		return value && len == sizeof(bool) ? 0 : -FI_EINVAL;
 	case UET_FI_OPT_CUDA_API_PERMITTED:
 		if (!value || len != sizeof(bool))

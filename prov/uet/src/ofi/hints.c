@@ -190,13 +190,24 @@ static const char *domain_refusal(const struct uet_offer *offer,
 		  "scalable endpoints or shared receive contexts");
 	REFUSE_IF(domain->mr_iov_limit > UET_IOV_MAX,
 		  "domain_attr->mr_iov_limit");
-	REFUSE_IF(domain->caps & ~UET_DOMAIN_CAPS, "domain_attr->caps");
+	REFUSE_IF(domain->caps & ~(UET_DOMAIN_CAPS | FI_AV_USER_ID),
+		  "domain_attr->caps");
 	REFUSE_IF(domain->auth_key_size == UET_FI_AV_AUTH_KEY
 			  ? !uet_offer_has_av_auth_keys(offer)
 			  : !auth_key_fits(domain->auth_key_size),
 		  "domain_attr->auth_key_size");
 	REFUSE_IF(!tclass_fits(domain->tclass), "domain_attr->tclass");
 	return domain_tail_refusal(offer, domain);
+}
+
+static const char *source_error_refusal(const struct fi_info *hints)
+{
+	REFUSE_IF(!(uet_hints_caps(hints) & FI_SOURCE),
+		  "FI_SOURCE_ERR without FI_SOURCE");
+	REFUSE_IF(hints->domain_attr && hints->domain_attr->auth_key_size ==
+						UET_FI_AV_AUTH_KEY,
+		  "FI_SOURCE_ERR with FI_AV_AUTH_KEY");
+	return NULL;
 }
 
 const char *uet_offer_refusal(const struct uet_offer *offer,
@@ -214,6 +225,8 @@ const char *uet_offer_refusal(const struct uet_offer *offer,
 	    ((hints->domain_attr ? uet_hints_caps(hints) : hints->caps) &
 	     FI_HMEM))
 		name = "FI_HMEM without FI_MR_HMEM";
+	if (!name && (uet_hints_caps(hints) & FI_SOURCE_ERR))
+		name = source_error_refusal(hints);
 	if (!name && hints->tx_attr)
 		name = tx_refusal(offer, hints->tx_attr);
 	if (!name && hints->rx_attr)

@@ -65,6 +65,10 @@ static int take_hints(struct query *query, bool source, bool dest)
 	if (!hints)
 		return 0;
 	query->format = hints->addr_format;
+	/* A packet tells too little of its sender for a native address. */
+	if (query->format == FI_FORMAT_UNSPEC &&
+	    (uet_hints_caps(hints) & FI_SOURCE_ERR))
+		query->format = FI_SOCKADDR;
 	query->family = uet_format_family(query->format);
 	if (query->format != FI_FORMAT_UNSPEC &&
 	    !uet_format_is_sockaddr(query->format)) {

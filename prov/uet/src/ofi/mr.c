@@ -221,6 +221,18 @@ static void mr_free(struct uet_mr *mr)
 	free(mr);
 }
 
+/* The memory may be freed next, so no copy may still be under way. */
+static void settle_copies(const struct uet_domain *domain)
+{
+	uet_list_for_each(at, &domain->endpoints) {
+		const struct uet_ep *ep =
+			uet_container_of(at, struct uet_ep, link);
+
+		if (ep->core && !ep->worker->forked)
+			uet_ses_settle_copies(ep->core);
+	}
+}
+
 static int mr_close(struct fid *fid)
 {
 	struct uet_mr *mr = mr_of(fid);
@@ -232,6 +244,8 @@ static int mr_close(struct fid *fid)
 	held = uet_domain_lock(domain, 0);
 	uet_hash_remove(&domain->regions, &mr->node);
 	uet_list_remove(&mr->ep_link);
+	if (mr->device_kind && (mr->access & REMOTE_ACCESS))
+		settle_copies(domain);
 	domain->device_regions -= mr->device_kind != FI_HMEM_SYSTEM;
 	if (mr->cntr) {
 		uet_guard_remove(&mr->cntr->guard, NULL);
@@ -391,10 +405,14 @@ static int mr_init(struct uet_mr *mr, const struct fi_mr_attr *attr,
 	int error = take_memory(mr, attr, flags);
 	uint64_t held;
 
-	if (!error && mr->device_kind)
+	for (size_t i = 0; !error && mr->device_kind && i < mr->memory.count;
+	     i++) {
+		const struct uet_hmem_buffer buffer =
+			uet_span_on_device(&mr->memory.spans[i]);
+
 		error = uet_device_prepare(domain->crew, &domain->roster,
-					   &domain->hmem, mr->device_kind,
-					   mr->device);
+					   &domain->hmem, &buffer);
+	}
 	if (error)
 		return error;
 	held = uet_domain_lock(domain, 0);
@@ -454,6 +472,29 @@ static int mr_open(struct fid *fid, const struct fi_mr_attr *attr,
 	return error;
 }
 
+/* Memory is copied by its address, so the descriptor itself is not needed. */
+static int open_dmabuf(struct fid *fid, const struct fi_mr_attr *attr,
+		       const struct fid_mr *base, uint64_t flags,
+		       struct fid_mr **registered)
+{
+	const struct uet_mr_dmabuf *dmabuf = (const void *) attr->mr_iov;
+	struct fi_mr_attr plain;
+	struct iovec iov;
+
+	if (attr->iov_count != 1 || !dmabuf || !dmabuf->base_addr) {
+		UET_WARN(MR, "a dma-buf region needs one dmabuf, with its "
+			     "base_addr");
+		return -FI_EINVAL;
+	}
+	iov = (struct iovec){(uint8_t *) dmabuf->base_addr + dmabuf->offset,
+			     dmabuf->len};
+	memcpy(&plain, attr,
+	       offsetof(struct fi_mr_attr, device) + sizeof(plain.device));
+	plain.mr_iov = &iov;
+	return mr_open(fid, &plain, base, flags & ~UET_FI_MR_DMABUF,
+		       registered);
+}
+
 static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr,
 		      uint64_t flags, struct fid_mr **registered)
 {
@@ -464,6 +505,8 @@ static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr,
 	if (uet_domain_api_has(uet_domain_of(fid), 2, 0))
 		base = ((const struct uet_mr_attr_tail *) &attr->device)
 			       ->base_mr;
+	if (flags & UET_FI_MR_DMABUF)
+		return open_dmabuf(fid, attr, base, flags, registered);
 	return mr_open(fid, attr, base, flags, registered);
 }
 

@@ -65,6 +65,15 @@ void uet_mr_count_write(const struct uet_domain *domain,
  */
 void uet_mr_disable_all(struct uet_list *regions);
 
+/* The provider keeps an enum fi_hmem_iface in a span's device_kind. */
+static inline struct uet_hmem_buffer
+uet_span_on_device(const struct uet_span *span)
+{
+	return (struct uet_hmem_buffer){span->base, span->len,
+					(enum fi_hmem_iface) span->device_kind,
+					span->device};
+}
+
 /* A local buffer, which is a device's if `desc` says so. */
 static inline struct uet_span uet_mr_span(const struct uet_domain *domain,
 					  const void *base, size_t len,

@@ -129,7 +129,9 @@ struct fid_nic *uet_fid_nic_create(const struct uet_iface *iface, bool named)
 		.mtu = iface->mtu,
 		.speed = iface->bits_per_s,
 		.state = iface->link_up ? FI_LINK_UP : FI_LINK_DOWN,
-		.network_type = iface->infiniband ? "InfiniBand" : "Ethernet",
+		.network_type = iface->link_layer == UET_LINK_INFINIBAND
+					? "InfiniBand"
+					: "Ethernet",
 	};
 	nic->fid = (struct fid_nic){.fid = {FI_CLASS_NIC, NULL, &nic_ops},
 				    .device_attr = &nic->device,

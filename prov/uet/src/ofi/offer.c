@@ -19,7 +19,9 @@
 #define RX_CAPS                                                            \
 	(MESSAGE_CAPS | MEMORY_CAPS | FI_HMEM | FI_RECV | FI_REMOTE_READ | \
 	 FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE |  \
-	 FI_RMA_EVENT)
+	 FI_SOURCE_ERR | FI_RMA_EVENT)
+/* They change what completions say, so they are given only if asked for. */
+#define ASKED_CAPS (FI_SOURCE_ERR | FI_AV_USER_ID)
 
 /* The table of regions grows, so this is only the mr_cnt that is shown. */
 #define REGION_COUNT (1 << 24)
@@ -54,9 +56,11 @@ void uet_offer_init(struct uet_offer *offer, enum fi_ep_type type,
 		.type = type,
 		.version = version,
 		.features = features,
-		.caps = FI_MSG | MESSAGE_ROLES | UET_DOMAIN_CAPS | FI_SOURCE,
+		.caps = FI_MSG | MESSAGE_ROLES | UET_DOMAIN_CAPS | FI_SOURCE |
+			ASKED_CAPS,
 	};
-	if (version >= FI_VERSION(1, 9))
+	/* FI_HMEM came with 1.9, but some consumers ask for it under 1.5. */
+	if (version >= FI_VERSION(1, 5))
 		offer->caps |= FI_HMEM;
 	if (type == FI_EP_DGRAM) {
 		offer->max_msg_size = datagram_size(params, iface);
@@ -103,9 +107,12 @@ static uint64_t grant_caps(const struct uet_offer *offer,
 {
 	uint64_t caps;
 
-	if (!hints || !hints->caps)
-		return offer->caps &
-		       (uet_hints_tell_devices(hints) ? ~0ULL : ~FI_HMEM);
+	if (!hints || !hints->caps) {
+		bool devices = offer->version >= FI_VERSION(1, 9) &&
+			       uet_hints_tell_devices(hints);
+
+		return offer->caps & ~ASKED_CAPS & (devices ? ~0ULL : ~FI_HMEM);
+	}
 	caps = uet_hints_caps(hints);
 	if ((caps & MESSAGE_CAPS) && !(caps & MESSAGE_ROLES))
 		caps |= MESSAGE_ROLES;
@@ -221,7 +228,7 @@ static void fill_domain(const struct uet_offer *offer,
 	domain->max_ep_tx_ctx = 1;
 	domain->max_ep_rx_ctx = 1;
 	domain->mr_iov_limit = UET_IOV_MAX;
-	domain->caps = UET_DOMAIN_CAPS;
+	domain->caps = UET_DOMAIN_CAPS | hint->caps;
 	domain->auth_key_size = hint->auth_key_size;
 	domain->max_err_data = UET_ERROR_TEXT_LEN;
 	domain->mr_cnt = UET_MAX(hint->mr_cnt, REGION_COUNT);

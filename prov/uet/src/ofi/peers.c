@@ -15,6 +15,7 @@ void uet_peer_table_fini(struct uet_peer_table *table)
 {
 	free(table->entries);
 	free(table->buckets);
+	free(table->user_ids);
 }
 
 static uint32_t *bucket_of(const struct uet_peer_table *table,
@@ -76,13 +77,36 @@ void uet_peer_table_index(struct uet_peer_table *table)
 		index_build(table);
 }
 
+static bool resize_user_ids(struct uet_peer_table *table, size_t capacity)
+{
+	uint64_t *ids = reallocarray(table->user_ids, capacity, sizeof(*ids));
+
+	if (ids)
+		table->user_ids = ids;
+	return ids;
+}
+
+bool uet_peer_table_set_user_id(struct uet_peer_table *table, uint32_t index,
+				uint64_t user_id)
+{
+	if (!table->user_ids) {
+		if (!resize_user_ids(table, table->capacity))
+			return false;
+		for (size_t i = 0; i < table->end; i++)
+			table->user_ids[i] = i;
+	}
+	table->user_ids[index] = user_id;
+	return true;
+}
+
 static bool grow(struct uet_peer_table *table)
 {
 	size_t capacity =
 		table->capacity + FIRST_CAPACITY + table->capacity / 8;
 	struct uet_peer_entry *entries;
 
-	if (capacity >= UET_PEER_NONE)
+	if (capacity >= UET_PEER_NONE ||
+	    (table->user_ids && !resize_user_ids(table, capacity)))
 		return false;
 	entries = reallocarray(table->entries, capacity, sizeof(*entries));
 	if (!entries)
@@ -109,6 +133,8 @@ uint32_t uet_peer_table_insert(struct uet_peer_table *table,
 	table->first_hole = index + 1;
 	table->entries[index] = (struct uet_peer_entry){
 		.addr = *addr, .job_id = job_id, .used = true};
+	if (table->user_ids)
+		table->user_ids[index] = index;
 	if (table->buckets)
 		index_add(table, index);
 	if (table->indexed)

@@ -27,6 +27,8 @@ struct uet_peer_table {
 	bool indexed;	   /* `buckets` is kept up, as far as memory allows */
 	uint32_t *buckets;
 	size_t bucket_count;
+	/* What completions call each entry, if that is not always its index. */
+	uint64_t *user_ids;
 };
 
 void uet_peer_table_fini(struct uet_peer_table *table);
@@ -35,11 +37,20 @@ uint32_t uet_peer_table_insert(struct uet_peer_table *table,
 			       const struct uet_addr *addr, uint32_t job_id);
 /* False: no such entry. */
 bool uet_peer_table_remove(struct uet_peer_table *table, uint64_t index);
+/* False when memory has run out. An entry starts with its index as its id. */
+bool uet_peer_table_set_user_id(struct uet_peer_table *table, uint32_t index,
+				uint64_t user_id);
 /* Makes uet_peer_table_find() fast from now on. */
 void uet_peer_table_index(struct uet_peer_table *table);
 /* UET_PEER_NONE for a stranger. Many threads may search at once. */
 uint32_t uet_peer_table_find(const struct uet_peer_table *table,
 			     const struct uet_source *source);
+
+static inline uint64_t
+uet_peer_table_user_id(const struct uet_peer_table *table, uint32_t index)
+{
+	return table->user_ids ? table->user_ids[index] : index;
+}
 
 /* NULL: no such entry. Valid until the next insertion. */
 static inline const struct uet_peer_entry *

@@ -2,8 +2,11 @@
 /* Checks a posted operation, and translates it into a request to the core. */
 #include "ofi/post.h"
 
+#include "ses/buffer.h"
+
 /* These flags ask for what the provider cannot do, so a post with one fails. */
 #define REFUSED_FLAGS (FI_TRIGGER | FI_MULTICAST | FI_COMMIT_COMPLETE)
+#define MAX_COPIED_BYTES (16 * UET_MIB)
 
 static uint32_t core_flags(const struct uet_ep *ep, uint64_t flags,
 			   uint64_t what)
@@ -24,6 +27,62 @@ static uint32_t core_flags(const struct uet_ep *ep, uint64_t flags,
 	return core;
 }
 
+/*
+ * FI_INJECT_COMPLETE asks only for the buffer back, so the data is copied and
+ * the operation goes on as an inject. A peer that has stopped may hold only so
+ * much of that.
+ */
+static bool completes_at_once(const struct uet_ep *ep, uint64_t flags,
+			      size_t len, const struct uet_tx_request *request)
+{
+	const uint64_t levels = FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE |
+				FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE;
+	size_t most =
+		UET_MAX(ep->domain->params.fep.rndv_threshold, UET_INJECT_MAX);
+
+	if (uet_likely((flags & levels) != FI_INJECT_COMPLETE))
+		return false;
+	return (request->kind <= UET_TX_TAGGED ||
+		request->kind == UET_TX_WRITE) &&
+	       len <= UET_MIN(most, UET_COPY_MAX) &&
+	       ep->copied_bytes + len <= MAX_COPIED_BYTES &&
+	       !uet_buffer_has_device(&request->buffer);
+}
+
+/* The completion may come before the call returns. */
+static int post_counted(struct uet_ep *ep, const struct uet_tx_request *request)
+{
+	bool inject = request->cookie.flags & FI_INJECT;
+	int result;
+
+	ep->injects += inject;
+	ep->fep->injects += inject;
+	result = uet_ses_post_tx(ep->core, request);
+	if (uet_unlikely(result)) {
+		ep->injects -= inject;
+		ep->fep->injects -= inject;
+	}
+	return result;
+}
+
+static int post_copy(struct uet_ep *ep, size_t len,
+		     struct uet_tx_request *request)
+{
+	const struct uet_tx_done done = {.cookie = request->cookie, .len = len};
+	int result;
+
+	request->flags |= UET_TX_INJECT | UET_TX_UNHURRIED;
+	request->cookie.context = NULL;
+	request->cookie.flags |= FI_INJECT | FI_INJECT_COMPLETE;
+	ep->copied_bytes += len;
+	result = post_counted(ep, request);
+	if (result)
+		ep->copied_bytes -= len;
+	else
+		uet_ep_report_tx(ep, &done);
+	return result;
+}
+
 int uet_post_submit(struct uet_ep *ep, const struct uet_post *post,
 		    uint64_t what, size_t len, struct uet_tx_request *request)
 {
@@ -31,7 +90,6 @@ int uet_post_submit(struct uet_ep *ep, const struct uet_post *post,
 		uet_peer_table_get(&ep->av->peers, post->addr);
 	/* A fetching atomic is no inject: it still needs its result buffer. */
 	bool inject = (post->flags & FI_INJECT) && !(what & FI_READ);
-	int result;
 
 	if (uet_unlikely(!peer))
 		return -FI_EINVAL;
@@ -57,16 +115,9 @@ int uet_post_submit(struct uet_ep *ep, const struct uet_post *post,
 	request->match_bits = post->match_bits;
 	request->remote_offset = post->remote_offset;
 	request->data = post->data;
-
-	/* The completion may come before the call returns. */
-	ep->injects += inject;
-	ep->fep->injects += inject;
-	result = uet_ses_post_tx(ep->core, request);
-	if (uet_unlikely(result)) {
-		ep->injects -= inject;
-		ep->fep->injects -= inject;
-	}
-	return result;
+	return completes_at_once(ep, post->flags, len, request)
+		       ? post_copy(ep, len, request)
+		       : post_counted(ep, request);
 }
 
 int uet_post_describe_rx(const struct uet_ep *ep, uint64_t what,

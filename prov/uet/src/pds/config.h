@@ -56,6 +56,8 @@ struct uet_pds_config {
 
 /* A receiver sends an ACK within this, also if nobody asked for one. */
 #define UET_MAX_ACK_DELAY_NS (100 * UET_US)
+/* How often a device is asked whether its copy has ended. */
+#define UET_COPY_POLL_NS (10 * UET_US)
 /* The first pause after a peer had no room. It doubles with each refusal. */
 #define UET_REFUSAL_PAUSE_NS (200 * UET_US)
 

@@ -29,23 +29,22 @@ start_entropy_counts(const struct uet_peer *peer)
 	return entropies;
 }
 
+bool uet_peer_watch_entropy(struct uet_peer *peer, uint16_t entropy)
+{
+	if (entropy >= peer->pds->net->entropy_count)
+		return false;
+	if (!peer->counts.entropies)
+		peer->counts.entropies = start_entropy_counts(peer);
+	return peer->counts.entropies;
+}
+
 void uet_peer_count_loss(struct uet_peer *peer, uint16_t entropy,
 			 enum uet_cms_loss kind)
 {
-	struct uet_peer_counts *counts = &peer->counts;
-
-	/* A refused packet has crossed its path. */
-	if (kind == UET_CMS_LOSS_REFUSED ||
-	    entropy >= peer->pds->net->entropy_count)
-		return;
-	if (!counts->entropies)
-		counts->entropies = start_entropy_counts(peer);
-	if (!counts->entropies)
-		return;
 	if (kind == UET_CMS_LOSS_PROBED)
-		counts->entropies[entropy].timed_out++;
+		peer->counts.entropies[entropy].timed_out++;
 	else
-		counts->entropies[entropy].lost++;
+		peer->counts.entropies[entropy].lost++;
 }
 
 static struct uet_path_view view_of(const struct uet_path *path)

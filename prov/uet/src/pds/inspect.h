@@ -78,7 +78,11 @@ static inline void uet_peer_count_send(struct uet_peer_counts *counts,
 		counts->entropies[entropy].sent++;
 }
 
-/* While the packet is still on its PDC's list of those in flight. */
+/*
+ * Starts to count by entropy value, while the packet that seems lost is still
+ * on its PDC's list of those in flight. False if its loss cannot be counted.
+ */
+bool uet_peer_watch_entropy(struct uet_peer *peer, uint16_t entropy);
 void uet_peer_count_loss(struct uet_peer *peer, uint16_t entropy,
 			 enum uet_cms_loss kind);
 

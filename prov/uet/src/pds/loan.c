@@ -38,6 +38,17 @@ void uet_pds_end_loan(struct uet_pds *pds, struct uet_pds_msg *msg)
 	msg->lent_to_nic = false;
 }
 
+void uet_pds_msg_reclaim(struct uet_pds_msg *msg)
+{
+	struct uet_pdc *pdc = msg->pdc;
+
+	uet_output_flush(&pdc->pds->output);
+	if (msg->lent_to_nic)
+		uet_pds_end_loan(pdc->pds, msg);
+	if (pdc->channel)
+		uet_channel_revoke(pdc->channel, msg);
+}
+
 static void end_loans(struct uet_pds *pds, struct uet_list *messages)
 {
 	uet_list_for_each(at, messages) {

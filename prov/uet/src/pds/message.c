@@ -124,6 +124,21 @@ void uet_pds_msg_release(struct uet_pds_msg *msg)
 		uet_pdc_arm_timer(pdc);
 }
 
+bool uet_pds_msg_withdraw(struct uet_pds_msg *msg)
+{
+	struct uet_pdc *pdc = msg->pdc;
+
+	if (msg->next_offset || msg->all_sent)
+		return false;
+	pdc->peer->backlog -= unsent_bytes(pdc, msg);
+	pdc->tx.depth--;
+	uet_list_remove(&msg->link);
+	msg->pdc = NULL;
+	uet_pdc_wake(pdc);
+	uet_pdc_arm_timer(pdc);
+	return true;
+}
+
 static void free_packet(struct uet_pds *pds, struct uet_sent *sent)
 {
 	uet_sent_end_lease(sent, false);
@@ -143,6 +158,7 @@ static struct uet_sent *make_packet(struct uet_pds *pds,
 		return NULL;
 	sent->copy = NULL;
 	sent->lease = NULL;
+	sent->suspect = false;
 	if (!msg->built_once)
 		return sent;
 	sent->copy = uet_pool_get(uet_kept_pool(pds, large));
@@ -197,6 +213,16 @@ bool uet_pdc_has_next_packet(const struct uet_pdc *pdc)
 	if (msg->after_reads)
 		return !tx->read_count;
 	return !msg->is_read || tx->read_count < UET_PDC_MAX_READS;
+}
+
+bool uet_pdc_awaits_device(struct uet_pdc *pdc, struct uet_pds_msg *msg)
+{
+	if (msg->cut_short ||
+	    msg->ops->is_ready(msg, msg->next_offset, UET_PAYLOAD_MAX))
+		return false;
+	pdc->tx.paused_until_ns =
+		uet_pds_read_clock(pdc->pds) + UET_COPY_POLL_NS;
+	return true;
 }
 
 static void begin_message(struct uet_pdc *pdc, struct uet_pds_msg *msg)
@@ -288,12 +314,16 @@ struct uet_sent *uet_pdc_next_packet(struct uet_pdc *pdc,
 	uint32_t span = tx->next - tx->oldest + 1;
 	struct uet_sent *sent;
 
-	if (span > tx->ring.size &&
-	    !uet_ring_grow(&tx->ring, pds->env, tx->oldest, span))
+	if (uet_unlikely(msg->staged) && uet_pdc_awaits_device(pdc, msg))
 		return NULL;
-	sent = make_packet(pds, msg);
-	if (!sent)
+	sent = span <= tx->ring.size || uet_ring_grow(&tx->ring, pds->env,
+						      tx->oldest, span)
+		       ? make_packet(pds, msg)
+		       : NULL;
+	if (!sent) {
+		uet_pdc_pause_for_memory(pdc);
 		return NULL;
+	}
 	sent->msg = msg;
 	sent->slice = take_slice(pdc, msg, stride_on(path, msg));
 	sent->seq = tx->next++;

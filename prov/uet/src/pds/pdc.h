@@ -96,7 +96,9 @@ struct uet_sent {
 	uint32_t piece_id;	    /* 0 until it is first sent in pieces */
 	uint16_t size;		    /* nominal bytes, as CMS counts them */
 	uint16_t entropy;	    /* of its latest copy */
+	uint16_t suspect_entropy;   /* of the copy that is taken for lost */
 	uint8_t path;	       /* the index of the path of its latest copy */
+	bool suspect : 1;      /* uet_stat has yet to count that loss */
 	bool written_off : 1;  /* its last loss was due to a change of that path
 				*/
 	bool in_burst : 1;     /* its latest copy followed another in a burst */
@@ -356,7 +358,9 @@ struct uet_pds_slice uet_pdc_cut(struct uet_pdc *pdc, struct uet_pds_msg *msg,
 void uet_pdc_uncut(struct uet_pdc *pdc, struct uet_pds_msg *msg,
 		   const struct uet_pds_slice *slice);
 void uet_pdc_drop_messages(struct uet_pdc *pdc, enum uet_cause cause);
-/* The queue's next packet, cut to fit the path; NULL without memory. */
+/* Pauses the PDC if the next packet of this staged message lacks its data. */
+bool uet_pdc_awaits_device(struct uet_pdc *pdc, struct uet_pds_msg *msg);
+/* The queue's next packet, cut to fit the path; or NULL, and it is paused. */
 struct uet_sent *uet_pdc_next_packet(struct uet_pdc *pdc,
 				     const struct uet_path *path);
 bool uet_pdc_has_next_packet(const struct uet_pdc *pdc);

@@ -96,6 +96,9 @@ struct uet_pds_msg_ops {
 	 * NULL.
 	 */
 	uint64_t (*lend)(struct uet_pds_msg *msg, uint64_t offset);
+	/* For a staged message: whether these bytes can be had without a wait.
+	 */
+	bool (*is_ready)(struct uet_pds_msg *msg, uint64_t offset, size_t len);
 	/* Once: every packet answered and no hold left, or the PDC failed. */
 	void (*done)(struct uet_pds_msg *msg, enum uet_cause cause);
 };
@@ -112,6 +115,7 @@ struct uet_pds_msg {
 	bool unhurried;	  /* it need not ask for an ACK */
 	/* While the peer has a long backlog, it may wait for more like it. */
 	bool gathers;
+	bool staged; /* its data comes from a device, so is_ready is asked */
 	/* Each packet is built once, and resent from a copy. */
 	bool built_once;
 	/* Stays, with its peer watched, until uet_pds_msg_release(). */
@@ -139,6 +143,7 @@ struct uet_pds_arrival {
 	const struct uet_net_addr *from;
 	uint32_t psn;
 	bool in_order; /* every earlier packet of the PDC has been taken */
+	bool delayed;  /* it was resent, or has waited for one that was */
 	uint8_t next_hdr;
 	union {
 		struct uet_ses_req req;
@@ -244,6 +249,10 @@ void uet_pdc_send_express(struct uet_pdc *pdc, uint8_t next_hdr, size_t len);
 void uet_pdc_record_express(struct uet_pdc *pdc, struct uet_pds_msg *msg);
 /* Ends the hold; `done` may follow before this returns. */
 void uet_pds_msg_release(struct uet_pds_msg *msg);
+/* Takes back a message of which no packet is out, with no `done`; or false. */
+bool uet_pds_msg_withdraw(struct uet_pds_msg *msg);
+/* Ends every loan of its data. Only `build` reaches that data afterwards. */
+void uet_pds_msg_reclaim(struct uet_pds_msg *msg);
 /* Memory that was lent to this peer as read data is about to go. */
 void uet_pds_revoke_read_data(struct uet_pds *pds,
 			      const struct uet_net_addr *addr);

@@ -207,6 +207,7 @@ void uet_pdc_drain(struct uet_pdc *pdc)
 		struct uet_pds_reply reply;
 
 		uet_arrival_parse(&arrival, kept->next_hdr, &body);
+		arrival.delayed = true;
 		if (deliver(pdc, seq, &arrival, &reply)) {
 			stall(pdc);
 			return;
@@ -265,8 +266,10 @@ static void receive_new(struct uet_pdc *pdc, uint32_t seq,
 			struct uet_pds_input *in)
 {
 	struct uet_pds_reply reply;
-	uint8_t code = deliver(pdc, seq, &in->arrival, &reply);
+	uint8_t code;
 
+	in->arrival.delayed = in->hdr.retx;
+	code = deliver(pdc, seq, &in->arrival, &reply);
 	if (code) {
 		/* If it is kept, SES gets it without waiting for a resend. */
 		if (in_order_only(pdc) && keep(pdc, seq, in))

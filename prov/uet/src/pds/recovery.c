@@ -19,6 +19,15 @@ struct report {
 	uint32_t other_bytes[UET_MAX_PATHS]; /* set where that bit is */
 };
 
+/* A loss counts against its entropy value once it cannot prove spurious. */
+static void confirm_loss(struct uet_pdc *pdc, struct uet_sent *sent)
+{
+	if (uet_unlikely(sent->suspect))
+		uet_peer_count_loss(pdc->peer, sent->suspect_entropy,
+				    sent->loss);
+	sent->suspect = false;
+}
+
 void uet_pdc_mark_lost(struct uet_pdc *pdc, struct uet_sent *sent,
 		       enum uet_cms_loss kind)
 {
@@ -27,9 +36,13 @@ void uet_pdc_mark_lost(struct uet_pdc *pdc, struct uet_sent *sent,
 
 	if (sent->state == UET_PACKET_LOST)
 		return;
+	confirm_loss(pdc, sent);
 	if (sent->state == UET_PACKET_IN_FLIGHT) {
-		if (!sent->path)
-			uet_peer_count_loss(pdc->peer, sent->entropy, kind);
+		/* A refused packet has crossed its path. */
+		sent->suspect =
+			!sent->path && kind != UET_CMS_LOSS_REFUSED &&
+			uet_peer_watch_entropy(pdc->peer, sent->entropy);
+		sent->suspect_entropy = sent->entropy;
 		UET_PROBE(packet_lost, pdc, sent->seq, sent->entropy, kind);
 		uet_list_remove(&sent->link);
 		tx->flight_count--;
@@ -94,10 +107,11 @@ void uet_pdc_detect_losses(struct uet_pdc *pdc, uint64_t now_ns)
 	}
 }
 
-static void note_spurious(struct uet_pdc *pdc, const struct uet_sent *sent)
+static void note_spurious(struct uet_pdc *pdc, struct uet_sent *sent)
 {
 	struct uet_path *path = uet_sent_path(pdc, sent);
 
+	sent->suspect = false;
 	if (sent->loss == UET_CMS_LOSS_PROBED)
 		uet_patience_on_needless_probe(pdc, path);
 	if (sent->loss != UET_CMS_LOSS_INFERRED)
@@ -139,6 +153,7 @@ static void note_arrived(struct report *report, struct uet_sent *sent)
 
 		UET_ASSERT(tx->flight_count);
 		tx->flight_count--;
+		confirm_loss(pdc, sent);
 		pdc->pds->patience.delivered++;
 		if (sent->in_burst)
 			path->burst_failures = 0;
@@ -170,7 +185,7 @@ static void take_sample(struct report *report, const struct uet_sent *sent,
 }
 
 /* True if the ACK answers the packet's latest copy. */
-static bool time_named(struct report *report, const struct uet_sent *sent,
+static bool time_named(struct report *report, struct uet_sent *sent,
 		       const struct uet_pds_hdr *hdr)
 {
 	if (sent->state != UET_PACKET_IN_FLIGHT)

@@ -155,6 +155,7 @@ static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 	if (uet_unlikely(sent->msg == &pdc->noop)) {
 		hdr.type = UET_PDS_CONTROL;
 		hdr.ctl_type = UET_CTL_NOOP;
+		hdr.payload = pdc->lane.reserve;
 		hdr.isrod = pdc->lane.mode == UET_MODE_ROD;
 		head_len = UET_PDS_CONTROL_LEN;
 	}
@@ -283,10 +284,8 @@ static size_t send_burst(struct uet_pdc *pdc, struct uet_path *path,
 
 		if (!sent)
 			sent = uet_pdc_next_packet(pdc, path);
-		if (!sent) {
-			uet_pdc_pause_for_memory(pdc);
+		if (!sent)
 			break;
-		}
 		emit(pdc, sent, path, &route,
 		     most > 1 && bytes < quota ? quota - bytes : 0);
 		bytes += sent->size;

@@ -135,11 +135,16 @@ void uet_pdc_restart(struct uet_pdc *pdc, uint32_t start_psn)
 	pdc->rx.nominal_bytes = 0;
 }
 
-static enum uet_pds_reserve reserve_for(const struct uet_pds_arrival *arrival)
+static enum uet_pds_reserve reserve_for(const struct uet_pds_input *in)
 {
-	const struct uet_ses_req *req = &arrival->req;
+	const struct uet_ses_req *req = &in->arrival.req;
 
-	if (arrival->next_hdr != UET_NEXT_HDR_REQUEST_STD)
+	/* A NOOP does not show what follows it, so its payload says. */
+	if (in->hdr.type == UET_PDS_CONTROL)
+		return in->hdr.ctl_type == UET_CTL_NOOP
+			       ? UET_MIN(in->hdr.payload, UET_RESERVE_DATA)
+			       : UET_RESERVE_NONE;
+	if (in->arrival.next_hdr != UET_NEXT_HDR_REQUEST_STD)
 		return UET_RESERVE_NONE;
 	if (req->opcode == UET_SES_OP_DEFERRABLE_RTR)
 		return UET_RESERVE_RTR;
@@ -158,7 +163,7 @@ static struct uet_pdc *create_target(struct uet_pds *pds,
 		.mode = rod ? UET_MODE_ROD : UET_MODE_RUD,
 		/* A ROD PDC gets no reserve: sends that wait may follow its
 		   read. */
-		.reserve = rod ? UET_RESERVE_NONE : reserve_for(&in->arrival),
+		.reserve = rod ? UET_RESERVE_NONE : reserve_for(in),
 		.dscp = in->rx->dscp,
 	};
 	bool secure = pds->output.tss;

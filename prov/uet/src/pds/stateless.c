@@ -68,6 +68,7 @@ static uint8_t deliver(struct uet_pds *pds, struct uet_pds_input *in,
 	in->arrival.from = &in->from;
 	in->arrival.psn = in->hdr.pkt_id;
 	in->arrival.in_order = false;
+	in->arrival.delayed = in->hdr.retx;
 	return pds->upper->request(pds->upper, &in->arrival, reply);
 }
 

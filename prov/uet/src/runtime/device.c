@@ -3,60 +3,60 @@
 #include "runtime/device.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "runtime/log.h"
 
 /* Called under the set-up lock alone, since this can take seconds. */
-static int open_cuda_device(struct uet_crew *crew,
-			    const struct uet_roster *roster,
-			    struct uet_hmem *hmem, uint32_t ordinal)
+static int open_device(struct uet_crew *crew, const struct uet_roster *roster,
+		       struct uet_hmem *hmem,
+		       const struct uet_hmem_buffer *buffer)
 {
-	struct uet_cuda *cuda = hmem->cuda;
-	struct uet_cuda_device device;
-	char why[UET_CUDA_WHY_LEN];
+	struct uet_hmem_device *entry = calloc(1, sizeof(*entry));
+	char why[UET_DEVICE_WHY_LEN];
 	uint64_t held;
 	int error;
 
 	UET_ASSERT(!uet_lock_is_held(UET_LOCK_WORKER));
-	if (uet_cuda_has_device(cuda, ordinal))
-		return 0;
-	error = cuda ? 0 : uet_cuda_load(&cuda, why);
-	if (error == -ENOSYS)
-		UET_WARN(MR, "%s", why);
-	if (error)
+	if (!entry)
+		return -ENOMEM;
+	error = uet_device_open(buffer->iface, buffer->device, &entry->device,
+				why);
+	if (error) {
+		if (error != -ENOMEM)
+			UET_WARN(MR, "%s", why);
+		free(entry);
 		return error;
-	if (!uet_cuda_device_open(cuda, ordinal, &device)) {
-		UET_WARN(MR, "cannot open CUDA device %u", ordinal);
-		error = -ENODEV;
 	}
+	entry->iface = buffer->iface;
+	entry->ordinal = buffer->device;
 	held = uet_roster_lock(roster, crew, 0);
-	hmem->cuda = cuda;
-	if (!error)
-		uet_cuda_device_add(cuda, ordinal, &device);
+	entry->next = hmem->devices;
+	hmem->devices = entry;
 	uet_crew_unlock(crew, held);
-	return error;
+	return 0;
 }
 
 int uet_device_prepare(struct uet_crew *crew, const struct uet_roster *roster,
-		       struct uet_hmem *hmem, enum fi_hmem_iface iface,
-		       uint32_t device)
+		       struct uet_hmem *hmem,
+		       const struct uet_hmem_buffer *buffer)
 {
 	uint64_t held = uet_roster_lock(roster, crew, 0);
-	bool ready = uet_hmem_is_overridden(hmem) ||
-		     (iface == FI_HMEM_CUDA &&
-		      uet_cuda_has_device(hmem->cuda, device));
-	int error;
+	const struct uet_device *device = uet_hmem_find(hmem, buffer);
+	bool overridden = uet_hmem_is_overridden(hmem);
+	int error = 0;
 
 	uet_crew_unlock(crew, held);
-	if (ready)
+	if (overridden)
 		return 0;
-	if (iface != FI_HMEM_CUDA) {
-		UET_WARN(MR, "devices other than CUDA's need the application's "
-			     "copies: FI_SET_OPS_HMEM_OVERRIDE");
-		return -ENOSYS;
+	if (!device) {
+		uet_setup_lock();
+		if (!uet_hmem_find(hmem, buffer))
+			error = open_device(crew, roster, hmem, buffer);
+		device = uet_hmem_find(hmem, buffer);
+		uet_setup_unlock();
 	}
-	uet_setup_lock();
-	error = open_cuda_device(crew, roster, hmem, device);
-	uet_setup_unlock();
+	if (device)
+		uet_device_order_copies(device, buffer->base);
 	return error;
 }

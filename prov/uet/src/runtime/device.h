@@ -7,11 +7,11 @@
 #include "runtime/roster.h"
 
 /*
- * Makes that device's memory copyable through `hmem`, which the roster's lock
+ * Makes that buffer copyable through `hmem`, which the roster's lock
  * guards. The caller holds no lock. Returns 0 or a negative errno.
  */
 int uet_device_prepare(struct uet_crew *crew, const struct uet_roster *roster,
-		       struct uet_hmem *hmem, enum fi_hmem_iface iface,
-		       uint32_t device);
+		       struct uet_hmem *hmem,
+		       const struct uet_hmem_buffer *buffer);
 
 #endif

@@ -2,9 +2,8 @@
 /* Copies to and from a buffer's spans, in host or device memory. */
 #include "ses/buffer.h"
 
-/* The span that holds *offset, which becomes an offset into it; or NULL. */
-static const struct uet_span *locate(const struct uet_buffer *buffer,
-				     size_t *offset)
+const struct uet_span *uet_buffer_locate(const struct uet_buffer *buffer,
+					 size_t *offset)
 {
 	for (uint32_t i = 0; i < buffer->count; i++) {
 		if (*offset < buffer->spans[i].len)
@@ -17,7 +16,7 @@ static const struct uet_span *locate(const struct uet_buffer *buffer,
 uint8_t *uet_buffer_direct(const struct uet_buffer *buffer, size_t offset,
 			   size_t len)
 {
-	const struct uet_span *span = locate(buffer, &offset);
+	const struct uet_span *span = uet_buffer_locate(buffer, &offset);
 
 	if (!span || span->device_kind || len > span->len - offset)
 		return NULL;
@@ -26,7 +25,7 @@ uint8_t *uet_buffer_direct(const struct uet_buffer *buffer, size_t offset,
 
 size_t uet_buffer_direct_len(const struct uet_buffer *buffer, size_t offset)
 {
-	const struct uet_span *span = locate(buffer, &offset);
+	const struct uet_span *span = uet_buffer_locate(buffer, &offset);
 
 	return span && !span->device_kind ? span->len - offset : 0;
 }
@@ -36,7 +35,7 @@ bool uet_buffer_read(struct uet_ses_user *user, const struct uet_buffer *buffer,
 {
 	for (size_t done = 0, step; done < len; done += step) {
 		size_t at = offset + done;
-		const struct uet_span *span = locate(buffer, &at);
+		const struct uet_span *span = uet_buffer_locate(buffer, &at);
 
 		if (!span)
 			return false;
@@ -56,7 +55,7 @@ bool uet_buffer_write(struct uet_ses_user *user,
 {
 	for (size_t done = 0, step; done < len; done += step) {
 		size_t at = offset + done;
-		const struct uet_span *span = locate(buffer, &at);
+		const struct uet_span *span = uet_buffer_locate(buffer, &at);
 
 		if (!span)
 			return false;

@@ -29,6 +29,17 @@ static inline void uet_place_bytes(uint8_t *to, const uint8_t *from, size_t len)
 		memcpy(to, from, len);
 }
 
+static inline bool uet_buffer_has_device(const struct uet_buffer *buffer)
+{
+	for (uint32_t i = 0; i < buffer->count; i++)
+		if (uet_unlikely(buffer->spans[i].device_kind))
+			return true;
+	return false;
+}
+
+/* The span that holds *offset, which becomes an offset into it; or NULL. */
+const struct uet_span *uet_buffer_locate(const struct uet_buffer *buffer,
+					 size_t *offset);
 /* The bytes themselves, if they lie in one span of host memory; else NULL. */
 uint8_t *uet_buffer_direct(const struct uet_buffer *buffer, size_t offset,
 			   size_t len);

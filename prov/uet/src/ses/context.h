@@ -22,6 +22,14 @@ struct uet_charges {
 	size_t buffered; /* of `all`: messages whose data has its own memory */
 };
 
+#define UET_CLOSED_EPS 16
+
+struct uet_closed_ep {
+	uint64_t forgotten_ns; /* until then, late sends to it count as sent */
+	uint16_t pid_on_fep;
+	uint16_t resource_index;
+};
+
 /* One FEP. The owner's lock guards every field, as it does all of the core. */
 struct uet_ses {
 	struct uet_pds_upper upper; /* PDS's calls into SES */
@@ -45,7 +53,14 @@ struct uet_ses {
 	struct uet_list parked;
 	/* Matched messages whose request for their data found no memory. */
 	struct uet_list starved;
-	struct uet_timer park_timer; /* tries both of those lists again */
+	/* Reads and messages whose data is on its way to a device. */
+	struct uet_list settling_ops;
+	struct uet_list settling_messages;
+	struct uet_timer park_timer; /* tries those four lists again */
+	struct uet_list staged;	     /* the chunks in use (staging.c) */
+	/* The endpoints that closed last, in a ring. */
+	struct uet_closed_ep closed[UET_CLOSED_EPS];
+	uint32_t closed_count;
 
 	struct uet_charges charges; /* of all peers together */
 	/* config.max_partial limits each of these two. */
@@ -76,6 +91,7 @@ struct uet_ses_ep {
 	struct uet_list own_ops; /* SES's own: pulls, RTRs and greetings */
 	uint32_t op_count;	 /* of `ops` */
 	uint32_t patient_count;	 /* of those, sends posted to await a receive */
+	uint32_t abandoned_count; /* and those that were cancelled late */
 	uint64_t next_op_serial;
 	struct uet_list fenced; /* of `ops`, those that a fence holds back */
 	uint32_t fenced_count;
@@ -132,14 +148,13 @@ struct uet_ses_ep *uet_ses_next_ep(struct uet_ses *ses, uint16_t pid_on_fep,
 /* A resource_index of -1 stands for any. */
 struct uet_ses_ep *uet_ses_find_ep(struct uet_ses *ses, uint16_t pid_on_fep,
 				   int resource_index);
+bool uet_ses_ep_closed_lately(const struct uet_ses *ses, uint16_t pid_on_fep,
+			      uint16_t resource_index);
 
 /* ses.c. Tries what is parked or starved again, after a pause. */
 void uet_ses_retry_later(struct uet_ses *ses);
-
-/* ses.c. Makes a packet's data of this range. False if a device copy failed. */
-bool uet_ses_gather(struct uet_ses *ses, struct uet_ses_user *user,
-		    const struct uet_buffer *buffer, size_t offset, size_t len,
-		    struct uet_pds_content *content);
+/* The same for what is settling, after the time of a device's copy. */
+void uet_ses_retry_soon(struct uet_ses *ses);
 
 /* peer.c */
 /* The largest of UET's payload sizes that is no more than `most`. */
@@ -147,10 +162,10 @@ uint16_t uet_standard_payload(uint32_t most);
 /* The data bytes of a full packet to this peer: one of UET's sizes, or any. */
 uint16_t uet_ses_stride(const struct uet_ses *ses, const struct uet_pdc *pdc,
 			bool any_size);
-/* Records the limits that the peer's address or greeting has told. */
 /* Tells PDS that this peer has our extensions, and how else to reach it. */
 void uet_ses_introduce(struct uet_pdc *pdc, const struct uet_addr *addr);
 bool uet_ses_knows_token(struct uet_pds_upper *upper, uint64_t token);
+/* Records the limits that the peer's address or greeting has told. */
 void uet_ses_learn(struct uet_ses *ses, struct uet_pdc *pdc,
 		   uint16_t payload_mtu, uint16_t rx_capacity_kib);
 

@@ -5,7 +5,11 @@
 #include <errno.h>
 
 #include "ses/initiator/op.h"
+#include "ses/staging.h"
 #include "ses/target/message.h"
+
+/* Time for several resends of a packet that was lost as its target closed. */
+#define REMEMBERED_NS (3 * UET_SEC)
 
 struct uet_ses_ep *uet_ses_next_ep(struct uet_ses *ses, uint16_t pid_on_fep,
 				   const struct uet_ses_ep *after)
@@ -26,6 +30,20 @@ struct uet_ses_ep *uet_ses_find_ep(struct uet_ses *ses, uint16_t pid_on_fep,
 	       ep->config.resource_index != resource_index)
 		;
 	return ep;
+}
+
+bool uet_ses_ep_closed_lately(const struct uet_ses *ses, uint16_t pid_on_fep,
+			      uint16_t resource_index)
+{
+	for (size_t i = 0; i < UET_CLOSED_EPS; i++) {
+		const struct uet_closed_ep *closed = &ses->closed[i];
+
+		if (closed->pid_on_fep == pid_on_fep &&
+		    closed->resource_index == resource_index &&
+		    uet_ses_now(ses) < closed->forgotten_ns)
+			return true;
+	}
+	return false;
 }
 
 int uet_ses_ep_open(struct uet_ses *ses, const struct uet_ses_ep_config *config,
@@ -85,19 +103,19 @@ void uet_ses_ep_addr(const struct uet_ses_ep *ep, struct uet_addr *addr)
 
 size_t uet_ses_ep_unfinished(const struct uet_ses_ep *ep)
 {
-	size_t count = 0;
+	size_t awaited = ep->op_count - ep->abandoned_count, count = 0;
 
 	/*
 	 * Millions of sends may wait, and a drain calls this in each turn. So
 	 * they are looked at only when nothing but patient sends is left.
 	 */
-	if (ep->op_count > ep->patient_count)
-		return ep->op_count;
+	if (awaited > ep->patient_count)
+		return awaited;
 	uet_list_for_each(at, &ep->ops) {
 		const struct uet_op *op =
 			uet_container_of(at, struct uet_op, link);
 
-		count += !op->protocol->awaits_receive(op);
+		count += !op->abandoned && !op->protocol->awaits_receive(op);
 	}
 	return count;
 }
@@ -109,6 +127,10 @@ void uet_ses_ep_close(struct uet_ses_ep *ep)
 
 	ep->closing = true;
 	uet_hash_remove(&ses->endpoints, &ep->node);
+	ses->closed[ses->closed_count++ % UET_CLOSED_EPS] =
+		(struct uet_closed_ep){uet_ses_now(ses) + REMEMBERED_NS,
+				       ep->config.pid_on_fep,
+				       ep->config.resource_index};
 	/* Senders must get the ACKs that are still pending for what did arrive.
 	 */
 	uet_ses_flush(ses);
@@ -117,12 +139,13 @@ void uet_ses_ep_close(struct uet_ses_ep *ep)
 			    UINT64_MAX << UET_LANE_SERIAL_SHIFT);
 	while ((op = uet_list_first(&ep->ops, struct uet_op, link)))
 		uet_op_free(op);
-	UET_ASSERT(!ep->op_count && !ep->patient_count);
+	UET_ASSERT(!ep->op_count && !ep->patient_count && !ep->abandoned_count);
 	uet_retry_drop_all(ep);
 	uet_receive_drop_all(ep);
 	uet_message_drop_all(ep);
 	while ((op = uet_list_first(&ep->own_ops, struct uet_op, link)))
 		uet_op_free(op);
+	uet_staging_drop_all(ep);
 	for (size_t i = 0; i < UET_COUNT_OF(ep->match); i++)
 		uet_match_fini(&ep->match[i]);
 	uet_free(ses->env, ep);

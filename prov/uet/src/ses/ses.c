@@ -29,19 +29,10 @@ void uet_ses_retry_later(struct uet_ses *ses)
 			 uet_ses_now(ses) + PARK_NS);
 }
 
-bool uet_ses_gather(struct uet_ses *ses, struct uet_ses_user *user,
-		    const struct uet_buffer *buffer, size_t offset, size_t len,
-		    struct uet_pds_content *content)
+void uet_ses_retry_soon(struct uet_ses *ses)
 {
-	const uint8_t *direct = uet_buffer_direct(buffer, offset, len);
-
-	content->data =
-		(struct uet_net_piece){direct ? direct : ses->scratch, len};
-	content->data_stays = direct;
-	if (direct || uet_buffer_read(user, buffer, offset, ses->scratch, len))
-		return true;
-	memset(ses->scratch, 0, len);
-	return false;
+	uet_timer_arm_by(uet_pds_timers(ses->pds), &ses->park_timer,
+			 uet_ses_now(ses) + UET_COPY_POLL_NS);
 }
 
 static void on_park_timer(struct uet_timer *timer)
@@ -51,6 +42,8 @@ static void on_park_timer(struct uet_timer *timer)
 
 	uet_op_submit_parked(ses);
 	uet_retrieval_start_starved(ses);
+	uet_read_finish_settled(ses);
+	uet_message_finish_settled(ses);
 }
 
 static uint8_t *find_place(struct uet_pds_upper *upper,
@@ -75,6 +68,9 @@ static void init_tables(struct uet_ses *ses)
 	uet_hash_init(&ses->retries, env);
 	uet_list_init(&ses->parked);
 	uet_list_init(&ses->starved);
+	uet_list_init(&ses->settling_ops);
+	uet_list_init(&ses->settling_messages);
+	uet_list_init(&ses->staged);
 	uet_timer_init(&ses->park_timer, on_park_timer);
 	uet_pool_init(&ses->ops, env, sizeof(struct uet_op), POOL_CACHE_BYTES);
 	uet_pool_init(&ses->inject_buffers, env, UET_INJECT_MAX,
@@ -173,6 +169,7 @@ void uet_ses_close(struct uet_ses *ses)
 		uet_op_free(op);
 	UET_ASSERT(!ses->endpoints.count && !ses->charges.all);
 	UET_ASSERT(!ses->exposed_sends.count && !ses->restarts.count);
+	UET_ASSERT(uet_list_empty(&ses->staged));
 	UET_ASSERT(!ses->partial_count && !ses->read_response_count);
 	for (size_t i = 0; i < UET_COUNT_OF(pools); i++)
 		uet_pool_fini(pools[i]);

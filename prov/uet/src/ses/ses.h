@@ -9,12 +9,15 @@
 #define UET_SES_SES_H
 
 #include "base/cause.h"
+#include "base/chunk.h"
 #include "base/env.h"
 #include "pds/config.h"
 #include "ses/addr.h"
 
 #define UET_IOV_MAX 4
 #define UET_INJECT_MAX 1024
+/* The most that UET_TX_INJECT takes, though beyond the above it allocates. */
+#define UET_COPY_MAX 65536
 /*
  * Bytes of an atomic. A fetching one has elements of up to 16 bytes, and more
  * than one only with UET_EXT_VENDOR_OPS at both ends.
@@ -181,6 +184,20 @@ struct uet_ses_user {
 				 const struct uet_span *span, size_t offset,
 				 uint8_t *to, size_t len);
 	/*
+	 * Long transfers go through chunks instead: see ses/staging.h. The
+	 * first gives NULL if none is free. A copy that cannot start shows as a
+	 * failure in the next poll. A chunk is returned only when it is idle.
+	 */
+	struct uet_chunk *(*take_chunk)(struct uet_ses_user *user,
+					const struct uet_span *span);
+	void (*start_copy)(struct uet_ses_user *user, struct uet_chunk *chunk,
+			   const struct uet_span *span,
+			   const struct uet_chunk_copy *copy);
+	enum uet_copy_state (*poll_chunk)(struct uet_ses_user *user,
+					  struct uet_chunk *chunk, bool wait);
+	void (*return_chunk)(struct uet_ses_user *user,
+			     struct uet_chunk *chunk);
+	/*
 	 * Takes or releases a lock that excludes every other FEP of the host,
 	 * for atomics that the CPU cannot do. It is held within one packet.
 	 * False if it cannot be taken, and the atomic then fails.
@@ -291,6 +308,8 @@ void uet_ses_ep_addr(const struct uet_ses_ep *ep, struct uet_addr *addr);
  * left were posted to wait for a peer's receive, and do.
  */
 size_t uet_ses_ep_unfinished(const struct uet_ses_ep *ep);
+/* Before device memory goes: ends every copy that has been begun. */
+void uet_ses_settle_copies(struct uet_ses_ep *ep);
 /* Drops what is left without completions. No callback follows. */
 void uet_ses_ep_close(struct uet_ses_ep *ep);
 
@@ -304,7 +323,15 @@ int uet_ses_post_tx(struct uet_ses_ep *ep,
 /* -EOPNOTSUPP: the profile has no such matching. -ENOMEM. */
 int uet_ses_post_rx(struct uet_ses_ep *ep,
 		    const struct uet_rx_request *request);
-/* Completes a receive that has not matched with UET_CAUSE_CANCELLED. */
+/*
+ * Completes an operation at once, with UET_CAUSE_CANCELLED if it has had no
+ * effect and else with UET_CAUSE_CANCELLED_LATE. False if there is none.
+ */
+bool uet_ses_cancel_tx(struct uet_ses_ep *ep, const void *context);
+/*
+ * Completes a receive that has not matched with UET_CAUSE_CANCELLED. One that
+ * has matched goes on, and has that cause if it fails.
+ */
 bool uet_ses_cancel_rx(struct uet_ses_ep *ep, const void *context);
 
 /*

@@ -7,25 +7,19 @@
  * a failure. So each function marks the queue and pops back to that mark.
  *
  * On a small packet the calls into EVP cost more than the arithmetic, so there
- * are as few as can be: a context keeps its key, and the ICV moves as a
- * parameter, which EVP_CIPHER_CTX_ctrl() would only translate it into.
+ * are as few as can be: a context keeps its key.
  */
 #include "tss/cipher.h"
 
-#include <openssl/core_names.h>
 #include <openssl/crypto.h>
 #include <openssl/err.h>
-#include <openssl/evp.h>
 
+#include "tss/evp.h"
 #include "wire/bytes.h"
 
-#define BLOCK_LEN 16
 #define KDF_BLOCKS 3
 /* Up to here, copying a payload behind its head is cheaper than a call. */
 #define JOIN_MAX_LEN 1024
-/* OpenSSL 3's GCM state, about 1 KiB, lies within this of its IV. */
-#define STATE_BEFORE_IV 256
-#define STATE_AFTER_IV 1280
 
 void uet_tss_wipe(void *memory, size_t size)
 {
@@ -69,6 +63,8 @@ static bool check_known_answer(struct uet_tss_algorithms *algorithms)
 
 bool uet_tss_algorithms_load(struct uet_tss_algorithms *algorithms)
 {
+	bool found;
+
 	*algorithms = (struct uet_tss_algorithms){0};
 	/*
 	 * A thread of ours may still be sealing while the process exits. This
@@ -77,18 +73,15 @@ bool uet_tss_algorithms_load(struct uet_tss_algorithms *algorithms)
 	if (!OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL))
 		return false;
 	ERR_set_mark();
-	algorithms->gcm = EVP_CIPHER_fetch(NULL, "AES-256-GCM", NULL);
-	algorithms->cmac = EVP_MAC_fetch(NULL, OSSL_MAC_NAME_CMAC, NULL);
+	found = uet_evp_fetch(algorithms);
 	ERR_pop_to_mark();
-	return algorithms->gcm && algorithms->cmac &&
-	       check_known_answer(algorithms);
+	return found && check_known_answer(algorithms);
 }
 
 void uet_tss_algorithms_unload(struct uet_tss_algorithms *algorithms)
 {
 	ERR_set_mark();
-	EVP_CIPHER_free(algorithms->gcm);
-	EVP_MAC_free(algorithms->cmac);
+	uet_evp_release(algorithms);
 	ERR_pop_to_mark();
 }
 
@@ -118,57 +111,29 @@ bool uet_tss_kdf(const struct uet_tss_algorithms *algorithms,
 		 const struct uet_tss_kdf_input *input,
 		 struct uet_tss_key *derived)
 {
-	char cipher[] = "AES-256-CBC";
-	const OSSL_PARAM params[] = {
-		OSSL_PARAM_utf8_string(OSSL_MAC_PARAM_CIPHER, cipher,
-				       sizeof(cipher) - 1),
-		OSSL_PARAM_END,
-	};
-	uint8_t message[4 + UET_TSS_KDF_MAX_CONTEXT + 2] = {0, 'U',
-							    input->label};
-	size_t len = 4 + input->context_len + 2, got;
-	uint8_t blocks[KDF_BLOCKS][BLOCK_LEN];
-	EVP_MAC_CTX *mac;
-	bool ok;
+	uint8_t bytes[4 + UET_TSS_KDF_MAX_CONTEXT + 2] = {0, 'U', input->label};
+	const struct uet_net_piece message = {bytes,
+					      4 + input->context_len + 2};
+	uint8_t blocks[KDF_BLOCKS][UET_CMAC_LEN];
+	bool ok = true;
 
+	memcpy(bytes + 4, input->context, input->context_len);
+	uet_put_be16(bytes + message.len - 2, sizeof(*derived) * 8);
 	ERR_set_mark();
-	/* Not kept: it holds the domain key where we cannot conceal it. */
-	mac = EVP_MAC_CTX_new(algorithms->cmac);
-	ok = mac && EVP_MAC_CTX_set_params(mac, params);
-	memcpy(message + 4, input->context, input->context_len);
-	uet_put_be16(message + len - 2, sizeof(*derived) * 8);
+	/*
+	 * Each block has a context of its own. One that was kept would hold the
+	 * domain key unconcealed, and OpenSSL before 3.0.3 cannot restart one.
+	 */
 	for (size_t i = 0; ok && i < KDF_BLOCKS; i++) {
-		message[0] = i + 1;
-		/* Without a key, OpenSSL before 3.0.3 does not start afresh. */
-		ok = EVP_MAC_init(mac, domain_key->bytes, UET_TSS_KEY_LEN,
-				  NULL) &&
-		     EVP_MAC_update(mac, message, len) &&
-		     EVP_MAC_final(mac, blocks[i], &got, BLOCK_LEN);
+		bytes[0] = i + 1;
+		ok = uet_evp_cmac(algorithms, domain_key->bytes, &message,
+				  blocks[i]);
 	}
+	ERR_pop_to_mark();
 	if (ok)
 		memcpy(derived, blocks, sizeof(*derived));
 	uet_tss_wipe(blocks, sizeof(blocks));
-	EVP_MAC_CTX_free(mac);
-	ERR_pop_to_mark();
 	return ok;
-}
-
-/*
- * OpenSSL allocates the state that will hold the expanded key. It has no call
- * that says where, but it does say where in that state the IV is.
- */
-static void conceal_state(EVP_CIPHER_CTX *gcm,
-			  void (*conceal)(const void *memory, size_t size))
-{
-	void *iv = NULL;
-	OSSL_PARAM params[] = {
-		OSSL_PARAM_octet_ptr(OSSL_CIPHER_PARAM_IV, &iv, UET_TSS_IV_LEN),
-		OSSL_PARAM_END,
-	};
-
-	if (EVP_CIPHER_CTX_get_params(gcm, params) && iv)
-		conceal((void *) ((uintptr_t) iv - STATE_BEFORE_IV),
-			STATE_BEFORE_IV + STATE_AFTER_IV);
 }
 
 EVP_CIPHER_CTX *uet_tss_gcm_alloc(const struct uet_tss_algorithms *algorithms,
@@ -181,11 +146,16 @@ EVP_CIPHER_CTX *uet_tss_gcm_alloc(const struct uet_tss_algorithms *algorithms,
 	ERR_set_mark();
 	gcm = EVP_CIPHER_CTX_new();
 	if (!gcm ||
-	    !EVP_EncryptInit_ex2(gcm, algorithms->gcm, NULL, no_iv, NULL)) {
+	    !EVP_EncryptInit_ex(gcm, algorithms->gcm, NULL, NULL, no_iv)) {
 		EVP_CIPHER_CTX_free(gcm);
 		gcm = NULL;
 	} else if (conceal) {
-		conceal_state(gcm, conceal);
+		/* OpenSSL allocates the state that will hold the expanded key.
+		 */
+		struct uet_net_piece state = uet_evp_state(gcm);
+
+		if (state.base)
+			conceal(state.base, state.len);
 	}
 	ERR_pop_to_mark();
 	return gcm;
@@ -204,7 +174,7 @@ bool uet_tss_gcm_set_key(EVP_CIPHER_CTX *gcm,
 	bool ok;
 
 	ERR_set_mark();
-	ok = EVP_EncryptInit_ex2(gcm, NULL, key, NULL, NULL);
+	ok = EVP_EncryptInit_ex(gcm, NULL, NULL, key, NULL);
 	ERR_pop_to_mark();
 	return ok;
 }
@@ -224,16 +194,11 @@ bool uet_tss_gcm_seal(EVP_CIPHER_CTX *gcm, const uint8_t iv[UET_TSS_IV_LEN],
 		      const struct uet_net_piece *payload, uint8_t *out)
 {
 	size_t len = head->len + payload->len;
-	OSSL_PARAM icv[] = {
-		OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG, out + len,
-					UET_TSS_ICV_LEN),
-		OSSL_PARAM_END,
-	};
 	int written;
 	bool ok;
 
 	ERR_set_mark();
-	ok = EVP_EncryptInit_ex2(gcm, NULL, NULL, iv, NULL) &&
+	ok = EVP_EncryptInit_ex(gcm, NULL, NULL, NULL, iv) &&
 	     encrypt_piece(gcm, NULL, aad->base, aad->len);
 
 	if (head->len && payload->len && payload->len <= JOIN_MAX_LEN) {
@@ -246,7 +211,7 @@ bool uet_tss_gcm_seal(EVP_CIPHER_CTX *gcm, const uint8_t iv[UET_TSS_IV_LEN],
 				   payload->len);
 	}
 	ok = ok && EVP_EncryptFinal_ex(gcm, out + len, &written) &&
-	     EVP_CIPHER_CTX_get_params(gcm, icv);
+	     uet_evp_get_icv(gcm, out + len);
 	ERR_pop_to_mark();
 	return ok;
 }
@@ -255,20 +220,15 @@ bool uet_tss_gcm_open(EVP_CIPHER_CTX *gcm, const uint8_t iv[UET_TSS_IV_LEN],
 		      const struct uet_net_piece *aad, uint8_t *text,
 		      size_t len)
 {
-	const OSSL_PARAM icv[] = {
-		OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG, text + len,
-					UET_TSS_ICV_LEN),
-		OSSL_PARAM_END,
-	};
 	int written;
 	bool ok;
 
 	ERR_set_mark();
-	ok = EVP_DecryptInit_ex2(gcm, NULL, NULL, iv, NULL) &&
+	ok = EVP_DecryptInit_ex(gcm, NULL, NULL, NULL, iv) &&
 	     EVP_DecryptUpdate(gcm, NULL, &written, aad->base,
 			       (int) aad->len) &&
 	     EVP_DecryptUpdate(gcm, text, &written, text, (int) len) &&
-	     EVP_CIPHER_CTX_set_params(gcm, icv) &&
+	     uet_evp_set_icv(gcm, text + len) &&
 	     EVP_DecryptFinal_ex(gcm, text + len, &written) > 0;
 	ERR_pop_to_mark();
 	return ok;

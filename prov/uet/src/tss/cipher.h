@@ -3,7 +3,7 @@
 #ifndef UET_TSS_CIPHER_H
 #define UET_TSS_CIPHER_H
 
-#include <openssl/types.h>
+#include <openssl/evp.h>
 
 #include "tss/domain.h"
 
@@ -19,8 +19,10 @@ struct uet_tss_kdf_input {
 
 /* OpenSSL's implementations. Read-only once loaded. */
 struct uet_tss_algorithms {
-	EVP_CIPHER *gcm;   /* seals and opens packets */
-	EVP_MAC *cmac;	   /* derives keys */
+	EVP_CIPHER *gcm; /* seals and opens packets */
+#if OPENSSL_VERSION_NUMBER >= 0x30000000
+	EVP_MAC *cmac; /* derives keys */
+#endif
 	bool wrong_answer; /* the library failed the check of its derivation */
 };
 

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Computes CRC-32C with the fastest means that the processor has: vector
- * folding or ISA-L for long data, SSE4.2 for short data, and otherwise a table.
+ * folding or ISA-L for long data, the CRC instructions of x86 or Arm,
+ * and otherwise a table.
  */
 #include "wire/crc32c.h"
 
+#include <endian.h>
 #include <limits.h>
 #include <string.h>
 
@@ -13,6 +15,10 @@
 #endif
 #ifdef __x86_64__
 #include <nmmintrin.h>
+#endif
+#ifdef __aarch64__
+#include <arm_acle.h>
+#include <sys/auxv.h>
 #endif
 
 #include "wire/crc32c_fold.h"
@@ -96,9 +102,25 @@ crc32c_sse42(uint32_t state, const uint8_t *buf, size_t len)
 }
 #endif
 
+#ifdef __aarch64__
+__attribute__((target("+crc"))) static uint32_t
+crc32c_armv8(uint32_t state, const uint8_t *buf, size_t len)
+{
+	uint64_t word;
+
+	for (; len >= sizeof(word); buf += sizeof(word), len -= sizeof(word)) {
+		memcpy(&word, buf, sizeof(word));
+		state = __crc32cd(state, le64toh(word));
+	}
+	for (size_t i = 0; i < len; i++)
+		state = __crc32cb(state, buf[i]);
+	return state;
+}
+#endif
+
 #ifdef HAVE_ISAL
 /* ISA-L folds wide vectors, which pays off only from about this length. */
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__aarch64__)
 #define ISAL_MIN_LEN 128
 #else
 #define ISAL_MIN_LEN 1
@@ -114,6 +136,10 @@ static uint32_t unfolded(uint32_t state, const uint8_t *buf, size_t len)
 #ifdef __x86_64__
 	if (__builtin_cpu_supports("sse4.2"))
 		return crc32c_sse42(state, buf, len);
+#endif
+#ifdef __aarch64__
+	if (getauxval(AT_HWCAP) & HWCAP_CRC32)
+		return crc32c_armv8(state, buf, len);
 #endif
 	return uet_crc32c_portable(state, buf, len);
 }

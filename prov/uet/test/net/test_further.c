@@ -143,9 +143,9 @@ static void a_twin_without_carrier_gets_the_homes_speed(void **state)
 
 static void infiniband_pairs_only_with_infiniband(void **state)
 {
-	add("ib0", "fe80::1")->infiniband = true;
+	add("ib0", "fe80::1")->link_layer = UET_LINK_INFINIBAND;
 	add("roce", "fd00::1");
-	add("ib1", "fe80::2")->infiniband = true;
+	add("ib1", "fe80::2")->link_layer = UET_LINK_INFINIBAND;
 	assert_string_equal(chosen_at(1, NULL, UET_MAX_RAILS), "ib1");
 }
 

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Set-up, errors and `ud` mode of the verbs backend, against the double. */
 #include <errno.h>
+#include <net/if.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "net/host/fib.h"
 #include "net/verbs/verbs.h"
 #include "test/net/double/double.h"
 #include "test/net/lab.h"
@@ -87,6 +89,105 @@ static void infiniband_is_addressed_by_lid(void **state)
 	lab_close(&b);
 	assert_int_equal(lab_try_open(&b, NULL, raw), -EOPNOTSUPP);
 	lab_assert_warned(&b, "needs Ethernet");
+}
+
+static void each_driver_carries_packets(void **state)
+{
+	for (int driver = DOUBLE_BROADCOM; driver <= DOUBLE_NEEDS_GRH;
+	     driver++) {
+		lab_close(&a);
+		lab_close(&b);
+		double_state.driver = driver;
+		double_state.infiniband = driver == DOUBLE_NEEDS_GRH;
+		errno = ENOENT;
+		open_both(false);
+		for (uint16_t n = 0; n < 600; n++) {
+			struct uet_net_rx rx;
+
+			lab_send(&a, lab_route(&b, n % 64),
+				 2 * a.net->max_packet_len + 20,
+				 a.net->max_packet_len);
+			rx = lab_relay(&a, &b, 3).last;
+			assert_true(uet_net_addr_equal(&rx.peer, &a.net->addr));
+		}
+		assert_int_equal(
+			a.env.stats.tx_errors + a.env.stats.qp_restarts, 0);
+	}
+}
+
+static void a_sender_that_cannot_be_reset_is_replaced(void **state)
+{
+	struct lab_mail mail = {0};
+
+	double_state.driver = DOUBLE_INTEL;
+	open_both(false);
+	for (uint64_t n = 1; n <= 3; n++) {
+		double_state.fail_next_send = true;
+		lab_send(&a, lab_route(&b, 3), 20000, 1000);
+		for (int polls = 0; a.env.stats.qp_restarts < n; polls++) {
+			assert_true(polls < 100);
+			lab_poll(&a, &mail);
+		}
+		lab_send(&a, lab_route(&b, 3), 20000, 1000);
+		lab_relay(&a, &b, 20);
+	}
+}
+
+/* Requests on every entropy value, and replies, to each host in turn. */
+static void send_to_hosts(uint16_t count)
+{
+	struct uet_net_route route = lab_route(&b, 0);
+	struct lab_mail mail = {0};
+
+	route.peer.ip[13] = 77;
+	for (uint32_t n = 0; n < count * 128U; n++) {
+		route.peer.ip[14] = n / 128 >> 8;
+		route.peer.ip[15] = n / 128;
+		route.entropy = n % 64;
+		route.reply = n & 64;
+		route.ect = !route.reply;
+		lab_send(&a, route, 100, 100);
+		lab_poll(&a, &mail);
+	}
+}
+
+static void a_thousand_hosts_keep_their_handles(void **state)
+{
+	long created;
+
+	open_both(false);
+	lab_change(hosts[0], "ip route add 10.77.0.0/16 via " LAB_B);
+	send_to_hosts(1000);
+	send_to_hosts(1000);
+	created = double_state.created_ahs;
+	assert_int_equal(double_state.live_ahs, created);
+	assert_in_range(created, 8 * 1000, 16384);
+	send_to_hosts(1000);
+	assert_int_equal(double_state.created_ahs, created);
+	assert_int_equal(a.env.stats.tx_errors, 0);
+}
+
+static void neighbours_are_found_without_single_queries(void **state)
+{
+	struct uet_fib_neighbour asked, searched;
+	struct uet_fib fib;
+	uint32_t ifindex;
+	uint8_t ip[16];
+
+	open_both(false);
+	lab_at(hosts[0]);
+	ifindex = if_nametoindex("eth0");
+	lab_ip(LAB_B, ip);
+	assert_int_equal(uet_fib_open(&fib, AF_INET), 0);
+	asked = uet_fib_neighbour(&fib, ifindex, ip);
+	fib.only_dumps = true;
+	searched = uet_fib_neighbour(&fib, ifindex, ip);
+	assert_true(asked.resolved && searched.resolved);
+	assert_memory_equal(asked.mac, searched.mac, sizeof(asked.mac));
+	assert_false(uet_fib_neighbour(&fib, ifindex + 1, ip).resolved);
+	ip[15] = 99;
+	assert_false(uet_fib_neighbour(&fib, ifindex, ip).resolved);
+	uet_fib_close(&fib);
 }
 
 static void full_queues_block_and_lose_nothing(void **state)
@@ -342,6 +443,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(bursts_are_sprayed_and_batched),
 		TEST(infiniband_is_addressed_by_lid),
+		TEST(each_driver_carries_packets),
+		TEST(a_sender_that_cannot_be_reset_is_replaced),
+		TEST(a_thousand_hosts_keep_their_handles),
+		TEST(neighbours_are_found_without_single_queries),
 		TEST(full_queues_block_and_lose_nothing),
 		TEST(the_stated_capacity_holds),
 		TEST(address_handles_are_bounded),

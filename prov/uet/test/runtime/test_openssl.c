@@ -13,6 +13,13 @@
 #include "test/tss/tss_test.h"
 #include "tss/keyfile.h"
 
+#if OPENSSL_VERSION_NUMBER < 0x30000000
+int main(void)
+{
+	puts("SKIP: the functions that this test replaces came with OpenSSL 3");
+	return 77;
+}
+#else
 #define REAL(function) ((__typeof__(&(function))) dlsym(RTLD_NEXT, #function))
 /* The most entries that OpenSSL's error queue holds. */
 #define QUEUE_LEN 15
@@ -56,12 +63,11 @@ EVP_MAC *EVP_MAC_fetch(OSSL_LIB_CTX *libctx, const char *algorithm,
 		       : REAL(EVP_MAC_fetch)(libctx, algorithm, properties);
 }
 
-int EVP_EncryptInit_ex2(EVP_CIPHER_CTX *ctx, const EVP_CIPHER *cipher,
-			const unsigned char *key, const unsigned char *iv,
-			const OSSL_PARAM params[])
+int EVP_EncryptInit_ex(EVP_CIPHER_CTX *ctx, const EVP_CIPHER *cipher,
+		       ENGINE *impl, const unsigned char *key,
+		       const unsigned char *iv)
 {
-	return !fails() &&
-	       REAL(EVP_EncryptInit_ex2)(ctx, cipher, key, iv, params);
+	return !fails() && REAL(EVP_EncryptInit_ex)(ctx, cipher, impl, key, iv);
 }
 
 int EVP_DecryptFinal_ex(EVP_CIPHER_CTX *ctx, unsigned char *outm, int *outl)
@@ -169,3 +175,4 @@ int main(void)
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
+#endif

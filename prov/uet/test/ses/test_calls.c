@@ -28,7 +28,7 @@ static void what_cannot_work_is_refused_at_the_call(void **state)
 	assert_int_equal(
 		uet_ses_ep_open(a->host->node.ses, &a->config, &a->user, &twin),
 		-EADDRINUSE);
-	op = prepare(UET_TX_SEND, 0, UET_INJECT_MAX + 1);
+	op = prepare(UET_TX_SEND, 0, UET_COPY_MAX + 1);
 	op->tx.flags = UET_TX_INJECT;
 	assert_int_equal(op_post(op)->error, -EMSGSIZE);
 	op = prepare(UET_TX_ATOMIC, 0, UET_ATOMIC_MAX + 8);

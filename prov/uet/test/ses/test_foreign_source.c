@@ -290,7 +290,7 @@ static void a_message_may_end_in_an_error(void **state)
 	end.req.payload_length = 0;
 	end.data_len = 0;
 	tell(end);
-	assert_int_equal(rig_wait(receive), UET_RC_INITIATOR_ERROR);
+	assert_int_equal(rig_wait(receive), UET_CAUSE_WITHDRAWN);
 }
 
 static void a_packet_that_contradicts_its_message_writes_nothing(void **state)

@@ -128,7 +128,11 @@ static bool on_copy_to_device(struct uet_ses_user *user,
 			      const struct uet_span *span, size_t offset,
 			      const uint8_t *from, size_t len)
 {
-	open_endpoint(user)->device_bytes_in += len;
+	struct endpoint *endpoint = open_endpoint(user);
+
+	endpoint->device_bytes_in += len;
+	endpoint->device_copies++;
+	endpoint->device_waits++;
 	return memory_copy_in(span, offset, from, len);
 }
 
@@ -136,7 +140,11 @@ static bool on_copy_from_device(struct uet_ses_user *user,
 				const struct uet_span *span, size_t offset,
 				uint8_t *to, size_t len)
 {
-	return open_endpoint(user) && memory_copy_out(span, offset, to, len);
+	struct endpoint *endpoint = open_endpoint(user);
+
+	endpoint->device_copies++;
+	endpoint->device_waits++;
+	return memory_copy_out(span, offset, to, len);
 }
 
 /* Only one simulated host runs at a time, so the lock is always free. */
@@ -158,6 +166,7 @@ void endpoint_bind(struct endpoint *endpoint)
 		.copy_from_device = on_copy_from_device,
 		.lock_atomics = on_lock_atomics,
 	};
+	device_bind(endpoint);
 }
 
 void endpoint_fill_queue(struct endpoint *endpoint, bool full)
@@ -277,7 +286,8 @@ struct op *op_receive_claimed(struct op *op, struct uet_rx_msg *msg)
 
 bool op_cancel(struct op *op)
 {
-	bool cancelled = uet_ses_cancel_rx(op->owner->ep, op);
+	bool cancelled = op->is_receive ? uet_ses_cancel_rx(op->owner->ep, op)
+					: uet_ses_cancel_tx(op->owner->ep, op);
 
 	uet_sim_node_poke(&op->owner->host->node);
 	return cancelled;

@@ -72,6 +72,12 @@ static bool follows_read(const struct op *read, const struct op *op)
 	       (op->owner->config.order & needs) == needs;
 }
 
+/* A read into a device stays pending while its last chunks are copied there. */
+static bool lacks_data(const struct op *read)
+{
+	return read->pending && !device_is_storing(read);
+}
+
 /* The target has seen `op`: all that had to come first must have. */
 static void check_predecessors(struct scenario *scenario, const struct op *op)
 {
@@ -83,7 +89,7 @@ static void check_predecessors(struct scenario *scenario, const struct op *op)
 			continue;
 		CHECK(!(op->tx.flags & UET_TX_FENCE) || !earlier->pending,
 		      "fenced operation %u overtook %u", op->id, id);
-		CHECK(!follows_read(earlier, op) || !earlier->pending ||
+		CHECK(!follows_read(earlier, op) || !lacks_data(earlier) ||
 			      may_fail(scenario, op),
 		      "operation %u overtook the data of read %u", op->id, id);
 		CHECK(!is_ordered_before(earlier, op) || record->due ||
@@ -184,6 +190,20 @@ static void check_received(struct scenario *scenario, const struct op *receive)
 	check_placement(scenario, receive, message, offset);
 }
 
+static bool has_cancelled_message(const struct scenario *scenario,
+				  const struct op *receive)
+{
+	for (uint32_t id = 0; id < scenario->rig.op_count; id++) {
+		const struct op *op = scenario->rig.ops[id];
+
+		if (accepts(scenario, receive, op) &&
+		    (scenario->records[id].cancelling ||
+		     may_fail(scenario, op)))
+			return true;
+	}
+	return false;
+}
+
 static void on_rx_done(struct rig *rig, struct op *receive)
 {
 	struct scenario *scenario = scenario_of(rig);
@@ -191,6 +211,11 @@ static void on_rx_done(struct rig *rig, struct op *receive)
 	if (receive->cause == UET_CAUSE_CANCELLED)
 		CHECK(scenario->records[receive->id].cancelling,
 		      "receive %u was cancelled unasked", receive->id);
+	else if (receive->cause == UET_CAUSE_WITHDRAWN &&
+		 scenario->cancels_sends)
+		CHECK(has_cancelled_message(scenario, receive),
+		      "receive %u lost a message that was not cancelled",
+		      receive->id);
 	else if (receive->cause && receive->cause != UET_CAUSE_TRUNCATED)
 		CHECK(scenario->victim &&
 			      (receive->owner->host == scenario->victim ||
@@ -252,6 +277,22 @@ static bool atomic_is_right(const struct op *op, const struct region *region)
 	       !memcmp(op->result, pattern(region->id) + offset, op->len);
 }
 
+/* One that failed may have left any of its bytes, but no others. */
+static bool write_is_right(const struct op *op, const struct region *region)
+{
+	const uint8_t *before = pattern(region->id) + op->tx.remote_offset;
+	static uint8_t now[PATTERN_MAX_LEN];
+
+	memory_read(&region->memory, op->tx.remote_offset, now, op->len);
+	if (!op->cause)
+		return !memcmp(now, pattern(op->id), op->len);
+	for (size_t i = 0; i < op->len; i++) {
+		if (now[i] != before[i] && now[i] != pattern(op->id)[i])
+			return false;
+	}
+	return true;
+}
+
 static void check_region(struct scenario *scenario, const struct op *op,
 			 const struct region *region)
 {
@@ -266,10 +307,8 @@ static void check_region(struct scenario *scenario, const struct op *op,
 	CHECK(untouched(region, 0, offset) &&
 		      untouched(region, offset + op->len, end),
 	      "operation %u wrote outside its range", op->id);
-	CHECK(op->tx.kind == UET_TX_WRITE
-		      ? op->cause || memory_holds(&region->memory, offset,
-						  pattern(op->id), op->len)
-		      : atomic_is_right(op, region),
+	CHECK(op->tx.kind == UET_TX_WRITE ? write_is_right(op, region)
+					  : atomic_is_right(op, region),
 	      "operation %u left the wrong bytes", op->id);
 }
 
@@ -307,8 +346,12 @@ static bool promises_match(const struct scenario *scenario, const struct op *op)
 static void on_tx_done(struct rig *rig, struct op *op)
 {
 	struct scenario *scenario = scenario_of(rig);
-	const struct record *record = &scenario->records[op->id];
+	struct record *record = &scenario->records[op->id];
 
+	if (record->cancelling && op->cause == UET_CAUSE_CANCELLED)
+		record->due = op->cause;
+	record->doomed |=
+		record->cancelling && op->cause == UET_CAUSE_CANCELLED_LATE;
 	CHECK(op->cause == record->due || record->doomed ||
 		      (op->cause && may_fail(scenario, op)),
 	      "operation %u (kind %d, %zu bytes) ended with %#x, not %#x",

@@ -16,7 +16,9 @@ void setup_default(struct setup *setup)
 				       .resource_index = 10,
 				       .job_id = RIG_JOB,
 				       .order = UET_ORDER_SENDS,
-				       .tx_depth = 1024}};
+				       .tx_depth = 1024},
+				.chunks = RIG_MAX_CHUNKS,
+				.copy_ps = 15 * UET_SIM_US};
 	uet_sim_node_config_default(&setup->node);
 	setup->node.poll_ps = 100 * UET_SIM_NS;
 	uet_ses_config_default(&setup->ses);
@@ -153,6 +155,7 @@ static void pass_on(struct endpoint *endpoint)
 	struct uet_ses_ep_config *config = &endpoint->config;
 
 	abandon(endpoint);
+	(void) device_reset(endpoint);
 	if (config->naming != UET_NAME_DRAWN)
 		return;
 	if (endpoint->host->setup.adopts)
@@ -202,6 +205,8 @@ void endpoint_close(struct endpoint *endpoint)
 	if (!endpoint->ep)
 		return;
 	uet_ses_ep_close(endpoint->ep);
+	rig_check(endpoint->host->rig, !device_reset(endpoint),
+		  "a closed endpoint keeps a chunk");
 	abandon(endpoint);
 	uet_sim_node_poke(&endpoint->host->node);
 }

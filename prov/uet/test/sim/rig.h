@@ -15,6 +15,7 @@
 #define RIG_MAX_ENDPOINTS 3
 #define RIG_MAX_OPS 4096
 #define RIG_MAX_FETCH_LEN 64
+#define RIG_MAX_CHUNKS 8
 #define RIG_JOB 77
 #define RIG_BARRED_JOB 666 /* the one that `admits_job` refuses */
 #define RIG_PEER_TIMEOUT_NS (60 * UET_SEC)
@@ -35,6 +36,8 @@ struct setup {
 	struct uet_ses_config ses;
 	/* Endpoint n has this resource index plus n; so for the initiator. */
 	struct uet_ses_ep_config ep;
+	uint32_t chunks;  /* of each endpoint's device */
+	uint64_t copy_ps; /* the time of a copy to or from a chunk */
 	bool secure;
 	/* After a restart, drawn addresses are taken again, not drawn anew. */
 	bool adopts;
@@ -47,7 +50,9 @@ struct endpoint {
 	struct uet_ses_ep_config config;
 	struct uet_addr addr;
 	uint64_t device_bytes_in;
-	bool queue_full; /* `can_report` says no */
+	uint64_t device_copies;
+	uint64_t device_waits; /* copies for which the core has blocked */
+	bool queue_full;       /* `can_report` says no */
 };
 
 struct host {
@@ -136,6 +141,13 @@ static inline struct uet_stats *stats_of(const struct endpoint *endpoint)
 {
 	return &endpoint->host->node.env.stats;
 }
+
+/* device.c */
+void device_bind(struct endpoint *endpoint);
+/* Frees its chunks, and returns how many were taken. */
+uint32_t device_reset(struct endpoint *endpoint);
+/* Whether a chunk is on its way into the operation's memory. */
+bool device_is_storing(const struct op *op);
 
 /* trace.c */
 void trace_packet(struct rig *rig, const struct uet_sim_packet *packet);

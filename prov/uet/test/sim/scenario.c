@@ -106,6 +106,8 @@ static void draw_host(struct scenario *scenario, struct setup *setup)
 	setup->ep.naming =
 		one_in(scenario, 3) ? UET_NAME_SERVICE : UET_NAME_DRAWN;
 	setup->adopts = one_in(scenario, 2);
+	setup->chunks = PICK(scenario, 0, 1, 2, RIG_MAX_CHUNKS);
+	setup->copy_ps = PICK(scenario, 0, 15, 300) * UET_SIM_US;
 	draw_limits(scenario, &setup->ses);
 	wiring_draw_nics(scenario, setup);
 	wiring_draw_memory(scenario, setup);
@@ -272,7 +274,8 @@ static bool may_be_held(const struct scenario *scenario,
 	for (uint32_t id = 0; id < scenario->rig.op_count; id++) {
 		const struct op *op = scenario->rig.ops[id];
 
-		if (op->owner == from && op->pending &&
+		if (op->owner == from &&
+		    (op->pending || scenario->records[id].cancelling) &&
 		    (op->tx.flags & UET_TX_FENCE))
 			return true;
 	}
@@ -327,7 +330,7 @@ static void settle(struct scenario *scenario)
 	while (oracle_awaits_delivery(scenario))
 		rig_step(rig, since_ps, "the target to report an operation");
 	/* Only a message whose send failed can still hold a receive. */
-	if (!scenario->victim)
+	if (!scenario->victim && !scenario->cancels_sends)
 		oracle_conclude(scenario);
 	for (uint32_t id = 0; id < rig->op_count; id++)
 		workload_cancel(scenario, rig->ops[id]);
@@ -393,6 +396,7 @@ void scenario_run(uint64_t seed, enum weather weather, struct tally *tally)
 
 	scenario->victim = weather == WEATHER_LOSSY ? NULL : &rig->hosts[0];
 	scenario->max_len = PICK(scenario, 200, 10000, 10000, 70000, 300000);
+	scenario->cancels_sends = one_in(scenario, 4);
 	scenario->delivered = scenario->psn_wraps = 0;
 	scenario->biased = 0;
 	draw_network(scenario);

@@ -30,10 +30,10 @@ struct record {
 	/* Either end died or closed after the post, so nothing is promised. */
 	bool doomed;
 	const struct op *taken_by;
+	bool cancelling;
 
 	/* Of a receive. */
 	struct uet_rx_msg *claimed;
-	bool cancelling;
 	size_t multi_used;
 };
 
@@ -42,6 +42,7 @@ struct scenario {
 	struct uet_rng rng;
 	/* Operations that involve this host may fail. */
 	struct host *victim;
+	bool cancels_sends; /* and so receives may fail */
 	bool many_nics;
 	bool shares_memory; /* most of its hosts do */
 	size_t max_len;

@@ -278,8 +278,22 @@ void workload_cancel(struct scenario *scenario, struct op *receive)
 		rig_check(&scenario->rig,
 			  !receive->pending || receive->rx.multi,
 			  "cancelled receive %u did not complete", receive->id);
-	else if (!receive->rx.multi)
-		record->cancelling = false;
+}
+
+/* One of the latest, as most of the others have ended. */
+static void cancel_a_send(struct scenario *scenario)
+{
+	struct rig *rig = &scenario->rig;
+	struct op *op = rig->ops[rig->op_count - 1 -
+				 roll(scenario, UET_MIN(rig->op_count, 8))];
+	bool settles =
+		op->tx.kind == UET_TX_READ && op->memory.spans[0].device_kind;
+
+	if (op->is_receive || !op->pending)
+		return;
+	scenario->records[op->id].cancelling = true;
+	rig_check(rig, op_cancel(op) ? !op->pending : settles,
+		  "cancelled operation %u did not complete", op->id);
 }
 
 void workload_act(struct scenario *scenario)
@@ -290,6 +304,8 @@ void workload_act(struct scenario *scenario)
 
 	if (!at->ep || at->host->node.paused)
 		return;
+	if (scenario->cancels_sends && rig->op_count && one_in(scenario, 5))
+		cancel_a_send(scenario);
 	if (choice < 7) {
 		send_message(scenario, at);
 	} else if (choice < 12) {

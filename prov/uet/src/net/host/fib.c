@@ -176,6 +176,11 @@ static const struct nlmsghdr *ask(struct uet_fib *fib,
 	}
 	/* What is concluded from no answer must not be kept. */
 	fib->changed |= !answer;
+	fib->only_dumps |=
+		question->header.nlmsg_type == RTM_GETNEIGH && answer &&
+		answer->nlmsg_type == NLMSG_ERROR &&
+		((const struct nlmsgerr *) NLMSG_DATA(answer))->error ==
+			-EOPNOTSUPP;
 	return answer && answer->nlmsg_type == type ? answer : NULL;
 }
 
@@ -317,28 +322,67 @@ static uint16_t neighbour_state(const struct nlmsghdr *answer)
 	return ((const struct ndmsg *) NLMSG_DATA(answer))->ndm_state;
 }
 
+static struct uet_fib_neighbour read_neighbour(const struct nlmsghdr *answer)
+{
+	const struct rtattr *mac =
+		find(answer, sizeof(struct ndmsg), NDA_LLADDR);
+	struct uet_fib_neighbour neighbour = {.state = neighbour_state(answer)};
+
+	neighbour.resolved = neighbour.state & ~(NUD_INCOMPLETE | NUD_FAILED);
+	if (mac && RTA_PAYLOAD(mac) == sizeof(neighbour.mac))
+		memcpy(neighbour.mac, RTA_DATA(mac), sizeof(neighbour.mac));
+	return neighbour;
+}
+
+/* The first of the family's neighbours. The caller reads them to the end. */
+static const struct nlmsghdr *dump_neighbours(struct uet_fib *fib, int family,
+					      struct answers *answers)
+{
+	struct ndmsg header = {.ndm_family = family};
+	struct question question;
+
+	begin(&question, RTM_GETNEIGH, &header, sizeof(header));
+	question.header.nlmsg_flags |= NLM_F_DUMP;
+	return ask(fib, &question, RTM_NEWNEIGH, answers);
+}
+
+static struct uet_fib_neighbour
+search_neighbours(struct uet_fib *fib, uint32_t ifindex, const uint8_t ip[16])
+{
+	struct uet_fib_neighbour neighbour = {0};
+	const struct nlmsghdr *answer;
+	struct answers answers;
+
+	for (answer = dump_neighbours(fib, uet_ip_family(ip), &answers);
+	     answer && answer->nlmsg_type == RTM_NEWNEIGH;
+	     answer = next_answer(fib, &answers)) {
+		const struct ndmsg *header = NLMSG_DATA(answer);
+		uint8_t found[16] = {0};
+
+		get_ip(find(answer, sizeof(*header), NDA_DST), 0, found);
+		if (header->ndm_ifindex == (int) ifindex &&
+		    !memcmp(found, ip, sizeof(found)))
+			neighbour = read_neighbour(answer);
+	}
+	return neighbour;
+}
+
 struct uet_fib_neighbour
 uet_fib_neighbour(struct uet_fib *fib, uint32_t ifindex, const uint8_t ip[16])
 {
 	struct ndmsg header = {.ndm_family = uet_ip_family(ip),
 			       .ndm_ifindex = (int) ifindex};
-	struct uet_fib_neighbour neighbour = {0};
-	const struct rtattr *mac;
-	const struct nlmsghdr *answer;
+	const struct nlmsghdr *answer = NULL;
 	struct question question;
 	struct answers answers;
 
 	begin(&question, RTM_GETNEIGH, &header, sizeof(header));
 	put_ip(&question, NDA_DST, ip);
-	answer = ask(fib, &question, RTM_NEWNEIGH, &answers);
-	if (!answer)
-		return neighbour;
-	neighbour.state = neighbour_state(answer);
-	neighbour.resolved = neighbour.state & ~(NUD_INCOMPLETE | NUD_FAILED);
-	mac = find(answer, sizeof(header), NDA_LLADDR);
-	if (mac && RTA_PAYLOAD(mac) == sizeof(neighbour.mac))
-		memcpy(neighbour.mac, RTA_DATA(mac), sizeof(neighbour.mac));
-	return neighbour;
+	if (!fib->only_dumps)
+		answer = ask(fib, &question, RTM_NEWNEIGH, &answers);
+	if (fib->only_dumps)
+		return search_neighbours(fib, ifindex, ip);
+	return answer ? read_neighbour(answer) : (struct uet_fib_neighbour){0};
 }
 
 uint64_t uet_fib_neighbour_bit(const uint8_t ip[16])
@@ -351,22 +395,18 @@ uint64_t uet_fib_neighbour_bit(const uint8_t ip[16])
 
 uint64_t uet_fib_awaited_neighbours(struct uet_fib *fib)
 {
-	struct ndmsg header = {.ndm_family = AF_UNSPEC};
 	const struct nlmsghdr *answer;
-	struct question question;
 	struct answers answers;
 	uint64_t awaited = 0;
 
-	begin(&question, RTM_GETNEIGH, &header, sizeof(header));
-	question.header.nlmsg_flags |= NLM_F_DUMP;
-	for (answer = ask(fib, &question, RTM_NEWNEIGH, &answers);
+	for (answer = dump_neighbours(fib, AF_UNSPEC, &answers);
 	     answer && answer->nlmsg_type == RTM_NEWNEIGH;
 	     answer = next_answer(fib, &answers)) {
 		uint8_t ip[16] = {0};
 
 		if (!(neighbour_state(answer) & NUD_INCOMPLETE))
 			continue;
-		get_ip(find(answer, sizeof(header), NDA_DST), 0, ip);
+		get_ip(find(answer, sizeof(struct ndmsg), NDA_DST), 0, ip);
 		awaited |= uet_fib_neighbour_bit(ip);
 	}
 	return awaited;

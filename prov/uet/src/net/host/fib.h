@@ -15,6 +15,8 @@ struct uet_fib {
 	uint32_t port_id;  /* the kernel's name for that socket */
 	uint32_t sequence; /* of the last question */
 	bool changed;	   /* a notice has come, or may have been lost */
+	bool only_dumps;   /* before Linux 5.0, no single neighbour can be asked
+			      for */
 };
 
 /* What the kernel would do with a packet. */

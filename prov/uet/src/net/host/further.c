@@ -19,13 +19,13 @@ static bool is_public(const struct uet_iface *iface)
 	for (size_t i = 0; i < UET_COUNT_OF(unrouted); i++)
 		if (uet_ip_in_subnet(iface->ip, unrouted[i]))
 			return false;
-	return !iface->infiniband;
+	return uet_iface_has_ip(iface);
 }
 
 static bool same_family(const struct uet_iface *a, const struct uet_iface *b)
 {
 	return uet_ip_family(a->ip) == uet_ip_family(b->ip) &&
-	       a->infiniband == b->infiniband;
+	       a->link_layer == b->link_layer;
 }
 
 /* A private address beside a public one is on the same outside link. */

@@ -38,7 +38,7 @@ int uet_hops_open(struct uet_hops *hops, const struct uet_iface *iface)
 				  .ifindex = iface->ifindex,
 				  .fib.fd = -1,
 				  .probe_fd = -1};
-	if (iface->infiniband)
+	if (!uet_iface_has_ip(iface))
 		return 0;
 	ret = uet_fib_open(&hops->fib, addr.any.sa_family);
 	if (ret)
@@ -106,7 +106,7 @@ enum uet_hop_state uet_hops_find(struct uet_hops *hops, const uint8_t ip[16],
 
 	*hop = (struct uet_hop){0};
 	memcpy(hop->mac, hops->iface->mac, sizeof(hop->mac));
-	if (hops->iface->infiniband || !memcmp(ip, hops->iface->ip, 16))
+	if (!uet_iface_has_ip(hops->iface) || !memcmp(ip, hops->iface->ip, 16))
 		return UET_HOP_KNOWN;
 	if (!hops->ifindex || !uet_fib_route(&hops->fib, hops->iface->ip, ip,
 					     hops->ifindex, &route))

@@ -43,6 +43,12 @@ struct uet_pci_addr {
 
 #define UET_IFACE_NAME_LEN 72
 
+enum uet_link_layer {
+	UET_LINK_ETHERNET,
+	UET_LINK_INFINIBAND,
+	UET_LINK_OTHER, /* such as EFA's: peers are addressed by GID alone */
+};
+
 /*
  * One address of an interface or RDMA port, as it was when it was listed. It is
  * plain data that never changes, so it needs no lock and may be copied.
@@ -72,8 +78,15 @@ struct uet_iface {
 	uint32_t rdma_mtu;  /* the longest UD message, in bytes */
 	uint32_t gid_index; /* of `ip` in the port's GID table */
 	uint8_t rdma_port;  /* on its device, from 1 */
-	bool infiniband;    /* otherwise it is RoCE */
+	enum uet_link_layer link_layer;
+	uint8_t subnet_prefix[8]; /* of an InfiniBand port's GID */
 };
+
+/* Otherwise `ip` is made of its GID, and no IP route leads there. */
+static inline bool uet_iface_has_ip(const struct uet_iface *iface)
+{
+	return iface->link_layer == UET_LINK_ETHERNET;
+}
 
 /* Which interfaces are wanted. */
 struct uet_iface_query {

@@ -11,7 +11,7 @@ static void explain(struct uet_env *env)
 {
 	uet_log(env, UET_LOG_WARN,
 		"FI_UET_BACKEND=verbs, but this build has no verbs backend; "
-		"install the libibverbs and libmnl headers and build again");
+		"install the libibverbs headers and build again");
 }
 
 int uet_verbs_scan(struct uet_env *env, struct uet_iface_list *list)

@@ -2,10 +2,14 @@
 /*
  * A bounded cache of destinations: address handles and next hops. The least
  * recently used one is evicted first.
+ *
+ * On RoCE each flow label takes a handle, and making one is a system call. So a
+ * host gets fewer labels as the cache fills, and a large job still fits.
  */
 #include <errno.h>
 
 #include "net/verbs/state.h"
+#include "net/verbs/verbs.h"
 #include "wire/bytes.h"
 
 /*
@@ -23,7 +27,7 @@ static struct uet_dest_key key_of(const struct uet_verbs *nic,
 	struct uet_dest_key key = {0};
 
 	memcpy(key.ip, route->peer.ip, sizeof(key.ip));
-	if (nic->mode->qp_type == IBV_QPT_UD && !nic->iface.infiniband) {
+	if (nic->mode->qp_type == IBV_QPT_UD && uet_iface_has_ip(&nic->iface)) {
 		/* With label 0 a driver picks the source port itself. */
 		key.flow_label =
 			1 + (route->reply ? route->entropy % REPLY_LABELS
@@ -76,21 +80,22 @@ static void evict_oldest(struct uet_verbs *nic)
 static struct ibv_ah *create_ah(struct uet_verbs *nic,
 				const struct uet_dest_key *key)
 {
-	struct ibv_ah_attr attr = {.port_num = nic->iface.rdma_port};
+	/* Some InfiniBand ports need a GRH, and every one takes it. */
+	struct ibv_ah_attr attr = {.grh = {.flow_label = key->flow_label,
+					   .sgid_index = nic->iface.gid_index,
+					   .hop_limit = HOP_LIMIT,
+					   .traffic_class = key->tos},
+				   .is_global = 1,
+				   .port_num = nic->iface.rdma_port};
 	char text[INET6_ADDRSTRLEN];
 	struct ibv_ah *ah;
 	int error;
 
-	if (nic->iface.infiniband) {
-		attr.dlid = uet_get_be16(key->ip + 14);
-	} else {
-		attr.is_global = 1;
-		attr.grh = (struct ibv_global_route){
-			.flow_label = key->flow_label,
-			.sgid_index = nic->iface.gid_index,
-			.hop_limit = HOP_LIMIT,
-			.traffic_class = key->tos};
-		memcpy(attr.grh.dgid.raw, key->ip, sizeof(key->ip));
+	memcpy(attr.grh.dgid.raw, key->ip, sizeof(key->ip));
+	if (nic->iface.link_layer == UET_LINK_INFINIBAND) {
+		attr.dlid = uet_get_be16(key->ip + UET_IB_LID_AT);
+		memcpy(attr.grh.dgid.raw, nic->iface.subnet_prefix,
+		       UET_IB_GUID_AT);
 	}
 	ah = nic->ibv->create_ah(nic->pd, &attr);
 	if (ah)
@@ -109,10 +114,9 @@ static struct ibv_ah *create_ah(struct uet_verbs *nic,
 
 static struct uet_dest *create(struct uet_verbs *nic,
 			       const struct uet_dest_key *key,
-			       const struct uet_hop *hop, uint64_t now_ns)
+			       const struct uet_hop *hop)
 {
 	struct uet_dest fresh = {.key = *key, .references = 1}, *dest;
-	uint64_t life_ns = nic->mode->dest_life_ns, hash = hash_of(key);
 
 	memcpy(fresh.mac, hop->mac, sizeof(fresh.mac));
 	if (nic->dests.count >= nic->max_dests)
@@ -126,9 +130,7 @@ static struct uet_dest *create(struct uet_verbs *nic,
 		uet_free(nic->env, dest);
 		return NULL;
 	}
-	/* Destinations that were made together should not expire together. */
-	dest->expires_ns = now_ns + life_ns / 2 + hash % (life_ns / 2);
-	uet_hash_insert(&nic->dests, &dest->node, hash);
+	uet_hash_insert(&nic->dests, &dest->node, hash_of(key));
 	uet_list_append(&nic->dests_by_use, &dest->by_use);
 	return dest;
 }
@@ -160,8 +162,9 @@ static enum uet_hop_state renew(struct uet_verbs *nic,
 	struct uet_hop hop;
 	enum uet_hop_state state = uet_hops_find(&nic->hops, key->ip, &hop);
 	uint32_t room = uet_udp_room(key->ip, hop.mtu);
+	uint64_t half_life_ns = nic->mode->dest_life_ns / 2;
 
-	if (*dest && (state != UET_HOP_KNOWN || now_ns >= (*dest)->expires_ns ||
+	if (*dest && (state != UET_HOP_KNOWN ||
 		      memcmp((*dest)->mac, hop.mac, sizeof(hop.mac)) != 0)) {
 		evict(nic, *dest);
 		*dest = NULL;
@@ -169,13 +172,43 @@ static enum uet_hop_state renew(struct uet_verbs *nic,
 	if (state != UET_HOP_KNOWN)
 		return state;
 	if (!*dest)
-		*dest = create(nic, key, &hop, now_ns);
+		*dest = create(nic, key, &hop);
 	if (!*dest)
 		return UET_HOP_SOUGHT;
+	/* Destinations that were made together should not expire together. */
+	(*dest)->expires_ns =
+		now_ns + half_life_ns + hash_of(key) % half_life_ns;
 	(*dest)->generation = nic->generation;
 	(*dest)->max_packet_len =
 		hop.mtu ? room - UET_MIN(room, nic->udp_overhead) : UINT32_MAX;
 	return UET_HOP_KNOWN;
+}
+
+/* How many flow labels a host may have, by the sixteenths of the cache in use.
+ */
+static uint16_t label_allowance(const struct uet_verbs *nic)
+{
+	static const uint8_t labels[16] = {64, 32, 16, 8, 8, 8, 4, 4,
+					   4,  4,  4,  4, 2, 2, 1, 1};
+
+	return labels[UET_MIN(16 * nic->dests.count / nic->max_dests, 15)];
+}
+
+/* Changes a key that is not cached into one that may be, or may be added. */
+static struct uet_dest *share_label(struct uet_verbs *nic,
+				    struct uet_dest_key *key, uint64_t now_ns)
+{
+	struct uet_dest *oldest =
+		uet_list_first(&nic->dests_by_use, struct uet_dest, by_use);
+	uint16_t allowance = label_allowance(nic);
+
+	if (key->flow_label <= allowance)
+		return NULL;
+	/* One that was in use would have been renewed. */
+	if (oldest && now_ns > oldest->expires_ns)
+		evict(nic, oldest);
+	key->flow_label = 1 + (key->flow_label - 1) % allowance;
+	return cached(nic, key);
 }
 
 enum uet_hop_state uet_dest_find(struct uet_verbs *nic,
@@ -193,6 +226,8 @@ enum uet_hop_state uet_dest_find(struct uet_verbs *nic,
 		nic->refresh_ns = now_ns + REFRESH_NS;
 	}
 	*dest = cached(nic, &key);
+	if (uet_unlikely(!*dest))
+		*dest = share_label(nic, &key, now_ns);
 	if (uet_likely(*dest && (*dest)->generation == nic->generation &&
 		       now_ns < (*dest)->expires_ns))
 		return UET_HOP_KNOWN;

@@ -118,8 +118,10 @@ static int register_pool(struct uet_verbs *nic, uint32_t tx_stride)
 		return uet_verbs_fail(nic, "map packet buffers", errno);
 	/* Otherwise each fork would copy these pinned pages. */
 	(void) madvise(nic->pool, nic->pool_len, MADV_DONTFORK);
+	/* Only completions order what we read, so PCIe may reorder the rest. */
 	nic->mr = nic->ibv->reg_mr(nic->pd, nic->pool, nic->pool_len,
-				   IBV_ACCESS_LOCAL_WRITE);
+				   IBV_ACCESS_LOCAL_WRITE |
+					   IBV_ACCESS_RELAXED_ORDERING);
 	if (!nic->mr)
 		return uet_verbs_fail(nic, "register packet buffers", errno);
 
@@ -178,13 +180,13 @@ static int create_cq(struct uet_verbs *nic)
 		     : 0;
 }
 
-int uet_verbs_ready_qp(const struct uet_verbs *nic, const struct uet_qp *qp)
+/* From reset to ready-to-send. Returns 0 or a positive errno. */
+static int ready_qp(const struct uet_verbs *nic, const struct uet_qp *qp)
 {
 	static const struct {
 		enum ibv_qp_state state;
 		int mask, ud_mask;
 	} steps[] = {
-		{IBV_QPS_RESET, 0, 0},
 		{IBV_QPS_INIT, IBV_QP_PORT, IBV_QP_PKEY_INDEX | IBV_QP_QKEY},
 		{IBV_QPS_RTR, 0, 0},
 		{IBV_QPS_RTS, 0, IBV_QP_SQ_PSN},
@@ -192,7 +194,7 @@ int uet_verbs_ready_qp(const struct uet_verbs *nic, const struct uet_qp *qp)
 	bool ud = nic->mode->qp_type == IBV_QPT_UD;
 	int error = 0;
 
-	for (size_t i = !qp->failed; i < UET_COUNT_OF(steps) && !error; i++) {
+	for (size_t i = 0; i < UET_COUNT_OF(steps) && !error; i++) {
 		struct ibv_qp_attr attr = {.qp_state = steps[i].state,
 					   .port_num = nic->iface.rdma_port,
 					   .qkey = UET_VERBS_QKEY};
@@ -205,12 +207,12 @@ int uet_verbs_ready_qp(const struct uet_verbs *nic, const struct uet_qp *qp)
 	return error;
 }
 
-static int create_qp(struct uet_verbs *nic, struct uet_qp *qp)
+/* Returns 0 or a positive errno. On failure `qp` stays as it was. */
+static int make_qp(struct uet_verbs *nic, struct uet_qp *qp)
 {
 	bool sends = qp != nic->qps;
 	/* No query gives the inline limit, so try less and less. */
 	uint32_t max_inline = sends ? WANTED_INLINE : 0;
-	int error;
 
 	for (;; max_inline = max_inline > 32 ? max_inline / 2 : 0) {
 		struct ibv_qp_init_attr attr = {
@@ -224,17 +226,47 @@ static int create_qp(struct uet_verbs *nic, struct uet_qp *qp)
 				.max_inline_data = max_inline},
 			.qp_type = nic->mode->qp_type,
 		};
+		struct ibv_qp *made;
 
-		qp->qp = nic->ibv->create_qp(nic->pd, &attr);
-		qp->max_inline = attr.cap.max_inline_data;
-		if (qp->qp)
-			break;
+		/* Broadcom's driver refuses without setting it. */
+		errno = EINVAL;
+		made = nic->ibv->create_qp(nic->pd, &attr);
+		if (made) {
+			qp->qp = made;
+			qp->max_inline = attr.cap.max_inline_data;
+			return 0;
+		}
 		if (errno != EINVAL || !max_inline)
-			return uet_verbs_fail(nic, "create a queue pair",
-					      errno);
+			return errno ? errno : EIO;
 	}
-	error = uet_verbs_ready_qp(nic, qp);
+}
+
+static int create_qp(struct uet_verbs *nic, struct uet_qp *qp)
+{
+	int error = make_qp(nic, qp);
+
+	if (error)
+		return uet_verbs_fail(nic, "create a queue pair", error);
+	error = ready_qp(nic, qp);
 	return error ? uet_verbs_fail(nic, "start a queue pair", error) : 0;
+}
+
+int uet_verbs_reset_qp(struct uet_verbs *nic, struct uet_qp *qp)
+{
+	struct ibv_qp_attr reset = {.qp_state = IBV_QPS_RESET};
+	struct ibv_qp *old = qp->qp;
+	int error = nic->ibv->modify_qp(old, &reset, IBV_QP_STATE);
+
+	if (!error)
+		error = ready_qp(nic, qp);
+	/* Intel's cannot be reset. No peer knows a sender's number. */
+	if (!error || qp == nic->qps)
+		return error;
+	error = make_qp(nic, qp);
+	if (error)
+		return error;
+	nic->ibv->destroy_qp(old);
+	return ready_qp(nic, qp);
 }
 
 void uet_verbs_init(struct uet_verbs *nic, struct uet_env *env,

@@ -53,10 +53,9 @@ void uet_verbs_qp_failed(struct uet_verbs *nic, struct uet_qp *qp,
 			nic->iface.name, why, code);
 }
 
-/* A reset keeps the queue pair's number, which is in the peers' addresses. */
 static int restart(struct uet_verbs *nic, struct uet_qp *qp)
 {
-	int error = uet_verbs_ready_qp(nic, qp);
+	int error = uet_verbs_reset_qp(nic, qp);
 
 	if (error)
 		return error;

@@ -290,7 +290,7 @@ static int start(struct raw *raw, const struct uet_net_config *config)
 	struct uet_verbs *nic = &raw->nic;
 	int ret;
 
-	if (nic->iface.infiniband) {
+	if (!uet_iface_has_ip(&nic->iface)) {
 		uet_log(nic->env, UET_LOG_WARN,
 			"%s is InfiniBand and `raw` mode needs Ethernet; use "
 			"FI_UET_VERBS_MODE=ud",

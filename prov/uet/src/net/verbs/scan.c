@@ -70,23 +70,24 @@ static uint64_t infiniband_bits_per_s(const struct ibv_port_attr *attr)
 	       lane_gbits[__builtin_ctz(attr->active_speed)];
 }
 
-/*
- * An InfiniBand port's address is made of its subnet prefix and its LID, since
- * a completion tells a receiver the sender's LID.
- */
-static int add_infiniband(struct scan *scan, const struct port *port,
+static int add_without_ip(struct scan *scan, const struct port *port,
 			  const struct ibv_gid_entry *gid)
 {
 	struct uet_iface iface = {
-		.prefix_len = 64,
+		.prefix_len = 8 * UET_IB_LID_AT,
 		.mtu = UINT16_MAX,
 		.bits_per_s = infiniband_bits_per_s(&port->attr),
 		.numa_node = -1,
-		.infiniband = true,
+		.link_layer = UET_LINK_OTHER,
 	};
 
-	memcpy(iface.ip, gid->gid.raw, 8);
-	uet_put_be16(iface.ip + 14, port->attr.lid);
+	memcpy(iface.ip, gid->gid.raw, sizeof(iface.ip));
+	if (port->attr.link_layer == IBV_LINK_LAYER_INFINIBAND) {
+		iface.link_layer = UET_LINK_INFINIBAND;
+		memcpy(iface.subnet_prefix, gid->gid.raw,
+		       sizeof(iface.subnet_prefix));
+		uet_put_be16(iface.ip + UET_IB_LID_AT, port->attr.lid);
+	}
 	return add(scan, port, iface);
 }
 
@@ -126,7 +127,7 @@ static int add_gids(struct scan *scan, const struct port *port)
 			ret = add_roce(scan, port, &gids[i]);
 		else if (port->attr.link_layer != IBV_LINK_LAYER_ETHERNET &&
 			 !gids[i].gid_index)
-			ret = add_infiniband(scan, port, &gids[i]);
+			ret = add_without_ip(scan, port, &gids[i]);
 	}
 	uet_free(scan->env, gids);
 	return ret;

@@ -152,6 +152,7 @@ struct uet_verbs {
 	/* The first tx_count of these are in use. */
 	struct uet_tx_buffer tx_buffers[UET_VERBS_TX_BUFFERS];
 
+	bool signals_all;	/* the device refuses unsignalled sends */
 	uint32_t send_sges;	/* how many pieces a send may have */
 	struct uet_loans loans; /* the messages that the NIC reads in place */
 
@@ -221,8 +222,11 @@ void uet_verbs_forget(struct uet_net *net);
 int uet_verbs_fail(const struct uet_verbs *nic, const char *step, int error);
 /* Makes wait_fd readable whenever `fd` is. Returns 0 or a positive errno. */
 int uet_verbs_watch(const struct uet_verbs *nic, int fd);
-/* From any state to ready-to-send. Returns 0 or a positive errno. */
-int uet_verbs_ready_qp(const struct uet_verbs *nic, const struct uet_qp *qp);
+/*
+ * Empties a queue pair and makes it ready to send. The receiver keeps its
+ * number, which is in the peers' addresses. Returns 0 or a positive errno.
+ */
+int uet_verbs_reset_qp(struct uet_verbs *nic, struct uet_qp *qp);
 
 /* tx.c */
 

@@ -115,6 +115,8 @@ static void describe(const struct uet_verbs *nic, const struct uet_qp *qp,
 	wr->send_flags = buffer->len <= qp->max_inline && !buffer->window
 				 ? IBV_SEND_INLINE
 				 : 0;
+	if (nic->signals_all)
+		wr->send_flags |= IBV_SEND_SIGNALED;
 	wr->imm_data = 0;
 	wr->wr.ud.ah = buffer->dest->ah;
 	wr->wr.ud.remote_qpn =
@@ -122,10 +124,25 @@ static void describe(const struct uet_verbs *nic, const struct uet_qp *qp,
 	wr->wr.ud.remote_qkey = UET_VERBS_QKEY;
 }
 
+/* EFA takes signalled sends only, and no query says so. */
+static int post(struct uet_verbs *nic, struct uet_qp *qp,
+		struct ibv_send_wr *wrs)
+{
+	struct ibv_send_wr *bad = NULL;
+	int error = ibv_post_send(qp->qp, wrs, &bad);
+
+	if (uet_likely(error != EINVAL) || nic->signals_all || !bad)
+		return error;
+	nic->signals_all = true;
+	for (struct ibv_send_wr *wr = bad; wr; wr = wr->next)
+		wr->send_flags |= IBV_SEND_SIGNALED;
+	return ibv_post_send(qp->qp, bad, &bad);
+}
+
 /* Posts the front of the backlog as one chain, which costs one doorbell. */
 static void post_chain(struct uet_verbs *nic, struct uet_qp *qp)
 {
-	struct ibv_send_wr wrs[UET_VERBS_MAX_BURST], *bad;
+	struct ibv_send_wr wrs[UET_VERBS_MAX_BURST];
 	struct ibv_sge sges[UET_VERBS_MAX_BURST][UET_VERBS_GATHER_SGES];
 	uint32_t count = 0;
 	int error;
@@ -150,7 +167,7 @@ static void post_chain(struct uet_verbs *nic, struct uet_qp *qp)
 	}
 	nic->env->stats.tx_work_requests += count;
 	nic->env->stats.tx_doorbells++;
-	error = ibv_post_send(qp->qp, wrs, &bad);
+	error = post(nic, qp, wrs);
 	if (uet_unlikely(error))
 		uet_verbs_qp_failed(nic, qp, "posting a send failed with errno",
 				    error);

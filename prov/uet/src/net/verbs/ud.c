@@ -3,7 +3,8 @@
  * The verbs backend's `ud` mode, which puts UET packets inside UD sends. A
  * receiver sees neither the UDP source port nor a queue pair that it could
  * answer, so eight bytes go ahead of each packet: entropy (16 bits), version
- * (16) and the sender's receiving QP number (32).
+ * (16) and the sender's receiving QP number (32). On EFA it does not see the
+ * sender's address either, which then follows.
  */
 #include <errno.h>
 
@@ -22,6 +23,9 @@ static void ud_frame(const struct uet_verbs *nic,
 	uet_put_be16(header, route->entropy);
 	uet_put_be16(header + 2, HDR_VERSION);
 	uet_put_be32(header + 4, nic->qps->qp->qp_num);
+	if (nic->iface.link_layer == UET_LINK_OTHER)
+		memcpy(header + UET_UD_HDR_LEN, nic->iface.ip,
+		       sizeof(nic->iface.ip));
 }
 
 /* With no UDP header of ours to cover, QP numbers stand in for the ports. */
@@ -38,13 +42,16 @@ static bool read_grh(const struct uet_verbs *nic, const struct ibv_wc *wc,
 {
 	const uint8_t *ipv4 = grh + GRH_LEN - UET_IPV4_HDR_LEN;
 
-	if (nic->iface.infiniband) {
-		memcpy(rx->peer.ip, nic->iface.ip, 14);
-		uet_put_be16(rx->peer.ip + 14, wc->slid);
+	if (nic->iface.link_layer == UET_LINK_OTHER) {
+		memcpy(rx->peer.ip, grh + GRH_LEN + UET_UD_HDR_LEN, 16);
 		uet_rx_set_tos(rx, 0);
 		return true;
 	}
-	if (uet_net_addr_is_ipv4(&nic->net.addr)) {
+	if (nic->iface.link_layer == UET_LINK_INFINIBAND) {
+		memcpy(rx->peer.ip, grh + 8, 16);
+		uet_put_be16(rx->peer.ip + UET_IB_LID_AT, wc->slid);
+		uet_rx_set_tos(rx, 0);
+	} else if (uet_net_addr_is_ipv4(&nic->net.addr)) {
 		uet_ip_from_ipv4(rx->peer.ip, ipv4 + 12);
 		uet_rx_set_tos(rx, ipv4[1]);
 	} else {
@@ -59,15 +66,15 @@ static bool ud_unpack(const struct uet_verbs *nic, const struct ibv_wc *wc,
 {
 	uint8_t *header = bytes + GRH_LEN;
 
-	if (wc->byte_len <= GRH_LEN + UET_UD_HDR_LEN ||
+	if (wc->byte_len <= GRH_LEN + nic->header_len ||
 	    uet_get_be16(header + 2) != HDR_VERSION ||
 	    !read_grh(nic, wc, bytes, rx))
 		return false;
 	rx->entropy = uet_get_be16(header) % ENTROPY_COUNT;
 	rx->peer.slot = UET_NET_SLOT_IS_QP | uet_get_be24(header + 5);
 	rx->mirrored = false;
-	rx->data = header + UET_UD_HDR_LEN;
-	rx->len = wc->byte_len - GRH_LEN - UET_UD_HDR_LEN;
+	rx->data = header + nic->header_len;
+	rx->len = wc->byte_len - GRH_LEN - nic->header_len;
 	fill_prefix(&rx->prefix, &rx->peer, &nic->net.addr);
 	return true;
 }
@@ -125,7 +132,7 @@ int uet_ud_open(struct uet_env *env, const struct uet_net_config *config,
 	nic->net.ops = &ud_ops;
 	nic->net.entropy_count = ENTROPY_COUNT;
 	nic->net.has_own_crc = true;
-	nic->header_len = UET_UD_HDR_LEN;
+	nic->header_len = uet_ud_header_len(&nic->iface);
 	nic->udp_overhead = UET_ROCE_UD_OVERHEAD + UET_UD_HDR_LEN;
 	ret = uet_verbs_start(nic, GRH_LEN + config->iface.rdma_mtu);
 	if (ret) {

@@ -143,6 +143,15 @@ static void revoke(struct uet_conduit *conduit, const struct uet_shm_sent *sent)
 		atomic_exchange(&lent->stands, 0);
 }
 
+void uet_channel_revoke(struct uet_channel *channel,
+			const struct uet_pds_msg *msg)
+{
+	uet_list_for_each(at, &channel->conduit->sent) {
+		if (sent_of(at)->msg == msg)
+			revoke(channel->conduit, sent_of(at));
+	}
+}
+
 void uet_conduits_revoke_read_data(struct uet_pds *pds,
 				   const struct uet_net_addr *peer)
 {

@@ -76,6 +76,9 @@ bool uet_conduits_arm(struct uet_pds *pds);
 
 /* Writes what the ready conduits have. It completes nothing. */
 void uet_conduits_transmit(struct uet_pds *pds);
+/* Ends the loans of this message. */
+void uet_channel_revoke(struct uet_channel *channel,
+			const struct uet_pds_msg *msg);
 /* Their part of uet_pds_revoke_read_data(). */
 void uet_conduits_revoke_read_data(struct uet_pds *pds,
 				   const struct uet_net_addr *peer);

@@ -72,6 +72,7 @@ static void describe(struct reading *reading, enum uet_pds_mode mode,
 	arrival->from = &reading->conduit->peer->addr;
 	arrival->psn = 0;
 	arrival->in_order = true;
+	arrival->delayed = false;
 }
 
 static void count_packet(const struct reading *reading)

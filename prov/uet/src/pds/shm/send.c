@@ -158,6 +158,10 @@ static bool write_packet(struct uet_channel *channel)
 	}
 	if (!uet_conduit_has_room(conduit, most_len, SPARE_BYTES))
 		return false;
+	if (uet_unlikely(msg->staged) && uet_pdc_awaits_device(pdc, msg)) {
+		uet_pdc_arm_timer(pdc);
+		return true;
+	}
 	sent = uet_pool_get(&uet_conduits_of(conduit)->sent);
 	if (uet_unlikely(!sent)) {
 		uet_pds_read_clock(pdc->pds);

@@ -7,6 +7,8 @@
 
 #include <errno.h>
 
+#include "ses/staging.h"
+
 uint8_t *uet_op_alloc_copy(struct uet_op *op, union uet_op_copy *copy,
 			   size_t len)
 {
@@ -49,8 +51,8 @@ int uet_op_set_source(struct uet_op *op, const struct uet_buffer *source)
 		uet_buffer_assign(&op->buffer, source);
 		return 0;
 	}
-	return op->len > UET_INJECT_MAX ? -EMSGSIZE
-					: uet_op_copy_in(op, &op->copy, source);
+	return op->len > UET_COPY_MAX ? -EMSGSIZE
+				      : uet_op_copy_in(op, &op->copy, source);
 }
 
 const struct uet_buffer *uet_op_source(struct uet_op *op,
@@ -64,18 +66,47 @@ const struct uet_buffer *uet_op_source(struct uet_op *op,
 	return room;
 }
 
+void uet_op_void_source(struct uet_op *op)
+{
+	if (!op->copy_len)
+		op->buffer.count = 0;
+}
+
+void uet_op_copy_source(struct uet_op *op)
+{
+	struct uet_buffer source;
+
+	if (op->copy_len)
+		return;
+	uet_buffer_assign(&source, &op->buffer);
+	if (op->len > UET_COPY_MAX || uet_op_copy_in(op, &op->copy, &source))
+		uet_op_free_copy(op, &op->copy);
+	uet_op_void_source(op);
+}
+
+bool uet_op_source_is_ready(struct uet_op *op, uint64_t offset, size_t len)
+{
+	const struct uet_transfer transfer = {op->ep, (uintptr_t) op,
+					      &op->buffer};
+
+	return uet_staging_fetch(&transfer, offset, len);
+}
+
 void uet_op_add_source_data(struct uet_op *op,
 			    const struct uet_pds_slice *slice,
 			    struct uet_ses_req *req,
 			    struct uet_pds_content *content)
 {
+	const struct uet_transfer transfer = {op->ep, (uintptr_t) op,
+					      &op->buffer};
+
 	if (op->copy_len) {
 		content->data = (struct uet_net_piece){
 			uet_op_copy_bytes(op, &op->copy) + slice->offset,
 			slice->len};
 		content->data_stays = true;
-	} else if (!uet_ses_gather(op->ses, op->ep->user, &op->buffer,
-				   slice->offset, slice->len, content)) {
+	} else if (!uet_staging_gather(&transfer, slice->offset, slice->len,
+				       content)) {
 		op->cause = UET_CAUSE_DEVICE_COPY;
 		op->msg.cut_short = true;
 		req->ie = true;

@@ -7,6 +7,8 @@
 
 #include <errno.h>
 
+#include "ses/staging.h"
+
 static int post(struct uet_op *op, const struct uet_tx_request *request,
 		uint32_t shared)
 {
@@ -14,6 +16,8 @@ static int post(struct uet_op *op, const struct uet_tx_request *request,
 	struct uet_ses_user *user = op->ep->user;
 	const struct uet_tx_done done = {
 		.cookie = op->cookie, .len = op->len, .peer = op->dest.fep};
+	const struct uet_transfer transfer = {op->ep, (uintptr_t) op,
+					      &request->buffer};
 	struct uet_pds_content content;
 	struct uet_ses_req req;
 
@@ -22,7 +26,7 @@ static int post(struct uet_op *op, const struct uet_tx_request *request,
 		return -EMSGSIZE;
 	if (!uet_pds_can_send_datagram(ses->pds))
 		return -EAGAIN;
-	if (!uet_ses_gather(ses, user, &request->buffer, 0, op->len, &content))
+	if (!uet_staging_gather(&transfer, 0, op->len, &content))
 		return -EIO;
 	uet_op_fill_request(op, &req);
 	uet_pds_send_datagram(ses->pds, &op->dest.fep, op->ep->config.dscp,

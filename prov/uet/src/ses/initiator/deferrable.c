@@ -34,6 +34,7 @@ static void plan_message(struct uet_op *op, uint16_t stride)
 {
 	uet_send_begin_attempt(op);
 	uet_op_plan_packets(op, op->send.deferrable.current.len, stride);
+	op->msg.staged = uet_op_source_is_staged(op, stride);
 }
 
 static void fill_header(const struct uet_op *op, struct uet_ses_req *req)
@@ -52,6 +53,12 @@ static void add_data(struct uet_op *op, const struct uet_pds_slice *slice,
 
 	in_source.offset += op->send.deferrable.current.offset;
 	uet_op_add_source_data(op, &in_source, req, content);
+}
+
+static bool is_ready(struct uet_op *op, uint64_t offset, size_t len)
+{
+	return uet_op_source_is_ready(
+		op, op->send.deferrable.current.offset + offset, len);
 }
 
 /* The RTR may have overtaken the response that defers the send. */
@@ -143,9 +150,11 @@ const struct uet_protocol uet_deferrable_protocol = {
 	.plan_message = plan_message,
 	.fill_header = fill_header,
 	.add_data = add_data,
+	.is_ready = is_ready,
 	.on_response = on_response,
 	.on_error = uet_send_on_error,
 	.on_message_done = on_message_done,
+	.abandon = uet_send_abandon,
 	.release = release,
 	.expose = expose,
 	.awaits_receive = uet_send_is_only_held,

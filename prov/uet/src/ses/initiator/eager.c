@@ -55,6 +55,7 @@ static void plan_message(struct uet_op *op, uint16_t stride)
 {
 	uet_send_begin_attempt(op);
 	uet_op_plan_packets(op, op->len, stride);
+	op->msg.staged = uet_op_source_is_staged(op, stride);
 }
 
 static void fill_header(const struct uet_op *op, struct uet_ses_req *req)
@@ -112,9 +113,11 @@ const struct uet_protocol uet_eager_protocol = {
 	.fill_header = fill_header,
 	.choose_short_header = choose_short_header,
 	.add_data = uet_op_add_source_data,
+	.is_ready = uet_op_source_is_ready,
 	.on_response = on_response,
 	.on_error = uet_send_on_error,
 	.on_message_done = uet_send_on_message_done,
+	.abandon = uet_send_abandon,
 	.release = uet_send_release,
 	.on_pull = on_pull,
 	.withhold_data = withhold_data,

@@ -52,6 +52,10 @@ void uet_fence_release(struct uet_ses_ep *ep, const struct uet_addr *finished)
 			return;
 		uet_op_stop_waiting(op);
 		ep->fenced_count--;
+		if (op->abandoned) {
+			uet_op_free(op);
+			continue;
+		}
 		/* The earlier sends are done, so none waits for a retry. */
 		retry = uet_retry_find(op);
 		if (retry)

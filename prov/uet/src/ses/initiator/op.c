@@ -5,6 +5,8 @@
  */
 #include "ses/initiator/op.h"
 
+#include "ses/staging.h"
+
 /* An operation fails when it has lost more PDCs than this. */
 #define MAX_PDCS_LOST 4
 #define UNCLEARED_BYTES \
@@ -47,8 +49,11 @@ void uet_op_free(struct uet_op *op)
 		op->protocol->release(op);
 	if (op->copy_len > UET_OP_INLINE_BYTES)
 		uet_op_free_copy(op, &op->copy);
-	if (is_posted(op))
+	uet_staging_drop(op->ses, (uintptr_t) op);
+	if (is_posted(op)) {
 		op->ep->op_count--;
+		op->ep->abandoned_count -= op->abandoned;
+	}
 	uet_list_remove(&op->link);
 	uet_pool_put(&op->ses->ops, op);
 }
@@ -115,6 +120,7 @@ void uet_op_plan(struct uet_op *op, const struct uet_pdc *pdc)
 	msg->ops = &uet_op_msg_ops;
 	msg->held = false;
 	msg->cut_short = false;
+	msg->staged = false;
 	op->protocol->plan_message(op,
 				   uet_ses_stride(op->ses, pdc, op->vendor));
 	msg->after_reads = !msg->is_read && op->lane.mode == UET_MODE_ROD &&
@@ -177,11 +183,13 @@ void uet_op_complete(struct uet_op *op, enum uet_cause cause)
 		.len = op->len,
 		.peer = dest.fep,
 	};
+	bool reported = op->abandoned;
 
 	uet_op_free(op);
 	if (ep->closing)
 		return;
-	ep->user->tx_done(ep->user, &done);
+	if (!reported)
+		ep->user->tx_done(ep->user, &done);
 	if (ep->fenced_count)
 		uet_fence_release(ep, &dest);
 }

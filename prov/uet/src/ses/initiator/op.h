@@ -51,6 +51,8 @@ enum uet_op_stage {
 	UET_OP_ON_PDC,
 	/* The same, but the target has kept only the header (send.c). */
 	UET_OP_DEFERRED,
+	/* In ses->settling_ops, until a device has its data (read.c). */
+	UET_OP_SETTLING,
 };
 
 /* Bytes that an operation owns. op->copy_len tells which member is in use. */
@@ -168,6 +170,7 @@ struct uet_op {
 	uint8_t pdcs_lost;    /* times that it has moved to a new PDC */
 	uint8_t generation;   /* of the target's resource index */
 	bool vendor;	      /* both ends have UET_EXT_VENDOR_OPS */
+	bool abandoned;	      /* it has been reported as cancelled (cancel.c) */
 	bool streaming; /* long, and posted behind much data for its peer */
 	struct uet_addr dest;	  /* the target endpoint */
 	struct uet_pds_lane lane; /* selects the PDC for its next message */
@@ -283,6 +286,19 @@ int uet_op_set_source(struct uet_op *op, const struct uet_buffer *source);
 /* That source as a buffer, which is built in `room` if it is a copy. */
 const struct uet_buffer *uet_op_source(struct uet_op *op,
 				       struct uet_buffer *room);
+/* Whether that source is to be fetched from a device in chunks. */
+static inline bool uet_op_source_is_staged(const struct uet_op *op,
+					   uint16_t stride)
+{
+	return op->len > stride && !op->copy_len &&
+	       uet_buffer_has_device(&op->buffer);
+}
+/* The usual is_ready(). */
+bool uet_op_source_is_ready(struct uet_op *op, uint64_t offset, size_t len);
+/* Lets go of the application's memory. Packets then say that they lack data. */
+void uet_op_void_source(struct uet_op *op);
+/* The same, but a short source is copied, so that its message stays whole. */
+void uet_op_copy_source(struct uet_op *op);
 /* The usual add_data(): the slice's bytes of that source. */
 void uet_op_add_source_data(struct uet_op *op,
 			    const struct uet_pds_slice *slice,
@@ -315,6 +331,9 @@ uint8_t *uet_op_find_place(const struct uet_pds_arrival *arrival);
 void uet_ses_on_read_data(struct uet_pds_upper *upper,
 			  const struct uet_pds_arrival *arrival);
 
+/* read.c. Completes the reads whose data has reached its device. */
+void uet_read_finish_settled(struct uet_ses *ses);
+
 /* fence.c */
 /* Whether a new operation must wait for earlier ones to its destination. */
 bool uet_fence_holds(const struct uet_op *op);
@@ -330,6 +349,7 @@ uint32_t uet_retry_backlog(const struct uet_retry *retry);
 uint8_t uet_retry_generation(const struct uet_retry *retry);
 /* False without memory. */
 bool uet_retry_add(struct uet_op *op);
+void uet_retry_remove(struct uet_op *op);
 void uet_retry_drop_all(struct uet_ses_ep *ep);
 
 /* greeting.c. Queues a greeting ahead of the first operation to a peer. */

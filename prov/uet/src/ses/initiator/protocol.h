@@ -65,6 +65,8 @@ struct uet_protocol {
 	void (*add_data)(struct uet_op *op, const struct uet_pds_slice *slice,
 			 struct uet_ses_req *req,
 			 struct uet_pds_content *content);
+	/* As uet_pds_msg_ops.is_ready. Only for one that sets msg.staged. */
+	bool (*is_ready)(struct uet_op *op, uint64_t offset, size_t len);
 	/* A successful response without data has come. May be NULL. */
 	void (*on_response)(struct uet_op *op, const struct uet_ses_rsp *rsp);
 	/* Data for this slice has come back. May be NULL. */
@@ -76,6 +78,11 @@ struct uet_protocol {
 	void (*on_error)(struct uet_op *op, const struct uet_ses_rsp *rsp);
 	/* PDS is done with the message: send another, or end the operation. */
 	void (*on_message_done)(struct uet_op *op, enum uet_cause cause);
+	/*
+	 * It was cancelled, and must touch the application's memory no more. It
+	 * may be gone on return. NULL if op->cause sees to that.
+	 */
+	void (*abandon)(struct uet_op *op);
 	/* Undoes its own state as the operation is freed. May be NULL. */
 	void (*release)(struct uet_op *op);
 

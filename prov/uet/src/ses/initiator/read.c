@@ -15,6 +15,7 @@
 
 #include <errno.h>
 
+#include "ses/staging.h"
 #include "ses/vendor.h"
 
 void uet_read_plan_message(struct uet_op *op, struct uet_read_op *read,
@@ -86,13 +87,44 @@ static void fill_header(const struct uet_op *op, struct uet_ses_req *req)
 static void on_data(struct uet_op *op, const struct uet_pds_slice *slice,
 		    const struct uet_net_piece *data)
 {
+	const struct uet_transfer transfer = {op->ep, (uintptr_t) op,
+					      &op->buffer};
 	bool placed;
 
 	if (!uet_read_admit_data(op, slice->offset, data->len))
 		return;
-	placed = uet_buffer_write(op->ep->user, &op->buffer, slice->offset,
-				  data->base, data->len);
+	placed = uet_staging_write(&transfer, slice->offset, data->base,
+				   data->len);
 	uet_read_count_data(op, &op->read, data->len, placed);
+}
+
+static void on_message_done(struct uet_op *op, enum uet_cause cause)
+{
+	enum uet_copy_state state =
+		cause || op->cause
+			? UET_COPY_DONE
+			: uet_staging_finish(op->ses, (uintptr_t) op, false);
+
+	if (state == UET_COPY_BUSY) {
+		uet_op_wait(op, UET_OP_SETTLING, &op->ses->settling_ops);
+		uet_ses_retry_soon(op->ses);
+		return;
+	}
+	uet_op_complete(op, state == UET_COPY_FAILED ? UET_CAUSE_DEVICE_COPY
+						     : cause);
+}
+
+void uet_read_finish_settled(struct uet_ses *ses)
+{
+	struct uet_list settling;
+	struct uet_op *op;
+
+	uet_list_init(&settling);
+	uet_list_splice(&settling, &ses->settling_ops);
+	while ((op = uet_list_first(&settling, struct uet_op, wait_link))) {
+		uet_op_stop_waiting(op);
+		on_message_done(op, UET_CAUSE_NONE);
+	}
 }
 
 const struct uet_protocol uet_read_protocol = {
@@ -104,5 +136,6 @@ const struct uet_protocol uet_read_protocol = {
 	.fill_header = fill_header,
 	.on_data = on_data,
 	.on_error = uet_op_fail_with_response,
-	.on_message_done = uet_op_complete,
+	.on_message_done = on_message_done,
+	.abandon = uet_op_end_message,
 };

@@ -70,6 +70,7 @@ const struct uet_protocol uet_rendezvous_protocol = {
 	.fill_header = fill_header,
 	.on_error = uet_send_on_error,
 	.on_message_done = uet_send_on_message_done,
+	.abandon = uet_send_abandon,
 	.release = uet_send_release,
 	.expose = uet_send_expose_by_key,
 	.awaits_receive = awaits_receive,

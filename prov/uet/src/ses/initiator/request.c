@@ -125,9 +125,17 @@ static uint64_t lend(struct uet_pds_msg *msg, uint64_t offset)
 		       : 0;
 }
 
+static bool is_ready(struct uet_pds_msg *msg, uint64_t offset, size_t len)
+{
+	struct uet_op *op = uet_op_of(msg);
+
+	return op->protocol->is_ready(op, offset, len);
+}
+
 const struct uet_pds_msg_ops uet_op_msg_ops = {
 	.build = build_packet,
 	.lend = lend,
+	.is_ready = is_ready,
 	.response = on_response,
 	.done = uet_op_on_message_done,
 };

@@ -153,6 +153,12 @@ bool uet_retry_add(struct uet_op *op)
 	return true;
 }
 
+void uet_retry_remove(struct uet_op *op)
+{
+	uet_retry_find(op)->backlog_count--;
+	uet_op_stop_waiting(op);
+}
+
 /* The endpoint has freed its operations, so every backlog is empty. */
 void uet_retry_drop_all(struct uet_ses_ep *ep)
 {

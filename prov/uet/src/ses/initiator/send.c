@@ -55,7 +55,7 @@ struct uet_op *uet_send_find_exposed(struct uet_ses *ses, uint64_t token,
 		struct uet_op *op =
 			uet_container_of(node, struct uet_op, send.node);
 
-		if (op->send.token == token && op->msg.pdc &&
+		if (op->send.token == token && op->msg.pdc && !op->abandoned &&
 		    uet_net_addr_equal(&op->dest.fep, peer))
 			return op;
 	}
@@ -145,12 +145,33 @@ void uet_send_on_message_done(struct uet_op *op, enum uet_cause cause)
 		uet_op_complete(op, UET_CAUSE_NO_MEMORY);
 }
 
-void uet_send_release(struct uet_op *op)
+static void stop_awaiting_receive(struct uet_op *op)
 {
 	if (op->send.lent)
 		uet_pds_revoke_read_data(op->ses->pds, &op->dest.fep);
-	if (op->send.patient)
-		op->ep->patient_count--;
+	op->ep->patient_count -= op->send.patient;
+	op->send.lent = false;
+	op->send.patient = false;
+}
+
+/* A short send goes on whole, since half of it would fail a receive. */
+void uet_send_abandon(struct uet_op *op)
+{
+	bool stays_whole = op->stage == UET_OP_ON_PDC && !op->msg.held &&
+			   !op->protocol->expose;
+
+	stop_awaiting_receive(op);
+	if (stays_whole) {
+		uet_op_copy_source(op);
+		return;
+	}
+	uet_op_void_source(op);
+	uet_op_end_message(op);
+}
+
+void uet_send_release(struct uet_op *op)
+{
+	stop_awaiting_receive(op);
 	if (op->send.token)
 		uet_hash_remove(&op->ses->exposed_sends, &op->send.node);
 }

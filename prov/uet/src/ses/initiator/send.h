@@ -54,6 +54,7 @@ void uet_send_on_pull_answered(struct uet_op *op, size_t len, size_t total,
 /* The usual members of a send's struct uet_protocol. */
 void uet_send_on_error(struct uet_op *op, const struct uet_ses_rsp *rsp);
 void uet_send_on_message_done(struct uet_op *op, enum uet_cause cause);
+void uet_send_abandon(struct uet_op *op);
 void uet_send_release(struct uet_op *op);
 
 /* express.c. False if the post must go the general way. */

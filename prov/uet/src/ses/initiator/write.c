@@ -30,12 +30,19 @@ static int post(struct uet_op *op, const struct uet_tx_request *request,
 static void plan_message(struct uet_op *op, uint16_t stride)
 {
 	uet_op_plan_packets(op, op->len, stride);
+	op->msg.staged = uet_op_source_is_staged(op, stride);
 }
 
 static void fill_header(const struct uet_op *op, struct uet_ses_req *req)
 {
 	uet_rma_set_opcode(op, req, UET_SES_OP_WRITE, UET_SES_OP_LONG_WRITE);
 	req->buffer_offset = op->write.offset;
+}
+
+static void abandon(struct uet_op *op)
+{
+	uet_op_void_source(op);
+	uet_op_end_message(op);
 }
 
 const struct uet_protocol uet_write_protocol = {
@@ -46,6 +53,8 @@ const struct uet_protocol uet_write_protocol = {
 	.fill_header = fill_header,
 	.choose_short_header = uet_rma_choose_short_header,
 	.add_data = uet_op_add_source_data,
+	.is_ready = uet_op_source_is_ready,
 	.on_error = uet_op_fail_with_response,
 	.on_message_done = uet_op_complete,
+	.abandon = abandon,
 };

@@ -8,6 +8,7 @@
 
 #include "ses/amo.h"
 #include "ses/amo_memory.h"
+#include "ses/staging.h"
 #include "ses/vendor.h"
 
 struct uet_access uet_access_of(const struct uet_pds_arrival *arrival)
@@ -101,8 +102,23 @@ static bool apply_block(struct uet_ses_user *user,
 	return ok;
 }
 
+static bool write_packet(struct uet_ses_ep *ep, const struct uet_buffer *memory,
+			 const struct uet_pds_arrival *arrival,
+			 const struct uet_partial *partial)
+{
+	const struct uet_transfer transfer = {ep, (uintptr_t) partial, memory};
+	const struct uet_net_piece *data = &arrival->data;
+	uint64_t offset = uet_request_offset(&arrival->req);
+
+	return partial ? uet_staging_write(&transfer, offset, data->base,
+					   data->len)
+		       : uet_buffer_write(ep->user, memory, offset, data->base,
+					  data->len);
+}
+
 uint8_t uet_access_write(struct uet_ses *ses,
 			 const struct uet_pds_arrival *arrival,
+			 const struct uet_partial *partial,
 			 struct uet_ses_ep **ep)
 {
 	const struct uet_ses_req *req = &arrival->req;
@@ -121,9 +137,7 @@ uint8_t uet_access_write(struct uet_ses *ses,
 	if (code != UET_RC_OK)
 		return code;
 	placed = atomic ? apply_packet((*ep)->user, &memory, arrival)
-			: uet_buffer_write(
-				  (*ep)->user, &memory, uet_request_offset(req),
-				  arrival->data.base, arrival->data.len);
+			: write_packet(*ep, &memory, arrival, partial);
 	return placed ? UET_RC_OK : UET_RC_HOST_UNSUCCESS_CMPL;
 }
 

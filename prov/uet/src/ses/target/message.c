@@ -2,6 +2,7 @@
 /* An inbound send, from its first packet to its receive's completion. */
 #include "ses/target/message.h"
 
+#include "ses/staging.h"
 #include "ses/target/target.h"
 
 static bool is_tagged(uint8_t opcode)
@@ -132,9 +133,10 @@ static bool copy_to_receive(struct uet_rx_msg *msg, size_t offset,
 {
 	if (offset >= msg->room)
 		return true;
-	return uet_buffer_write(msg->ep->user, &msg->receive->buffer,
-				msg->offset + offset, bytes,
-				UET_MIN(len, msg->room - offset));
+	return uet_staging_write(
+		&(struct uet_transfer){msg->ep, (uintptr_t) msg,
+				       &msg->receive->buffer},
+		msg->offset + offset, bytes, UET_MIN(len, msg->room - offset));
 }
 
 bool uet_message_place(struct uet_rx_msg *msg, size_t offset,
@@ -158,15 +160,47 @@ uint8_t *uet_message_find_place(struct uet_rx_msg *msg, size_t offset,
 				 len);
 }
 
+/* The receive completes once a device has all of its bytes. */
+static void finish_when_settled(struct uet_rx_msg *msg)
+{
+	struct uet_ses *ses = msg->ep->ses;
+	enum uet_copy_state state = UET_COPY_DONE;
+
+	if (msg->cause)
+		uet_staging_drop(ses, (uintptr_t) msg);
+	else
+		state = uet_staging_finish(ses, (uintptr_t) msg, false);
+	if (uet_unlikely(state == UET_COPY_BUSY)) {
+		uet_list_move_to_tail(&ses->settling_messages,
+				      &msg->entry.link);
+		uet_ses_retry_soon(ses);
+		return;
+	}
+	if (uet_unlikely(state == UET_COPY_FAILED))
+		msg->cause = UET_CAUSE_DEVICE_COPY;
+	if (msg->receive)
+		uet_receive_finish(msg);
+	uet_pds_expect_reply(ses->pds, msg->len);
+	free_message(msg);
+}
+
 void uet_message_finish(struct uet_rx_msg *msg)
 {
 	if (msg->data_state == UET_DATA_BUFFERED && !msg->cause &&
 	    !copy_to_receive(msg, 0, buffered_bytes(msg), msg->len))
 		msg->cause = UET_CAUSE_DEVICE_COPY;
-	if (msg->receive)
-		uet_receive_finish(msg);
-	uet_pds_expect_reply(msg->ep->ses->pds, msg->len);
-	free_message(msg);
+	finish_when_settled(msg);
+}
+
+void uet_message_finish_settled(struct uet_ses *ses)
+{
+	struct uet_list settling;
+	struct uet_rx_msg *msg;
+
+	uet_list_init(&settling);
+	uet_list_splice(&settling, &ses->settling_messages);
+	while ((msg = uet_list_first(&settling, struct uet_rx_msg, entry.link)))
+		finish_when_settled(msg);
 }
 
 void uet_message_unlist(struct uet_rx_msg *msg)
@@ -205,6 +239,15 @@ void uet_message_deliver(struct uet_rx_msg *msg, struct uet_receive *receive)
 	}
 }
 
+static void take_back_from(struct uet_list *waiting, struct uet_ses_ep *ep)
+{
+	uet_list_for_each_safe(at, waiting) {
+		if (uet_container_of(at, struct uet_rx_msg, entry.link)->ep ==
+		    ep)
+			uet_list_move_to_tail(&ep->messages, at);
+	}
+}
+
 void uet_message_drop_all(struct uet_ses_ep *ep)
 {
 	struct uet_rx_msg *msg;
@@ -214,11 +257,8 @@ void uet_message_drop_all(struct uet_ses_ep *ep)
 					     struct uet_rx_msg, entry.link)))
 			uet_message_unlist(msg);
 	}
-	uet_list_for_each_safe(at, &ep->ses->starved) {
-		if (uet_container_of(at, struct uet_rx_msg, entry.link)->ep ==
-		    ep)
-			uet_list_move_to_tail(&ep->messages, at);
-	}
+	take_back_from(&ep->ses->starved, ep);
+	take_back_from(&ep->ses->settling_messages, ep);
 	while ((msg = uet_list_first(&ep->messages, struct uet_rx_msg,
 				     entry.link))) {
 		if (msg->partial)

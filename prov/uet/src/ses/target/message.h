@@ -17,6 +17,7 @@ struct uet_receive {
 	bool multi;		  /* it takes messages until it is full */
 	bool listed;		  /* it can still match */
 	bool cancelled;		  /* it says so once it has no users */
+	bool unwanted;		  /* it was cancelled after its match */
 	uint32_t users;		  /* messages that are being placed in it */
 	size_t len;		  /* of its buffer */
 	size_t used;		  /* bytes that have been given to messages */
@@ -59,8 +60,8 @@ enum uet_cq_data_state {
  * charges each unexpected message this size, and millions may wait.
  */
 struct uet_rx_msg {
-	/* Its tag and source. Out of matching, `link` is in ep->messages or
-	 * ses->starved. */
+	/* Its tag and source. Out of matching, `link` is in ep->messages, or in
+	 * one of the FEP's lists. */
 	struct uet_unexpected entry;
 	struct uet_ses_ep *ep;
 	enum uet_message_kind kind;
@@ -156,8 +157,9 @@ void uet_message_unlist(struct uet_rx_msg *msg);
 /* Matches an unlisted message, or with NULL discards it. It may be gone on
  * return. */
 void uet_message_deliver(struct uet_rx_msg *msg, struct uet_receive *receive);
-/* Completes its receive, if it has one, and frees it. */
+/* Completes its receive, if it has one, and frees it; later, for a device. */
 void uet_message_finish(struct uet_rx_msg *msg);
+void uet_message_finish_settled(struct uet_ses *ses);
 void uet_message_drop_all(struct uet_ses_ep *ep);
 
 /* retrieval.c: data that stays with its sender until a receive matches */

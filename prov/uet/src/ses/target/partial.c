@@ -8,6 +8,7 @@
 #include "ses/target/target.h"
 
 #include "ses/amo.h"
+#include "ses/staging.h"
 #include "ses/target/message.h"
 #include "ses/vendor.h"
 
@@ -15,6 +16,11 @@ static bool is_send(uint8_t opcode)
 {
 	return opcode == UET_SES_OP_SEND || opcode == UET_SES_OP_TAGGED_SEND ||
 	       uet_ses_op_is_deferrable(opcode);
+}
+
+static bool is_whole(const struct uet_ses_req *req)
+{
+	return req->som && req->eom;
 }
 
 static struct uet_ses_pdc *state_of(struct uet_pdc *pdc)
@@ -83,6 +89,7 @@ static void free_partial(struct uet_partial *partial, struct uet_pdc *pdc)
 {
 	if (partial->over_limit)
 		state_of(pdc)->over_limit = false;
+	uet_staging_drop(partial->ses, (uintptr_t) partial);
 	partial->ses->partial_count--;
 	uet_list_remove(&partial->link);
 	uet_pdc_release(pdc);
@@ -129,8 +136,8 @@ static uint32_t extent(const struct uet_pds_arrival *arrival)
 
 	if (req->opcode != UET_SES_OP_FETCHING_ATOMIC)
 		return arrival->data.len;
-	return req->som && req->eom ? req->request_length
-				    : uet_amo_size(req->amo.datatype);
+	return is_whole(req) ? req->request_length
+			     : uet_amo_size(req->amo.datatype);
 }
 
 static uint8_t validate_packet(const struct uet_partial *partial,
@@ -141,7 +148,8 @@ static uint8_t validate_packet(const struct uet_partial *partial,
 
 	if (req->ie || req->opcode == UET_SES_OP_MSG_ERROR)
 		return UET_RC_INITIATOR_ERROR;
-	if (partial->orphaned)
+	if (partial->orphaned &&
+	    !uet_target_missed_close(partial->ses, arrival))
 		return UET_RC_BAD_INDEX;
 	if (req->opcode != partial->opcode ||
 	    uet_request_length(req) != partial->length)
@@ -230,11 +238,16 @@ static bool apply_packet(struct uet_partial *partial,
 			verdict = uet_access_fetch(partial->ses, arrival, reply,
 						   &ep);
 		else if (verdict == UET_RC_OK)
-			verdict = uet_access_write(partial->ses, arrival, &ep);
+			verdict = uet_access_write(
+				partial->ses, arrival,
+				is_whole(&arrival->req) ? NULL : partial, &ep);
 		if (verdict != UET_RC_OK) {
 			partial->return_code = verdict;
 			uet_reply_error(partial->ses, reply, verdict);
-			end_message(partial, (enum uet_cause) verdict);
+			end_message(partial,
+				    verdict == UET_RC_INITIATOR_ERROR
+					    ? UET_CAUSE_WITHDRAWN
+					    : (enum uet_cause) verdict);
 		}
 	}
 	if (!reply->guaranteed)
@@ -245,7 +258,14 @@ static bool apply_packet(struct uet_partial *partial,
 		    partial->expected < partial->length && !partial->deferred
 			    ? UET_CAUSE_PEER_ABORTED
 			    : UET_CAUSE_NONE);
-	if (ep && verdict == UET_RC_OK)
+	if (!ep || verdict != UET_RC_OK)
+		return true;
+	/* The answer to this packet says that a write is in place. */
+	if (uet_staging_finish(partial->ses, (uintptr_t) partial, true) ==
+	    UET_COPY_FAILED)
+		uet_reply_error(partial->ses, reply,
+				UET_RC_HOST_UNSUCCESS_CMPL);
+	else
 		uet_access_report(ep, arrival, partial);
 	return true;
 }
@@ -274,7 +294,7 @@ uint8_t uet_partial_on_packet(struct uet_ses *ses,
 
 	if (lacks_room_to_report(ses, arrival))
 		return UET_NACK_NO_RESOURCE;
-	if (req->som && req->eom) {
+	if (is_whole(req)) {
 		init_partial(&whole, ses, req);
 	} else {
 		partial = find_partial(arrival);

@@ -8,6 +8,7 @@
 #include "ses/target/target.h"
 
 #include "ses/initiator/send.h"
+#include "ses/staging.h"
 #include "ses/vendor.h"
 
 /* Where a read's bytes are. */
@@ -73,11 +74,35 @@ static uint8_t locate_again(const struct uet_read_response *response,
 	return origin->ep ? locate_region(response, origin) : UET_RC_BAD_INDEX;
 }
 
+/* Plain UET pulls a send in many responses, which share its chunks. */
+static struct uet_transfer transfer_of(const struct uet_read_response *response,
+				       const struct origin *origin)
+{
+	return (struct uet_transfer){origin->ep,
+				     origin->send ? (uintptr_t) origin->send
+						  : (uintptr_t) response,
+				     origin->buffer};
+}
+
+static bool is_ready(struct uet_pds_msg *msg, uint64_t offset, size_t len)
+{
+	const struct uet_read_response *response =
+		uet_container_of(msg, struct uet_read_response, msg);
+	struct uet_transfer transfer;
+	struct origin origin;
+
+	if (locate_again(response, &origin) != UET_RC_OK)
+		return true;
+	transfer = transfer_of(response, &origin);
+	return uet_staging_fetch(
+		&transfer, origin.offset + response->offset + offset, len);
+}
+
 static uint8_t read_data(struct uet_read_response *response,
 			 const struct uet_pds_slice *slice,
 			 struct uet_pds_content *content)
 {
-	struct uet_ses *ses = response->ses;
+	struct uet_transfer transfer;
 	struct origin origin;
 	uint8_t code = locate_again(response, &origin);
 	size_t offset;
@@ -85,8 +110,8 @@ static uint8_t read_data(struct uet_read_response *response,
 	if (code != UET_RC_OK)
 		return code;
 	offset = origin.offset + response->offset + slice->offset;
-	if (!uet_ses_gather(ses, origin.ep->user, origin.buffer, offset,
-			    slice->len, content))
+	transfer = transfer_of(response, &origin);
+	if (!uet_staging_gather(&transfer, offset, slice->len, content))
 		return UET_RC_HOST_UNSUCCESS_CMPL;
 	return UET_RC_OK;
 }
@@ -173,14 +198,17 @@ static void on_done(struct uet_pds_msg *msg, enum uet_cause cause)
 		uet_container_of(msg, struct uet_read_response, msg);
 	struct uet_ses *ses = response->ses;
 
+	uet_staging_drop(ses, (uintptr_t) response);
 	report_outcome(response, cause);
 	ses->read_response_count--;
 	uet_pool_put(&ses->read_responses, response);
 	uet_pds_resume(ses->pds);
 }
 
-static const struct uet_pds_msg_ops response_ops = {
-	.build = build_packet, .lend = lend, .done = on_done};
+static const struct uet_pds_msg_ops response_ops = {.build = build_packet,
+						    .lend = lend,
+						    .is_ready = is_ready,
+						    .done = on_done};
 
 /*
  * A read of several request packets gets one packet of data for each. A read of
@@ -295,6 +323,10 @@ uint8_t uet_target_on_read(struct uet_ses *ses,
 		 */
 		uint32_t in_ack = origin.send ? 0 : UET_ACK_DATA_MAX;
 
+		plan.msg.staged =
+			uet_buffer_has_device(origin.buffer) &&
+			(origin.send ? plan.access.len : plan.msg.length) >
+				plan.msg.stride;
 		if (arrival->pdc && plan.access.len > in_ack)
 			return answer_later(&plan, arrival);
 		code = answer_in_reply(&plan, &origin, arrival, reply);

@@ -40,6 +40,7 @@ static struct uet_receive *create_receive(struct uet_ses_ep *ep,
 	receive->multi = request->multi;
 	receive->listed = false;
 	receive->cancelled = false;
+	receive->unwanted = false;
 	receive->users = 0;
 	receive->len = uet_buffer_len(&request->buffer);
 	receive->used = 0;
@@ -116,7 +117,8 @@ void uet_receive_finish(struct uet_rx_msg *msg)
 
 	describe(msg, &done);
 	done.cookie = receive->cookie;
-	done.cause = msg->cause;
+	done.cause = msg->cause && receive->unwanted ? UET_CAUSE_CANCELLED
+						     : msg->cause;
 	done.len = msg->cause ? 0 : msg->room;
 	done.released = receive->multi && last && !receive->cancelled;
 	if (receive->len)
@@ -239,6 +241,15 @@ bool uet_ses_cancel_rx(struct uet_ses_ep *ep, const void *context)
 				return true;
 			}
 		}
+	}
+	uet_list_for_each(at, &ep->messages) {
+		struct uet_receive *receive =
+			uet_container_of(at, struct uet_rx_msg, entry.link)
+				->receive;
+
+		if (receive && !receive->multi &&
+		    receive->cookie.context == context)
+			receive->unwanted = true;
 	}
 	return false;
 }

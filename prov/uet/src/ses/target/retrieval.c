@@ -148,6 +148,15 @@ void uet_retrieval_abandon(struct uet_rx_msg *msg)
 	op->protocol->decline(op, locator, (uint32_t) uet_ses_new_token(ses));
 }
 
+/* The answers to a pull and to an RTR whose send is gone. */
+static bool is_unknown_send(enum uet_cause cause)
+{
+	return cause == (enum uet_cause) UET_RC_BAD_MKEY ||
+	       cause == (enum uet_cause) UET_RC_BAD_PID ||
+	       cause == (enum uet_cause) UET_RC_BAD_INDEX ||
+	       cause == (enum uet_cause) UET_RC_BAD_ADDR;
+}
+
 void uet_retrieval_on_message_done(struct uet_op *op, enum uet_cause cause)
 {
 	struct uet_rx_msg *msg = op->retrieval.rx_msg;
@@ -164,7 +173,8 @@ void uet_retrieval_on_message_done(struct uet_op *op, enum uet_cause cause)
 	uet_op_note_cause(op, cause);
 	/* A receive that wants no byte loses nothing if the request failed. */
 	if (msg->room && op->cause)
-		msg->cause = op->cause;
+		msg->cause = is_unknown_send(op->cause) ? UET_CAUSE_WITHDRAWN
+							: op->cause;
 	uet_retrieval_detach(msg);
 	uet_op_free(op);
 	/* Its CQ data may be in an eager packet that has yet to come. */

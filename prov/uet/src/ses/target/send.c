@@ -70,6 +70,18 @@ static void answer_accepted(const struct uet_rx_msg *msg,
 		reply->rsp.modified_length = 0;
 }
 
+bool uet_target_missed_close(const struct uet_ses *ses,
+			     const struct uet_pds_arrival *arrival)
+{
+	const struct uet_ses_req *req = &arrival->req;
+
+	return arrival->delayed && !req->dc &&
+	       (req->opcode == UET_SES_OP_SEND ||
+		req->opcode == UET_SES_OP_TAGGED_SEND) &&
+	       uet_ses_ep_closed_lately(ses, req->pid_on_fep,
+					req->resource_index);
+}
+
 uint8_t uet_target_begin_send(struct uet_ses *ses,
 			      const struct uet_pds_arrival *arrival,
 			      struct uet_pds_reply *reply,
@@ -88,7 +100,9 @@ uint8_t uet_target_begin_send(struct uet_ses *ses,
 		code = UET_RC_BAD_ADDR;
 	}
 	if (code != UET_RC_OK) {
-		uet_reply_error(ses, reply, code);
+		if ((code != UET_RC_BAD_PID && code != UET_RC_BAD_INDEX) ||
+		    !uet_target_missed_close(ses, arrival))
+			uet_reply_error(ses, reply, code);
 		return 0;
 	}
 	if (uses_generations(ses, arrival) &&

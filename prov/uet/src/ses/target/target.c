@@ -152,7 +152,8 @@ static uint8_t on_write(struct uet_ses *ses,
 
 	if (arrival->mode != UET_MODE_RUDI)
 		return on_counted(ses, arrival, reply);
-	return reply_with_code(ses, reply, uet_access_write(ses, arrival, &ep));
+	return reply_with_code(ses, reply,
+			       uet_access_write(ses, arrival, NULL, &ep));
 }
 
 static uint8_t on_rtr(struct uet_ses *ses,

@@ -83,6 +83,12 @@ uint8_t uet_target_on_rendezvous(struct uet_ses *ses,
 				 struct uet_pds_reply *reply);
 void uet_target_on_datagram(struct uet_ses *ses,
 			    const struct uet_pds_arrival *arrival);
+/*
+ * Whether the packet is of a send that was under way when its endpoint closed,
+ * and that would have counted as sent if the packet had not been delayed.
+ */
+bool uet_target_missed_close(const struct uet_ses *ses,
+			     const struct uet_pds_arrival *arrival);
 /* Takes the CQ data from a send's first packet. */
 void uet_target_note_first_packet(struct uet_rx_msg *msg,
 				  const struct uet_ses_req *req);
@@ -94,8 +100,10 @@ uint8_t uet_target_on_greeting(struct uet_ses *ses,
 
 /* access.c. Those that return a code return an SES code. */
 struct uet_access uet_access_of(const struct uet_pds_arrival *arrival);
+/* With a `partial`, the bytes may be staged under that as their id. */
 uint8_t uet_access_write(struct uet_ses *ses,
 			 const struct uet_pds_arrival *arrival,
+			 const struct uet_partial *partial,
 			 struct uet_ses_ep **ep);
 /* Where that would write, if it is one piece of host memory; or NULL. */
 uint8_t *uet_access_find_place(struct uet_ses *ses,

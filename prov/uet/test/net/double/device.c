@@ -64,6 +64,7 @@ static void describe(struct mock_device *device, const char *name,
 
 	device->gids[0].raw[0] = 0xfe;
 	device->gids[0].raw[1] = 0x80;
+	memcpy(device->gids[0].raw + 10, device->mac, 6);
 	device->gids[1] = device->gids[0];
 	for (const struct ifaddrs *at = entries; at; at = at->ifa_next) {
 		union ibv_gid gid, *pair;
@@ -163,6 +164,10 @@ int ibv_query_port(struct ibv_context *context, uint8_t port,
 	attr->active_speed = 64; /* of 50 Gb/s */
 	attr->link_layer = double_state.infiniband ? IBV_LINK_LAYER_INFINIBAND
 						   : IBV_LINK_LAYER_ETHERNET;
+	if (double_state.driver == DOUBLE_EFA) {
+		attr->link_layer = IBV_LINK_LAYER_UNSPECIFIED;
+		attr->lid = 0;
+	}
 	return mock_fails() ? EIO : 0;
 }
 
@@ -183,7 +188,7 @@ ssize_t _ibv_query_gid_table(struct ibv_context *context,
 				i % 2 ? IBV_GID_TYPE_ROCE_V2
 				      : IBV_GID_TYPE_ROCE_V1,
 				device->ifindex};
-	if (!double_state.infiniband)
+	if (mock_has_ip())
 		return count;
 	entries->gid_type = IBV_GID_TYPE_IB;
 	entries->ndev_ifindex = 0;

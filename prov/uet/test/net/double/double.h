@@ -16,8 +16,21 @@
 
 #define DOUBLE_MAX_INLINE 100
 
+/* Whose ways the double has, beyond those that all drivers share. */
+enum double_driver {
+	DOUBLE_PLAIN,
+	DOUBLE_BROADCOM, /* refuses inline data above 96 bytes, and sets no
+			    errno */
+	/* No IP or LID, signalled sends only, and the sender is not reported.
+	 */
+	DOUBLE_EFA,
+	DOUBLE_INTEL, /* a queue pair does not leave the reset state again */
+	DOUBLE_NEEDS_GRH, /* with `infiniband`: a virtual port */
+};
+
 /* Tests set the first part and read the second. */
 struct double_state {
+	enum double_driver driver;
 	long failing_call; /* counts down set-up calls; 0 for none */
 	int reg_mr_error;
 	unsigned int reg_mr_us; /* how long that call takes */
@@ -35,6 +48,7 @@ struct double_state {
 
 	long live_objects;
 	long live_ahs;
+	long created_ahs;
 	size_t read_only_bytes; /* registered now */
 	long signalled_sends;
 	long inline_sends;

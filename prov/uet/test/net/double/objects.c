@@ -43,7 +43,8 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length,
 	static uint32_t next_key = 77;
 	struct mock_mr *mr;
 
-	REQUIRE(!(access & ~IBV_ACCESS_LOCAL_WRITE));
+	REQUIRE(!(access &
+		  ~(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING)));
 	if (double_state.reg_mr_us)
 		usleep(double_state.reg_mr_us);
 	errno = double_state.reg_mr_error;
@@ -74,7 +75,9 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 	struct mock_ah *ah;
 
 	REQUIRE(attr->port_num == 1);
-	REQUIRE(double_state.infiniband ||
+	REQUIRE(attr->is_global || (double_state.infiniband &&
+				    double_state.driver != DOUBLE_NEEDS_GRH));
+	REQUIRE(!mock_has_ip() ||
 		(attr->is_global && attr->grh.hop_limit > 1 &&
 		 attr->grh.sgid_index == (attr->grh.dgid.raw[0] ? 3 : 5)));
 	if (mock_fails())
@@ -84,6 +87,7 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 	ah->attr = *attr;
 	((struct mock_pd *) pd)->children++;
 	double_state.live_ahs++;
+	double_state.created_ahs++;
 	return &ah->ah;
 }
 
@@ -202,6 +206,9 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 	REQUIRE(raw || attr->qp_type == IBV_QPT_UD);
 	REQUIRE(attr->send_cq == attr->recv_cq && !attr->sq_sig_all);
 	REQUIRE(attr->cap.max_recv_wr <= 1024 && attr->cap.max_send_wr <= 1024);
+	if (double_state.driver == DOUBLE_BROADCOM &&
+	    attr->cap.max_inline_data > 96)
+		return NULL;
 	errno = attr->cap.max_inline_data > DOUBLE_MAX_INLINE ? EINVAL
 		: raw ? double_state.raw_qp_error
 		      : 0;
@@ -244,6 +251,9 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 		attr->qp_state == qp->state + 1);
 	if (mock_fails())
 		return EIO;
+	if (double_state.driver == DOUBLE_INTEL && mock->was_reset)
+		return EINVAL;
+	mock->was_reset |= attr->qp_state == IBV_QPS_RESET;
 	if (mask & IBV_QP_QKEY) {
 		REQUIRE(!(attr->qkey >> 31));
 		mock->qkey = attr->qkey;

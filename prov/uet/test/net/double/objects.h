@@ -93,6 +93,7 @@ struct mock_qp {
 	struct uet_list link;
 	struct ibv_qp_cap cap;
 	uint32_t qkey;
+	bool was_reset;
 	int packet_fd;
 	struct mock_flow *flow;
 	/* Sends from `head` hold a slot; from `done`, have no completion. */
@@ -114,6 +115,11 @@ static inline struct mock_context *mock_context_of(struct ibv_context *context)
 static inline uint32_t mock_rdma_mtu(const struct mock_device *device)
 {
 	return device->mtu >= 4192 ? 4096 : 1024;
+}
+
+static inline bool mock_has_ip(void)
+{
+	return !double_state.infiniband && double_state.driver != DOUBLE_EFA;
 }
 
 static inline uint16_t mock_lid(const struct mock_device *device)

@@ -143,7 +143,9 @@ static void send_datagram(struct mock_qp *from, const struct ibv_send_wr *wr,
 	REQUIRE(sge->length <= mock_rdma_mtu(device));
 	memset(packet, 0xa5, GRH_LEN);
 	memcpy(packet + GRH_LEN, bytes_of(sge), sge->length);
-	if (ah->is_global)
+	if (double_state.driver == DOUBLE_EFA)
+		wc.slid = wc.wc_flags = 0;
+	else if (ah->is_global)
 		write_grh(packet, &device->gids[ah->grh.sgid_index],
 			  ah->grh.traffic_class);
 	double_state.last_flow_label = ah->grh.flow_label;
@@ -155,9 +157,10 @@ static void send_datagram(struct mock_qp *from, const struct ibv_send_wr *wr,
 
 		if (to->qp.qp_num == wr->wr.ud.remote_qpn &&
 		    to->qkey == wr->wr.ud.remote_qkey &&
-		    (ah->is_global ? !memcmp(far->gids[ah->grh.sgid_index].raw,
-					     ah->grh.dgid.raw, 16)
-				   : ah->dlid == mock_lid(far)))
+		    (!ah->is_global ||
+		     !memcmp(far->gids[ah->grh.sgid_index].raw,
+			     ah->grh.dgid.raw, 16)) &&
+		    (!double_state.infiniband || ah->dlid == mock_lid(far)))
 			receive(to, packet, wc);
 	}
 }
@@ -231,10 +234,15 @@ static void post_one(struct mock_qp *qp, const struct ibv_send_wr *wr)
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr,
 		     struct ibv_send_wr **bad)
 {
-	for (; wr; wr = wr->next)
+	for (; wr; wr = wr->next) {
+		if (double_state.driver == DOUBLE_EFA &&
+		    !(wr->send_flags & IBV_SEND_SIGNALED))
+			break;
 		post_one((struct mock_qp *) qp, wr);
+	}
 	complete_sends((struct mock_qp *) qp);
-	return 0;
+	*bad = wr;
+	return wr ? EINVAL : 0;
 }
 
 static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr,
