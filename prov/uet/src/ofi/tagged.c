@@ -58,12 +58,11 @@ static int peek(struct uet_ep *ep, const struct uet_rx_request *request,
 		/*
 		 * A queue that holds the miss is not empty, so reading it makes
 		 * no progress. Make some here, or a loop of peeks would never
-		 * see a message.
+		 * see a message. What that brings is left for the next peek, as
+		 * in other providers: MPICH looks at its own shared memory in
+		 * between, and MPI_Dist_graph_create() goes wrong if it cannot.
 		 */
 		uet_worker_progress(ep->worker);
-		msg = uet_ses_peek(ep->core, request, &info);
-	}
-	if (!msg) {
 		report_miss(ep, request);
 		return 0;
 	}
