@@ -256,8 +256,10 @@ void uet_pdc_note_arrival(struct uet_pdc *pdc, const struct uet_pds_input *in,
 	ack->bytes += UET_MAX(in->wire_len, ACK_MIN_PACKET_BYTES);
 	if (hdr->ar)
 		rx->ack_wanted = later(rx->ack_wanted, seq + 1);
-	if (uet_seq_before(seq, rx->ack_wanted) || hdr->retx || ack->marked ||
-	    !seq || uet_batch_ack_is_due(pdc))
+	if (uet_unlikely(pdc->lane.plain) && hdr->ar)
+		uet_pdc_send_ack(pdc);
+	else if (uet_seq_before(seq, rx->ack_wanted) || hdr->retx ||
+		 ack->marked || !seq || uet_batch_ack_is_due(pdc))
 		uet_pdc_owe_ack(pdc);
 }
 

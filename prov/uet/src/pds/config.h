@@ -35,7 +35,9 @@ struct uet_pds_config {
 	bool home_listed; /* the home rail is used even beside faster ones */
 	uint8_t control_dscp;
 	uint32_t max_payload; /* lowers the payload MTU that the link allows */
-	uint32_t max_burst;   /* packets under one entropy value */
+	/* In 128 packets: the window of a plain peer that has not said. */
+	uint8_t default_mpr;
+	uint32_t max_burst; /* packets under one entropy value */
 
 	/* Silence after which a peer that owes an answer has failed. */
 	uint64_t peer_timeout_ns;

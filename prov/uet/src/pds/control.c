@@ -5,8 +5,8 @@
 #define CREDIT_SHIFT 8
 #define CREDIT_MASK 0xffffff
 
-void uet_pdc_send_header(struct uet_pdc *pdc, const struct uet_net_piece *head,
-			 struct uet_reply_way way, bool reply)
+static void send_in_class(struct uet_pdc *pdc, const struct uet_net_piece *head,
+			  struct uet_reply_way way, bool reply, uint8_t dscp)
 {
 	struct uet_pds *pds = pdc->pds;
 	const struct uet_path *path = uet_peer_path(pdc->peer, way.path);
@@ -15,12 +15,18 @@ void uet_pdc_send_header(struct uet_pdc *pdc, const struct uet_net_piece *head,
 	const struct uet_net_route route = {
 		.peer = path->remote,
 		.entropy = way.entropy,
-		.dscp = pds->config.control_dscp,
+		.dscp = dscp,
 		.reply = reply,
 		.mirrored = way.mirrored,
 	};
 
 	uet_output_add(&pds->output, path->net, &route, &packet);
+}
+
+void uet_pdc_send_header(struct uet_pdc *pdc, const struct uet_net_piece *head,
+			 struct uet_reply_way way, bool reply)
+{
+	send_in_class(pdc, head, way, reply, pdc->pds->config.control_dscp);
 }
 
 static struct uet_reply_way way_for_control(struct uet_pdc *pdc,
@@ -45,7 +51,7 @@ void uet_pdc_send_control(struct uet_pdc *pdc, uint8_t ctl_type,
 			  uint32_t payload)
 {
 	bool closes = ctl_type == UET_CTL_CLOSE_CMD;
-	const struct uet_pds_hdr hdr = {
+	struct uet_pds_hdr hdr = {
 		.type = UET_PDS_CONTROL,
 		.ctl_type = ctl_type,
 		.isrod = pdc->lane.mode == UET_MODE_ROD,
@@ -57,10 +63,20 @@ void uet_pdc_send_control(struct uet_pdc *pdc, uint8_t ctl_type,
 		.payload = payload,
 	};
 	uint8_t bytes[UET_PDS_CONTROL_LEN];
-	const struct uet_net_piece head = {bytes,
-					   uet_pds_hdr_build(bytes, &hdr)};
+	struct uet_net_piece head = {.base = bytes};
 
-	uet_pdc_send_header(pdc, &head, way_for_control(pdc, ctl_type), false);
+	/* Asking for the last ACK again shows as well that the peer lives. */
+	if (ctl_type == UET_CTL_PROBE && pdc->peer->refuses_probes) {
+		hdr.ctl_type = UET_CTL_ACK_REQ;
+		hdr.psn = payload - 1;
+		hdr.payload = 0;
+	}
+	head.len = uet_pds_hdr_build(bytes, &hdr);
+	/* On plain ROD a close must not overtake the data. */
+	send_in_class(pdc, &head, way_for_control(pdc, ctl_type), false,
+		      closes && hdr.isrod && pdc->lane.plain
+			      ? pdc->lane.dscp
+			      : pdc->pds->config.control_dscp);
 }
 
 /* Credit belongs to the peer, so any of its open PDCs can carry it. */
@@ -153,9 +169,14 @@ void uet_pdc_on_control(struct uet_pdc *pdc, struct uet_pds_input *in)
 			uet_pdc_nack(pdc, in, UET_NACK_PKT_NOT_RCVD);
 		break;
 	case UET_CTL_CLEAR_CMD:
-		/* Packets behind the cleared ones wait for the new CACK. */
 		uet_pdc_clear(pdc, hdr->payload);
-		uet_pdc_owe_ack(pdc);
+		/*
+		 * Plain UET does not answer it, but packets behind the cleared
+		 * ones wait for the new CACK.
+		 */
+		if (!pdc->lane.plain ||
+		    pdc->start_psn + pdc->rx.cack != hdr->payload + 1)
+			uet_pdc_owe_ack(pdc);
 		break;
 	case UET_CTL_CLEAR_REQ:
 		uet_pdc_owe_clear(pdc);

@@ -231,7 +231,9 @@ static void begin_message(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 
 	msg->first_sent_ns = pdc->pds->now_ns;
 	if (!msg->is_read) {
-		msg->id = tx->next_msg_id++ % READ_ID_BIT;
+		/* 0 would mean that it has none. */
+		tx->last_msg_id = tx->last_msg_id % (READ_ID_BIT - 1) + 1;
+		msg->id = tx->last_msg_id;
 		return;
 	}
 	do {

@@ -160,6 +160,12 @@ void uet_pdc_on_nack(struct uet_pdc *pdc, const struct uet_pds_input *in)
 
 	UET_PROBE(nack, pdc, hdr->nack_psn - pdc->start_psn, hdr->nack_code,
 		  hdr->payload);
+	/* The reference provider answers so to control packets that it lacks.
+	 */
+	if (hdr->nack_code == UET_NACK_UNEXP_EVENT && !hdr->nack_psn && !sent) {
+		pdc->peer->refuses_probes = true;
+		return;
+	}
 	if (is_fatal(hdr->nack_code)) {
 		/* A probe has no PSN; anything else must be outstanding. */
 		if (!sent && (hdr->nack_psn || pdc->state == UET_PDC_SYN))

@@ -125,7 +125,7 @@ static void init_halves(struct uet_pdc *pdc)
 	uet_list_init(&pdc->tx.flight);
 	uet_list_init(&pdc->tx.lost);
 	uet_ring_init(&pdc->tx.ring);
-	pdc->tx.window = UET_MPR_DEFAULT * UET_MPR_UNIT;
+	pdc->tx.window = uet_pdc_first_window(pdc);
 	pdc->tx.flight_limit = UINT32_MAX;
 	pdc->tx.loss_check_ns = UET_NEVER;
 	uet_ring_init(&pdc->rx.ring);

@@ -17,7 +17,7 @@
 
 /* The maximum PSN range (MPR) is a receiver's window, in units of packets. */
 #define UET_MPR_UNIT 128
-#define UET_MPR_DEFAULT 8
+#define UET_MPR_FIRST 8 /* for our own peers, until their first ACK */
 #define UET_MPR_OURS 255
 #define UET_RX_WINDOW (UET_MPR_OURS * UET_MPR_UNIT)
 /* The psn_limit of RUDI. */
@@ -125,7 +125,7 @@ struct uet_pdc_tx {
 	struct uet_list reads; /* messages of either list that await data */
 	uint32_t depth;	       /* messages with packets unsent or unanswered */
 	uint16_t read_count;   /* entries of `reads` */
-	uint16_t next_msg_id;  /* for the next message that is no read */
+	uint16_t last_msg_id;  /* of the last message that is no read */
 	uint16_t next_read_id;
 
 	struct uet_ring ring; /* struct uet_sent by seq; NULL once answered */
@@ -194,11 +194,16 @@ struct uet_pdc_ack {
 
 /* The receiving half. */
 struct uet_pdc_rx {
-	struct uet_ring ring;	/* struct uet_kept by seq; NULL has not come */
-	uint32_t cack;		/* all before it are taken, with nothing kept */
-	uint32_t next;		/* all before it are taken by SES */
-	uint32_t high;		/* one more than the greatest seq that came */
-	uint32_t ack_wanted;	/* the sender waits for all before it */
+	struct uet_ring ring; /* struct uet_kept by seq; NULL has not come */
+	uint32_t cack;	      /* all before it are taken, with nothing kept */
+	uint32_t next;	      /* all before it are taken by SES */
+	uint32_t high;	      /* one more than the greatest seq that came */
+	uint32_t ack_wanted;  /* the sender waits for all before it */
+	/* On strict ROD: the early packet last NACKed, and the greatest since.
+	 */
+	uint32_t nacked;
+	uint32_t highest_early;
+	bool gap_nacked;	/* those two are about the gap at `next` */
 	uint32_t arrived;	/* entries of the ring that are not NULL */
 	uint64_t nominal_bytes; /* of all packets so far, for rcvd_bytes */
 	struct uet_list stalled_link; /* in pds->stalled_pdcs, if it is */
@@ -276,6 +281,12 @@ static inline bool uet_pdc_idle(const struct uet_pdc *pdc)
 	return uet_list_empty(&pdc->tx.queue) &&
 	       uet_list_empty(&pdc->tx.sent) && !pdc->holds &&
 	       pdc->rx.next == pdc->rx.high;
+}
+
+static inline uint32_t uet_pdc_first_window(const struct uet_pdc *pdc)
+{
+	return UET_MPR_UNIT *
+	       (pdc->lane.plain ? pdc->pds->config.default_mpr : UET_MPR_FIRST);
 }
 
 /* Whether it has sent a packet of SES's. */

@@ -60,6 +60,7 @@ struct uet_pds_lane {
 	/* Its address is meant to outlast a process, so a restart is awaited.
 	 */
 	bool to_service;
+	bool plain;    /* one of its ends lacks our extensions */
 	bool one_path; /* ROD to a peer that drops what is out of order */
 };
 

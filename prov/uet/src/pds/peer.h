@@ -30,9 +30,10 @@ struct uet_peer {
 
 	struct uet_path *lead;	  /* the first path in use */
 	struct uet_path_set *set; /* NULL while `home` is all that it needs */
-	bool extended;	    /* it takes probes, pieces and any size of packet */
-	bool takes_knocks;  /* its address says so: see host.c */
-	uint8_t heard_path; /* the index of the path of its latest packet */
+	bool extended; /* it takes probes, pieces and any size of packet */
+	bool refuses_probes;  /* it has answered one with a NACK */
+	bool takes_knocks;    /* its address says so: see host.c */
+	uint8_t heard_path;   /* the index of the path of its latest packet */
 	bool heard_mirrored;  /* that packet was mirrored */
 	uint16_t payload_mtu; /* the most that it takes; 0 until known */
 	uint32_t rx_capacity; /* its receive buffer; 0 if not known */

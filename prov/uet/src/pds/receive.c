@@ -143,6 +143,20 @@ static void fill_response(struct uet_kept *kept,
 	kept->len += reply->data.len;
 }
 
+/* Another implementation's target waits for a response to its read data. */
+static void respond_to_data(const struct uet_pds_arrival *arrival,
+			    struct uet_pds_reply *reply)
+{
+	reply->next_hdr = UET_NEXT_HDR_RESPONSE;
+	reply->rsp = (struct uet_ses_rsp){
+		.opcode = UET_SES_OP_DEFAULT_RESPONSE,
+		.return_code = UET_RC_OK,
+		.message_id = arrival->rsp.response_message_id,
+		.job_id = arrival->rsp.job_id,
+		.modified_length = arrival->data.len,
+	};
+}
+
 /* Gives the packet to SES and notes that in the ring, or returns a NACK code.
  */
 static uint8_t deliver(struct uet_pdc *pdc, uint32_t seq,
@@ -163,6 +177,8 @@ static uint8_t deliver(struct uet_pdc *pdc, uint32_t seq,
 	reply->guaranteed = false;
 	if (uet_next_hdr_is_rsp(arrival->next_hdr)) {
 		pds->upper->read_data(pds->upper, arrival);
+		if (uet_unlikely(pdc->lane.plain))
+			respond_to_data(arrival, reply);
 	} else if (arrival->next_hdr != UET_NEXT_HDR_NONE) {
 		/* An atomic cannot be undone, so its response needs room first.
 		 */
@@ -251,11 +267,30 @@ static void refuse(struct uet_pdc *pdc, const struct uet_pds_input *in,
 	uet_pdc_nack(pdc, in, code);
 }
 
+/*
+ * One NACK for a gap, and another only if the sender has gone back in vain. The
+ * reference provider answers a NACK with that very packet, and soon gives up.
+ */
+static void nack_gap(struct uet_pdc *pdc, uint32_t seq,
+		     const struct uet_pds_input *in)
+{
+	struct uet_pdc_rx *rx = &pdc->rx;
+
+	if (rx->gap_nacked && seq == rx->nacked)
+		return;
+	if (!rx->gap_nacked || !uet_seq_before(rx->highest_early, seq)) {
+		rx->gap_nacked = true;
+		rx->nacked = seq;
+		uet_pdc_nack(pdc, in, UET_NACK_ROD_OOO);
+	}
+	rx->highest_early = seq;
+}
+
 static void receive_early(struct uet_pdc *pdc, uint32_t seq,
 			  const struct uet_pds_input *in)
 {
 	if (pdc->pds->config.strict)
-		uet_pdc_nack(pdc, in, UET_NACK_ROD_OOO);
+		nack_gap(pdc, seq, in);
 	else if (!uet_list_linked(&pdc->rx.stalled_link) && keep(pdc, seq, in))
 		uet_pdc_note_arrival(pdc, in, NULL);
 	else
@@ -278,6 +313,7 @@ static void receive_new(struct uet_pdc *pdc, uint32_t seq,
 		return;
 	}
 	pdc->rx.nominal_bytes += in->wire_len + UET_NOMINAL_EXTRA;
+	pdc->rx.gap_nacked = false;
 	if (reply.guaranteed)
 		uet_pdc_send_response(pdc, seq, uet_pdc_kept(pdc, seq), in);
 	else
@@ -306,6 +342,9 @@ bool uet_pdc_answer_again(struct uet_pdc *pdc, const struct uet_pds_input *in)
 
 		if (uet_next_hdr_is_req(in->arrival.next_hdr))
 			reply.rsp.message_id = in->arrival.req.message_id;
+		else if (uet_next_hdr_is_rsp(in->arrival.next_hdr) &&
+			 pdc->lane.plain)
+			respond_to_data(&in->arrival, &reply);
 		uet_pdc_note_duplicate(pdc, in, &reply);
 	} else if (kept->kind == UET_KEPT_RESPONSE) {
 		uet_pdc_send_response(pdc, seq, kept, in);

@@ -116,7 +116,7 @@ void uet_pdc_restart(struct uet_pdc *pdc, uint32_t start_psn)
 	pdc->start_psn = start_psn - tx->oldest;
 	tx->syn_seq = tx->oldest;
 	tx->peer_cack = tx->oldest;
-	tx->window = UET_MPR_DEFAULT * UET_MPR_UNIT;
+	tx->window = uet_pdc_first_window(pdc);
 	tx->clear_due = false;
 	for (uint32_t seq = tx->oldest; seq != tx->next; seq++) {
 		struct uet_sent *sent = uet_pdc_sent(pdc, seq);
@@ -165,6 +165,7 @@ static struct uet_pdc *create_target(struct uet_pds *pds,
 		   read. */
 		.reserve = rod ? UET_RESERVE_NONE : reserve_for(in),
 		.dscp = in->rx->dscp,
+		.plain = pds->config.strict,
 	};
 	bool secure = pds->output.tss;
 	struct uet_pdc *pdc;

@@ -224,7 +224,7 @@ static void count_probe(struct uet_pdc *pdc)
 static bool suspects_path(const struct uet_pdc *pdc)
 {
 	return pdc->state == UET_PDC_OPEN && pdc->lane.mode != UET_MODE_RUDI &&
-	       pdc->probes >= PROBES_BEFORE_DOUBT;
+	       pdc->probes >= PROBES_BEFORE_DOUBT && !pdc->peer->refuses_probes;
 }
 
 /*

@@ -56,6 +56,10 @@ const struct uet_param uet_param_table[] = {
 	{PARAM(MTU, SIZE, fep.mtu,
 	       "Largest IP packet, if below the link's MTU"),
 	 .min = 768, .max = 64 * UET_KIB, .unset = "the link's"},
+	{PARAM(DEFAULT_MPR, UINT, fep.default_mpr,
+	       "Window of a plain peer that has not stated one, in 128 "
+	       "packets"),
+	 .min = 1, .max = UINT8_MAX},
 	{PARAM(OFFLOAD, BOOL, fep.offload,
 	       "Use the kernel's UDP segmentation and coalescing")},
 	{PARAM(CRC, BOOL, fep.crc,
@@ -116,6 +120,7 @@ void uet_params_default(struct uet_params *params)
 		.fep.cc = 0, /* the first row of UET_CC_TABLE */
 		.fep.paths = ses.pds.cms.paths,
 		.fep.burst = ses.pds.max_burst,
+		.fep.default_mpr = ses.pds.default_mpr,
 		.fep.shm = true,
 		.fep.offload = true,
 		.fep.crc = ses.pds.crc,
@@ -236,6 +241,7 @@ void uet_params_ses_config(const struct uet_fep_params *params,
 	config->pds.strict = params->strict;
 	config->pds.crc = params->crc;
 	config->pds.control_dscp = params->control_dscp;
+	config->pds.default_mpr = params->default_mpr;
 	config->pds.max_burst = params->burst;
 	config->pds.peer_timeout_ns = params->peer_timeout_ns;
 	config->pds.reorder_limit = params->reorder_limit;

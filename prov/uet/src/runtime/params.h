@@ -22,6 +22,7 @@ struct uet_fep_params {
 	uint64_t paths;
 	uint64_t burst;
 	uint64_t mtu;
+	uint64_t default_mpr;
 	uint64_t offload;
 	uint64_t crc;
 	uint64_t control_dscp;

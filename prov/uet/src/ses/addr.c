@@ -80,7 +80,8 @@ bool uet_addr_get_fallback(const struct uet_addr *addr,
 void uet_addr_encode(const struct uet_addr *addr, uint8_t bytes[UET_ADDR_LEN])
 {
 	bool ipv4 = uet_net_addr_is_ipv4(&addr->fep);
-	bool hpc = addr->profiles & UET_PROFILE_HPC;
+	bool short_headers = (addr->profiles & UET_PROFILE_HPC) &&
+			     !addr->lacks_short_headers;
 
 	memset(bytes, 0, UET_ADDR_LEN);
 	uet_put_be16(bytes + 2, FLAGS_NEEDED | FLAG_CAPABILITIES |
@@ -88,7 +89,8 @@ void uet_addr_encode(const struct uet_addr *addr, uint8_t bytes[UET_ADDR_LEN])
 					(ipv4 ? 0 : FLAG_IPV6) |
 					(addr->absolute ? FLAG_ABSOLUTE : 0));
 	uet_put_be16(bytes + 4,
-		     addr->profiles | (hpc ? CAPABILITY_OPTIMIZED_HEADER : 0));
+		     addr->profiles |
+			     (short_headers ? CAPABILITY_OPTIMIZED_HEADER : 0));
 	uet_put_be16(bytes + 6, addr->pid_on_fep);
 	if (ipv4)
 		memcpy(bytes + 8, addr->fep.ip + IPV4_AT, 4);
@@ -142,6 +144,9 @@ const char *uet_addr_decode(struct uet_addr *addr,
 		return "its PIDonFEP or resource index exceeds 12 bits";
 	if (flags & FLAG_CAPABILITIES)
 		read.profiles |= uet_get_be16(bytes + 4) & UET_PROFILE_ALL;
+	read.lacks_short_headers =
+		(read.profiles & UET_PROFILE_HPC) &&
+		!(uet_get_be16(bytes + 4) & CAPABILITY_OPTIMIZED_HEADER);
 	if (flags & FLAG_IPV6)
 		memcpy(read.fep.ip, bytes + 8, sizeof(read.fep.ip));
 	else

@@ -37,7 +37,8 @@ struct uet_addr {
 	uint16_t payload_mtu;
 	uint16_t rx_capacity_kib; /* 0 if not known */
 	uint8_t profiles : 3;
-	bool takes_knocks : 1; /* as in struct uet_net */
+	bool takes_knocks : 1;	      /* as in struct uet_net */
+	bool lacks_short_headers : 1; /* although it has the HPC profile */
 	uint8_t : 0;
 	uint8_t extensions : 2;
 	uint8_t carrier : 2;

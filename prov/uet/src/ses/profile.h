@@ -33,4 +33,28 @@ static inline uint32_t uet_profile_features(uint8_t profiles)
 	return features;
 }
 
+/* What may be sent to this address. */
+static inline uint32_t uet_addr_features(const struct uet_addr *addr)
+{
+	uint32_t features = uet_profile_features(addr->profiles);
+
+	if (uet_unlikely(addr->lacks_short_headers))
+		features &= ~UET_FEATURE_SMALL_HEADERS;
+	return features;
+}
+
+/* What both ends have, and would use. */
+static inline uint32_t uet_shared_features(uint32_t ours,
+					   const struct uet_addr *addr)
+{
+	uint32_t shared = ours & uet_addr_features(addr);
+
+	/* The reference provider claims HPC, but has only the deferrable send.
+	 */
+	if (uet_unlikely(!uet_addr_is_ours(addr)) &&
+	    (shared & UET_FEATURE_DEFERRABLE))
+		shared &= ~UET_FEATURE_RENDEZVOUS;
+	return shared;
+}
+
 #endif

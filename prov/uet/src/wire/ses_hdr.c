@@ -111,10 +111,7 @@ static size_t build_amo(uint8_t *buf, const struct uet_ses_amo *amo)
 	return amo_len(amo);
 }
 
-/*
- * Both restart tokens share a 64-bit word. Implementations disagree on their
- * order in a ready-to-restart, so it is written down only here.
- */
+/* Both restart tokens share a 64-bit word. */
 static inline void unpack_tokens(struct uet_ses_req *req, uint64_t word)
 {
 	req->initiator_restart_token = word >> 32;

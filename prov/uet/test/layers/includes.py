@@ -22,14 +22,15 @@ NET_INTERFACES = ("net/net.h", "net/shm.h")
 PURE_HEADERS = {
     *("endian.h", "errno.h", "float.h", "inttypes.h", "limits.h", "math.h", "string.h"),
     *("stdalign.h", "stdarg.h", "stdatomic.h", "stdbool.h", "stddef.h", "stdint.h"),
-    *("immintrin.h", "nmmintrin.h"),
+    *("arm_acle.h", "immintrin.h", "nmmintrin.h"),
 }
 # Other headers, by how their names start, and the only files of the core that may include them.
 CONFINED_HEADERS = {
     "assert.h": {"base/assert.h"},  # debug builds only
     "isa-l/crc.h": {"wire/crc32c.c"},
-    "openssl/": {"tss/cipher.c", "tss/cipher.h"},
+    "openssl/": {"tss/cipher.c", "tss/cipher.h", "tss/evp.h"},
     "stdio.h": {"base/env.c", "tss/keyfile.c"},  # to format text in memory
+    "sys/auxv.h": {"wire/crc32c.c"},  # the processor's features, from memory
     "sys/sdt.h": {"base/probe.h"},  # macros that leave a nop
 }
 

@@ -230,13 +230,15 @@ static void a_deferred_send_is_restarted(void **state)
 	receive = post_receive(ours, TAG, LONG_LEN);
 	rtr = foreign_next_request(&peer);
 	assert_int_equal(rtr.req.opcode, UET_SES_OP_DEFERRABLE_RTR);
-	assert_int_equal(rtr.req.initiator_restart_token, 55);
-	assert_int_not_equal(rtr.req.target_restart_token, 0);
+	assert_int_equal(rtr.req.target_restart_token, 55);
+	assert_int_not_equal(rtr.req.initiator_restart_token, 0);
+	assert_int_equal(rtr.req.initiator, peer.addr.initiator);
 	assert_int_equal(rtr.req.buffer_offset, 0);
 	assert_int_equal(rtr.req.request_length, LONG_LEN);
 	tell(foreign_ack(&peer, &rtr));
 	for (uint32_t index = 0; index < PACKETS; index++)
-		tell(deferrable_part(2, index, rtr.req.target_restart_token));
+		tell(deferrable_part(2, index,
+				     rtr.req.initiator_restart_token));
 	assert_received(receive, 0, LONG_LEN);
 }
 

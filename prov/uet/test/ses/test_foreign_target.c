@@ -117,7 +117,7 @@ static void no_response_is_not_the_end(void **state)
 	assert_int_equal(rig_wait(op), UET_RC_TOO_LONG);
 }
 
-static void a_deferred_send_restarts_where_it_is_told_to(void **state)
+static void restart_a_deferred_send(bool our_token_first)
 {
 	struct frame first, part, rtr;
 	struct op *op;
@@ -141,8 +141,10 @@ static void a_deferred_send_restarts_where_it_is_told_to(void **state)
 	peer.our_pdcid = 0;
 	foreign_forget(&peer);
 	rtr = foreign_request(&peer, 0, UET_SES_OP_DEFERRABLE_RTR, 0, 0);
-	rtr.req.initiator_restart_token = first.req.initiator_restart_token;
-	rtr.req.target_restart_token = 99;
+	rtr.req.initiator_restart_token =
+		our_token_first ? first.req.initiator_restart_token : 99;
+	rtr.req.target_restart_token =
+		our_token_first ? 99 : first.req.initiator_restart_token;
 	rtr.req.buffer_offset = 1000;
 	rtr.req.request_length = LONG_LEN - 1000;
 	tell(rtr);
@@ -152,6 +154,38 @@ static void a_deferred_send_restarts_where_it_is_told_to(void **state)
 	assert_int_equal(part.req.target_restart_token, 99);
 	assert_int_equal(part.req.match_bits, 1);
 	assert_int_equal(rig_wait(op), 0);
+}
+
+static void a_deferred_send_restarts_where_it_is_told_to(void **state)
+{
+	restart_a_deferred_send(false);
+}
+
+static void an_rtr_may_have_its_tokens_the_other_way(void **state)
+{
+	restart_a_deferred_send(true);
+}
+
+static void a_write_goes_again_with_the_new_generation(void **state)
+{
+	struct frame request;
+	struct op *op;
+
+	meet();
+	peer.addr.lacks_short_headers = true;
+	for (uint8_t generation = 1; generation <= 2; generation++) {
+		op = op_post(op_tx(ours, &peer.addr, UET_TX_WRITE, 5,
+				   (struct shape){.len = 8}));
+		request = next();
+		assert_int_equal(request.pds.next_hdr,
+				 UET_NEXT_HDR_REQUEST_STD);
+		assert_int_not_equal(request.req.message_id, 0);
+		assert_int_equal(request.req.ri_generation, generation - 1);
+		refuse(request, UET_RC_BAD_GENERATION, generation);
+		request = take_message(pattern(op->id), 8);
+		assert_int_equal(request.req.ri_generation, generation);
+		assert_int_equal(rig_wait(op), 0);
+	}
 }
 
 static struct frame read_of(const struct frame *offer, uint32_t seq,
@@ -176,6 +210,7 @@ static void a_rendezvous_ends_with_its_read_and_so_does_its_key(void **state)
 
 	setup.ses.eager_limit = FOREIGN_MTU;
 	meet();
+	peer.addr.profiles = UET_PROFILE_AI_BASE | UET_PROFILE_HPC;
 	op = post_send(ours, &peer.addr, 1, LONG_LEN);
 	do {
 		offer = next();
@@ -295,6 +330,8 @@ int main(void)
 		FOREIGN_TEST(a_new_generation_keeps_the_order_of_sends),
 		FOREIGN_TEST(no_response_is_not_the_end),
 		FOREIGN_TEST(a_deferred_send_restarts_where_it_is_told_to),
+		FOREIGN_TEST(an_rtr_may_have_its_tokens_the_other_way),
+		FOREIGN_TEST(a_write_goes_again_with_the_new_generation),
 		FOREIGN_TEST(
 			a_rendezvous_ends_with_its_read_and_so_does_its_key),
 		FOREIGN_TEST(a_read_asks_for_each_packet_and_takes_any_order),

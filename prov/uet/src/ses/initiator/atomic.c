@@ -92,12 +92,13 @@ static void add_data(struct uet_op *op, const struct uet_pds_slice *slice,
 
 const struct uet_protocol uet_atomic_protocol = {
 	.tx_kinds = UET_TX_KIND_BIT(UET_TX_ATOMIC),
+	.updates = true,
 	.post = post,
 	.plan_message = plan_message,
 	.fill_header = fill_header,
 	.choose_short_header = uet_rma_choose_short_header,
 	.add_data = add_data,
-	.on_error = uet_op_fail_with_response,
+	.on_error = uet_retry_on_error,
 	.on_message_done = uet_op_complete,
 	.release = release,
 };
@@ -223,12 +224,13 @@ static void fetch_on_message_done(struct uet_op *op, enum uet_cause cause)
 const struct uet_protocol uet_fetch_protocol = {
 	.tx_kinds = UET_TX_KIND_BIT(UET_TX_FETCH_ATOMIC),
 	.suits = fetch_suits,
+	.updates = true,
 	.post = fetch_post,
 	.plan_message = fetch_plan_message,
 	.fill_header = fetch_fill_header,
 	.add_data = fetch_add_data,
 	.on_data = fetch_on_data,
-	.on_error = uet_op_fail_with_response,
+	.on_error = uet_retry_on_error,
 	.on_message_done = fetch_on_message_done,
 	.release = release,
 };

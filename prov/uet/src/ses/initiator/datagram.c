@@ -37,7 +37,9 @@ static int post(struct uet_op *op, const struct uet_tx_request *request,
 
 static void fill_header(const struct uet_op *op, struct uet_ses_req *req)
 {
-	req->opcode = UET_SES_OP_DATAGRAM_SEND;
+	/* The reference provider knows only this opcode for a datagram. */
+	req->opcode = uet_addr_is_ours(&op->dest) ? UET_SES_OP_DATAGRAM_SEND
+						  : UET_SES_OP_SEND;
 }
 
 const struct uet_protocol uet_datagram_protocol = {

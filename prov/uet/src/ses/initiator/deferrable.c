@@ -72,16 +72,21 @@ uint8_t uet_deferrable_on_rtr(struct uet_ses *ses,
 			      const struct uet_pds_arrival *arrival)
 {
 	const struct uet_ses_req *req = &arrival->req;
+	uint32_t theirs = req->initiator_restart_token;
 	struct uet_op *op = uet_send_find_exposed(
-		ses, req->initiator_restart_token, arrival->from);
+		ses, req->target_restart_token, arrival->from);
 	size_t left;
 
-	if (!op)
+	/* Implementations disagree on the order of the two tokens. */
+	if (!op) {
+		op = uet_send_find_exposed(ses, theirs, arrival->from);
+		theirs = req->target_restart_token;
+	}
+	if (!op || op->protocol != &uet_deferrable_protocol)
 		return UET_RC_BAD_ADDR;
 	if (op->send.deferrable.state != UET_DEFERRABLE_UNASKED) {
 		/* The same RTR comes again if its PDC has failed. */
-		if (req->target_restart_token !=
-		    op->send.deferrable.asked.token)
+		if (theirs != op->send.deferrable.asked.token)
 			return UET_RC_BAD_ADDR;
 		op->send.deferrable.rtr_pdc_id = uet_pdc_id(arrival->pdc);
 		return UET_RC_OK;
@@ -92,7 +97,7 @@ uint8_t uet_deferrable_on_rtr(struct uet_ses *ses,
 	op->send.deferrable.state = UET_DEFERRABLE_ASKED;
 	op->send.deferrable.rtr_pdc_id = uet_pdc_id(arrival->pdc);
 	op->send.deferrable.asked = (struct uet_restart){
-		.token = req->target_restart_token,
+		.token = theirs,
 		.offset = req->buffer_offset,
 		.len = req->request_length ? UET_MIN(req->request_length, left)
 					   : left,
@@ -116,7 +121,7 @@ static void restart(struct uet_op *op)
 static void on_message_done(struct uet_op *op, enum uet_cause cause)
 {
 	enum uet_deferrable_state state = op->send.deferrable.state;
-	bool accepted = !op->cause && !cause && !op->send.refusal;
+	bool accepted = !op->cause && !cause;
 
 	if (state == UET_DEFERRABLE_RESTARTED &&
 	    uet_op_resend_on_new_pdc(op, cause))
@@ -127,7 +132,7 @@ static void on_message_done(struct uet_op *op, enum uet_cause cause)
 	}
 	if (accepted)
 		op->send.deferrable.rtr_pdc_id = 0;
-	uet_send_on_message_done(op, cause);
+	uet_op_complete(op, cause);
 }
 
 /*
@@ -152,7 +157,7 @@ const struct uet_protocol uet_deferrable_protocol = {
 	.add_data = add_data,
 	.is_ready = is_ready,
 	.on_response = on_response,
-	.on_error = uet_send_on_error,
+	.on_error = uet_retry_on_error,
 	.on_message_done = on_message_done,
 	.abandon = uet_send_abandon,
 	.release = release,

@@ -94,7 +94,7 @@ static void on_pull(struct uet_op *op)
 static void withhold_data(struct uet_op *op)
 {
 	const struct uet_protocol *waiting = uet_protocol_that_waits(
-		op->ses->features & uet_profile_features(op->dest.profiles));
+		uet_shared_features(op->ses->features, &op->dest));
 
 	if (!waiting || op->send.token || !uet_addr_is_ours(&op->dest) ||
 	    !is_worth_deferring(op))
@@ -115,8 +115,8 @@ const struct uet_protocol uet_eager_protocol = {
 	.add_data = uet_op_add_source_data,
 	.is_ready = uet_op_source_is_ready,
 	.on_response = on_response,
-	.on_error = uet_send_on_error,
-	.on_message_done = uet_send_on_message_done,
+	.on_error = uet_retry_on_error,
+	.on_message_done = uet_op_complete,
 	.abandon = uet_send_abandon,
 	.release = uet_send_release,
 	.on_pull = on_pull,

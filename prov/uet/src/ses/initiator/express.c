@@ -26,8 +26,7 @@ static bool qualifies(const struct uet_ses_ep *ep,
 		return false;
 	return !ep->fenced_count && !ses->retries.count &&
 	       uet_list_empty(&ses->parked) && uet_pool_has_spare(&ses->ops) &&
-	       !(needed & ~(ses->features &
-			    uet_profile_features(request->dest->profiles)));
+	       !(needed & ~(ses->features & uet_addr_features(request->dest)));
 }
 
 static void build_header(const struct uet_ses_ep *ep,

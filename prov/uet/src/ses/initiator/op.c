@@ -83,6 +83,7 @@ void uet_op_set_lane(struct uet_op *op, enum uet_lane_class lane_class,
 	op->lane.reserve = reserve_of(lane_class);
 	op->lane.dscp = op->ep ? op->ep->config.dscp : 0;
 	op->lane.opens_with_noop = dest->chosen && !is_repeatable(lane_class);
+	op->lane.plain = !op->vendor;
 	op->lane.to_service = dest->chosen;
 	op->lane.one_path =
 		mode == UET_MODE_ROD &&
@@ -121,6 +122,7 @@ void uet_op_plan(struct uet_op *op, const struct uet_pdc *pdc)
 	msg->held = false;
 	msg->cut_short = false;
 	msg->staged = false;
+	op->refusal = 0;
 	op->protocol->plan_message(op,
 				   uet_ses_stride(op->ses, pdc, op->vendor));
 	msg->after_reads = !msg->is_read && op->lane.mode == UET_MODE_ROD &&
@@ -234,5 +236,8 @@ void uet_op_on_message_done(struct uet_pds_msg *msg, enum uet_cause cause)
 			return;
 		cause = UET_CAUSE_NACK + UET_NACK_INV_DPDCID;
 	}
-	op->protocol->on_message_done(op, cause);
+	if (uet_likely(!op->refusal) || op->cause || cause)
+		op->protocol->on_message_done(op, cause);
+	else if (!uet_retry_add(op))
+		uet_op_complete(op, UET_CAUSE_NO_MEMORY);
 }

@@ -82,13 +82,11 @@ struct uet_restart {
 /* Of an eager, rendezvous or deferrable send. */
 struct uet_send_op {
 	struct uet_hash_node node; /* in ses->exposed_sends, if `token` */
-	uint64_t token;	 /* by which its target asks for the data; or 0 */
-	bool tagged;	 /* op->match_bits is its tag */
-	bool patient;	 /* it counts in ep->patient_count */
-	bool lent;	 /* its target may be copying its data */
-	uint8_t refusal; /* the code that refused its message for now; or 0 */
-	uint8_t retries; /* refusals so far, which lengthen the pause */
-	size_t pulled;	 /* bytes that its target has read and acknowledged */
+	uint64_t token; /* by which its target asks for the data; or 0 */
+	bool tagged;	/* op->match_bits is its tag */
+	bool patient;	/* it counts in ep->patient_count */
+	bool lent;	/* its target may be copying its data */
+	size_t pulled;	/* bytes that its target has read and acknowledged */
 	union {
 		enum uet_rendezvous_state rendezvous;
 		struct {
@@ -169,9 +167,11 @@ struct uet_op {
 	uint8_t stage;	      /* enum uet_op_stage */
 	uint8_t pdcs_lost;    /* times that it has moved to a new PDC */
 	uint8_t generation;   /* of the target's resource index */
-	bool vendor;	      /* both ends have UET_EXT_VENDOR_OPS */
-	bool abandoned;	      /* it has been reported as cancelled (cancel.c) */
-	bool streaming; /* long, and posted behind much data for its peer */
+	uint8_t refusal; /* the code that refused its message for now; or 0 */
+	uint8_t retries; /* refusals so far, which lengthen the pause */
+	bool vendor;	 /* both ends have UET_EXT_VENDOR_OPS */
+	bool abandoned;	 /* it has been reported as cancelled (cancel.c) */
+	bool streaming;	 /* long, and posted behind much data for its peer */
 	struct uet_addr dest;	  /* the target endpoint */
 	struct uet_pds_lane lane; /* selects the PDC for its next message */
 	struct uet_cookie cookie; /* returned in its completion */
@@ -349,6 +349,8 @@ uint32_t uet_retry_backlog(const struct uet_retry *retry);
 uint8_t uet_retry_generation(const struct uet_retry *retry);
 /* False without memory. */
 bool uet_retry_add(struct uet_op *op);
+/* The on_error() of posted operations. */
+void uet_retry_on_error(struct uet_op *op, const struct uet_ses_rsp *rsp);
 void uet_retry_remove(struct uet_op *op);
 void uet_retry_drop_all(struct uet_ses_ep *ep);
 

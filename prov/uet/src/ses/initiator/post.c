@@ -122,8 +122,7 @@ struct uet_op *uet_op_of_post(struct uet_ses_ep *ep,
 static int post(struct uet_ses_ep *ep, const struct uet_tx_request *request)
 {
 	struct uet_ses *ses = ep->ses;
-	uint32_t shared =
-		ses->features & uet_profile_features(request->dest->profiles);
+	uint32_t shared = uet_shared_features(ses->features, request->dest);
 	size_t len = uet_buffer_len(&request->buffer);
 	const struct uet_protocol *protocol =
 		choose_protocol(ses, request, shared, len);

@@ -39,6 +39,8 @@ struct uet_protocol {
 	uint32_t features;
 	/* It uses op->send, and goes again if its target has no room. */
 	bool is_send;
+	/* It changes the target's memory anew each time that it runs. */
+	bool updates;
 	/* Its first message carries none of its data. */
 	bool posts_no_data;
 	/* Its message is op->buffer byte for byte, which PDS may thus lend. */

@@ -135,7 +135,7 @@ const struct uet_protocol uet_read_protocol = {
 	.plan_message = plan_message,
 	.fill_header = fill_header,
 	.on_data = on_data,
-	.on_error = uet_op_fail_with_response,
+	.on_error = uet_retry_on_error,
 	.on_message_done = on_message_done,
 	.abandon = uet_op_end_message,
 };

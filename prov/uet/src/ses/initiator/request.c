@@ -30,8 +30,7 @@ void uet_op_fill_request(const struct uet_op *op, struct uet_ses_req *req)
 
 static uint8_t choose_header(const struct uet_op *op, struct uet_ses_req *req)
 {
-	uint32_t shared =
-		op->ses->features & uet_profile_features(op->dest.profiles);
+	uint32_t shared = uet_shared_features(op->ses->features, &op->dest);
 
 	if (req->som && req->eom && (shared & UET_FEATURE_SMALL_HEADERS) &&
 	    op->protocol->choose_short_header)

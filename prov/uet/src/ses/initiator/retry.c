@@ -3,6 +3,9 @@
  * Sends that the target had no room for go again after a pause. On ROD the
  * target refuses every later send of the same generation too, so order holds
  * if all refusals are in before any send goes again with the new generation.
+ *
+ * Other implementations refuse RMA and atomics by generation too. Those go
+ * again in the same way, but never wait behind sends.
  */
 #include "ses/initiator/op.h"
 
@@ -22,8 +25,9 @@ struct uet_retry {
 	uint32_t backlog_count;
 	uint8_t generation; /* of the target's index, for sends that go now */
 	uint8_t next_generation; /* the one that the target last told us */
-	bool announces;		 /* the backlog goes again without its data */
-	struct uet_timer timer;	 /* ends the pause */
+	bool of_sends;
+	bool announces;		/* the backlog goes again without its data */
+	struct uet_timer timer; /* ends the pause */
 };
 
 static uint64_t hash_of(const struct uet_op *op)
@@ -36,13 +40,14 @@ struct uet_retry *uet_retry_find(const struct uet_op *op)
 {
 	struct uet_hash_node *node = NULL;
 
-	if (!op->ses->retries.count || !op->protocol->is_send)
+	if (!op->ses->retries.count || !op->protocol->tx_kinds)
 		return NULL;
 	while ((node = uet_hash_next(&op->ses->retries, hash_of(op), node))) {
 		struct uet_retry *retry =
 			uet_container_of(node, struct uet_retry, node);
 
 		if (retry->lane.key == op->lane.key &&
+		    retry->of_sends == op->protocol->is_send &&
 		    uet_net_addr_equal(&retry->peer, &op->dest.fep))
 			return retry;
 	}
@@ -114,6 +119,7 @@ static struct uet_retry *create_retry(const struct uet_op *op)
 	retry->ses = op->ses;
 	retry->peer = op->dest.fep;
 	retry->lane = op->lane;
+	retry->of_sends = op->protocol->is_send;
 	uet_list_init(&retry->backlog);
 	uet_timer_init(&retry->timer, on_timer);
 	uet_list_append(&op->ep->retries, &retry->link);
@@ -121,7 +127,32 @@ static struct uet_retry *create_retry(const struct uet_op *op)
 	return retry;
 }
 
-/* Takes a refused send, or a new one that must not overtake the backlog. */
+/* An atomic of several packets may have run in part, so it cannot go again. */
+static bool can_go_again(const struct uet_op *op, uint8_t code)
+{
+	if (code == UET_RC_NO_MATCH)
+		return op->protocol->is_send;
+	return (code == UET_RC_DISABLED_GEN || code == UET_RC_BAD_GENERATION) &&
+	       (!op->protocol->updates || op->msg.length <= op->msg.stride);
+}
+
+void uet_retry_on_error(struct uet_op *op, const struct uet_ses_rsp *rsp)
+{
+	/* Later packets of a refused message draw errors that add nothing. */
+	if (op->refusal)
+		return;
+	if (!can_go_again(op, rsp->return_code)) {
+		uet_op_fail_with_response(op, rsp);
+		return;
+	}
+	op->refusal = rsp->return_code;
+	if (op->refusal == UET_RC_BAD_GENERATION)
+		op->generation = rsp->ri_generation;
+	uet_op_end_message(op);
+}
+
+/* Takes a refused operation, or a new one that must not overtake the backlog.
+ */
 bool uet_retry_add(struct uet_op *op)
 {
 	struct uet_retry *retry = uet_retry_find(op);
@@ -138,18 +169,18 @@ bool uet_retry_add(struct uet_op *op)
 	}
 	uet_op_wait(op, UET_OP_BACKLOGGED, at);
 	retry->backlog_count++;
-	if (!op->send.refusal)
+	if (!op->refusal)
 		return true;
 	op->ses->env->stats.msg_retried++;
-	if (op->send.refusal == UET_RC_BAD_GENERATION)
+	if (op->refusal == UET_RC_BAD_GENERATION)
 		retry->next_generation = op->generation;
-	else if (op->send.retries < MAX_DOUBLINGS)
-		op->send.retries++;
-	retry->announces |= op->send.retries >= REFUSALS_BEFORE_ANNOUNCING;
+	else if (op->retries < MAX_DOUBLINGS)
+		op->retries++;
+	retry->announces |= op->retries >= REFUSALS_BEFORE_ANNOUNCING;
 	if (retry->timer.due_ns == UET_NEVER)
-		arm_pause(retry, op->send.refusal == UET_RC_BAD_GENERATION
+		arm_pause(retry, op->refusal == UET_RC_BAD_GENERATION
 					 ? 0
-					 : op->send.retries);
+					 : op->retries);
 	return true;
 }
 

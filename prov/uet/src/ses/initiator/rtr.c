@@ -65,8 +65,11 @@ static void plan_message(struct uet_op *op, uint16_t stride)
 static void fill_header(const struct uet_op *op, struct uet_ses_req *req)
 {
 	req->opcode = UET_SES_OP_DEFERRABLE_RTR;
-	req->initiator_restart_token = op->retrieval.rtr.sender_token;
-	req->target_restart_token = op->retrieval.rtr.token;
+	/* The roles are those of this request, and not of the send. */
+	req->initiator_restart_token = op->retrieval.rtr.token;
+	req->target_restart_token = op->retrieval.rtr.sender_token;
+	/* The reference provider wants to find its own id here. */
+	req->initiator = op->dest.initiator;
 }
 
 struct uet_rx_msg *uet_rtr_on_restart(struct uet_ses *ses,

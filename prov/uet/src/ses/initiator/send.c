@@ -64,7 +64,7 @@ struct uet_op *uet_send_find_exposed(struct uet_ses *ses, uint64_t token,
 
 void uet_send_defer(struct uet_op *op, bool asked)
 {
-	if (op->stage == UET_OP_DEFERRED || op->cause || op->send.refusal)
+	if (op->stage == UET_OP_DEFERRED || op->cause || op->refusal)
 		return;
 	UET_ASSERT(op->stage == UET_OP_ON_PDC);
 	op->ses->env->stats.msg_deferred++;
@@ -115,34 +115,6 @@ void uet_send_on_pull_answered(struct uet_op *op, size_t len, size_t total,
 	}
 	uet_op_note_cause(op, cause);
 	uet_pds_msg_release(&op->msg);
-}
-
-void uet_send_on_error(struct uet_op *op, const struct uet_ses_rsp *rsp)
-{
-	uint8_t code = rsp->return_code;
-	bool temporary = code == UET_RC_NO_MATCH ||
-			 code == UET_RC_DISABLED_GEN ||
-			 code == UET_RC_BAD_GENERATION;
-
-	/* Later packets of a refused message draw errors that add nothing. */
-	if (op->send.refusal)
-		return;
-	if (!temporary) {
-		uet_op_fail_with_response(op, rsp);
-		return;
-	}
-	op->send.refusal = code;
-	if (code == UET_RC_BAD_GENERATION)
-		op->generation = rsp->ri_generation;
-	uet_op_end_message(op);
-}
-
-void uet_send_on_message_done(struct uet_op *op, enum uet_cause cause)
-{
-	if (op->cause || cause || !op->send.refusal)
-		uet_op_complete(op, cause);
-	else if (!uet_retry_add(op))
-		uet_op_complete(op, UET_CAUSE_NO_MEMORY);
 }
 
 static void stop_awaiting_receive(struct uet_op *op)

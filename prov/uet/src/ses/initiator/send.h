@@ -17,7 +17,6 @@ int uet_send_post_patiently(struct uet_op *op,
 /* The first step of plan_message(): forgets what befell the last message. */
 static inline void uet_send_begin_attempt(struct uet_op *op)
 {
-	op->send.refusal = 0;
 	op->send.pulled = 0;
 }
 
@@ -52,8 +51,6 @@ void uet_send_on_pull_answered(struct uet_op *op, size_t len, size_t total,
 			       enum uet_cause cause);
 
 /* The usual members of a send's struct uet_protocol. */
-void uet_send_on_error(struct uet_op *op, const struct uet_ses_rsp *rsp);
-void uet_send_on_message_done(struct uet_op *op, enum uet_cause cause);
 void uet_send_abandon(struct uet_op *op);
 void uet_send_release(struct uet_op *op);
 

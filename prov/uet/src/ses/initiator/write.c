@@ -54,7 +54,7 @@ const struct uet_protocol uet_write_protocol = {
 	.choose_short_header = uet_rma_choose_short_header,
 	.add_data = uet_op_add_source_data,
 	.is_ready = uet_op_source_is_ready,
-	.on_error = uet_op_fail_with_response,
+	.on_error = uet_retry_on_error,
 	.on_message_done = uet_op_complete,
 	.abandon = abandon,
 };

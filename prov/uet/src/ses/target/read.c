@@ -131,7 +131,8 @@ static void build_packet(struct uet_pds_msg *msg,
 					   : response->access.len,
 		.message_offset = (uint32_t) offset,
 		.original_request_psn = response->request_psn,
-		.response_message_id = msg->id,
+		/* The reference provider finds its read by this field. */
+		.response_message_id = response->read_id,
 		.read_request_message_id = response->read_id,
 	};
 

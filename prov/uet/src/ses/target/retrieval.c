@@ -76,6 +76,7 @@ static bool create_op(struct uet_rx_msg *msg)
 	const struct uet_locator *locator = locator_of(msg);
 	const struct uet_addr sender = {
 		.fep = msg->entry.source.fep,
+		.initiator = msg->entry.source.initiator,
 		.pid_on_fep = locator->pid_on_fep,
 		.resource_index = locator->resource_index,
 		.absolute = locator->absolute,

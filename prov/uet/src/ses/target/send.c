@@ -155,8 +155,10 @@ void uet_target_on_datagram(struct uet_ses *ses,
 	struct uet_rx_msg *msg = NULL;
 	struct uet_ses_ep *ep;
 
-	if (req->opcode == UET_SES_OP_DATAGRAM_SEND && !req->ver && !req->ie &&
-	    req->som && req->eom && req->request_length == arrival->data.len &&
+	if ((req->opcode == UET_SES_OP_DATAGRAM_SEND ||
+	     req->opcode == UET_SES_OP_SEND) &&
+	    !req->ver && !req->ie && req->som && req->eom &&
+	    req->request_length == arrival->data.len &&
 	    uet_target_find(ses, arrival, true, &ep) == UET_RC_OK)
 		msg = uet_message_begin(ep, arrival);
 	if (!msg) {
