@@ -116,7 +116,7 @@ CALL(cuCtxPopCurrent_v2, hipCtxPopCurrent, void **context)
 
 static void land_upload(void)
 {
-	if (late_upload.len)
+	if (late_upload.to)
 		memcpy(late_upload.to, late_upload.from, late_upload.len);
 	free((void *) late_upload.from);
 	late_upload = (struct copy){0};
