@@ -2,6 +2,7 @@
 /* Endpoints that are named by socket addresses, as RPC services name theirs. */
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -15,14 +16,19 @@ static void ask_for_sockaddr(struct fi_info *hints)
 	hints->addr_format = FI_SOCKADDR_IN;
 }
 
+static void need_private_network(void)
+{
+	if (!getenv("UET_LAB_INSIDE"))
+		skip_because(
+			"takes fixed ports, so it needs a private network");
+}
+
 /* Port 0 opens a client. */
 static struct node *open_at(unsigned int port)
 {
 	char *service = scratch(8);
 
-	if (!getenv("UET_LAB_INSIDE"))
-		skip_because(
-			"takes fixed ports, so it needs a private network");
+	need_private_network();
 	snprintf(service, 8, "%u", port);
 	return NODE(.caps = FI_MSG | FI_DIRECTED_RECV | FI_SOURCE, .host = HOST,
 		    .service = port ? service : NULL,
@@ -118,6 +124,47 @@ static void a_client_may_start_first_and_outlive_its_server(void **state)
 	}
 }
 
+/* The thread stands in for the client's keeper, and then goes away. */
+static void post_and_wait_elsewhere(unsigned int idle_us)
+{
+	struct sockaddr_in name = {.sin_family = AF_INET,
+				   .sin_port = htons(31416),
+				   .sin_addr.s_addr = inet_addr(HOST)};
+	struct pollfd silent = {socket(AF_INET, SOCK_DGRAM, 0), POLLIN, 0};
+	struct fi_cq_tagged_entry entry;
+	const struct node_options options = {.caps = FI_MSG,
+					     .host = HOST,
+					     .wait = FI_WAIT_UNSPEC,
+					     .raw = true,
+					     .edit_hints = ask_for_sockaddr};
+	struct node *client, *other;
+
+	MUST(bind(silent.fd, (struct sockaddr *) &name, sizeof(name)));
+	client = node_open(&options);
+	other = node_open_apart(&options);
+	client->peer = insert_port(client, 31416);
+	CHECK_EQ(fi_cq_sread(client->rx_cq, &entry, 1, NULL, 5), -FI_EAGAIN);
+	usleep(idle_us);
+	MUST(fi_inject(client->ep, "x", 1, client->peer));
+	CHECK_EQ(fi_cq_sread(other->rx_cq, &entry, 1, NULL, 20), -FI_EAGAIN);
+	while (recv(silent.fd, NULL, 0, MSG_DONTWAIT) >= 0)
+		continue;
+	CHECK_EQ(poll(&silent, 1, PATIENCE_NS / UET_MS / 4), 1);
+	close(silent.fd);
+	op_ok(post_recv(open_at(31416), scratch(1), 1));
+	node_close_all();
+}
+
+/* A worker is handed back to its keeper once it has been idle for 10 ms. */
+static void a_post_is_resent_after_a_wait_on_another_queue(void **state)
+{
+	need_private_network();
+	for (unsigned int idle_us = 9200; idle_us < 10400; idle_us += 100) {
+		note_case("idle for %u us", idle_us);
+		post_and_wait_elsewhere(idle_us);
+	}
+}
+
 static size_t open_descriptors(void)
 {
 	size_t count = 0;
@@ -150,4 +197,5 @@ static void one_process_holds_many_services(void **state)
 SUITE(services, SUITE_OTHER, TEST(a_socket_address_is_a_real_port),
       TEST(a_receive_tells_services_apart),
       TEST(a_client_may_start_first_and_outlive_its_server),
+      TEST(a_post_is_resent_after_a_wait_on_another_queue),
       TEST(one_process_holds_many_services))

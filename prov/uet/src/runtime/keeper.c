@@ -75,12 +75,17 @@ void uet_keeper_wake_soon(struct uet_keeper *keeper)
 		  UET_MAX(uet_system_now_ns() + RENEW_NS, keeper->takeover_ns));
 }
 
+/* A waiter may have stopped the timer before the thread heard of new work. */
+static bool is_up_to_date(struct uet_keeper *keeper)
+{
+	return keeper->state == UET_KEEPER_DORMANT && keeper->listens &&
+	       uet_worker_prepare_sleep(worker_of(keeper)) >= keeper->due_ns;
+}
+
 void uet_keeper_hand_over(struct uet_keeper *keeper)
 {
 	keeper->handed_over = true;
-	/* A keeper that listens has taken over, and knows each deadline. */
-	if (!is_running(keeper) ||
-	    (keeper->state == UET_KEEPER_DORMANT && keeper->listens))
+	if (!is_running(keeper) || is_up_to_date(keeper))
 		return;
 	keeper->renew_ns = 0;
 	keeper->takeover_ns = 0;
