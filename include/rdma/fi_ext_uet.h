@@ -16,6 +16,16 @@ extern "C" {
 /* ep_attr->protocol. The top bit marks it as private to the provider. */
 #define FI_UET_PROTOCOL 0x80554554U
 
+/*
+ * An addr_format: the standard UET address, which other implementations take
+ * and give. Its domain speaks plain UET, as with FI_UET_STRICT=1.
+ */
+#define FI_UET_ADDR_STANDARD 0x80554541U
+#define FI_UET_ADDR_STANDARD_SIZE 32
+
+/* A flag for fi_mr_reg(): the region admits one remote access, and no more. */
+#define FI_UET_MR_USE_ONCE (UINT64_C(1) << 60)
+
 /* An auth_key is a JobID, most significant byte first. */
 #define FI_UET_AUTH_KEY_SIZE 3
 
@@ -28,7 +38,7 @@ extern "C" {
 /* A remote FEP with which PDCs are open. Releases add fields at the end. */
 struct fi_uet_peer_stats {
 	uint8_t ip[16]; /* IPv4 as ::ffff:a.b.c.d */
-	uint32_t port;	/* 0 if the peer is a queue pair */
+	uint32_t port;	/* 0 for a queue pair, and without UDP */
 	uint32_t qp;
 	uint64_t sent; /* packets to be acknowledged, resends included */
 	uint64_t resent;

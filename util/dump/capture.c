@@ -198,7 +198,8 @@ static const char *dump_frames(struct capture *capture, pcap_t *pcap)
 		if (!capture->frames++)
 			capture->start = hdr->ts;
 		if (!uet_dump_frame_parse(&capture->frame, pcap_datalink(pcap),
-					  buf, hdr->caplen) ||
+					  capture->options->ip_protocol, buf,
+					  hdr->caplen) ||
 		    !is_wanted(capture))
 			capture->other_frames++;
 		else if (!dump_frame(capture))

@@ -9,8 +9,9 @@
 #include "common/tool.h"
 
 struct uet_dump_options {
-	const char *path; /* "-" is standard input */
-	uint16_t port;	  /* 0: the provider's range */
+	const char *path;    /* "-" is standard input */
+	uint16_t port;	     /* 0: the provider's range */
+	uint8_t ip_protocol; /* of the native encapsulation */
 	const char *key_path;
 	bool hex;
 	bool no_crc;

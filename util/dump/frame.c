@@ -15,9 +15,6 @@
 enum {
 	ETHERTYPE_QINQ = 0x88a8,
 	VLAN_TAG_LEN = 4,
-	ENTROPY_LEN = 4,
-	/* None is assigned; the consortium's reference uses this one. */
-	IPPROTO_UET_NATIVE = 253,
 };
 
 struct link {
@@ -81,9 +78,9 @@ static bool parse_transport(struct uet_dump_frame *frame, int protocol,
 			    const uint8_t *buf, size_t len, size_t sent)
 {
 	size_t hdr_len =
-		protocol == IPPROTO_UDP ? UET_UDP_HDR_LEN : ENTROPY_LEN;
+		protocol == IPPROTO_UDP ? UET_UDP_HDR_LEN : UET_ENTROPY_HDR_LEN;
 
-	frame->native = protocol == IPPROTO_UET_NATIVE;
+	frame->native = protocol == frame->native_protocol;
 	frame->snapped = len < sent;
 	if (len > sent)
 		len = sent; /* Ethernet's padding */
@@ -136,12 +133,14 @@ static bool parse_ipv6(struct uet_dump_frame *frame, const uint8_t *buf,
 }
 
 bool uet_dump_frame_parse(struct uet_dump_frame *frame, int link_type,
-			  const uint8_t *buf, size_t len)
+			  uint8_t native_protocol, const uint8_t *buf,
+			  size_t len)
 {
 	const struct link *link = find_link(link_type);
 	size_t at = link ? skip_link(link, buf, len) : len;
 
 	memset(frame, 0, sizeof(*frame));
+	frame->native_protocol = native_protocol;
 	if (at == len)
 		return false;
 	if (buf[at] >> 4 == 4)
@@ -160,7 +159,7 @@ size_t uet_dump_frame_prefix(uint8_t *prefix,
 	uet_put_be16(udp, frame->src.port);
 	uet_put_be16(udp + 2, frame->dst.port);
 	if (frame->native)
-		return 2 * addr_len + ENTROPY_LEN;
+		return 2 * addr_len + UET_ENTROPY_HDR_LEN;
 	uet_put_be16(udp + 4, UET_UDP_HDR_LEN + len);
 	uet_put_be16(udp + 6, frame->named_port);
 	return 2 * addr_len + UET_UDP_HDR_LEN;

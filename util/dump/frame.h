@@ -27,10 +27,11 @@ struct uet_dump_frame {
 	size_t len;
 	/* From the port header, which `payload` starts after; 0 if none. */
 	uint16_t named_port;
-	size_t gap;  /* between two packets of a burst: the next one's header */
-	bool native; /* no UDP, so no destination port */
-	bool trimmed; /* by a switch */
-	bool snapped; /* by the capture's length limit */
+	size_t gap; /* between two packets of a burst: the next one's header */
+	uint8_t native_protocol; /* IP's number for UET without UDP */
+	bool native;		 /* no UDP, so no destination port */
+	bool trimmed;		 /* by a switch */
+	bool snapped;		 /* by the capture's length limit */
 	bool ecn_marked;
 };
 
@@ -38,7 +39,8 @@ bool uet_dump_link_supported(int link_type);
 
 /* False unless the frame holds UDP, to any port, or UET's native form. */
 bool uet_dump_frame_parse(struct uet_dump_frame *frame, int link_type,
-			  const uint8_t *buf, size_t len);
+			  uint8_t native_protocol, const uint8_t *buf,
+			  size_t len);
 
 /*
  * Writes what the CRC and the ICV cover in front of a payload of `len` bytes,

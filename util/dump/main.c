@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "dump/dump.h"
+#include "net/net.h"
 
 /* clang-format off */
 static const char help[] =
@@ -15,6 +16,7 @@ static const char help[] =
 "  -f, --fields         print every field, as name=value\n"
 "  -s, --summary        print only the summary\n"
 "  -p, --port PORT      decode only this UDP port or service\n"
+"  -i, --ip-protocol N  the protocol of UET directly in IP (253)\n"
 "  -k, --key-file FILE  decrypt with the job's key file\n"
 "  -n, --no-crc         the packets have no CRC trailer\n"
 "  -x, --hex            read one UDP payload a line, in hexadecimal, and\n"
@@ -35,6 +37,7 @@ static void parse_options(struct uet_dump_options *options, int argc,
 		{"fields", no_argument, NULL, 'f'},
 		{"summary", no_argument, NULL, 's'},
 		{"port", required_argument, NULL, 'p'},
+		{"ip-protocol", required_argument, NULL, 'i'},
 		{"key-file", required_argument, NULL, 'k'},
 		{"no-crc", no_argument, NULL, 'n'},
 		{"hex", no_argument, NULL, 'x'},
@@ -43,7 +46,7 @@ static void parse_options(struct uet_dump_options *options, int argc,
 	const struct uet_tool *tool = &uet_dump_tool;
 	int opt;
 
-	while ((opt = uet_tool_getopt(tool, argc, argv, "fsp:k:nx", longs)) !=
+	while ((opt = uet_tool_getopt(tool, argc, argv, "fsp:i:k:nx", longs)) !=
 	       -1) {
 		options->fields |= opt == 'f';
 		options->summary_only |= opt == 's';
@@ -51,6 +54,10 @@ static void parse_options(struct uet_dump_options *options, int argc,
 		options->hex |= opt == 'x';
 		if (opt == 'k')
 			options->key_path = optarg;
+		if (opt == 'i')
+			options->ip_protocol = uet_tool_uint(
+				tool, "--ip-protocol", optarg,
+				UET_IP_PROTOCOL_MIN, UET_IP_PROTOCOL_MAX);
 		if (opt == 'p')
 			options->port = uet_tool_uint(&uet_dump_tool, "--port",
 						      optarg, 1, UINT16_MAX);
@@ -68,7 +75,7 @@ static void parse_options(struct uet_dump_options *options, int argc,
 
 int main(int argc, char **argv)
 {
-	struct uet_dump_options options = {0};
+	struct uet_dump_options options = {.ip_protocol = UET_IP_PROTOCOL};
 	FILE *in;
 
 	parse_options(&options, argc, argv);

@@ -32,6 +32,20 @@ static void print_choices(const char *label, const char *variable, size_t first)
 	}
 }
 
+static void print_ports(const struct uet_fep_params *params)
+{
+	unsigned int first = params->udp_port;
+
+	if (params->encap == UET_ENCAP_IP)
+		printf("%-20snone; IP protocol %u\n", "Ports",
+		       (unsigned int) params->ip_protocol);
+	else if (params->strict)
+		printf("%-20sUDP %u\n", "Ports", first);
+	else
+		printf("%-20sUDP %u-%u\n", "Ports", first,
+		       UET_MIN(first + UET_SLOT_COUNT - 1, UINT16_MAX));
+}
+
 static void print_capabilities(const struct uet_host *host)
 {
 	printf(CARD_LINE, "Transport",
@@ -49,8 +63,8 @@ static void print_capabilities(const struct uet_host *host)
 	       host->params.tss_key_file
 		       ? "TSS with AES-256-GCM: on"
 		       : "TSS with AES-256-GCM: off, as there is no key file");
-	printf("%-20sUDP %u-%u\n", "Ports", UET_UDP_PORT,
-	       uet_slot_port(UET_SLOT_COUNT - 1));
+	print_choices("Encapsulations", "FI_UET_ENCAP", 0);
+	print_ports(&host->params.fep);
 }
 
 /* Pads what put_text prints, and so never cuts it. */
@@ -187,6 +201,8 @@ static bool print_ifaces(struct uet_host *host)
 /* NULL if long bursts can do without the kernel's copy, or else why not. */
 static const char *copy_reason(const struct uet_fep_params *params)
 {
+	if (params->encap == UET_ENCAP_IP)
+		return "FI_UET_ENCAP is ip";
 	if (!params->offload)
 		return "FI_UET_OFFLOAD is 0";
 	if (!params->crc && !getenv("FI_UET_TSS_KEY_FILE"))

@@ -229,25 +229,37 @@ static void check_link(struct check *check, const struct uet_iface *iface)
 		    iface->name, iface->mtu);
 }
 
+static void check_port(struct check *check, const struct uet_iface *iface,
+		       const struct uet_net *net)
+{
+	const struct uet_fep_params *params = &check->host->params.fep;
+	unsigned int first = params->udp_port;
+
+	if (params->encap == UET_ENCAP_IP)
+		say(check, FINE, NULL, "%s: a raw socket opens", iface->name);
+	else if (net->addr.slot != uet_params_plain_slot(params))
+		say(check, NOTE, NULL,
+		    "%s: UDP port %u is taken, as by another job, so a job "
+		    "gets %u; the firewall must pass %u-%u",
+		    iface->name, first, uet_slot_port(net->addr.slot), first,
+		    UET_MIN(first + UET_SLOT_COUNT - 1, UINT16_MAX));
+	else
+		say(check, FINE, NULL, "%s: UDP port %u is free", iface->name,
+		    first);
+	if ((params->trimmed_dscp || params->trimmed_lasthop_dscp) &&
+	    !net->sees_trims)
+		say(check, FAULT, "give the job CAP_NET_RAW",
+		    "%s: trimmed packets cannot be received, and count as lost",
+		    iface->name);
+}
+
 static void check_sockets(struct check *check, const struct uet_iface *iface,
 			  const struct uet_net *net)
 {
 	const struct uet_fep_params *params = &check->host->params.fep;
 	bool capped = params->rcvbuf && params->rcvbuf < 2 * WANTED_CAPACITY;
 
-	if (net->addr.slot && params->strict)
-		say(check, FAULT, "`ss -uanp sport = 4793` names the holder",
-		    "%s: UDP port 4793 is taken, and other implementations "
-		    "send only to it",
-		    iface->name);
-	else if (net->addr.slot)
-		say(check, NOTE, NULL,
-		    "%s: UDP port 4793 is taken, as by another job, so a job "
-		    "gets %u; the firewall must pass 4793-5304",
-		    iface->name, uet_slot_port(net->addr.slot));
-	else
-		say(check, FINE, NULL, "%s: UDP port 4793 is free",
-		    iface->name);
+	check_port(check, iface, net);
 	if (net->rx_capacity < WANTED_CAPACITY)
 		say(check, FAULT,
 		    capped ? "unset FI_UET_RCVBUF"
@@ -262,7 +274,7 @@ static void check_sockets(struct check *check, const struct uet_iface *iface,
 		say(check, FAULT, "ulimit -n 1024",
 		    "%s: descriptors suffice for only %u of %u entropy values",
 		    iface->name, net->entropy_count, UET_BLOCK_PORTS);
-	if (params->offload) {
+	if (params->offload && params->encap == UET_ENCAP_UDP) {
 		check_offload(check, iface, UET_FEATURE_SEGMENT,
 			      UET_FEATURE_SEGMENT);
 		check_offload(check, iface, UET_FEATURE_COALESCE, "gro");

@@ -37,9 +37,10 @@ enum uet_offload uet_host_offload(const struct uet_iface *iface,
 /* Whether libfabric loads the provider. */
 bool uet_host_has_plugin(void);
 
-/* card.c, check.c and env.c. Each returns an exit status. */
+/* card.c, check.c, env.c and json.c. Each returns an exit status. */
 int uet_info_card(struct uet_host *host);
 int uet_info_check(struct uet_host *host);
 int uet_info_env(void);
+int uet_info_json(const struct uet_host *host);
 
 #endif

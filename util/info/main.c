@@ -5,6 +5,7 @@
 /* clang-format off */
 static const char help[] =
 "Usage: uet_info                    capabilities, interfaces, settings\n"
+"       uet_info --json             capabilities and settings, for programs\n"
 "       uet_info --check            find what will hurt a job here\n"
 "       uet_info --env              print shell commands that select uet\n"
 "       uet_info --listen [OPTION]  wait for one path test\n"
@@ -12,8 +13,9 @@ static const char help[] =
 "\n"
 "  -c, --check\n"
 "  -e, --env\n"
+"  -j, --json\n"
 "  -l, --listen\n"
-"  -P, --port N     the listener's UDP port, 4793 to 5304\n"
+"  -P, --port N     the listener's UDP port (FI_UET_UDP_PORT)\n"
 "  -n, --count N    probes for each entropy value (50)\n"
 "  -w, --wait TIME  how long to wait for the other side\n"
 "                   (the listener 5min, the caller 10s)\n"
@@ -27,6 +29,7 @@ const struct uet_tool uet_info_tool = {"uet_info", help};
 struct options {
 	bool check;
 	bool env;
+	bool json;
 	bool listen;
 	struct uet_path_options path;
 };
@@ -43,13 +46,15 @@ static void take_option(struct options *options, int option)
 	case 'e':
 		options->env = true;
 		break;
+	case 'j':
+		options->json = true;
+		break;
 	case 'l':
 		options->listen = true;
 		break;
 	case 'P':
-		path->slot = uet_tool_uint(tool, "--port", optarg, UET_UDP_PORT,
-					   uet_slot_port(UET_SLOT_COUNT - 1)) -
-			     UET_UDP_PORT;
+		path->slot = uet_port_slot(uet_tool_uint(
+			tool, "--port", optarg, IPPORT_RESERVED, UINT16_MAX));
 		path->slot_given = true;
 		break;
 	case 'n':
@@ -66,6 +71,7 @@ static void parse_options(struct options *options, int argc, char **argv)
 	static const struct option longs[] = {
 		{"check", no_argument, NULL, 'c'},
 		{"env", no_argument, NULL, 'e'},
+		{"json", no_argument, NULL, 'j'},
 		{"listen", no_argument, NULL, 'l'},
 		{"port", required_argument, NULL, 'P'},
 		{"count", required_argument, NULL, 'n'},
@@ -77,12 +83,13 @@ static void parse_options(struct options *options, int argc, char **argv)
 	int option;
 
 	while ((option = uet_tool_getopt(tool, argc, argv,
-					 "celP:n:w:", longs)) != -1)
+					 "cejlP:n:w:", longs)) != -1)
 		take_option(options, option);
-	if (options->check + options->env + options->listen + argc - optind > 1)
-		uet_tool_usage_error(
-			tool,
-			"give only one of --check, --env, --listen and a host");
+	if (options->check + options->env + options->json + options->listen +
+		    argc - optind >
+	    1)
+		uet_tool_usage_error(tool, "give only one of --check, --env, "
+					   "--json, --listen and a host");
 	path->peer = argv[optind];
 	if (path->rounds && !path->peer)
 		uet_tool_usage_error(tool, "--count needs a host");
@@ -96,7 +103,7 @@ static void parse_options(struct options *options, int argc, char **argv)
 		path->wait_ns = (options->listen ? 300 : 10) * UET_SEC;
 }
 
-static int run(const struct options *options)
+static int run(struct options *options)
 {
 	char why[UET_PARAM_TEXT_LEN];
 	struct uet_host host;
@@ -110,6 +117,17 @@ static int run(const struct options *options)
 		uet_tool_error(&uet_info_tool, "%s", why);
 		return UET_EXIT_FAILURE;
 	}
+	if (options->json)
+		return uet_info_json(&host);
+	if ((options->listen || options->path.peer) &&
+	    host.params.fep.encap != UET_ENCAP_UDP) {
+		uet_tool_error(
+			&uet_info_tool,
+			"the path test runs over UDP; unset FI_UET_ENCAP");
+		return UET_EXIT_FAILURE;
+	}
+	if (!options->path.slot_given)
+		options->path.slot = uet_params_plain_slot(&host.params.fep);
 	if (options->listen)
 		return uet_info_listen(&host, &options->path);
 	if (options->path.peer)

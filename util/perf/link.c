@@ -49,9 +49,11 @@ static struct fi_info *find_info(const struct perf_options *options,
 				 const struct perf_spec *spec, const char *host)
 {
 	struct fi_info *hints = make_hints(options, spec);
+	const char *node =
+		options->peer ? perf_foreign_name(options->peer, hints) : host;
 	struct fi_info *list;
 	struct fi_info *info;
-	int ret = fi_getinfo(API_VERSION, host, NULL, host ? FI_SOURCE : 0,
+	int ret = fi_getinfo(API_VERSION, node, NULL, host ? FI_SOURCE : 0,
 			     hints, &list);
 
 	fi_freeinfo(hints);
@@ -116,7 +118,8 @@ static struct fi_info *choose_info(const struct perf_link *link,
 	char host[NI_MAXHOST];
 
 	/* A provider such as shm would take the address for a name to share. */
-	if (options->domain || first->addr_format == FI_ADDR_STR)
+	if (options->domain || options->peer ||
+	    first->addr_format == FI_ADDR_STR)
 		return first;
 	fi_freeinfo(first);
 	perf_oob_local_host(link->sockets[0], host, sizeof(host));
@@ -135,7 +138,8 @@ void perf_link_open(struct perf_link *link, const struct perf_spec *spec)
 	struct fi_av_attr av_attr = {.count = link->peer_count};
 	struct fi_cq_attr cq_attr = {
 		.format = FI_CQ_FORMAT_TAGGED,
-		.size = (spec->window + 16) * link->peer_count + 1024,
+		.size = (spec->window + 16) * UET_MAX(link->peer_count, 1) +
+			1024,
 		.wait_obj = options->idle == PERF_IDLE_SLEEP ? FI_WAIT_UNSPEC
 							     : FI_WAIT_NONE,
 	};

@@ -105,7 +105,7 @@ static struct perf_spec plan(const struct perf_options *options,
 	spec.provider = options->providers[provider];
 	spec.bytes = options->sizes[size];
 	if (!options->check_given)
-		spec.check = spec.bytes <= AUTO_CHECK_BYTES;
+		spec.check = spec.bytes <= AUTO_CHECK_BYTES && !options->peer;
 	if (!spec.window) {
 		uint64_t bytes = spec.bytes > spec.bulk_bytes ? spec.bytes
 							      : spec.bulk_bytes;
@@ -139,6 +139,16 @@ static void check_plan(const struct perf_options *options)
 	}
 }
 
+static json_t *run_with_server(const struct perf_options *options,
+			       const struct perf_spec *spec, int fd)
+{
+	json_t *request = perf_spec_pack(spec);
+
+	perf_oob_send(fd, request);
+	json_decref(request);
+	return perf_run(options, spec, &fd, 1);
+}
+
 /* The providers take turns, so that a change in the machine hits all alike. */
 static void run_size(const struct perf_options *options, int fd, size_t size,
 		     json_t *results, struct perf_medians *medians)
@@ -149,7 +159,6 @@ static void run_size(const struct perf_options *options, int fd, size_t size,
 	for (size_t run = 0; run < runs; run++) {
 		size_t provider = run % options->provider_count;
 		struct perf_spec spec = plan(options, provider, size);
-		json_t *request = perf_spec_pack(&spec);
 		json_t *result;
 
 		if (options->compare) {
@@ -159,9 +168,8 @@ static void run_size(const struct perf_options *options, int fd, size_t size,
 			uet_tool_put_text(stderr, spec.provider);
 			fputc('\n', stderr);
 		}
-		perf_oob_send(fd, request);
-		json_decref(request);
-		result = perf_run(options, &spec, &fd, 1);
+		result = options->peer ? perf_foreign_run(options, &spec)
+				       : run_with_server(options, &spec, fd);
 		perf_samples_add(&figures[provider],
 				 json_number_value(json_object_get(
 					 result, spec.test->figure)));
@@ -203,10 +211,11 @@ static void drive(const struct perf_options *options, json_t *results)
 
 	check_plan(options);
 	plot = create(options->plot);
-	fd = perf_oob_connect(options);
+	fd = options->peer ? -1 : perf_oob_connect(options);
 	for (size_t size = 0; size < options->size_count; size++)
 		run_size(options, fd, size, results, &medians);
-	close(fd);
+	if (fd >= 0)
+		close(fd);
 	if (options->compare && !options->json)
 		perf_report_comparison(options, &medians);
 	if (plot) {
@@ -224,7 +233,7 @@ int main(int argc, char **argv)
 	perf_options_parse(&options, argc, argv);
 	output = create(options.output);
 	results = json_array();
-	if (options.host)
+	if (options.host || options.peer)
 		drive(&options, results);
 	else
 		serve(&options, results);

@@ -13,6 +13,7 @@
 static const char help[] =
 "Usage: uet_perf [OPTION]...        be the server\n"
 "       uet_perf [OPTION]... HOST   run tests against the server on HOST\n"
+"       uet_perf [OPTION]... --peer ADDRESS --key N   write or read its region\n"
 "Measure any libfabric provider with ordered tagged messages or RMA.\n"
 "\n"
 "Client:\n"
@@ -31,6 +32,11 @@ static const char help[] =
 "      --compare        a table of medians; the defaults become -t bandwidth\n"
 "                       -p 'uet,tcp,udp;ofi_rxd' -s 1:4M -r 3 -T 200ms\n"
 "      --plot FILE      draw the medians as SVG\n"
+"In place of a HOST, for another implementation of UET:\n"
+"      --peer ADDRESS   fi_addr_uet://HOST/PID/INDEX/INITIATOR, or the\n"
+"                       32 bytes of its address in hexadecimal\n"
+"      --key N          the memory key of a region there\n"
+"      --offset N       where in it each operation starts (0)\n"
 "Server:\n"
 "  -N, --clients N      clients that send at once (1)\n"
 "  -b, --bind ADDRESS   listen there only\n"
@@ -53,6 +59,9 @@ enum {
 	OPT_BULK,
 	OPT_COMPARE,
 	OPT_PLOT,
+	OPT_PEER,
+	OPT_KEY,
+	OPT_OFFSET,
 	OPT_IDLE,
 	OPT_TIMEOUT,
 	OPT_WAIT,
@@ -72,6 +81,9 @@ static const struct option longs[] = {
 	{"repeat", required_argument, NULL, 'r'},
 	{"compare", no_argument, NULL, OPT_COMPARE},
 	{"plot", required_argument, NULL, OPT_PLOT},
+	{"peer", required_argument, NULL, OPT_PEER},
+	{"key", required_argument, NULL, OPT_KEY},
+	{"offset", required_argument, NULL, OPT_OFFSET},
 	{"clients", required_argument, NULL, 'N'},
 	{"bind", required_argument, NULL, 'b'},
 	{"port", required_argument, NULL, 'P'},
@@ -227,6 +239,17 @@ static bool parse_spec_option(struct perf_options *options, int option)
 	case OPT_PLOT:
 		options->plot = optarg;
 		break;
+	case OPT_PEER:
+		options->peer = optarg;
+		break;
+	case OPT_KEY:
+	case OPT_OFFSET:
+		if (!uet_parse_uint(optarg, option == OPT_KEY
+						    ? &options->key
+						    : &options->offset))
+			refuse(option, "a whole number", optarg);
+		options->key_given |= option == OPT_KEY;
+		break;
 	default:
 		return false;
 	}
@@ -277,6 +300,8 @@ static void apply_defaults(struct perf_options *options)
 	struct perf_spec *spec = &options->spec;
 	bool compare = options->compare;
 
+	if (!spec->test && options->peer)
+		spec->test = perf_test_find("write");
 	if (!spec->test)
 		spec->test = perf_test_find(compare ? "bandwidth" : "latency");
 	if (!spec->time_ns)
@@ -292,6 +317,26 @@ static void apply_defaults(struct perf_options *options)
 		memcpy(options->providers, compared, sizeof(compared));
 		options->provider_count = compare ? UET_COUNT_OF(compared) : 1;
 	}
+}
+
+static void check_peer(const struct perf_options *options)
+{
+	if (!options->peer) {
+		if (options->key_given || options->offset)
+			uet_tool_usage_error(&perf_tool,
+					     "--key and --offset need --peer");
+		return;
+	}
+	if (options->host || options->compare || options->check_given ||
+	    options->provider_count > 1 || options->bind ||
+	    options->clients > 1)
+		uet_tool_usage_error(
+			&perf_tool, "--peer takes no HOST, --compare, --check, "
+				    "--bind, --clients or second provider");
+	if (!options->key_given || !options->spec.test->rma)
+		uet_tool_usage_error(
+			&perf_tool,
+			"--peer needs --key, and the test write or read");
 }
 
 void perf_options_parse(struct perf_options *options, int argc, char **argv)
@@ -318,7 +363,7 @@ void perf_options_parse(struct perf_options *options, int argc, char **argv)
 		uet_tool_usage_error(&perf_tool, "unexpected argument '%s'",
 				     argv[optind + 1]);
 	options->host = argv[optind];
-	if (!options->host && client_option)
+	if (!options->host && !options->peer && client_option)
 		uet_tool_usage_error(
 			&perf_tool,
 			"--%s is for the client, which names a HOST",
@@ -328,4 +373,5 @@ void perf_options_parse(struct perf_options *options, int argc, char **argv)
 				     "--bind and --clients are for the server, "
 				     "which names no HOST");
 	apply_defaults(options);
+	check_peer(options);
 }

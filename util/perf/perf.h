@@ -45,7 +45,11 @@ struct perf_spec {
 };
 
 struct perf_options {
-	const char *host; /* NULL: be the server */
+	const char *host; /* with neither this nor `peer`, be the server */
+	const char *peer; /* a UET address, where no uet_perf runs */
+	uint64_t key;	  /* of that peer's region */
+	uint64_t offset;  /* in that region */
+	bool key_given;
 	const char *bind;
 	const char *domain;
 	const char *plot;
@@ -111,6 +115,13 @@ const char *perf_spec_fault(const struct perf_spec *spec);
 json_t *perf_run(const struct perf_options *options,
 		 const struct perf_spec *spec, const int *sockets,
 		 size_t peer_count);
+
+/* foreign.c */
+struct fi_info;
+/* Names --peer in the hints; returns it if it is to be fi_getinfo's node. */
+const char *perf_foreign_name(const char *peer, struct fi_info *hints);
+json_t *perf_foreign_run(const struct perf_options *options,
+			 const struct perf_spec *spec);
 
 /* latency.c, stream.c and rma.c */
 perf_client_fn perf_latency_client;

@@ -43,8 +43,11 @@ void perf_report_result(json_t *result)
 	json_unpack(result, "{ss ss sI sb}", "provider", &provider, "test",
 		    &test, "bytes", &bytes, "check", &check);
 	uet_tool_put_text(stdout, provider);
-	printf(": %s, %lld bytes, data checked %s\n", test, (long long) bytes,
-	       check ? "throughout" : "at the end");
+	printf(": %s, %lld bytes, data ", test, (long long) bytes);
+	if (json_object_get(result, "peer"))
+		puts("not checked");
+	else
+		puts(check ? "checked throughout" : "checked at the end");
 	for (size_t i = 0; i < UET_COUNT_OF(lines); i++) {
 		const json_t *value = json_object_get(result, lines[i].key);
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * RMA bandwidth, timed by the client. Each operation of the window has its own
- * part of the region, and counts when its data are in place.
+ * part of the region, and counts when its data are in place. With --peer they
+ * all use one part, whose contents are not known.
  */
 #include <rdma/fi_rma.h>
 #include <string.h>
@@ -24,6 +25,7 @@ struct initiator {
 	uint64_t beat_ns;
 	json_int_t address;
 	json_int_t key;
+	bool has_server;
 	bool reading;
 };
 
@@ -49,8 +51,10 @@ static bool try_post(const struct initiator *self, size_t slot)
 	size_t bytes = self->spec->bytes;
 	struct perf_op *op = &self->buffer->ops[slot];
 	struct iovec local = {self->buffer->data + slot * bytes, bytes};
-	struct fi_rma_iov remote = {(uint64_t) self->address + slot * bytes,
-				    bytes, (uint64_t) self->key};
+	struct fi_rma_iov remote = {
+		(uint64_t) self->address +
+			(self->has_server ? slot * bytes : 0),
+		bytes, (uint64_t) self->key};
 	void *desc = self->buffer->desc;
 	struct fi_msg_rma msg = {
 		.msg_iov = &local,
@@ -81,7 +85,8 @@ static void complete(struct initiator *self, size_t slot)
 	if (self->reading && spec->check)
 		perf_data_verify(self->buffer->data + slot * spec->bytes,
 				 spec->bytes, slot);
-	if (self->link->now_ns - self->beat_ns > HEARTBEAT_NS &&
+	if (self->has_server &&
+	    self->link->now_ns - self->beat_ns > HEARTBEAT_NS &&
 	    perf_flow_try_send(&self->heartbeat, false))
 		self->beat_ns = self->link->now_ns;
 }
@@ -123,8 +128,12 @@ static uint64_t transfer(struct initiator *self, const struct perf_spec *limit,
 static uint64_t initiate(struct perf_link *link, const struct perf_spec *spec,
 			 bool reading, json_t *result)
 {
-	struct initiator self = {
-		.link = link, .spec = spec, .reading = reading};
+	struct initiator self = {.link = link,
+				 .spec = spec,
+				 .reading = reading,
+				 .has_server = !link->options->peer,
+				 .address = (json_int_t) link->options->offset,
+				 .key = (json_int_t) link->options->key};
 	struct perf_spec first_pass = {.bytes = spec->bytes,
 				       .count = spec->window};
 	json_t *region;
@@ -135,6 +144,8 @@ static uint64_t initiate(struct perf_link *link, const struct perf_spec *spec,
 				 reading ? FI_READ : FI_WRITE);
 	if (!reading)
 		fill_slots(self.buffer, spec);
+	if (!self.has_server)
+		return transfer(&self, spec, result);
 	perf_flow_open_sender(&self.heartbeat, link, 0, heartbeat_shape);
 	region = perf_link_receive(link, 0);
 	if (json_unpack(region, "{sI sI}", "address", &self.address, "key",

@@ -74,8 +74,11 @@ static void add_peer(struct uet_sample *sample,
 
 	peer.key.fep = sample->feps[peer.fep].key.fep;
 	memcpy(peer.key.peer.ip, stats->ip, sizeof(stats->ip));
-	peer.key.peer.slot = stats->port ? uet_port_slot(stats->port)
-					 : stats->qp | UET_NET_SLOT_IS_QP;
+	if (stats->port)
+		peer.key.peer.slot = uet_port_slot(stats->port);
+	else
+		peer.key.peer.slot = stats->qp ? stats->qp | UET_NET_SLOT_IS_QP
+					       : UET_NET_SLOT_NATIVE;
 	sample->peers = grow(sample->peers, sample->peer_count, sizeof(peer));
 	sample->peers[sample->peer_count++] = peer;
 }

@@ -1,6 +1,7 @@
 -- SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
--- Wireshark dissector for Ultra Ethernet Transport on UDP ports 4793-5304, and
--- for what a service sends to any port. Use "Decode As" for what it receives.
+-- Wireshark dissector for Ultra Ethernet Transport on UDP ports 4793-5304, for
+-- what a service sends to any port, and directly in IP as protocol 253. Use
+-- "Decode As" for other ports and protocol numbers.
 --
 --   tshark -X lua_script:uet.lua -r job.pcap -Y 'fi_uet.pds.retx == 1'
 --
@@ -11,6 +12,7 @@ uet.prefs.crc = Pref.bool("Packets end in a CRC", true,
 	"No header says so: it is a setting of the whole fabric.")
 
 local FIRST_PORT, LAST_PORT = 4793, 5304
+local IP_PROTOCOL, ENTROPY_HDR_LEN = 253, 4
 local CRC_LEN = 4
 -- A service puts this marker and its port ahead of each packet.
 local PORT_MARKER, PORT_HDR_LEN = 0xf800, 4
@@ -486,18 +488,21 @@ end
 
 -- The port in the port header of the datagram in hand, or 0.
 local named_port = 0
+-- The bytes of its entropy header, if it came without UDP.
+local entropy_header
 
 local function read_port_header(tvb)
 	local present = tvb:len() > PORT_HDR_LEN and tvb:range(0, 2):uint() == PORT_MARKER
 	return present and tvb:range(2, 2):uint() or 0
 end
 
--- The CRC also covers both addresses and the UDP header, with the named port as
--- its checksum.
+-- The CRC also covers both addresses, and the entropy header or the UDP header
+-- with the named port as its checksum.
 local function crc_ok(packet, pinfo)
 	local len = packet:len() - CRC_LEN
-	local text = addresses(pinfo) .. be16(pinfo.src_port) .. be16(pinfo.dst_port)
-		.. be16(packet:len() + 8) .. be16(named_port) .. packet:range(0, len):raw()
+	local outer = entropy_header or be16(pinfo.src_port) .. be16(pinfo.dst_port)
+		.. be16(packet:len() + 8) .. be16(named_port)
+	local text = addresses(pinfo) .. outer .. packet:range(0, len):raw()
 	local band, bxor, rshift = bit.band, bit.bxor, bit.rshift
 	local crc = 0xffffffff
 
@@ -591,7 +596,7 @@ function uet.dissector(tvb, pinfo, root)
 	local lengths = {udp_length()}
 	local whole = total == tvb:reported_len()
 		and (#lengths == 0 or lengths[#lengths].value <= total + 8)
-	named_port = read_port_header(tvb)
+	named_port, entropy_header = read_port_header(tvb), nil
 	local skip = named_port > 0 and PORT_HDR_LEN or 0
 	local find_stride = named_port > 0 and headed_stride or burst_stride
 	local stride = whole and uet.prefs.crc and find_stride(tvb, pinfo) or total
@@ -617,3 +622,23 @@ DissectorTable.get("udp.port"):add(FIRST_PORT .. "-" .. LAST_PORT, uet)
 uet:register_heuristic("udp", function(tvb, pinfo, root)
 	return read_port_header(tvb) > 0 and uet.dissector:call(tvb, pinfo, root) > 0
 end)
+
+local native = Proto("fi_uet_native", "Ultra Ethernet entropy header")
+local entropy = ProtoField.uint16("fi_uet_native.entropy", "Entropy")
+native.fields = {entropy}
+
+function native.dissector(tvb, pinfo, root)
+	if tvb:len() <= ENTROPY_HDR_LEN then
+		return 0
+	end
+
+	local header, whole = tvb:range(0, ENTROPY_HDR_LEN), tvb:len() == tvb:reported_len()
+	root:add(native, header):add(entropy, header:range(0, 2))
+	named_port, entropy_header = 0, header:raw()
+	local summary = dissect_packet(tvb:range(ENTROPY_HDR_LEN), whole, pinfo, root)
+	pinfo.cols.protocol = "UET"
+	pinfo.cols.info = summary .. (whole and "" or " [cut short]")
+	return tvb:len()
+end
+
+DissectorTable.get("ip.proto"):add(IP_PROTOCOL, native)

@@ -6,7 +6,7 @@ import ipaddress
 import random
 import unittest
 
-from captures import Route, ack, bad_path_packets, dissect, need_tshark, pcap, pieces, probe, send, uet_dump
+from captures import Route, ack, bad_path_packets, crc32c, dissect, need_tshark, pcap, pieces, probe, send, uet_dump
 
 
 def true(text: str) -> bool:
@@ -21,6 +21,16 @@ class Dissector(unittest.TestCase):
         self.assertEqual(
             [(p["pds.psn"], true(p["crc_ok"]), "bad_crc" in p) for p in dissect(pcap(*frames))],
             [("1", True, False), ("2", True, False), ("4", True, False), ("5", False, True)],
+        )
+
+    def test_directly_in_ip(self) -> None:
+        packet = bytes.fromhex("beef0000") + send(3, b"abc")
+        routes = [Route(), Route("fd00::1", "fd00::2")]
+        frames = [route.ip(packet + crc32c(route.addresses() + packet), protocol=253) for route in routes]
+        frames += [Route().ip(packet + bytes(4), protocol=253), Route().burst(send(4, b"abc"))]
+        self.assertEqual(
+            [(p["pds.psn"], true(p["crc_ok"])) for p in dissect(pcap(*frames))],
+            [("3", True), ("3", True), ("3", False), ("4", True)],
         )
 
     def test_bursts_are_split(self) -> None:

@@ -123,7 +123,7 @@ static inline uint32_t uet_slot_of_source(uint16_t port)
 
 /* Sets `mirrored`, and the slot to answer, from a packet's source port. */
 static inline void uet_rx_set_source(struct uet_net_rx *rx, uint16_t port,
-				     bool strict)
+				     bool strict, uint32_t own_slot)
 {
 	uint32_t listener = (uint32_t) port - UET_UDP_PORT;
 
@@ -131,7 +131,7 @@ static inline void uet_rx_set_source(struct uet_net_rx *rx, uint16_t port,
 	if (rx->mirrored)
 		rx->peer.slot = listener;
 	else
-		rx->peer.slot = strict ? 0 : uet_slot_of_source(port);
+		rx->peer.slot = strict ? own_slot : uet_slot_of_source(port);
 }
 
 /* What an MTU leaves after the IP and UDP headers of a packet from `ip`. */
@@ -154,6 +154,16 @@ static inline void uet_rx_set_tos(struct uet_net_rx *rx, uint8_t tos)
 {
 	rx->dscp = tos >> 2;
 	rx->marked = (tos & UET_ECN_CE) == UET_ECN_CE;
+}
+
+/* A trimmed packet is known by its DSCP alone. */
+static inline void uet_rx_note_trim(struct uet_net_rx *rx,
+				    const struct uet_trim_dscps *dscps)
+{
+	if (rx->dscp && rx->dscp == dscps->any_hop)
+		rx->event = UET_NET_TRIMMED;
+	else if (rx->dscp && rx->dscp == dscps->last_hop)
+		rx->event = UET_NET_TRIMMED_LASTHOP;
 }
 
 /*

@@ -20,14 +20,25 @@
 
 #define UET_UDP_PORT 4793
 #define UET_UDP_HDR_LEN 8
+/* In place of UDP's in the native encapsulation: the entropy, and 16 bits of 0.
+ */
+#define UET_ENTROPY_HDR_LEN 4
+/* None is assigned to UET; the consortium's reference uses this one. */
+#define UET_IP_PROTOCOL 253
+/* Lower numbers belong to other protocols. */
+#define UET_IP_PROTOCOL_MIN 146
+#define UET_IP_PROTOCOL_MAX 254
+#define UET_MAX_DSCP 63
 
 /* Set in a slot whose low 24 bits are a QP number. */
 #define UET_NET_SLOT_IS_QP (UINT32_C(1) << 24)
+/* The slot of a FEP with the native encapsulation, which has no port. */
+#define UET_NET_SLOT_NATIVE (UINT32_C(1) << 25)
 
 /* Where a FEP is. It has no padding, so it compares and hashes as bytes. */
 struct uet_net_addr {
 	uint8_t ip[16]; /* IPv4 as ::ffff:a.b.c.d */
-	uint32_t slot;	/* UDP port less 4793, modulo 65536; or a QP number */
+	uint32_t slot;	/* UDP port less 4793, modulo 65536; or as above */
 };
 
 /* What the packets of a burst have in common. */
@@ -50,13 +61,24 @@ struct uet_net_route {
 
 /*
  * The bytes that the CRC and TSS cover ahead of the packet: source address,
- * destination address and a UDP header whose checksum is 0. The core writes
- * the UDP length.
+ * destination address, and a UDP header whose checksum is 0 or an entropy
+ * header. The core writes the UDP length.
  */
 struct uet_net_prefix {
 	uint8_t bytes[40]; /* in network order */
-	uint8_t len;	   /* 16 on IPv4, 40 on IPv6 */
+	uint8_t len;	   /* 16 on IPv4, 40 on IPv6; 4 less without UDP */
 };
+
+/* The length of each of its two addresses. */
+static inline size_t uet_net_prefix_ip_len(const struct uet_net_prefix *prefix)
+{
+	return prefix->len < 32 ? 4 : 16;
+}
+
+static inline bool uet_net_prefix_has_udp(const struct uet_net_prefix *prefix)
+{
+	return !(prefix->len % UET_UDP_HDR_LEN);
+}
 
 /* Bytes that belong to someone else. */
 struct uet_net_piece {
@@ -267,12 +289,25 @@ static inline unsigned int uet_net_unevenness(uint64_t wanted_capacity)
 
 #define UET_NET_ADDR_TEXT_LEN 64
 
-/* "10.0.0.1:4793", "[fd00::1]:4794", or "10.0.0.1 qp 17"; returns `text`. */
+/*
+ * "10.0.0.1:4793", "[fd00::1]:4794" or "10.0.0.1 qp 17"; with the native
+ * encapsulation "10.0.0.1" or "[fd00::1]". Returns `text`.
+ */
 const char *uet_net_addr_text(const struct uet_net_addr *addr,
 			      char text[UET_NET_ADDR_TEXT_LEN]);
 void uet_net_prefix_fill(struct uet_net_prefix *prefix,
 			 const struct uet_net_addr *from, uint16_t from_port,
 			 const struct uet_net_addr *to, uint16_t to_port);
+void uet_net_prefix_fill_native(struct uet_net_prefix *prefix,
+				const struct uet_net_addr *from,
+				uint32_t entropy_hdr,
+				const struct uet_net_addr *to);
+/*
+ * For an `rx` that has its sender's IP address, and in `data` all that followed
+ * the IP header. False if that is too short for the native encapsulation.
+ */
+bool uet_rx_take_entropy_hdr(struct uet_net_rx *rx,
+			     const struct uet_net_addr *own);
 /* Copies `len` bytes from `offset` of the joined pieces. */
 void uet_net_burst_copy(const struct uet_net_burst *burst, size_t offset,
 			uint8_t *to, size_t len);

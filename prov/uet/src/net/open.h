@@ -20,6 +20,17 @@ enum uet_verbs_mode {
 	UET_VERBS_RAW,
 };
 
+/* What switches write into the packets that they trim; 0 for none. */
+struct uet_trim_dscps {
+	uint8_t any_hop;
+	uint8_t last_hop; /* what the last switch writes instead */
+};
+
+static inline bool uet_trim_dscps_are_set(const struct uet_trim_dscps *dscps)
+{
+	return dscps->any_hop || dscps->last_hop;
+}
+
 /*
  * Read only while a backend opens. Zero is the default of every field but
  * `iface`.
@@ -35,6 +46,11 @@ struct uet_net_config {
 	 */
 	bool fixed_slot;
 	uint32_t slot;
+	/* Where the search for a free slot starts; in strict mode the only one.
+	 */
+	uint32_t first_slot;
+	/* Unless 0, the native encapsulation, which is for strict mode. */
+	uint8_t ip_protocol;
 	/*
 	 * Without fixed_slot: the FEP will be known by its port alone, so it
 	 * takes one that no server is likely to ask for.
@@ -42,12 +58,11 @@ struct uet_net_config {
 	bool client;
 	/* Other FEPs of this process, which need descriptors too. */
 	uint32_t siblings;
-	bool strict;	      /* slot 0 only, and replies echo the entropy */
-	uint32_t max_mtu;     /* cap on the IP packet, in bytes */
-	uint32_t max_rcvbuf;  /* acts as a lower net.core.rmem_max */
-	bool no_offload;      /* do without UDP_SEGMENT and UDP_GRO */
-	uint8_t dscp_trimmed; /* what switches write; 0 if none trims */
-	uint8_t dscp_trimmed_lasthop; /* what the last switch writes instead */
+	bool strict;	  /* all have one slot, and replies echo the entropy */
+	uint32_t max_mtu; /* cap on the IP packet, in bytes */
+	uint32_t max_rcvbuf; /* acts as a lower net.core.rmem_max */
+	bool no_offload;     /* do without UDP_SEGMENT and UDP_GRO */
+	struct uet_trim_dscps trim_dscps;
 	/*
 	 * The rail is not the endpoint's home and exists to use its own NIC. It
 	 * reports other hosts as unreachable unless that NIC leads to them.

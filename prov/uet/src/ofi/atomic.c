@@ -66,14 +66,17 @@ static bool is_named(unsigned int datatype, unsigned int op)
 
 static int check_support(const struct uet_domain *domain,
 			 enum fi_datatype datatype, enum fi_op op,
-			 uint64_t form, struct fi_atomic_attr *attr)
+			 uint64_t flags, struct fi_atomic_attr *attr)
 {
+	uint64_t form = flags & ~FI_TAGGED;
 	uint32_t needs = form == FI_COMPARE_ATOMIC ? UET_FEATURE_COMPARE_ATOMIC
 						   : UET_FEATURE_FETCH_ATOMIC;
 	bool compares = op >= FI_CSWAP && op <= FI_MSWAP;
 	size_t size;
 
 	if (!is_named(datatype, op) ||
+	    ((flags & FI_TAGGED) &&
+	     !(domain->features & UET_FEATURE_TAGGED_ATOMIC)) ||
 	    compares != (form == FI_COMPARE_ATOMIC) ||
 	    (op == FI_ATOMIC_READ && !form) ||
 	    uet_amo_check(opcodes[op], datatypes[datatype]) != UET_RC_OK)
@@ -84,8 +87,9 @@ static int check_support(const struct uet_domain *domain,
 		return -FI_EOPNOTSUPP;
 	attr->size = size;
 	/* Intel MPI overruns its heap when it must split an accumulate. */
-	attr->count =
-		form && domain->params.fep.strict ? 1 : UET_ATOMIC_MAX / size;
+	attr->count = form && (domain->params.fep.strict || (flags & FI_TAGGED))
+			      ? 1
+			      : UET_ATOMIC_MAX / size;
 	return 0;
 }
 
@@ -93,10 +97,9 @@ int uet_atomic_query(struct fid_domain *domain, enum fi_datatype datatype,
 		     enum fi_op op, struct fi_atomic_attr *attr, uint64_t flags)
 {
 	struct fi_atomic_attr unused;
+	uint64_t form = flags & ~FI_TAGGED;
 
-	if (flags & FI_TAGGED)
-		return -FI_EOPNOTSUPP;
-	if (flags && flags != FI_FETCH_ATOMIC && flags != FI_COMPARE_ATOMIC)
+	if (form && form != FI_FETCH_ATOMIC && form != FI_COMPARE_ATOMIC)
 		return -FI_EBADFLAGS;
 	return check_support(uet_domain_of(domain), datatype, op, flags,
 			     attr ? attr : &unused);
@@ -168,12 +171,10 @@ static int submit(struct uet_ep *ep, const struct atomic_call *call,
 static ssize_t post_atomic(struct uet_ep *ep, const struct atomic_call *call)
 {
 	struct fi_atomic_attr limit;
-	int error = check_support(ep->domain, call->msg.datatype, call->msg.op,
-				  call->form, &limit);
+	int error =
+		check_support(ep->domain, call->msg.datatype, call->msg.op,
+			      call->form | (call->flags & FI_TAGGED), &limit);
 
-	/* Its key would be a tag, and must not select a region. */
-	if (call->flags & FI_TAGGED)
-		error = -FI_EOPNOTSUPP;
 	if (!error && call->msg.rma_iov_count != 1)
 		error = -FI_EINVAL;
 	if (!error && uet_post_cannot_complete(

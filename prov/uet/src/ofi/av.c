@@ -56,7 +56,18 @@ bool uet_av_job_id(const struct uet_av *av, fi_addr_t addr, uint64_t flags,
 static const char *unreachable_because(const struct uet_domain *domain,
 				       const struct uet_addr *addr)
 {
-	if (addr->carrier != uet_params_carrier(&domain->params.fep))
+	enum uet_carrier own = uet_params_carrier(&domain->params.fep);
+
+	if ((addr->carrier == UET_CARRIER_IP) != (own == UET_CARRIER_IP) ||
+	    (own == UET_CARRIER_IP && addr->fep.slot != UET_NET_SLOT_NATIVE))
+		return "one of us uses UDP and the other does not; give every "
+		       "rank the same FI_UET_ENCAP";
+	if (domain->params.fep.strict && own == UET_CARRIER_UDP &&
+	    addr->carrier == own &&
+	    addr->fep.slot != uet_params_plain_slot(&domain->params.fep))
+		return "strict mode reaches only its own UDP port; give every "
+		       "rank the same FI_UET_STRICT and FI_UET_UDP_PORT";
+	if (addr->carrier != own)
 		return "one of us is on verbs in ud mode and the other is not; "
 		       "give every rank the same FI_UET_BACKEND and "
 		       "FI_UET_VERBS_MODE";
@@ -121,6 +132,8 @@ static uint32_t insert_peer(const struct insertion *call,
 	uint32_t index = uet_peer_table_insert(peers, addr, job_id);
 	bool given = call->flags & FI_AV_USER_ID;
 
+	if (index != UET_PEER_NONE)
+		peers->entries[index].has_key = call->flags & UET_FI_AUTH_KEY;
 	if (index == UET_PEER_NONE || !(given || call->av->awaits_user_ids) ||
 	    uet_peer_table_set_user_id(peers, index,
 				       given ? call->handles[call->tried]
@@ -254,11 +267,11 @@ static int av_insertsym(struct fid_av *fid, const char *node, size_t nodes,
 	struct uet_locator locator;
 	int error;
 
-	/* A native address names one endpoint, so it starts no range. */
+	/* A UET address names one endpoint, so it starts no range. */
 	if (nodes > INT_MAX || services > UINT16_MAX ||
 	    !uet_locator_parse(&locator, node, service) || !locator.host ||
 	    !uet_locator_fits(&locator, domain->format) ||
-	    (locator.native && services > 1))
+	    (locator.names_endpoint && services > 1))
 		return -FI_EINVAL;
 	error = insertion_begin(&call, nodes * services);
 	if (error)
@@ -284,6 +297,8 @@ static int av_insertsym(struct fid_av *fid, const char *node, size_t nodes,
 			}
 			uet_locator_addr(&locator, ip, s, &domain->params,
 					 &addr);
+			if (domain->format == FI_UET_ADDR_STANDARD)
+				uet_name_make_standard(&addr, &domain->params);
 			held = uet_domain_lock(domain, 0);
 			insertion_add(&call, &addr);
 			uet_domain_unlock(domain, held);

@@ -161,6 +161,8 @@ static int domain_init(struct uet_domain *domain, const struct fi_info *info)
 	struct uet_iface iface;
 	int error = uet_params_load(params);
 
+	if (!error && !uet_format_adapt(info->addr_format, params))
+		error = -FI_EINVAL;
 	if (!error)
 		error = take_attributes(domain, info->domain_attr);
 	if (!error)

@@ -380,7 +380,7 @@ static int take_attributes(struct uet_ep *ep, const struct fi_info *info)
 		return -FI_EINVAL;
 	}
 	if ((info->caps & FI_SOURCE_ERR) &&
-	    domain->format == FI_FORMAT_UNSPEC) {
+	    !uet_format_is_sockaddr(domain->format)) {
 		UET_WARN(EP_CTRL, "FI_SOURCE_ERR needs socket addresses");
 		return -FI_EINVAL;
 	}
@@ -393,6 +393,10 @@ static int take_attributes(struct uet_ep *ep, const struct fi_info *info)
 	ep->tx.op_flags = tx->op_flags;
 	ep->rx.op_flags = info->rx_attr->op_flags;
 	ep->config.datagram = offer.type == FI_EP_DGRAM;
+	ep->config.takes_tagged_updates =
+		(info->caps & FI_ATOMIC) && ep->takes_writes;
+	ep->config.takes_tagged_fetches = ep->config.takes_tagged_updates &&
+					  (info->caps & FI_REMOTE_READ);
 	ep->config.order = core_order(tx->msg_order);
 	ep->config.dscp = dscp_of(domain, tx->tclass);
 	ep->config.tx_depth = tx->size ? tx->size : UET_QUEUE_SIZE_DEFAULT;

@@ -262,7 +262,7 @@ static int attach_with_keys(struct uet_ep *ep, const struct uet_addr *place,
 
 	if (!uet_name_is_automatic(place))
 		error = attach_to_fep(ep, place, &request);
-	else if (domain->format == FI_FORMAT_UNSPEC)
+	else if (!uet_format_is_sockaddr(domain->format))
 		error = attach_at_random(ep, &request);
 	else if (domain->params.fep.strict)
 		error = attach_at_free_service(ep, &request);

@@ -105,15 +105,15 @@ static void on_tx_done(struct uet_ses_user *user,
 		report_lost_copy(ep, done);
 }
 
-static struct uet_cq_entry *push_from(struct uet_ep *ep,
-				      const struct uet_source *source)
+static struct uet_cq_entry *
+push_from(struct uet_ep *ep, const struct uet_source *source, uint32_t job_id)
 {
 	struct uet_cq_entry *entry = uet_cq_push(ep->rx.cq);
 	uint32_t index;
 
 	if (!(ep->caps & FI_SOURCE) || !ep->av)
 		return entry;
-	index = uet_peer_table_find(&ep->av->peers, source);
+	index = uet_peer_table_find(&ep->av->peers, source, job_id);
 	if (index != UET_PEER_NONE) {
 		entry->source = uet_peer_table_user_id(&ep->av->peers, index);
 	} else if ((ep->caps & FI_SOURCE_ERR) && source->initiator &&
@@ -132,13 +132,14 @@ void uet_ep_report_rx(struct uet_ep *ep, const struct uet_rx_done *done)
 	if (!ep->rx.cq)
 		return;
 	uet_guard_enter(&ep->rx.cq->guard);
-	entry = push_from(ep, &done->source);
+	entry = push_from(ep, &done->source, done->job_id);
 	if (done->cookie.flags & FI_MULTI_RECV)
 		uet_cq_charge_peer(ep->rx.cq, entry);
 	entry->event = (struct fi_cq_tagged_entry){
 		.op_context = done->cookie.context,
 		.flags = (done->cookie.flags & ~OWN_FLAGS) |
 			 (done->has_data ? FI_REMOTE_CQ_DATA : 0) |
+			 (done->atomic ? FI_ATOMIC : 0) |
 			 (done->released ? FI_MULTI_RECV : 0),
 		.len = done->len,
 		.buf = done->base,
@@ -203,7 +204,7 @@ static void on_access_done(struct uet_ses_user *user,
 	if (!done->has_data || !ep->rx.cq)
 		return;
 	uet_guard_enter(&ep->rx.cq->guard);
-	entry = push_from(ep, &done->source);
+	entry = push_from(ep, &done->source, access->job_id);
 	uet_cq_charge_peer(ep->rx.cq, entry);
 	entry->event = (struct fi_cq_tagged_entry){
 		.flags = (access->atomic ? FI_ATOMIC : FI_RMA) |

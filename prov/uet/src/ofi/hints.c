@@ -204,6 +204,8 @@ static const char *source_error_refusal(const struct fi_info *hints)
 {
 	REFUSE_IF(!(uet_hints_caps(hints) & FI_SOURCE),
 		  "FI_SOURCE_ERR without FI_SOURCE");
+	REFUSE_IF(hints->addr_format == FI_UET_ADDR_STANDARD,
+		  "FI_SOURCE_ERR with FI_UET_ADDR_STANDARD");
 	REFUSE_IF(hints->domain_attr && hints->domain_attr->auth_key_size ==
 						UET_FI_AV_AUTH_KEY,
 		  "FI_SOURCE_ERR with FI_AV_AUTH_KEY");

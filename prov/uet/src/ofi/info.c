@@ -51,7 +51,8 @@ static int take_name(struct query *query, struct uet_addr *addr,
 		return -FI_ENODATA;
 	}
 	/* A caller that passes socket addresses expects that format back. */
-	if (len != UET_ADDR_LEN && query->format == FI_FORMAT_UNSPEC)
+	if (len != UET_ADDR_LEN && !uet_name_is_standard(name, len) &&
+	    query->format == FI_FORMAT_UNSPEC)
 		query->format = FI_SOCKADDR;
 	query->family = uet_ip_family(addr->fep.ip);
 	return 0;
@@ -65,12 +66,13 @@ static int take_hints(struct query *query, bool source, bool dest)
 	if (!hints)
 		return 0;
 	query->format = hints->addr_format;
-	/* A packet tells too little of its sender for a native address. */
+	/* A packet tells too little of its sender for a UET address. */
 	if (query->format == FI_FORMAT_UNSPEC &&
 	    (uet_hints_caps(hints) & FI_SOURCE_ERR))
 		query->format = FI_SOCKADDR;
 	query->family = uet_format_family(query->format);
 	if (query->format != FI_FORMAT_UNSPEC &&
+	    query->format != FI_UET_ADDR_STANDARD &&
 	    !uet_format_is_sockaddr(query->format)) {
 		UET_INFO(CORE, "cannot meet the hint addr_format");
 		return -FI_ENODATA;
@@ -111,6 +113,8 @@ static int take_locator(struct query *query, const struct uet_locator *locator,
 	}
 	uet_locator_addr(locator, ip, port ? port : UET_UDP_PORT, query->params,
 			 &query->dest);
+	if (query->format == FI_UET_ADDR_STANDARD)
+		uet_name_make_standard(&query->dest, query->params);
 	query->has_dest = true;
 	return 0;
 }
@@ -447,6 +451,8 @@ int uet_getinfo(uint32_t version, const char *node, const char *service,
 	error = take_objects(&query);
 	if (!error)
 		error = uet_params_load(&params);
+	if (!error && hints && !uet_format_adapt(hints->addr_format, &params))
+		error = -FI_ENODATA;
 	if (!error)
 		error = take_addresses(&query, node, service, flags);
 	if (!error)

@@ -3,7 +3,7 @@
  * Parses an address given as a string. In these forms, an IPv6 host stands in
  * brackets:
  *   fi_sockaddr[_in|_in6|_ip]://[HOST][:SERVICE][/FIELD]...[?KEY=VALUE...]
- *   fi_addr_uet://HOST:UDP_PORT/PID_ON_FEP/RESOURCE_INDEX/INITIATOR
+ *   fi_addr_uet://HOST[:UDP_PORT]/PID_ON_FEP/RESOURCE_INDEX/INITIATOR
  *   fi_addr_uet://HOST qp NUMBER/PID_ON_FEP/RESOURCE_INDEX/INITIATOR
  * The functions that return text give NULL, or what is wrong as a phrase.
  */
@@ -18,7 +18,7 @@
 static const struct scheme {
 	const char *name;
 	int family;
-	bool native;
+	bool names_endpoint;
 } schemes[] = {
 	{"fi_sockaddr", AF_UNSPEC, false},
 	{"fi_sockaddr_ip", AF_UNSPEC, false},
@@ -72,16 +72,20 @@ static const char *take_slot(struct uet_locator *locator, char *text)
 		if (!parse_number(queue_pair, UET_NET_SLOT_IS_QP - 1, &number))
 			return "its queue pair is not valid";
 		locator->host = text;
+		locator->has_slot = true;
 		locator->slot = UET_NET_SLOT_IS_QP | number;
 		return NULL;
 	}
 	fault = take_host(locator, text);
 	if (fault)
 		return fault;
+	if (locator->host && !locator->service)
+		return NULL;
 	if (!locator->host ||
 	    !parse_number(locator->service, UINT16_MAX, &number) ||
 	    number < IPPORT_RESERVED)
 		return "it needs a host and a UDP port from 1024";
+	locator->has_slot = true;
 	locator->slot = uet_port_slot(number);
 	locator->service = NULL;
 	return NULL;
@@ -115,10 +119,10 @@ static const char *take_string(struct uet_locator *locator)
 			       "fi_addr_uet";
 	}
 	locator->family = scheme->family;
-	locator->native = scheme->native;
+	locator->names_endpoint = scheme->names_endpoint;
 	cut(host, "?"); /* no key has a meaning here */
 	fields = cut(host, "/");
-	if (!scheme->native)
+	if (!scheme->names_endpoint)
 		return take_host(locator, host);
 	fault = take_slot(locator, host);
 	return fault ? fault : take_endpoint(locator, fields);
@@ -148,9 +152,10 @@ bool uet_locator_parse(struct uet_locator *locator, const char *node,
 
 bool uet_locator_fits(const struct uet_locator *locator, uint32_t format)
 {
-	if (!locator->native || format == FI_FORMAT_UNSPEC)
+	if (!locator->names_endpoint || !uet_format_is_sockaddr(format))
 		return true;
-	UET_WARN(CORE, "fi_addr_uet needs the address format FI_FORMAT_UNSPEC");
+	UET_WARN(CORE, "fi_addr_uet needs the address format FI_FORMAT_UNSPEC "
+		       "or FI_UET_ADDR_STANDARD");
 	return false;
 }
 
@@ -159,9 +164,11 @@ void uet_locator_addr(const struct uet_locator *locator, const uint8_t ip[16],
 		      struct uet_addr *addr)
 {
 	uet_name_from_service(addr, ip, service, params);
-	if (!locator->native)
+	if (!locator->names_endpoint)
 		return;
-	addr->fep.slot = locator->slot;
+	addr->fep.slot = locator->has_slot
+				 ? locator->slot
+				 : uet_params_plain_slot(&params->fep);
 	addr->initiator = locator->initiator;
 	addr->pid_on_fep = locator->pid_on_fep;
 	addr->resource_index = locator->resource_index;

@@ -15,8 +15,9 @@ struct uet_locator {
 	const char *host;    /* NULL if there is none */
 	const char *service; /* likewise */
 	int family; /* AF_UNSPEC unless the string's format names one */
-	/* A native address gives these in place of a service. */
-	bool native;
+	/* A UET address gives these in place of a service. */
+	bool names_endpoint;
+	bool has_slot; /* otherwise it is that of plain UET */
 	uint32_t slot;
 	uint32_t initiator;
 	uint16_t pid_on_fep;

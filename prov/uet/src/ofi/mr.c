@@ -12,6 +12,7 @@
 #include "ofi/name.h"
 #include "ofi/unsupported.h"
 #include "runtime/device.h"
+#include "ses/profile.h"
 #include "wire/ses_hdr.h"
 
 #define REMOTE_ACCESS (FI_REMOTE_READ | FI_REMOTE_WRITE)
@@ -67,10 +68,26 @@ static bool admits(const struct uet_mr *mr, uint32_t job_id)
 	return mr->audience == UET_MR_EVERY_JOB || mr->job_id == job_id;
 }
 
+/* Only the first message passes, and each of its bytes only once. */
+static bool take_only_use(struct uet_mr *mr, const struct uet_ep *ep,
+			  const struct uet_access *access)
+{
+	/* Two FEPs number their messages alike. */
+	uint64_t message = uet_mix(access->message) ^ (uintptr_t) ep->fep;
+	uint64_t first = 0;
+
+	if (!access->admits)
+		return mr->used_by == message;
+	return (atomic_compare_exchange_strong(&mr->used_by, &first, message) ||
+		first == message) &&
+	       atomic_fetch_add(&mr->admitted, access->admits) <
+		       UET_MAX(access->len, 1);
+}
+
 uint8_t uet_mr_lookup(const struct uet_ep *ep, const struct uet_access *access,
 		      struct uet_buffer *memory)
 {
-	const struct uet_mr *mr = find(ep->domain, access->key);
+	struct uet_mr *mr = find(ep->domain, access->key);
 	uint64_t needs = (access->reads ? FI_REMOTE_READ : 0) |
 			 (access->writes ? FI_REMOTE_WRITE : 0);
 	uint64_t offset;
@@ -81,13 +98,15 @@ uint8_t uet_mr_lookup(const struct uet_ep *ep, const struct uet_access *access,
 		return UET_RC_BAD_JOB_ID;
 	if (needs & ~mr->access)
 		return UET_RC_PERM_VIOLATION;
-	if (access->repeatable &&
-	    (!(mr->fid.key & UET_KEY_IDEMPOTENT) || mr->cntr))
+	if (access->repeatable && (!(mr->fid.key & UET_KEY_IDEMPOTENT) ||
+				   mr->cntr || mr->is_use_once))
 		return UET_RC_OP_VIOLATION;
 	offset = access->offset - mr->start;
 	if (access->offset < mr->start || offset > mr->len ||
 	    access->len > mr->len - offset)
 		return UET_RC_BAD_ADDR;
+	if (uet_unlikely(mr->is_use_once) && !take_only_use(mr, ep, access))
+		return UET_RC_BAD_MKEY;
 	slice(&mr->memory, offset, access->len, memory);
 	return UET_RC_OK;
 }
@@ -435,8 +454,13 @@ static int mr_open(struct fid *fid, const struct fi_mr_attr *attr,
 	     (base->fid.ops != &mr_fid_ops || mr_of(base)->domain != domain)))
 		return -FI_EINVAL;
 	if (flags & ~(FI_RMA_EVENT | FI_HMEM_DEVICE_ONLY | FI_HMEM_HOST_ALLOC |
-		      UET_FI_AUTH_KEY))
+		      UET_FI_AUTH_KEY | FI_UET_MR_USE_ONCE))
 		return -FI_EBADFLAGS;
+	if ((flags & FI_UET_MR_USE_ONCE) &&
+	    !(domain->features & UET_FEATURE_USE_ONCE)) {
+		UET_WARN(MR, "a use-once region needs the HPC profile");
+		return -FI_EOPNOTSUPP;
+	}
 	mr = calloc(1, sizeof(*mr));
 	if (!mr)
 		return -FI_ENOMEM;
@@ -444,6 +468,7 @@ static int mr_open(struct fid *fid, const struct fi_mr_attr *attr,
 	mr->fid.mem_desc = mr;
 	mr->domain = domain;
 	mr->access = attr->access;
+	mr->is_use_once = flags & FI_UET_MR_USE_ONCE;
 	if (base) {
 		mr->base = mr_of(base);
 		mr->base->parts++;

@@ -38,6 +38,10 @@ struct uet_mr {
 	struct uet_job_set jobs;       /* the set, for UET_MR_AV_JOBS */
 	struct uet_av *av;	       /* held until `jobs` is copied from it */
 	bool enabled;		       /* peers may reach it now */
+	bool is_use_once;
+	/* Of that use, as in uet_access. Several workers may race for it. */
+	_Atomic uint64_t used_by; /* the message; 0 while there is none */
+	_Atomic uint64_t admitted;
 	/* The only endpoint that serves it, or NULL for all. */
 	struct uet_ep *ep;
 	struct uet_cntr *cntr;	   /* counts remote writes, or NULL */

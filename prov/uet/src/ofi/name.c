@@ -6,8 +6,6 @@
 #include <netdb.h>
 #include <stdio.h>
 
-#include <rdma/fi_ext_uet.h>
-
 #include "base/parse.h"
 #include "ofi/provider.h"
 
@@ -40,6 +38,8 @@ bool uet_ip_is_any(const uint8_t ip[16])
 
 size_t uet_name_len(uint32_t format)
 {
+	if (format == FI_UET_ADDR_STANDARD)
+		return UET_STANDARD_ADDR_LEN;
 	if (format == FI_SOCKADDR_IN)
 		return sizeof(struct sockaddr_in);
 	return format == FI_SOCKADDR_IN6 ? sizeof(struct sockaddr_in6)
@@ -49,8 +49,43 @@ size_t uet_name_len(uint32_t format)
 uint32_t uet_format_resolve(uint32_t format, const uint8_t ip[16])
 {
 	if (!uet_format_is_sockaddr(format))
-		return FI_FORMAT_UNSPEC;
+		return format == FI_UET_ADDR_STANDARD ? format
+						      : FI_FORMAT_UNSPEC;
 	return uet_ip_family(ip) == AF_INET ? FI_SOCKADDR_IN : FI_SOCKADDR_IN6;
+}
+
+bool uet_format_adapt(uint32_t format, struct uet_params *params)
+{
+	if (format != FI_UET_ADDR_STANDARD)
+		return true;
+	params->fep.strict = true;
+	if (uet_params_carrier(&params->fep) != UET_CARRIER_VERBS_UD)
+		return true;
+	uet_alert("a standard UET address cannot name a queue pair; use "
+		  "FI_UET_VERBS_MODE=raw");
+	return false;
+}
+
+/* A standard address leaves the port and the encapsulation to the settings. */
+static void place_on_fabric(struct uet_addr *addr,
+			    const struct uet_params *params)
+{
+	addr->fep.slot = uet_params_plain_slot(&params->fep);
+	addr->carrier = params->fep.encap == UET_ENCAP_IP ? UET_CARRIER_IP
+							  : UET_CARRIER_UDP;
+}
+
+void uet_name_make_standard(struct uet_addr *addr,
+			    const struct uet_params *params)
+{
+	uint8_t bytes[UET_ADDR_LEN];
+
+	/* Only the bytes of a real address can say that it takes short headers.
+	 */
+	addr->lacks_short_headers = true;
+	uet_addr_encode(addr, bytes);
+	if (!uet_addr_decode_standard(addr, bytes))
+		place_on_fabric(addr, params);
 }
 
 static uint32_t slot_of_service(uint16_t service)
@@ -75,10 +110,12 @@ void uet_name_from_service(struct uet_addr *addr, const uint8_t ip[16],
 	memcpy(addr->fep.ip, ip, sizeof(addr->fep.ip));
 	if (params->fep.strict || service == UET_UDP_PORT) {
 		/*
-		 * These services all live in slot 0, so the resource index
+		 * These services all live in one slot, so the resource index
 		 * tells them apart.
 		 */
 		addr->resource_index = service % UET_SERVICE_INDICES;
+		if (params->fep.strict)
+			addr->fep.slot = uet_params_plain_slot(&params->fep);
 	} else if (service) {
 		addr->fep.slot = slot_of_service(service);
 	}
@@ -132,14 +169,37 @@ int uet_name_resolve(const char *node, const char *service, int family,
 	return error;
 }
 
+/* A socket address may be as long, but starts with its family. */
+bool uet_name_is_standard(const void *name, size_t len)
+{
+	uint8_t ip[16];
+	uint16_t port;
+
+	return len == UET_STANDARD_ADDR_LEN &&
+	       !socket_decode(name, len, ip, &port);
+}
+
+static const char *decode_uet_address(struct uet_addr *addr,
+				      const uint8_t *name, size_t len,
+				      const struct uet_params *params)
+{
+	const char *fault = len == UET_ADDR_LEN
+				    ? uet_addr_decode(addr, name)
+				    : uet_addr_decode_standard(addr, name);
+
+	if (!fault && (len < UET_ADDR_LEN || !name[UET_STANDARD_ADDR_LEN]))
+		place_on_fabric(addr, params);
+	return fault;
+}
+
 const char *uet_name_decode(struct uet_addr *addr, const void *name, size_t len,
 			    const struct uet_params *params)
 {
 	uint8_t ip[16];
 	uint16_t port;
 
-	if (len == UET_ADDR_LEN)
-		return uet_addr_decode(addr, name);
+	if (len == UET_ADDR_LEN || uet_name_is_standard(name, len))
+		return decode_uet_address(addr, name, len, params);
 	if (!socket_decode(name, len, ip, &port))
 		return "it is neither a UET address nor a socket address of "
 		       "the expected family";
@@ -151,8 +211,11 @@ void uet_name_encode(const struct uet_addr *addr, uint32_t format, void *name)
 {
 	union uet_sockaddr socket;
 
-	if (format == FI_FORMAT_UNSPEC) {
-		uet_addr_encode(addr, name);
+	if (!uet_format_is_sockaddr(format)) {
+		uint8_t bytes[UET_ADDR_LEN];
+
+		uet_addr_encode(addr, bytes);
+		memcpy(name, bytes, uet_name_len(format));
 		return;
 	}
 	memset(&socket, 0, sizeof(socket));

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Addresses as applications hold them. A domain's format is either the native
- * one (FI_FORMAT_UNSPEC, UET_ADDR_LEN bytes) or a socket address, whose port
- * is a service: a number that stands for a UDP port and an endpoint on it.
+ * Addresses as applications hold them. A domain's format is our own
+ * (FI_FORMAT_UNSPEC, UET_ADDR_LEN bytes), the standard one that those bytes
+ * start with, or a socket address. The port of that is a service: a number that
+ * stands for a UDP port and an endpoint on it.
  */
 #ifndef UET_OFI_NAME_H
 #define UET_OFI_NAME_H
+
+#include <rdma/fi_ext_uet.h>
 
 #include "net/ip.h"
 #include "runtime/params.h"
@@ -19,10 +22,16 @@
 bool uet_format_is_sockaddr(uint32_t format);
 /* AF_UNSPEC if the format allows both. */
 int uet_format_family(uint32_t format);
-/* For FI_FORMAT_UNSPEC, FI_SOCKADDR_IN or FI_SOCKADDR_IN6. */
+/* For a format that uet_format_resolve() gives. */
 size_t uet_name_len(uint32_t format);
-/* The one of those three formats that meets a request for `format` at `ip`. */
+/* The format that meets a request for `format` at `ip`. */
 uint32_t uet_format_resolve(uint32_t format, const uint8_t ip[16]);
+/* Makes the settings suit the format. False, with a warning, if they cannot. */
+bool uet_format_adapt(uint32_t format, struct uet_params *params);
+
+/* Leaves of an address what the standard format can hold. */
+void uet_name_make_standard(struct uet_addr *addr,
+			    const struct uet_params *params);
 
 /*
  * The address of a service at `ip`, assuming that its owner has our settings.
@@ -46,6 +55,7 @@ bool uet_ip_is_any(const uint8_t ip[16]);
 int uet_name_resolve(const char *node, const char *service, int family,
 		     bool numeric, uint8_t ip[16], uint16_t *port);
 
+bool uet_name_is_standard(const void *name, size_t len);
 /* Tells the format by `len`. NULL, or what is wrong as a phrase. */
 const char *uet_name_decode(struct uet_addr *addr, const void *name, size_t len,
 			    const struct uet_params *params);

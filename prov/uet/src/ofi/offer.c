@@ -27,6 +27,8 @@
 #define REGION_COUNT (1 << 24)
 /* The most that headers and trailers take of a datagram's packet. */
 #define DATAGRAM_OVERHEAD (96 + UET_PORT_HDR_LEN)
+/* UET gives a meaning to the top 16 bits of a memory key. */
+#define PLAIN_KEY_SIZE 6
 #define TAG_FORMAT_ANY_BIT UINT64_C(0xaaaaaaaaaaaaaaaa)
 
 /*
@@ -56,6 +58,9 @@ void uet_offer_init(struct uet_offer *offer, enum fi_ep_type type,
 		.type = type,
 		.version = version,
 		.features = features,
+		.key_size = params->fep.strict && !params->key_hints
+				    ? PLAIN_KEY_SIZE
+				    : sizeof(uint64_t),
 		.caps = FI_MSG | MESSAGE_ROLES | UET_DOMAIN_CAPS | FI_SOURCE |
 			ASKED_CAPS,
 	};
@@ -90,7 +95,7 @@ void uet_offer_init(struct uet_offer *offer, enum fi_ep_type type,
 bool uet_offer_has_av_auth_keys(const struct uet_offer *offer)
 {
 	return offer->version >= FI_VERSION(1, 20) &&
-	       (offer->features & UET_FEATURE_WILDCARD);
+	       (offer->features & UET_FEATURE_JOB_PER_ADDRESS);
 }
 
 size_t uet_offer_max_auth_keys(const struct uet_offer *offer,
@@ -217,7 +222,7 @@ static void fill_domain(const struct uet_offer *offer,
 	domain->resource_mgmt = HINT_OR(resource_mgmt, FI_RM_ENABLED);
 	domain->av_type = hint->av_type; /* FI_AV_UNSPEC: either will do */
 	domain->mr_mode = grant_mr_mode(offer, hint->mr_mode, info->caps);
-	domain->mr_key_size = sizeof(uint64_t);
+	domain->mr_key_size = UET_MAX(hint->mr_key_size, offer->key_size);
 	domain->cq_data_size = sizeof(uint64_t);
 	domain->cq_cnt = UET_MAX(hint->cq_cnt, UET_OBJECT_COUNT);
 	domain->cntr_cnt = UET_MAX(hint->cntr_cnt, UET_OBJECT_COUNT);

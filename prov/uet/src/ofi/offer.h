@@ -42,6 +42,7 @@ struct uet_offer {
 	uint64_t order; /* the FI_ORDER_* bits it can keep */
 	size_t max_msg_size;
 	size_t inject_size;
+	size_t key_size; /* unless hints ask for more */
 };
 
 void uet_offer_init(struct uet_offer *offer, enum fi_ep_type type,

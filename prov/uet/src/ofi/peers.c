@@ -26,10 +26,11 @@ static uint32_t *bucket_of(const struct uet_peer_table *table,
 }
 
 static bool is_source(const struct uet_peer_entry *entry,
-		      const struct uet_source *source)
+		      const struct uet_source *source, uint32_t job_id)
 {
 	return entry->used && entry->addr.initiator == source->initiator &&
-	       uet_net_addr_equal(&entry->addr.fep, &source->fep);
+	       uet_net_addr_equal(&entry->addr.fep, &source->fep) &&
+	       (!entry->has_key || entry->job_id == job_id);
 }
 
 /* An address that is inserted again is still found at its lower index. */
@@ -41,7 +42,7 @@ static void index_add(struct uet_peer_table *table, uint32_t index)
 	uint32_t *link = bucket_of(table, &source.fep, source.initiator);
 
 	while (*link != UET_PEER_NONE &&
-	       !is_source(&table->entries[*link], &source))
+	       !is_source(&table->entries[*link], &source, entry->job_id))
 		link = &table->entries[*link].next;
 	if (*link < index)
 		link = &table->entries[*link].next;
@@ -163,20 +164,20 @@ bool uet_peer_table_remove(struct uet_peer_table *table, uint64_t index)
 }
 
 uint32_t uet_peer_table_find(const struct uet_peer_table *table,
-			     const struct uet_source *source)
+			     const struct uet_source *source, uint32_t job_id)
 {
 	uint32_t index;
 
 	if (!table->buckets) {
 		for (index = 0; index < table->end; index++) {
-			if (is_source(&table->entries[index], source))
+			if (is_source(&table->entries[index], source, job_id))
 				return index;
 		}
 		return UET_PEER_NONE;
 	}
 	index = *bucket_of(table, &source->fep, source->initiator);
 	while (index != UET_PEER_NONE &&
-	       !is_source(&table->entries[index], source))
+	       !is_source(&table->entries[index], source, job_id))
 		index = table->entries[index].next;
 	return index;
 }

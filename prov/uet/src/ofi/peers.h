@@ -14,7 +14,8 @@ struct uet_peer_entry {
 	struct uet_addr addr;
 	uint32_t job_id : 24;
 	uint32_t used : 1;
-	uint32_t next; /* in its bucket of the index */
+	bool has_key : 1; /* it stands for its address in that job alone */
+	uint32_t next;	  /* in its bucket of the index */
 };
 
 /* All zeros is an empty table. */
@@ -44,7 +45,7 @@ bool uet_peer_table_set_user_id(struct uet_peer_table *table, uint32_t index,
 void uet_peer_table_index(struct uet_peer_table *table);
 /* UET_PEER_NONE for a stranger. Many threads may search at once. */
 uint32_t uet_peer_table_find(const struct uet_peer_table *table,
-			     const struct uet_source *source);
+			     const struct uet_source *source, uint32_t job_id);
 
 static inline uint64_t
 uet_peer_table_user_id(const struct uet_peer_table *table, uint32_t index)

@@ -22,6 +22,11 @@ static uint32_t core_flags(const struct uet_ep *ep, uint64_t flags,
 		return core |
 		       (flags & FI_MATCH_COMPLETE ? UET_TX_MATCH_COMPLETE : 0);
 	core |= UET_TX_MASK_SELECTS;
+	/* A tagged atomic is delivered only once it has matched. */
+	if ((what & FI_ATOMIC) && (flags & FI_TAGGED))
+		return core | UET_TX_TO_TAG |
+		       (flags & FI_MATCH_COMPLETE ? UET_TX_DELIVERY_COMPLETE
+						  : 0);
 	if (ep->domain->params.key_hints)
 		core |= UET_TX_KEY_HINTS;
 	return core;
@@ -120,30 +125,53 @@ int uet_post_submit(struct uet_ep *ep, const struct uet_post *post,
 		       : post_counted(ep, request);
 }
 
+static int select_source(const struct uet_ep *ep, const struct uet_post *post,
+			 struct uet_rx_request *request)
+{
+	bool directed =
+		post->addr != FI_ADDR_UNSPEC && (ep->caps & FI_DIRECTED_RECV);
+	const struct uet_peer_entry *peer;
+
+	request->directed = false;
+	request->one_job = false;
+	request->source = (struct uet_source){0};
+	if (uet_unlikely(post->flags & UET_FI_AUTH_KEY)) {
+		if (!ep->domain->av_auth_keys || !(ep->caps & FI_DIRECTED_RECV))
+			return -FI_EBADFLAGS;
+		request->one_job = directed;
+		return !directed || uet_av_job_id(ep->av, post->addr,
+						  post->flags, &request->job_id)
+			       ? 0
+			       : -FI_EINVAL;
+	}
+	if (!directed)
+		return 0;
+	peer = uet_peer_table_get(&ep->av->peers, post->addr);
+	if (uet_unlikely(!peer))
+		return -FI_EINVAL;
+	request->directed = true;
+	request->source = uet_addr_source(&peer->addr);
+	request->one_job = peer->has_key;
+	request->job_id = peer->job_id;
+	return 0;
+}
+
 int uet_post_describe_rx(const struct uet_ep *ep, uint64_t what,
 			 const struct uet_post *post,
 			 struct uet_rx_request *request)
 {
+	int error = select_source(ep, post, request);
+
+	if (uet_unlikely(error))
+		return error;
 	request->tagged = what == FI_TAGGED;
-	request->directed =
-		post->addr != FI_ADDR_UNSPEC && (ep->caps & FI_DIRECTED_RECV);
 	request->multi = post->flags & FI_MULTI_RECV;
-	if (uet_unlikely(post->flags & (REFUSED_FLAGS | UET_FI_AUTH_KEY)))
+	if (uet_unlikely(post->flags & REFUSED_FLAGS))
 		return -FI_EBADFLAGS;
 	if (uet_unlikely(ep->config.datagram && request->tagged))
 		return -FI_EOPNOTSUPP;
 	if (uet_unlikely(request->multi && post->count != 1))
 		return -FI_EINVAL;
-	if (request->directed) {
-		const struct uet_peer_entry *peer =
-			uet_peer_table_get(&ep->av->peers, post->addr);
-
-		if (uet_unlikely(!peer))
-			return -FI_EINVAL;
-		request->source = uet_addr_source(&peer->addr);
-	} else {
-		request->source = (struct uet_source){0};
-	}
 	request->tag = post->match_bits;
 	request->ignore = post->ignore;
 	request->cookie.context = post->context;

@@ -130,7 +130,7 @@ void uet_pdc_send_response(struct uet_pdc *pdc, uint32_t seq,
 			   const struct uet_pds_input *in)
 {
 	uint8_t bytes[UET_PDS_ACK_CC_LEN + UET_SES_RSP_MAX_LEN +
-		      UET_ACK_DATA_MAX];
+		      UET_PAYLOAD_MAX];
 	struct uet_pds *pds = pdc->pds;
 	struct uet_pds_hdr hdr;
 	size_t len;
@@ -256,7 +256,8 @@ void uet_pdc_note_arrival(struct uet_pdc *pdc, const struct uet_pds_input *in,
 	ack->bytes += UET_MAX(in->wire_len, ACK_MIN_PACKET_BYTES);
 	if (hdr->ar)
 		rx->ack_wanted = later(rx->ack_wanted, seq + 1);
-	if (uet_unlikely(pdc->lane.plain) && hdr->ar)
+	if (hdr->ar &&
+	    uet_unlikely(pdc->lane.plain || pdc->pds->config.ack_per_packet))
 		uet_pdc_send_ack(pdc);
 	else if (uet_seq_before(seq, rx->ack_wanted) || hdr->retx ||
 		 ack->marked || !seq || uet_batch_ack_is_due(pdc))

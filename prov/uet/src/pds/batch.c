@@ -238,8 +238,9 @@ bool uet_batch_asks_for_ack(struct uet_pdc *pdc, const struct uet_sent *sent,
 			    bool window_closes, bool more)
 {
 	struct uet_pdc_tx *tx = &pdc->tx;
-	const struct uet_ccc *ccc = uet_sent_path(pdc, sent)->ccc;
+	const struct uet_ccc *ccc = uet_sent_ccc(pdc, sent);
 	bool asks = window_closes || sent->transmissions > 1 ||
+		    pdc->pds->config.ack_per_packet ||
 		    may_be_cut_off(pdc->peer, ccc);
 
 	tx->hurried |= !sent->msg->unhurried;

@@ -21,6 +21,11 @@ void uet_pdc_want_close(struct uet_pdc *pdc)
 		pdc->probe_base_ns = 0;
 		pdc->progress_ns = pdc->pds->now_ns;
 	}
+	/* Our own peers need only the flag in an ACK, which takes no PSN. */
+	if (pdc->role == UET_TARGET && pdc->lane.plain) {
+		pdc->probe_base_ns = pdc->pds->now_ns;
+		uet_pdc_queue_control(pdc);
+	}
 	uet_pdc_arm_timer(pdc);
 }
 

@@ -12,6 +12,8 @@
 /* The least, and what a peer is assumed to take until it says otherwise. */
 #define UET_PAYLOAD_MIN 512
 #define UET_PAYLOAD_ASSUMED 1024
+/* The most data bytes in an ACK: a fetched value's, and by default a read's. */
+#define UET_ACK_DATA_USUAL 16
 /* No atomic's element may straddle two packets. */
 #define UET_PAYLOAD_ALIGN 32
 
@@ -37,7 +39,10 @@ struct uet_pds_config {
 	uint32_t max_payload; /* lowers the payload MTU that the link allows */
 	/* In 128 packets: the window of a plain peer that has not said. */
 	uint8_t default_mpr;
-	uint32_t max_burst; /* packets under one entropy value */
+	/* Max_ACK_Data_Size. Above UET_ACK_DATA_USUAL only in strict mode. */
+	uint16_t max_ack_data;
+	bool ack_per_packet; /* each packet asks for an ACK of its own */
+	uint32_t max_burst;  /* packets under one entropy value */
 
 	/* Silence after which a peer that owes an answer has failed. */
 	uint64_t peer_timeout_ns;

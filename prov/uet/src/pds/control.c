@@ -79,6 +79,26 @@ void uet_pdc_send_control(struct uet_pdc *pdc, uint8_t ctl_type,
 			      : pdc->pds->config.control_dscp);
 }
 
+static void build_nothing(struct uet_pds_msg *msg,
+			  const struct uet_pds_slice *slice,
+			  struct uet_pds_content *content)
+{
+	content->next_hdr = UET_NEXT_HDR_NONE;
+}
+
+static void ignore_outcome(struct uet_pds_msg *msg, enum uet_cause cause)
+{
+}
+
+void uet_pdc_queue_control(struct uet_pdc *pdc)
+{
+	static const struct uet_pds_msg_ops ops = {.build = build_nothing,
+						   .done = ignore_outcome};
+
+	pdc->control.ops = &ops;
+	uet_pdc_queue(pdc, &pdc->control);
+}
+
 /* Credit belongs to the peer, so any of its open PDCs can carry it. */
 static void send_on_any(struct uet_peer *peer, uint8_t ctl_type,
 			uint32_t payload)

@@ -61,6 +61,22 @@ static struct uet_path_view view_of(const struct uet_path *path)
 	};
 }
 
+static void add_ccc_sets(const struct uet_peer *peer, struct uet_ccc_view *view)
+{
+	/* If only ROD PDCs have sent, the paths' own contexts are unused. */
+	if (!peer->has_first_class && !uet_list_empty(&peer->ccc_sets))
+		*view = (struct uet_ccc_view){.cc = view->cc};
+	uet_list_for_each(at, &peer->ccc_sets) {
+		const struct uet_ccc_set *set =
+			uet_container_of(at, struct uet_ccc_set, link);
+
+		view->window_bytes += uet_ccc_window(set->cccs);
+		for (uint8_t i = 0; i < set->count; i++)
+			view->in_flight_bytes +=
+				uet_ccc_in_flight(&set->cccs[i]);
+	}
+}
+
 static void visit_peer(const struct uet_peer *peer,
 		       struct uet_peer_visitor *visitor)
 {
@@ -96,6 +112,7 @@ static void visit_peer(const struct uet_peer *peer,
 		view.ccc.window_bytes +=
 			path->in_use ? uet_ccc_window(path->ccc) : 0;
 	}
+	add_ccc_sets(peer, &view.ccc);
 	visitor->visit(visitor, &view);
 }
 

@@ -52,7 +52,8 @@ struct uet_peer_view {
 	const struct uet_path_view *paths; /* the first is the home path */
 	bool shares_memory;		   /* a conduit joins us to it */
 	uint32_t pdc_count;
-	struct uet_ccc_view ccc; /* window and flight are of all paths in use */
+	struct uet_ccc_view
+		ccc; /* window and flight are sums over its contexts */
 	uint64_t backlog_bytes;
 	uint64_t rtt_ns; /* 0 until known */
 	uint64_t least_rtt_ns;

@@ -47,6 +47,8 @@ void uet_pdc_add_sent(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 {
 	if (!pdc->channel) {
+		if (uet_unlikely(!pdc->has_chosen_cccs))
+			uet_pdc_choose_cccs(pdc);
 		/* The next send pass arms the timer, even if it cannot send. */
 		if (uet_list_empty(&pdc->tx.queue) && !uet_pdc_outstanding(pdc))
 			pdc->progress_ns = uet_pds_read_clock(pdc->pds);
@@ -59,6 +61,8 @@ void uet_pdc_queue(struct uet_pdc *pdc, struct uet_pds_msg *msg)
 
 void uet_pdc_move_queue(struct uet_pdc *from, struct uet_pdc *to)
 {
+	if (!to->channel && !to->has_chosen_cccs)
+		uet_pdc_choose_cccs(to);
 	uet_list_for_each(at, &from->tx.queue) {
 		struct uet_pds_msg *msg =
 			uet_container_of(at, struct uet_pds_msg, link);
@@ -202,7 +206,7 @@ bool uet_pdc_has_next_packet(const struct uet_pdc *pdc)
 	if (msg->next_offset)
 		return true;
 	if (pdc->state == UET_PDC_SYN && pdc->lane.opens_with_noop)
-		return msg == &pdc->noop;
+		return msg == &pdc->control;
 	/*
 	 * New messages wait for the PDC that replaces this one. But each PDC
 	 * carries at least one, or constant closes would starve the lane.

@@ -54,8 +54,9 @@ void uet_output_flush(struct uet_output *out);
 static inline void uet_prefix_set_len(struct uet_net_prefix *prefix,
 				      size_t packet_len)
 {
-	uet_put_be16(&prefix->bytes[prefix->len - 4],
-		     (uint16_t) (packet_len + UET_UDP_HDR_LEN));
+	if (uet_net_prefix_has_udp(prefix))
+		uet_put_be16(&prefix->bytes[prefix->len - 4],
+			     (uint16_t) (packet_len + UET_UDP_HDR_LEN));
 }
 
 #endif

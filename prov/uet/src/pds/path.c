@@ -218,10 +218,19 @@ void uet_path_resize(struct uet_path *path)
 
 	if (peer->extended)
 		payload = UET_MIN(payload, path->payload_mtu);
-	if (path->ccc == &path->own_ccc &&
-	    (peer->payload_mtu || payload < pds->payload_mtu))
-		uet_ccc_set_peer(path->ccc, payload + pds->request_overhead,
-				 peer->rx_capacity);
+	if (path->ccc != &path->own_ccc ||
+	    (!peer->payload_mtu && payload >= pds->payload_mtu))
+		return;
+	payload += pds->request_overhead;
+	uet_ccc_set_peer(path->ccc, payload, peer->rx_capacity);
+	uet_list_for_each(at, &peer->ccc_sets) {
+		struct uet_ccc_set *set =
+			uet_container_of(at, struct uet_ccc_set, link);
+
+		if (path->index < set->count)
+			uet_ccc_set_peer(&set->cccs[path->index], payload,
+					 peer->rx_capacity);
+	}
 }
 
 static uint32_t local_speed(const struct uet_path *path)

@@ -187,7 +187,7 @@ int uet_pdc_create(struct uet_pds *pds, const struct uet_net_addr *addr,
 	made->used_ns = pds->now_ns;
 	init_halves(made);
 	attach(made);
-	pds->env->stats.pdc_opened++;
+	made->serial = ++pds->env->stats.pdc_opened;
 	UET_PROBE(pdc_open, made, addr, role, lane->mode);
 	*pdc = made;
 	return 0;
@@ -219,6 +219,7 @@ void uet_pdc_destroy(struct uet_pdc *pdc)
 	uet_timer_cancel(&pds->timers, &pdc->timer);
 	uet_ring_shrink(&pdc->tx.ring, pds->env);
 	pds->pdc_count[pdc->group]--;
+	uet_pdc_release_cccs(pdc);
 	uet_peer_unref(pdc->peer);
 	pds->env->stats.pdc_closed++;
 	uet_free(pds->env, pdc);
@@ -254,6 +255,11 @@ void uet_pds_forget_excess(struct uet_pds *pds)
 uint16_t uet_pdc_id(const struct uet_pdc *pdc)
 {
 	return pdc->id;
+}
+
+uint64_t uet_pdc_serial(const struct uet_pdc *pdc)
+{
+	return pdc->serial;
 }
 
 struct uet_peer *uet_pdc_peer(const struct uet_pdc *pdc)

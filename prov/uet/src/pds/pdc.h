@@ -247,7 +247,16 @@ struct uet_pdc {
 	uint8_t probes_paid;   /* those of them that took budget */
 	uint8_t probe_answers; /* since the first of those probes */
 
-	struct uet_pds_msg noop; /* queued first, if lane.opens_with_noop */
+	uint64_t serial; /* its place among all that the FEP has opened */
+	/* Its congestion contexts; NULL for those of the peer's paths. */
+	struct uet_ccc_set *cccs;
+	bool has_chosen_cccs; /* with its first message */
+
+	/*
+	 * A control packet that takes a PSN: an initiator's NOOP, if
+	 * lane.opens_with_noop, or a target's Close Request.
+	 */
+	struct uet_pds_msg control;
 	struct uet_pdc_tx tx;
 	struct uet_pdc_rx rx;
 	max_align_t upper_state[]; /* SES's */
@@ -275,11 +284,35 @@ static inline struct uet_path *uet_sent_path(const struct uet_pdc *pdc,
 	return uet_peer_path(pdc->peer, sent->path);
 }
 
+static inline struct uet_ccc *uet_pdc_ccc(const struct uet_pdc *pdc,
+					  const struct uet_path *path)
+{
+	struct uet_ccc_set *set = pdc->cccs;
+
+	if (uet_likely(!set))
+		return path->ccc;
+	return &set->cccs[path->index < set->count ? path->index : 0];
+}
+
+static inline struct uet_ccc *uet_sent_ccc(const struct uet_pdc *pdc,
+					   const struct uet_sent *sent)
+{
+	return uet_pdc_ccc(pdc, uet_sent_path(pdc, sent));
+}
+
+/* A Close Request does not count. */
+static inline bool uet_pdc_has_messages(const struct uet_pdc *pdc)
+{
+	if (uet_unlikely(pdc->control.pdc) && pdc->role == UET_TARGET)
+		return pdc->tx.depth > 1;
+	return !uet_list_empty(&pdc->tx.queue) ||
+	       !uet_list_empty(&pdc->tx.sent);
+}
+
 /* Nothing is lost if it closes now. */
 static inline bool uet_pdc_idle(const struct uet_pdc *pdc)
 {
-	return uet_list_empty(&pdc->tx.queue) &&
-	       uet_list_empty(&pdc->tx.sent) && !pdc->holds &&
+	return !uet_pdc_has_messages(pdc) && !pdc->holds &&
 	       pdc->rx.next == pdc->rx.high;
 }
 
@@ -319,6 +352,10 @@ void uet_pdc_release_id(struct uet_pdc *pdc);
 void uet_pdc_remember(struct uet_pdc *pdc);
 void uet_pds_forget_excess(struct uet_pds *pds);
 void uet_pdc_destroy(struct uet_pdc *pdc);
+
+/* ccc_set.c. Without memory, the PDC shares the contexts of the paths. */
+void uet_pdc_choose_cccs(struct uet_pdc *pdc);
+void uet_pdc_release_cccs(struct uet_pdc *pdc);
 
 /* setup.c */
 /* The PDC of a packet with `syn`, or NULL after it was refused or dropped. */
@@ -452,6 +489,8 @@ void uet_pds_send_owed(struct uet_pds *pds);
 
 /* control.c */
 void uet_pdc_on_control(struct uet_pdc *pdc, struct uet_pds_input *in);
+/* Queues pdc->control. */
+void uet_pdc_queue_control(struct uet_pdc *pdc);
 void uet_pdc_send_control(struct uet_pdc *pdc, uint8_t ctl_type,
 			  uint32_t payload);
 /* Sends a packet that has headers alone: an ACK or a control packet. */

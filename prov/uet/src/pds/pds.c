@@ -18,6 +18,7 @@ void uet_pds_config_default(struct uet_pds_config *config)
 		.control_dscp = 46,
 		.max_payload = UET_PAYLOAD_MAX,
 		.default_mpr = 1,
+		.max_ack_data = UET_ACK_DATA_USUAL,
 		.max_burst = UET_NET_MAX_BURST_PACKETS,
 		.peer_timeout_ns = 300 * UET_SEC,
 		.idle_timeout_ns = 600 * UET_SEC,

@@ -16,8 +16,6 @@
 #include "pds/config.h"
 #include "wire/ses_hdr.h"
 
-/* Most data bytes that ride in an ACK. */
-#define UET_ACK_DATA_MAX 16
 /* Reads of one PDC that may await their data. */
 #define UET_PDC_MAX_READS 256
 
@@ -158,7 +156,7 @@ struct uet_pds_reply {
 	uint8_t next_hdr;
 	bool guaranteed; /* it must reach the sender, so it has its own ACK */
 	struct uet_ses_rsp rsp;
-	/* UET_ACK_DATA_MAX bytes at most, except on RUDI. */
+	/* Of a read, max_ack_data bytes at most, except on RUDI. */
 	struct uet_net_piece data;
 };
 
@@ -264,6 +262,8 @@ struct uet_pds_msg *uet_pdc_find_read(struct uet_pdc *pdc, uint16_t id);
 void uet_pdc_hold(struct uet_pdc *pdc);
 void uet_pdc_release(struct uet_pdc *pdc);
 uint16_t uet_pdc_id(const struct uet_pdc *pdc);
+/* No other PDC of this FEP ever has the same. */
+uint64_t uet_pdc_serial(const struct uet_pdc *pdc);
 /* Ends that target PDC, if it exists, in the next pass. Its initiator fails. */
 void uet_pds_reset_target(struct uet_pds *pds, const struct uet_net_addr *peer,
 			  uint16_t id);

@@ -48,6 +48,7 @@ struct uet_peer *uet_peer_get(struct uet_pds *pds,
 	uet_list_init(&peer->pdcs);
 	uet_list_init(&peer->ready_link);
 	uet_list_init(&peer->ready_pdcs);
+	uet_list_init(&peer->ccc_sets);
 	uet_timer_init(&peer->timer, on_timer);
 	uet_list_init(&peer->blocked_link);
 	uet_list_init(&peer->conduits.departed_link);
@@ -85,6 +86,7 @@ void uet_peer_unref(struct uet_peer *peer)
 	uet_credit_rx_fini(&peer->credit_rx);
 	uet_list_remove(&peer->blocked_link);
 	uet_peer_free_paths(peer);
+	uet_peer_free_ccc_sets(peer);
 	uet_host_leave(peer);
 	uet_free(pds->env, peer->counts.entropies);
 	uet_free(pds->env, peer);

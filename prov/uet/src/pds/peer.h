@@ -9,6 +9,15 @@
 #include "pds/host.h"
 #include "pds/path.h"
 
+/* Congestion contexts beside those of the peer's paths: see ccc_set.c. */
+struct uet_ccc_set {
+	struct uet_list link; /* in peer->ccc_sets */
+	bool is_private;      /* it is one PDC's */
+	uint8_t dscp;	      /* otherwise it is this class's */
+	uint8_t count;
+	struct uet_ccc cccs[]; /* by the index of the path */
+};
+
 struct uet_peer {
 	struct uet_hash_node node; /* in pds->peers */
 	struct uet_pds *pds;
@@ -38,6 +47,10 @@ struct uet_peer {
 	uint16_t payload_mtu; /* the most that it takes; 0 until known */
 	uint32_t rx_capacity; /* its receive buffer; 0 if not known */
 	struct uet_path home;
+	/* The first traffic class that is sent uses the paths' own contexts. */
+	bool has_first_class;
+	uint8_t first_dscp;
+	struct uet_list ccc_sets;
 
 	struct uet_peer_conduits conduits; /* if it is on this host */
 
@@ -57,6 +70,8 @@ struct uet_peer *uet_peer_find(struct uet_pds *pds,
 /* With a reference for the caller; NULL without memory. */
 struct uet_peer *uet_peer_get(struct uet_pds *pds,
 			      const struct uet_net_addr *addr);
+
+void uet_peer_free_ccc_sets(struct uet_peer *peer);
 
 /* Its window or credit may have opened. */
 static inline void uet_peer_wake(struct uet_peer *peer)

@@ -44,7 +44,7 @@ static void free_kept(struct uet_pdc *pdc, struct uet_kept *kept)
 	pool = uet_kept_pool(pdc->pds, kept->large);
 	if (kept->kind == UET_KEPT_RESPONSE)
 		pdc->pds->kept_responses--;
-	else
+	if (kept->kind != UET_KEPT_RESPONSE || kept->large)
 		charge(pdc, 0, pool->item_size);
 	uet_pool_put(pool, kept);
 }
@@ -133,7 +133,6 @@ static void fill_response(struct uet_kept *kept,
 			  const struct uet_pds_reply *reply)
 {
 	kept->kind = UET_KEPT_RESPONSE;
-	kept->large = false;
 	kept->next_hdr = reply->next_hdr;
 	kept->len =
 		uet_ses_rsp_build(kept->bytes, reply->next_hdr, &reply->rsp);
@@ -155,6 +154,28 @@ static void respond_to_data(const struct uet_pds_arrival *arrival,
 		.job_id = arrival->rsp.job_id,
 		.modified_length = arrival->data.len,
 	};
+}
+
+/* Room for the response to this request, or NULL. */
+static struct uet_kept *reserve_response(struct uet_pdc *pdc, uint32_t seq,
+					 const struct uet_ses_req *req)
+{
+	const size_t small = UET_SMALL_KEPT_BYTES - UET_SES_RSP_MAX_LEN;
+	struct uet_pds *pds = pdc->pds;
+	bool large = uet_unlikely(pds->config.max_ack_data > small) &&
+		     req->opcode == UET_SES_OP_READ &&
+		     req->request_length > small;
+	struct uet_pool *pool = uet_kept_pool(pds, large);
+	struct uet_kept *response;
+
+	if ((pds->kept_responses >= MAX_KEPT_RESPONSES ||
+	     (large && !can_afford(pdc, pool->item_size))) &&
+	    seq != pdc->rx.cack)
+		return NULL;
+	response = uet_pool_get(pool);
+	if (response)
+		response->large = large;
+	return response;
 }
 
 /* Gives the packet to SES and notes that in the ring, or returns a NACK code.
@@ -182,19 +203,19 @@ static uint8_t deliver(struct uet_pdc *pdc, uint32_t seq,
 	} else if (arrival->next_hdr != UET_NEXT_HDR_NONE) {
 		/* An atomic cannot be undone, so its response needs room first.
 		 */
-		if (pds->kept_responses >= MAX_KEPT_RESPONSES &&
-		    seq != pdc->rx.cack)
-			return UET_NACK_NO_GTD_DEL_AVAIL;
-		response = uet_pool_get(&pds->small_kept);
+		response = reserve_response(pdc, seq, &arrival->req);
 		if (!response)
 			return UET_NACK_NO_GTD_DEL_AVAIL;
 		code = pds->upper->request(pds->upper, arrival, reply);
 		if (!code && reply->guaranteed) {
 			fill_response(response, reply);
 			pds->kept_responses++;
+			if (response->large)
+				charge(pdc, pds->large_kept.item_size, 0);
 			kept = response;
 		} else {
-			uet_pool_put(&pds->small_kept, response);
+			uet_pool_put(uet_kept_pool(pds, response->large),
+				     response);
 		}
 		if (code)
 			return code;

@@ -13,6 +13,7 @@ struct report {
 	struct uet_pdc *pdc;
 	uint64_t at_ns;
 	struct uet_path *path; /* by which the ACK came */
+	struct uet_ccc *ccc;   /* the PDC's, on that path */
 	bool mirrored;
 	struct uet_cms_ack cms; /* for that path */
 	uint16_t others; /* a bit for each other path that has had a delivery */
@@ -46,8 +47,8 @@ void uet_pdc_mark_lost(struct uet_pdc *pdc, struct uet_sent *sent,
 		UET_PROBE(packet_lost, pdc, sent->seq, sent->entropy, kind);
 		uet_list_remove(&sent->link);
 		tx->flight_count--;
-		uet_ccc_on_loss(uet_sent_path(pdc, sent)->ccc, kind,
-				sent->entropy, sent->size, pdc->pds->now_ns);
+		uet_ccc_on_loss(uet_sent_ccc(pdc, sent), kind, sent->entropy,
+				sent->size, pdc->pds->now_ns);
 	}
 	sent->state = UET_PACKET_LOST;
 	sent->loss = kind;
@@ -118,7 +119,7 @@ static void note_spurious(struct uet_pdc *pdc, struct uet_sent *sent)
 		return;
 	pdc->pds->env->stats.resent_spurious++;
 	uet_rtt_on_spurious(&path->rtt);
-	uet_ccc_on_spurious(path->ccc, sent->size);
+	uet_ccc_on_spurious(uet_pdc_ccc(pdc, path), sent->size);
 }
 
 static void count_delivery(struct report *report, const struct uet_path *path,
@@ -126,7 +127,7 @@ static void count_delivery(struct report *report, const struct uet_path *path,
 {
 	uint16_t bit = 1 << path->index;
 
-	if (uet_likely(path->ccc == report->path->ccc)) {
+	if (uet_likely(uet_pdc_ccc(report->pdc, path) == report->ccc)) {
 		report->cms.bytes += bytes;
 		return;
 	}
@@ -160,8 +161,8 @@ static void note_arrived(struct report *report, struct uet_sent *sent)
 		else if (uet_unlikely(sent->was_in_burst))
 			uet_path_on_burst_failure(path);
 		count_delivery(report, path, sent->size);
-		uet_ccc_on_delivered(path->ccc, sent->entropy, sent->size,
-				     sent->sent_ns, report->at_ns);
+		uet_ccc_on_delivered(uet_pdc_ccc(pdc, path), sent->entropy,
+				     sent->size, sent->sent_ns, report->at_ns);
 		/* A resent packet shows no order: its earlier copy may be here.
 		 */
 		if (sent->transmissions == 1)
@@ -324,11 +325,11 @@ static void take_receivers_state(struct report *report,
 
 	if (hdr->cc_flags & UET_ACK_TELLS_CROWDING &&
 	    !report->pdc->pds->config.strict) {
-		uet_ccc_on_crowding(report->path->ccc, crowding, report->at_ns);
+		uet_ccc_on_crowding(report->ccc, crowding, report->at_ns);
 		return;
 	}
 	report->cms.penalty = hdr->rcv_cwnd_pend;
-	uet_ccc_on_no_crowding(report->path->ccc, report->at_ns);
+	uet_ccc_on_no_crowding(report->ccc, report->at_ns);
 }
 
 static void finish_report(struct report *report, const struct uet_pds_hdr *hdr)
@@ -342,18 +343,18 @@ static void finish_report(struct report *report, const struct uet_pds_hdr *hdr)
 	pdc->pds->env->stats.ecn_echoes += hdr->m;
 	peer->counts.ecn_echoes += hdr->m;
 	UET_PROBE(ack, pdc, report->cms.bytes, report->cms.rtt_ns, hdr->m);
-	uet_ccc_on_ack(report->path->ccc, &report->cms, report->at_ns);
+	uet_ccc_on_ack(report->ccc, &report->cms, report->at_ns);
 	for (uint16_t bits = report->others; bits; bits &= bits - 1) {
 		uint8_t index = __builtin_ctz(bits);
 		const struct uet_cms_ack ack = {
 			.bytes = report->other_bytes[index]};
 
-		uet_ccc_on_ack(uet_peer_path(peer, index)->ccc, &ack,
-			       report->at_ns);
+		uet_ccc_on_ack(uet_pdc_ccc(pdc, uet_peer_path(peer, index)),
+			       &ack, report->at_ns);
 	}
 	if (hdr->type == UET_PDS_ACK_CC && hdr->cc_type == UET_CC_TYPE_CREDIT &&
 	    hdr->credit)
-		uet_ccc_on_credit(report->path->ccc, hdr->credit);
+		uet_ccc_on_credit(report->ccc, hdr->credit);
 	uet_pdc_detect_losses(pdc, report->at_ns);
 	uet_pdc_wake(pdc);
 	uet_peer_wake(peer);
@@ -377,6 +378,7 @@ void uet_pdc_on_ack(struct uet_pdc *pdc, const struct uet_pds_input *in)
 	report.pdc = pdc;
 	report.at_ns = uet_input_time(pdc->pds, in);
 	report.path = uet_peer_path(pdc->peer, in->path);
+	report.ccc = uet_pdc_ccc(pdc, report.path);
 	report.mirrored = in->rx->mirrored;
 	report.cms = (struct uet_cms_ack){0};
 	report.others = 0;

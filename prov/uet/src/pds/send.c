@@ -102,7 +102,8 @@ static bool put_in_flight(struct uet_pdc *pdc, struct uet_sent *sent,
 			    uet_cms_entropy_count(&pds->cms));
 	UET_PROBE(packet_send, pdc, sent->seq, entropy, wire_len);
 	tx->clear_due = false;
-	window_closes = uet_ccc_on_send(path->ccc, sent->size, pds->now_ns);
+	window_closes = uet_ccc_on_send(uet_pdc_ccc(pdc, path), sent->size,
+					pds->now_ns);
 	return uet_batch_asks_for_ack(pdc, sent, window_closes, can_send(pdc));
 }
 
@@ -152,15 +153,16 @@ static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 	uint8_t *copy = get_content(sent, &content);
 	struct uet_output_packet packet;
 
-	if (uet_unlikely(sent->msg == &pdc->noop)) {
+	if (uet_unlikely(sent->msg == &pdc->control)) {
 		hdr.type = UET_PDS_CONTROL;
-		hdr.ctl_type = UET_CTL_NOOP;
-		hdr.payload = pdc->lane.reserve;
+		hdr.ctl_type = pdc->role == UET_TARGET ? UET_CTL_CLOSE_REQ
+						       : UET_CTL_NOOP;
+		hdr.payload = pdc->role == UET_TARGET ? 0 : pdc->lane.reserve;
 		hdr.isrod = pdc->lane.mode == UET_MODE_ROD;
 		head_len = UET_PDS_CONTROL_LEN;
 	}
 	UET_ASSERT(!hdr.syn || !pdc->lane.opens_with_noop ||
-		   sent->msg == &pdc->noop);
+		   sent->msg == &pdc->control);
 	head_len += content.header_len;
 	hdr.next_hdr = content.next_hdr;
 	hdr.ar = put_in_flight(pdc, sent, path, route->entropy,
@@ -201,10 +203,10 @@ static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 static struct uet_net_route choose_route(struct uet_pdc *pdc,
 					 struct uet_path *path)
 {
-	uint16_t entropy =
-		pdc->lane.one_path
-			? pdc->entropy
-			: uet_ccc_pick_path(path->ccc, pdc->pds->now_ns);
+	uint16_t entropy = pdc->lane.one_path
+				   ? pdc->entropy
+				   : uet_ccc_pick_path(uet_pdc_ccc(pdc, path),
+						       pdc->pds->now_ns);
 
 	return (struct uet_net_route){
 		.peer = path->remote,
@@ -321,7 +323,8 @@ static void wait_for_room(struct uet_pdc *pdc)
 		if (!path->in_use)
 			continue;
 		if (!path->net->tx_blocked) {
-			due_ns = UET_MIN(due_ns, uet_ccc_deadline(path->ccc));
+			due_ns = UET_MIN(due_ns, uet_ccc_deadline(uet_pdc_ccc(
+							 pdc, path)));
 			continue;
 		}
 		pds->rails[path->rail].was_blocked = true;
@@ -348,11 +351,37 @@ static struct uet_path *choose_path(struct uet_pdc *pdc, uint32_t *quota)
 
 		if (!path->in_use || path->net->tx_blocked)
 			continue;
-		*quota = uet_ccc_quota(path->ccc, peer->backlog, now_ns);
+		*quota = uet_ccc_quota(uet_pdc_ccc(pdc, path), peer->backlog,
+				       now_ns);
 		if (*quota || needs_free_packet(pdc))
 			return path;
 	}
 	return NULL;
+}
+
+/* The first PDC must wait, so one with other contexts may have the next turn.
+ */
+static void let_others_pass(struct uet_pdc *first)
+{
+	struct uet_peer *peer = first->peer;
+	const struct uet_ccc_set *shut = first->cccs;
+	uint32_t quota;
+
+	uet_list_for_each(at, &peer->ready_pdcs) {
+		struct uet_pdc *pdc =
+			uet_container_of(at, struct uet_pdc, ready_link);
+
+		if (pdc->cccs == first->cccs || pdc->cccs == shut ||
+		    !can_send(pdc))
+			continue;
+		if (choose_path(pdc, &quota)) {
+			uet_list_move_to_tail(&first->ready_link, at);
+			uet_peer_wake(peer);
+			return;
+		}
+		wait_for_room(pdc);
+		shut = pdc->cccs;
+	}
 }
 
 static size_t take_turn(struct uet_peer *peer)
@@ -372,6 +401,8 @@ static size_t take_turn(struct uet_peer *peer)
 		if (!path) {
 			wait_for_room(pdc);
 			uet_pdc_arm_timer(pdc);
+			if (uet_unlikely(!uet_list_empty(&peer->ccc_sets)))
+				let_others_pass(pdc);
 			return 0;
 		}
 		bytes = send_burst(pdc, path, quota);

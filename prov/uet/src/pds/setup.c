@@ -50,20 +50,6 @@ static bool draw_rudi_start(struct uet_pds *pds,
 	return false;
 }
 
-static void build_noop(struct uet_pds_msg *msg,
-		       const struct uet_pds_slice *slice,
-		       struct uet_pds_content *content)
-{
-	content->next_hdr = UET_NEXT_HDR_NONE;
-}
-
-static void on_noop_done(struct uet_pds_msg *msg, enum uet_cause cause)
-{
-}
-
-static const struct uet_pds_msg_ops noop_ops = {.build = build_noop,
-						.done = on_noop_done};
-
 int uet_pds_open_lane(struct uet_pds *pds, const struct uet_net_addr *peer,
 		      const struct uet_pds_lane *lane, struct uet_pdc **pdc)
 {
@@ -90,10 +76,8 @@ int uet_pds_open_lane(struct uet_pds *pds, const struct uet_net_addr *peer,
 			uet_ccc_pick_path(made->peer->lead->ccc, pds->now_ns);
 	uet_pdc_set_state(made, lane->mode == UET_MODE_RUDI ? UET_PDC_OPEN
 							    : UET_PDC_SYN);
-	if (lane->opens_with_noop) {
-		made->noop.ops = &noop_ops;
-		uet_pdc_queue(made, &made->noop);
-	}
+	if (lane->opens_with_noop)
+		uet_pdc_queue_control(made);
 	uet_pdc_arm_timer(made);
 	return 0;
 }

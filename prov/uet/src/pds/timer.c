@@ -69,10 +69,10 @@ static uint64_t probe_deadline(const struct uet_pdc *pdc)
 			return UET_NEVER;
 		/* Probes must not outrun a pace or a pause that a full queue
 		 * set. */
-		return UET_MAX(
-			pdc->probe_base_ns + probe_delay(pdc),
-			UET_MAX(uet_ccc_paced_until(pdc->peer->lead->ccc),
-				tx->paused_until_ns));
+		return UET_MAX(pdc->probe_base_ns + probe_delay(pdc),
+			       UET_MAX(uet_ccc_paced_until(uet_pdc_ccc(
+					       pdc, pdc->peer->lead)),
+				       tx->paused_until_ns));
 	}
 	if (pdc->state != UET_PDC_OPEN || pdc->lane.mode == UET_MODE_RUDI ||
 	    !waits_for_peer(pdc))

@@ -25,8 +25,8 @@ static bool has_wanted_slot(const struct uet_fep *fep, uint32_t wanted)
 
 	/* A drawn address should not pay for a port header. */
 	if (wanted == UET_SLOT_ANY)
-		return fep->for_any_slot || uet_slot_is_ordinary(slot) ||
-		       slot & UET_NET_SLOT_IS_QP;
+		return fep->for_any_slot || fep->params.strict ||
+		       uet_slot_is_ordinary(slot) || slot & UET_NET_SLOT_IS_QP;
 	return wanted == slot;
 }
 
@@ -102,8 +102,11 @@ static int open_core(struct uet_fep *fep)
 	if (error == -EMSGSIZE)
 		uet_fail(fep->failure, error,
 			 "the packets of %s are too small for UET: raise its "
-			 "MTU, or FI_UET_MTU",
-			 fep->worker->iface.name);
+			 "MTU, or FI_UET_MTU%s",
+			 fep->worker->iface.name,
+			 fep->params.payload_mtu
+				 ? ", or lower FI_UET_PAYLOAD_MTU"
+				 : "");
 	return error;
 }
 

@@ -9,14 +9,17 @@
 #include <stdlib.h>
 
 #include "base/parse.h"
+#include "net/ip.h"
 #include "wire/path_hdr.h"
 
-#define MAX_DSCP 63
+#define MAX_PLAIN_PAYLOAD (8 * UET_KIB)
 #define MAX_TIME_NS (UET_SEC * 3600 * 24 * 365)
 #define MAX_MEMORY (UET_MIB * UET_MIB)
 
 static const char *const verbs_modes[] = {
 	[UET_VERBS_UD] = "ud", [UET_VERBS_RAW] = "raw"};
+static const char *const encaps[] = {
+	[UET_ENCAP_UDP] = "udp", [UET_ENCAP_IP] = "ip"};
 static const char *const profiles[] = {"all", "ai-base", "ai-full", "hpc"};
 static const char *const algorithms[] = {UET_CC_TABLE(UET_CC_NAME)};
 static const char *const selectors[] = {[UET_PATHS_SINGLE] = "single",
@@ -42,6 +45,15 @@ const struct uet_param uet_param_table[] = {
 	{PARAM(VERBS_MODE, WORD, fep.verbs_mode,
 	       "Queue pair type of the verbs backend"),
 	 WORDS(verbs_modes)},
+	{PARAM(ENCAP, WORD, fep.encap,
+	       "What packets travel in; ip needs CAP_NET_RAW, and is strict"),
+	 WORDS(encaps)},
+	{PARAM(IP_PROTOCOL, UINT, fep.ip_protocol,
+	       "IP protocol number, if packets travel directly in IP"),
+	 .min = UET_IP_PROTOCOL_MIN, .max = UET_IP_PROTOCOL_MAX},
+	{PARAM(UDP_PORT, UINT, fep.udp_port,
+	       "UDP port to listen on; unless strict, the first of 512"),
+	 .min = IPPORT_RESERVED, .max = UINT16_MAX},
 	{PARAM(PROFILE, WORD, fep.profile, "UET profile to offer"),
 	 WORDS(profiles)},
 	{PARAM(STRICT, BOOL, fep.strict, "Plain UET, with no extension")},
@@ -56,6 +68,15 @@ const struct uet_param uet_param_table[] = {
 	{PARAM(MTU, SIZE, fep.mtu,
 	       "Largest IP packet, if below the link's MTU"),
 	 .min = 768, .max = 64 * UET_KIB, .unset = "the link's"},
+	{PARAM(PAYLOAD_MTU, SIZE, fep.payload_mtu,
+	       "Data bytes in a full packet, a power of two"),
+	 .min = UET_KIB, .max = MAX_PLAIN_PAYLOAD, .unset = "by the link"},
+	{PARAM(MAX_ACK_DATA, SIZE, fep.max_ack_data,
+	       "Longest read that is answered in an ACK; above 16 only if "
+	       "strict"),
+	 .max = MAX_PLAIN_PAYLOAD},
+	{PARAM(ACK_PER_PACKET, BOOL, fep.ack_per_packet,
+	       "Ask for an ACK of each packet")},
 	{PARAM(DEFAULT_MPR, UINT, fep.default_mpr,
 	       "Window of a plain peer that has not stated one, in 128 "
 	       "packets"),
@@ -65,16 +86,16 @@ const struct uet_param uet_param_table[] = {
 	{PARAM(CRC, BOOL, fep.crc,
 	       "End packets with a CRC; the same on every rank")},
 	{PARAM(DSCP, UINT, dscp, "DSCP of data, unless tclass gives one"),
-	 .max = MAX_DSCP},
+	 .max = UET_MAX_DSCP},
 	{PARAM(CONTROL_DSCP, UINT, fep.control_dscp,
 	       "DSCP of ACKs and control packets"),
-	 .max = MAX_DSCP},
+	 .max = UET_MAX_DSCP},
 	{PARAM(TRIMMED_DSCP, UINT, fep.trimmed_dscp,
 	       "DSCP that switches give to packets they trim"),
-	 .min = 1, .max = MAX_DSCP, .unset = "none"},
+	 .min = 1, .max = UET_MAX_DSCP, .unset = "none"},
 	{PARAM(TRIMMED_LASTHOP_DSCP, UINT, fep.trimmed_lasthop_dscp,
 	       "DSCP that the last switch gives to packets it trims"),
-	 .min = 1, .max = MAX_DSCP, .unset = "none"},
+	 .min = 1, .max = UET_MAX_DSCP, .unset = "none"},
 	{PARAM(PEER_TIMEOUT, TIME, fep.peer_timeout_ns,
 	       "Silence after which a peer's operations fail"),
 	 .min = 10 * UET_MS, .max = MAX_TIME_NS},
@@ -121,6 +142,9 @@ void uet_params_default(struct uet_params *params)
 		.fep.paths = ses.pds.cms.paths,
 		.fep.burst = ses.pds.max_burst,
 		.fep.default_mpr = ses.pds.default_mpr,
+		.fep.max_ack_data = ses.pds.max_ack_data,
+		.fep.ip_protocol = UET_IP_PROTOCOL,
+		.fep.udp_port = UET_UDP_PORT,
 		.fep.shm = true,
 		.fep.offload = true,
 		.fep.crc = ses.pds.crc,
@@ -188,9 +212,28 @@ static bool dscp_is_distinct(const struct uet_params *params, uint64_t trimmed)
 	       (trimmed != params->dscp && trimmed != params->fep.control_dscp);
 }
 
+/* NULL, or what is wrong with values that are each in their range. */
+static const char *conflict_in(const struct uet_params *params)
+{
+	const struct uet_fep_params *fep = &params->fep;
+
+	if (!dscp_is_distinct(params, fep->trimmed_dscp) ||
+	    !dscp_is_distinct(params, fep->trimmed_lasthop_dscp))
+		return "FI_UET_TRIMMED_DSCP and FI_UET_TRIMMED_LASTHOP_DSCP "
+		       "accept neither the value of FI_UET_DSCP nor of "
+		       "FI_UET_CONTROL_DSCP";
+	if (fep->payload_mtu & (fep->payload_mtu - 1))
+		return "FI_UET_PAYLOAD_MTU accepts 1KiB, 2KiB, 4KiB or 8KiB";
+	if (fep->encap == UET_ENCAP_IP &&
+	    uet_params_carrier(fep) == UET_CARRIER_VERBS_UD)
+		return "FI_UET_ENCAP=ip on verbs needs FI_UET_VERBS_MODE=raw";
+	return NULL;
+}
+
 bool uet_params_read(struct uet_params *params, char why[UET_PARAM_TEXT_LEN])
 {
 	char accepts[UET_PARAM_TEXT_LEN];
+	const char *conflict;
 
 	uet_params_default(params);
 	for (size_t i = 0; i < uet_param_count; i++) {
@@ -205,13 +248,12 @@ bool uet_params_read(struct uet_params *params, char why[UET_PARAM_TEXT_LEN])
 			 uet_param_accepts(param, accepts));
 		return false;
 	}
-	if (dscp_is_distinct(params, params->fep.trimmed_dscp) &&
-	    dscp_is_distinct(params, params->fep.trimmed_lasthop_dscp))
-		return true;
-	snprintf(why, UET_PARAM_TEXT_LEN,
-		 "FI_UET_TRIMMED_DSCP and FI_UET_TRIMMED_LASTHOP_DSCP accept "
-		 "neither the value of FI_UET_DSCP nor of FI_UET_CONTROL_DSCP");
-	return false;
+	/* Without ports there are no slots, on which the extensions build. */
+	params->fep.strict |= params->fep.encap == UET_ENCAP_IP;
+	conflict = conflict_in(params);
+	if (conflict)
+		snprintf(why, UET_PARAM_TEXT_LEN, "%s", conflict);
+	return !conflict;
 }
 
 uint8_t uet_params_profiles(const struct uet_fep_params *params)
@@ -226,10 +268,16 @@ uint8_t uet_params_profiles(const struct uet_fep_params *params)
 
 enum uet_carrier uet_params_carrier(const struct uet_fep_params *params)
 {
-	return params->backend == UET_BACKEND_VERBS &&
-			       params->verbs_mode == UET_VERBS_UD
-		       ? UET_CARRIER_VERBS_UD
-		       : UET_CARRIER_UDP;
+	if (params->backend == UET_BACKEND_VERBS &&
+	    params->verbs_mode == UET_VERBS_UD)
+		return UET_CARRIER_VERBS_UD;
+	return params->encap == UET_ENCAP_IP ? UET_CARRIER_IP : UET_CARRIER_UDP;
+}
+
+uint32_t uet_params_plain_slot(const struct uet_fep_params *params)
+{
+	return params->encap == UET_ENCAP_IP ? UET_NET_SLOT_NATIVE
+					     : uet_port_slot(params->udp_port);
 }
 
 void uet_params_ses_config(const struct uet_fep_params *params,
@@ -242,6 +290,13 @@ void uet_params_ses_config(const struct uet_fep_params *params,
 	config->pds.crc = params->crc;
 	config->pds.control_dscp = params->control_dscp;
 	config->pds.default_mpr = params->default_mpr;
+	config->pds.max_ack_data = UET_MIN(params->max_ack_data,
+					   params->strict ? MAX_PLAIN_PAYLOAD
+							  : UET_ACK_DATA_USUAL);
+	config->pds.ack_per_packet = params->ack_per_packet;
+	config->plain_payload = params->payload_mtu;
+	if (params->payload_mtu)
+		config->pds.max_payload = params->payload_mtu;
 	config->pds.max_burst = params->burst;
 	config->pds.peer_timeout_ns = params->peer_timeout_ns;
 	config->pds.reorder_limit = params->reorder_limit;
@@ -263,7 +318,10 @@ void uet_params_net_config(const struct uet_fep_params *params,
 		.max_mtu = params->mtu,
 		.max_rcvbuf = params->rcvbuf,
 		.no_offload = !params->offload,
-		.dscp_trimmed = params->trimmed_dscp,
-		.dscp_trimmed_lasthop = params->trimmed_lasthop_dscp,
+		.trim_dscps = {params->trimmed_dscp,
+			       params->trimmed_lasthop_dscp},
+		.first_slot = uet_port_slot(params->udp_port),
+		.ip_protocol =
+			params->encap == UET_ENCAP_IP ? params->ip_protocol : 0,
 	};
 }

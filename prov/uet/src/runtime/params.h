@@ -8,6 +8,11 @@
 
 #define UET_PARAM_TEXT_LEN 512
 
+enum uet_encap {
+	UET_ENCAP_UDP,
+	UET_ENCAP_IP,
+};
+
 /*
  * The settings of a FEP, each from the variable of its name. Endpoints share a
  * FEP only if these are equal. There is no padding, so they compare as bytes.
@@ -15,6 +20,9 @@
 struct uet_fep_params {
 	uint64_t backend;
 	uint64_t verbs_mode;
+	uint64_t encap;
+	uint64_t ip_protocol;
+	uint64_t udp_port;
 	uint64_t profile;
 	uint64_t strict;
 	uint64_t shm;
@@ -22,7 +30,10 @@ struct uet_fep_params {
 	uint64_t paths;
 	uint64_t burst;
 	uint64_t mtu;
+	uint64_t payload_mtu;
 	uint64_t default_mpr;
+	uint64_t max_ack_data;
+	uint64_t ack_per_packet;
 	uint64_t offload;
 	uint64_t crc;
 	uint64_t control_dscp;
@@ -87,6 +98,8 @@ const char *uet_param_value(const struct uet_param *param,
 /* UET_PROFILE_* bits. */
 uint8_t uet_params_profiles(const struct uet_fep_params *params);
 enum uet_carrier uet_params_carrier(const struct uet_fep_params *params);
+/* The slot of every FEP that speaks plain UET, whose addresses name none. */
+uint32_t uet_params_plain_slot(const struct uet_fep_params *params);
 void uet_params_ses_config(const struct uet_fep_params *params,
 			   struct uet_ses_config *config);
 /* For the first free slot. */

@@ -42,7 +42,7 @@ static uint16_t source_port(struct uet_net *net,
 	if (net->addr.slot & UET_NET_SLOT_IS_QP)
 		return 0;
 	net->ops->prefix(net, &route, &prefix);
-	return uet_get_be16(prefix.bytes + prefix.len - UET_UDP_HDR_LEN);
+	return uet_get_be16(prefix.bytes + 2 * uet_net_prefix_ip_len(&prefix));
 }
 
 static void put_entropies(const struct writer *writer,
@@ -158,7 +158,7 @@ static void put_peer(struct uet_peer_visitor *visitor,
 	memcpy(peer.ip, view->addr->ip, sizeof(peer.ip));
 	if (slot & UET_NET_SLOT_IS_QP)
 		peer.qp = slot & ~UET_NET_SLOT_IS_QP;
-	else
+	else if (slot != UET_NET_SLOT_NATIVE)
 		peer.port = uet_slot_port(slot);
 	put(writer->out, UET_RECORD_PEER, &peer, sizeof(peer));
 	for (uint32_t i = 0; i < view->path_count; i++)

@@ -120,8 +120,42 @@ bool uet_addr_is_of_other_release(const uint8_t bytes[UET_ADDR_LEN])
 	return bytes[32] && bytes[32] != OUR_VERSION;
 }
 
-const char *uet_addr_decode(struct uet_addr *addr,
-			    const uint8_t bytes[UET_ADDR_LEN])
+/* The reference provider's structure, as it lies in the memory of this host. */
+struct reference_addr {
+	uint8_t version;
+	uint8_t flags; /* never 0, unlike this byte of the other layout */
+	uint8_t capabilities;
+	union {
+		uint32_t ipv4;
+		uint8_t ipv6[16];
+	};
+	uint16_t pid_on_fep;
+	uint16_t resource_index;
+	uint16_t index_count;
+	uint32_t initiator;
+};
+
+_Static_assert(sizeof(struct reference_addr) == UET_STANDARD_ADDR_LEN,
+	       "both layouts have one length");
+
+static void convert_reference(uint8_t bytes[UET_STANDARD_ADDR_LEN])
+{
+	struct reference_addr theirs;
+
+	memcpy(&theirs, bytes, sizeof(theirs));
+	uet_put_be16(bytes + 2, theirs.flags);
+	uet_put_be16(bytes + 4, theirs.capabilities);
+	uet_put_be16(bytes + 6, theirs.pid_on_fep);
+	if (theirs.flags & FLAG_IPV6)
+		memcpy(bytes + 8, theirs.ipv6, sizeof(theirs.ipv6));
+	else
+		uet_put_be32(bytes + 8, theirs.ipv4);
+	uet_put_be16(bytes + 24, theirs.resource_index);
+	uet_put_be32(bytes + 28, theirs.initiator);
+}
+
+static const char *decode_fields(struct uet_addr *addr,
+				 const uint8_t bytes[UET_STANDARD_ADDR_LEN])
 {
 	uint16_t flags = uet_get_be16(bytes + 2);
 	struct uet_addr read = {
@@ -135,9 +169,6 @@ const char *uet_addr_decode(struct uet_addr *addr,
 
 	if (bytes[0])
 		return "its version is unknown";
-	if (uet_addr_is_of_other_release(bytes))
-		return "it is from another release of the provider; install "
-		       "the same one for every rank";
 	if ((flags & FLAGS_NEEDED) != FLAGS_NEEDED)
 		return "it lacks the IP address, PIDonFEP or resource index";
 	if (read.pid_on_fep > FIELD_MAX || read.resource_index > FIELD_MAX)
@@ -151,6 +182,33 @@ const char *uet_addr_decode(struct uet_addr *addr,
 		memcpy(read.fep.ip, bytes + 8, sizeof(read.fep.ip));
 	else
 		memcpy(read.fep.ip + IPV4_AT, bytes + 8, 4);
+	*addr = read;
+	return NULL;
+}
+
+const char *uet_addr_decode_standard(struct uet_addr *addr,
+				     const uint8_t bytes[UET_STANDARD_ADDR_LEN])
+{
+	uint8_t copy[UET_STANDARD_ADDR_LEN];
+
+	memcpy(copy, bytes, sizeof(copy));
+	if (copy[offsetof(struct reference_addr, flags)])
+		convert_reference(copy);
+	return decode_fields(addr, copy);
+}
+
+const char *uet_addr_decode(struct uet_addr *addr,
+			    const uint8_t bytes[UET_ADDR_LEN])
+{
+	struct uet_addr read;
+	const char *fault;
+
+	if (!bytes[0] && uet_addr_is_of_other_release(bytes))
+		return "it is from another release of the provider; install "
+		       "the same one for every rank";
+	fault = uet_addr_decode_standard(&read, bytes);
+	if (fault)
+		return fault;
 	if (bytes[32]) {
 		read.carrier = bytes[33];
 		read.extensions = bytes[34] & UET_EXT_ALL;
@@ -162,7 +220,7 @@ const char *uet_addr_decode(struct uet_addr *addr,
 		read.payload_mtu = uet_get_be16(bytes + 40);
 		read.rx_capacity_kib = uet_get_be16(bytes + 42);
 	}
-	if (bytes[32] && bytes[33] > UET_CARRIER_VERBS_UD)
+	if (bytes[32] && bytes[33] > UET_CARRIER_IP)
 		return "its backend is unknown";
 	if (bytes[32] && read.carrier == UET_CARRIER_UDP) {
 		read.fep.slot = uet_get_be16(bytes + 38);

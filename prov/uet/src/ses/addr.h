@@ -6,7 +6,8 @@
 #include "net/net.h"
 #include "pds/config.h"
 
-/* The 32 standard bytes and ours. */
+#define UET_STANDARD_ADDR_LEN 32
+/* The standard bytes and ours. */
 #define UET_ADDR_LEN 48
 
 /* Capability bits, as in the standard address. */
@@ -26,6 +27,7 @@
 enum uet_carrier {
 	UET_CARRIER_UDP, /* sockets and raw frames */
 	UET_CARRIER_VERBS_UD,
+	UET_CARRIER_IP, /* the native encapsulation */
 };
 
 struct uet_addr {
@@ -67,7 +69,10 @@ bool uet_addr_set_fallback(struct uet_addr *addr,
 bool uet_addr_get_fallback(const struct uet_addr *addr,
 			   struct uet_net_addr *fallback);
 bool uet_addr_is_of_other_release(const uint8_t bytes[UET_ADDR_LEN]);
-/* NULL on success, else what is wrong with the bytes, as a phrase. */
+/* These two give NULL, or what is wrong with the bytes as a phrase. */
+const char *
+uet_addr_decode_standard(struct uet_addr *addr,
+			 const uint8_t bytes[UET_STANDARD_ADDR_LEN]);
 const char *uet_addr_decode(struct uet_addr *addr,
 			    const uint8_t bytes[UET_ADDR_LEN]);
 

@@ -157,8 +157,8 @@ void uet_ses_retry_later(struct uet_ses *ses);
 void uet_ses_retry_soon(struct uet_ses *ses);
 
 /* peer.c */
-/* The largest of UET's payload sizes that is no more than `most`. */
-uint16_t uet_standard_payload(uint32_t most);
+/* The largest of UET's payload sizes up to `most` and config.plain_payload. */
+uint16_t uet_standard_payload(const struct uet_ses *ses, uint32_t most);
 /* The data bytes of a full packet to this peer: one of UET's sizes, or any. */
 uint16_t uet_ses_stride(const struct uet_ses *ses, const struct uet_pdc *pdc,
 			bool any_size);

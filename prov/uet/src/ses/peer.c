@@ -6,9 +6,10 @@
 #define TOKEN_PID_SHIFT 48
 #define TOKEN_INDEX_SHIFT 32
 
-uint16_t uet_standard_payload(uint32_t most)
+uint16_t uet_standard_payload(const struct uet_ses *ses, uint32_t most)
 {
-	uint32_t size = STANDARD_PAYLOAD_DEFAULT;
+	uint32_t size = ses->config.plain_payload ? ses->config.plain_payload
+						  : STANDARD_PAYLOAD_DEFAULT;
 
 	while (size > most && size > UET_PAYLOAD_MIN)
 		size /= 2;
@@ -23,7 +24,7 @@ uint16_t uet_ses_stride(const struct uet_ses *ses, const struct uet_pdc *pdc,
 	if (!theirs)
 		theirs = any_size ? UET_PAYLOAD_ASSUMED : ses->payload_mtu;
 	theirs = UET_MIN(theirs, ses->payload_mtu);
-	return any_size ? theirs : uet_standard_payload(theirs);
+	return any_size ? theirs : uet_standard_payload(ses, theirs);
 }
 
 void uet_ses_learn(struct uet_ses *ses, struct uet_pdc *pdc,

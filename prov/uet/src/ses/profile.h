@@ -5,32 +5,51 @@
 
 #include "ses/addr.h"
 
+#define UET_PROFILES_ABOVE_BASE (UET_PROFILE_AI_FULL | UET_PROFILE_HPC)
+
+/* A row has a feature's constant, its name, and the profiles that have it. */
+/* clang-format off */
+#define UET_FEATURES(X) \
+	X(TAGGED, "tagged_send", UET_PROFILES_ABOVE_BASE) \
+	X(READ, "read", UET_PROFILES_ABOVE_BASE) \
+	X(FETCH_ATOMIC, "fetching_atomic", UET_PROFILES_ABOVE_BASE) \
+	X(DEFERRABLE, "deferrable_send", UET_PROFILE_AI_FULL) \
+	X(WILDCARD, "wildcard_match", UET_PROFILE_HPC) \
+	X(COMPARE_ATOMIC, "compare_atomic", UET_PROFILE_HPC) \
+	X(RENDEZVOUS, "rendezvous", UET_PROFILE_HPC) \
+	X(SMALL_HEADERS, "small_headers", UET_PROFILE_HPC) \
+	X(RUDI, "rudi", UET_PROFILE_HPC) \
+	X(TAGGED_ATOMIC, "tagged_atomic", UET_PROFILE_HPC) \
+	X(USE_ONCE, "use_once_region", UET_PROFILE_HPC) \
+	X(JOB_PER_ADDRESS, "job_per_address", UET_PROFILE_HPC)
+/* clang-format on */
+
+enum uet_feature_index {
+#define X(constant, name, of_profiles) UET_FEATURE_INDEX_##constant,
+	UET_FEATURES(X)
+#undef X
+};
+
+/* WILDCARD stands for ignore bits and for directed receives. */
 enum uet_feature {
-	UET_FEATURE_TAGGED = 1 << 0,
-	UET_FEATURE_READ = 1 << 1,
-	UET_FEATURE_FETCH_ATOMIC = 1 << 2,
-	UET_FEATURE_DEFERRABLE = 1 << 3,
-	UET_FEATURE_WILDCARD = 1 << 4, /* ignore bits, directed receives */
-	UET_FEATURE_COMPARE_ATOMIC = 1 << 5,
-	UET_FEATURE_RENDEZVOUS = 1 << 6,
-	UET_FEATURE_SMALL_HEADERS = 1 << 7,
-	UET_FEATURE_RUDI = 1 << 8,
+#define X(constant, name, of_profiles) \
+	UET_FEATURE_##constant = 1 << UET_FEATURE_INDEX_##constant,
+	UET_FEATURES(X)
+#undef X
 };
 
 static inline uint32_t uet_profile_features(uint8_t profiles)
 {
-	const uint32_t both = UET_FEATURE_TAGGED | UET_FEATURE_READ |
-			      UET_FEATURE_FETCH_ATOMIC;
-	uint32_t features = 0;
+	uint32_t ai_full = 0, hpc = 0;
 
-	if (profiles & UET_PROFILE_AI_FULL)
-		features |= both | UET_FEATURE_DEFERRABLE;
-	if (profiles & UET_PROFILE_HPC)
-		features |= both | UET_FEATURE_WILDCARD |
-			    UET_FEATURE_COMPARE_ATOMIC |
-			    UET_FEATURE_RENDEZVOUS | UET_FEATURE_SMALL_HEADERS |
-			    UET_FEATURE_RUDI;
-	return features;
+#define X(constant, name, of_profiles)                                         \
+	ai_full |= (of_profiles) &UET_PROFILE_AI_FULL ? UET_FEATURE_##constant \
+						      : 0;                     \
+	hpc |= (of_profiles) &UET_PROFILE_HPC ? UET_FEATURE_##constant : 0;
+	UET_FEATURES(X)
+#undef X
+	return (profiles & UET_PROFILE_AI_FULL ? ai_full : 0) |
+	       (profiles & UET_PROFILE_HPC ? hpc : 0);
 }
 
 /* What may be sent to this address. */

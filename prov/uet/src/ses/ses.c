@@ -107,6 +107,10 @@ int uet_ses_open(const struct uet_ses_config *config, struct uet_env *env,
 	};
 	err = uet_pds_open(&config->pds, env, net, tss, &made->upper,
 			   &made->pds);
+	if (!err && uet_pds_payload_mtu(made->pds) < config->plain_payload) {
+		uet_pds_close(made->pds);
+		err = -EMSGSIZE;
+	}
 	if (err) {
 		uet_free(env, made);
 		return err;
@@ -119,7 +123,7 @@ int uet_ses_open(const struct uet_ses_config *config, struct uet_env *env,
 	made->protection = uet_pds_protection(made->pds);
 	payload_mtu = uet_pds_payload_mtu(made->pds);
 	made->payload_mtu = config->pds.strict
-				    ? uet_standard_payload(payload_mtu)
+				    ? uet_standard_payload(made, payload_mtu)
 				    : payload_mtu;
 	init_tables(made);
 	*ses = made;

@@ -81,6 +81,8 @@ enum uet_tx_flag {
 	UET_TX_MASK_SELECTS = 1 << 7,
 	/* Nobody waits for the completion, so its ACK may be shared. */
 	UET_TX_UNHURRIED = 1 << 8,
+	/* An atomic works on the receive whose tag is `match_bits`. */
+	UET_TX_TO_TAG = 1 << 9,
 };
 
 struct uet_tx_request {
@@ -111,6 +113,8 @@ struct uet_tx_done {
 struct uet_rx_request {
 	bool tagged;
 	bool directed; /* only from `source` */
+	bool one_job;  /* only with `job_id` */
+	uint32_t job_id;
 	struct uet_source source;
 	uint64_t tag;
 	uint64_t ignore;
@@ -125,9 +129,11 @@ struct uet_rx_done {
 	struct uet_cookie cookie;
 	enum uet_cause cause;
 	struct uet_source source;
+	uint32_t job_id;
 	uint64_t tag;
 	uint64_t data;
 	bool has_data;
+	bool atomic;   /* a tagged atomic has updated the buffer */
 	bool released; /* the last completion of a multi-receive buffer */
 	uint8_t *base; /* where the message starts */
 	size_t len;    /* bytes placed */
@@ -139,6 +145,12 @@ struct uet_access {
 	uint64_t key; /* UET_KEY_OPTIMIZED | index from the optimized header */
 	uint64_t offset;
 	uint64_t len;
+	uint64_t message; /* tells it from others under way; not 0 on a PDC */
+	/*
+	 * The part of `len` that this look-up admits, and at least 1; or 0 if
+	 * it is for a packet that another look-up admits.
+	 */
+	uint64_t admits;
 	uint32_t job_id;
 	bool reads;
 	bool writes;
@@ -211,6 +223,9 @@ struct uet_ses_config {
 	struct uet_pds_config pds;
 	uint8_t profiles;
 	enum uet_carrier carrier;
+	/* The payload MTU that plain peers use; 0: the usual one, if it fits.
+	 */
+	uint16_t plain_payload;
 	/* Longer sends wait for their receive, where the profiles allow it. */
 	size_t eager_limit;
 	/* Memory for unexpected messages; see target/budget.c. */
@@ -250,6 +265,9 @@ struct uet_ses_ep_config {
 	bool absolute;
 	bool any_job; /* absolute only: takes messages of every JobID */
 	bool datagram;
+	/* Tagged atomics may change its receives' buffers, and read them. */
+	bool takes_tagged_updates;
+	bool takes_tagged_fetches;
 	uint32_t order;
 	uint8_t dscp;
 	/* Unacknowledged operations to one peer before posts give -EAGAIN. */

@@ -174,11 +174,6 @@ size_t uet_tss_header_len(const struct uet_tss *tss)
 	return has_ssi(tss) ? UET_TSS_HDR_SSI_LEN : UET_TSS_HDR_LEN;
 }
 
-static size_t address_len(const struct uet_net_prefix *prefix)
-{
-	return (prefix->len - UET_UDP_HDR_LEN) / 2;
-}
-
 /* Without an SSI, `owner` is the address of the member whose key it is. */
 static struct uet_tss_packet_key *find_key(struct uet_tss *tss,
 					   const struct uet_tss_hdr *hdr,
@@ -217,7 +212,7 @@ static bool prepare(struct uet_tss *tss, const struct uet_net_prefix *prefix,
 		    bool to_client, struct cipher_input *in)
 {
 	size_t hdr_len = uet_tss_header_len(tss);
-	size_t addr_len = address_len(prefix);
+	size_t addr_len = uet_net_prefix_ip_len(prefix);
 	uint32_t source_id = hdr->sp ? hdr->ssi
 			     : addr_len == IPV4_LEN
 				     ? uet_get_be32(prefix->bytes)

@@ -13,8 +13,7 @@
 
 static const struct uet_net_config raw = {.backend = UET_BACKEND_VERBS,
 					  .verbs_mode = UET_VERBS_RAW,
-					  .dscp_trimmed = 8,
-					  .dscp_trimmed_lasthop = 16};
+					  .trim_dscps = {8, 16}};
 /* A veth would hand the double whole super-packets. */
 static const struct uet_net_config sockets = {.no_offload = true};
 static int hosts[2];

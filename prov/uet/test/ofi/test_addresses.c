@@ -89,7 +89,7 @@ static void table_follows_a_model(void **state)
 			/* Each seed builds the index at another moment. */
 			if (step >= seed * 50)
 				assert_int_equal(
-					uet_peer_table_find(&table, &source),
+					uet_peer_table_find(&table, &source, 0),
 					index);
 			if (index == UET_PEER_NONE) {
 				index = model_find(model, 0);

@@ -57,13 +57,14 @@ static int claim_ephemeral_port(struct uet_socket *sock)
 }
 
 /* Clients and further rails may hold half the slots, so those can run out. */
-static int claim_first_free(struct uet_socket *sock)
+static int claim_first_free(struct uet_socket *sock, uint32_t first_slot)
 {
+	uint32_t first = uet_slot_port(first_slot);
+	uint32_t end = UET_MIN(first + UET_SLOT_COUNT, UINT16_MAX + 1);
 	int ret = -EADDRINUSE;
 
-	for (uint32_t slot = 0; slot < UET_SLOT_COUNT && ret == -EADDRINUSE;
-	     slot++)
-		ret = claim_slot(sock, slot);
+	for (uint32_t port = first; port < end && ret == -EADDRINUSE; port++)
+		ret = claim_slot(sock, uet_port_slot(port));
 	if (ret != -EADDRINUSE)
 		return ret;
 	ret = claim_ephemeral_port(sock);
@@ -126,25 +127,26 @@ static const char *cure(const struct uet_net_config *config, int error)
 int uet_socket_claim(struct uet_socket *sock,
 		     const struct uet_net_config *config)
 {
-	uint32_t slot = config->fixed_slot ? config->slot : 0;
-	uint32_t slots = config->strict ? 1 : UINT16_MAX + 1;
+	uint32_t slot = config->fixed_slot ? config->slot : config->first_slot;
 	char text[UET_NET_ADDR_TEXT_LEN], cause[UET_SETUP_TEXT_LEN];
 	int ret;
 
 	sock->net.addr.slot = slot;
-	if (slot >= slots || !uet_slot_port(slot)) {
+	if ((config->strict && slot != config->first_slot) ||
+	    slot > UINT16_MAX || !uet_slot_port(slot)) {
 		uet_log(sock->env, UET_LOG_WARN, "cannot listen on %s: %s",
 			uet_net_addr_text(&sock->net.addr, text),
-			config->strict ? "FI_UET_STRICT allows only port 4793"
+			config->strict ? "FI_UET_STRICT allows only the port "
+					 "of FI_UET_UDP_PORT"
 				       : "that is no UDP port");
 		return -EINVAL;
 	}
 	if (config->fixed_slot || config->strict)
 		ret = claim_slot(sock, slot);
-	else if (config->client)
+	else if (config->client && !config->first_slot)
 		ret = claim_for_client(sock);
 	else
-		ret = claim_first_free(sock);
+		ret = claim_first_free(sock, slot);
 	if (ret) {
 		sock->net.addr.slot = slot;
 		uet_log(sock->env, UET_LOG_WARN, "cannot listen on %s: %s%s",

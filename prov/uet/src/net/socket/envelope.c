@@ -12,21 +12,6 @@
 #define MAX_DOUBLINGS 10
 #define TOS_MISSES_BEFORE_SWITCH 4
 
-void uet_envelope_add(struct uet_envelope *envelope, int level, int type,
-		      const void *data, size_t len)
-{
-	uint8_t *at = envelope->control + envelope->message.msg_controllen;
-	struct cmsghdr header = {.cmsg_len = CMSG_LEN(len),
-				 .cmsg_level = level,
-				 .cmsg_type = type};
-
-	memset(at, 0, CMSG_SPACE(len));
-	memcpy(at, &header, sizeof(header));
-	memcpy(at + CMSG_LEN(0), data, len);
-	envelope->message.msg_control = envelope->control;
-	envelope->message.msg_controllen += CMSG_SPACE(len);
-}
-
 void uet_envelope_set_tos(const struct uet_socket *sock,
 			  struct uet_envelope *envelope,
 			  struct uet_sender *sender, int tos)
@@ -34,33 +19,12 @@ void uet_envelope_set_tos(const struct uet_socket *sock,
 	if (tos == sender->tos) {
 		sender->tos_misses = 0;
 	} else if (++sender->tos_misses >= TOS_MISSES_BEFORE_SWITCH &&
-		   !uet_socket_set_ip(sock, sender->fd, IP_TOS, IPV6_TCLASS,
-				      tos)) {
+		   !uet_socket_set_ip(sock->family, sender->fd, IP_TOS,
+				      IPV6_TCLASS, tos)) {
 		sender->tos = tos;
 		sender->tos_misses = 0;
-	} else if (sock->family == AF_INET) {
-		uet_envelope_add(envelope, IPPROTO_IP, IP_TOS, &tos,
-				 sizeof(tos));
 	} else {
-		uet_envelope_add(envelope, IPPROTO_IPV6, IPV6_TCLASS, &tos,
-				 sizeof(tos));
-	}
-}
-
-static void add_interface(const struct uet_socket *sock,
-			  struct uet_envelope *envelope, uint32_t ifindex)
-{
-	struct in_pktinfo in4 = {.ipi_ifindex = (int) ifindex};
-	struct in6_pktinfo in6 = {.ipi6_ifindex = ifindex};
-
-	if (sock->family == AF_INET) {
-		memcpy(&in4.ipi_spec_dst, sock->net.addr.ip + 12, 4);
-		uet_envelope_add(envelope, IPPROTO_IP, IP_PKTINFO, &in4,
-				 sizeof(in4));
-	} else {
-		memcpy(&in6.ipi6_addr, sock->net.addr.ip, 16);
-		uet_envelope_add(envelope, IPPROTO_IPV6, IPV6_PKTINFO, &in6,
-				 sizeof(in6));
+		uet_envelope_add_tos(envelope, sock->family, tos);
 	}
 }
 
@@ -69,8 +33,8 @@ static bool pin(const struct uet_socket *sock, struct uet_sender *sender,
 		uint32_t ifindex)
 {
 	if (sender->pin != ifindex &&
-	    !uet_socket_set_ip(sock, sender->fd, IP_UNICAST_IF, IPV6_UNICAST_IF,
-			       (int) htonl(ifindex)))
+	    !uet_socket_set_ip(sock->family, sender->fd, IP_UNICAST_IF,
+			       IPV6_UNICAST_IF, (int) htonl(ifindex)))
 		sender->pin = ifindex;
 	return sender->pin == ifindex;
 }
@@ -128,10 +92,7 @@ void uet_envelope_address(struct uet_socket *sock,
 {
 	uint32_t ifindex = exit->way == UET_WAY_PINNED ? exit->ifindex : 0;
 
-	envelope->message = (struct msghdr){
-		.msg_name = &envelope->to,
-		.msg_namelen = uet_sockaddr_set(&envelope->to, peer->ip,
-						uet_slot_port(peer->slot))};
+	uet_envelope_begin(envelope, peer->ip, uet_slot_port(peer->slot));
 	if (exit->neighbours & ~sender->neighbours) {
 		sender->neighbours |= exit->neighbours;
 		sock->met_neighbour = true;
@@ -142,5 +103,6 @@ void uet_envelope_address(struct uet_socket *sock,
 	if (sender->connected)
 		envelope->message = (struct msghdr){0};
 	else if (ifindex)
-		add_interface(sock, envelope, ifindex);
+		uet_envelope_add_interface(envelope, sock->net.addr.ip,
+					   ifindex);
 }

@@ -5,11 +5,6 @@
  */
 #include <errno.h>
 #include <sys/epoll.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
-
-#include <linux/errqueue.h>
 
 #include "net/socket/state.h"
 
@@ -54,51 +49,33 @@ void uet_socket_report(struct uet_socket *sock, const struct uet_net_addr *peer,
 	}
 }
 
-static bool is_error(const struct cmsghdr *cmsg)
-{
-	return (cmsg->cmsg_level == IPPROTO_IP &&
-		cmsg->cmsg_type == IP_RECVERR) ||
-	       (cmsg->cmsg_level == IPPROTO_IPV6 &&
-		cmsg->cmsg_type == IPV6_RECVERR);
-}
-
 static bool read_error(struct uet_socket *sock, int fd,
 		       struct uet_socket_errors *errors)
 {
-	_Alignas(struct cmsghdr) uint8_t control[256];
-	union uet_sockaddr to = {0};
-	struct msghdr message = {.msg_name = &to,
-				 .msg_namelen = sizeof(to),
-				 .msg_control = control,
-				 .msg_controllen = sizeof(control)};
-	struct sock_extended_err report;
+	struct uet_socket_error error;
+	const struct sock_extended_err *report = &error.report;
 	struct uet_net_addr peer;
-	struct cmsghdr *cmsg;
 
-	if (syscall(SYS_recvmsg, fd, &message, MSG_ERRQUEUE) < 0)
+	if (!uet_socket_next_error(fd, &error))
 		return false;
-	cmsg = CMSG_FIRSTHDR(&message);
-	while (cmsg && !is_error(cmsg))
-		cmsg = CMSG_NXTHDR(&message, cmsg);
-	if (!cmsg || cmsg->cmsg_len < CMSG_LEN(sizeof(report)))
+	if (report->ee_origin == SO_EE_ORIGIN_NONE)
 		return true;
-	memcpy(&report, CMSG_DATA(cmsg), sizeof(report));
-	if (report.ee_origin == SO_EE_ORIGIN_ZEROCOPY) {
-		if (report.ee_code & SO_EE_CODE_ZEROCOPY_COPIED)
+	if (report->ee_origin == SO_EE_ORIGIN_ZEROCOPY) {
+		if (report->ee_code & SO_EE_CODE_ZEROCOPY_COPIED)
 			uet_socket_note_kernel_copy(sock);
 		return true;
 	}
 	/* A local error names no port, so the send that drew it reports it. */
-	if (report.ee_origin == SO_EE_ORIGIN_LOCAL) {
-		if (report.ee_errno == EMSGSIZE)
-			errors->local_mtu = report.ee_info;
+	if (report->ee_origin == SO_EE_ORIGIN_LOCAL) {
+		if (report->ee_errno == EMSGSIZE)
+			errors->local_mtu = report->ee_info;
 		return true;
 	}
 	errors->icmp = true;
-	peer.slot = uet_port_slot(uet_sockaddr_get(&to, peer.ip));
+	peer.slot = uet_port_slot(uet_sockaddr_get(&error.to, peer.ip));
 	if (uet_slot_port(peer.slot) != UET_DISCARD_PORT)
-		uet_socket_report(sock, &peer, (int) report.ee_errno,
-				  report.ee_info);
+		uet_socket_report(sock, &peer, (int) report->ee_errno,
+				  report->ee_info);
 	return true;
 }
 
@@ -118,7 +95,7 @@ uet_socket_drain_errors(struct uet_socket *sock,
 void uet_socket_poll_events(struct uet_socket *sock)
 {
 	struct epoll_event events[UET_BLOCK_PORTS + UET_SOCKET_MAX_RECEIVERS +
-				  UET_SOCKET_MAX_KNOCKS + 1];
+				  UET_SOCKET_MAX_KNOCKS + 2];
 	int count =
 		epoll_wait(sock->net.wait_fd, events, UET_COUNT_OF(events), 0);
 	bool knocks = false;

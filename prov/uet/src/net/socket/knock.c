@@ -112,7 +112,8 @@ static bool send_syn(struct uet_socket *sock, int fd,
 
 	(void) uet_socket_set(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
 	return uet_egress_find(&sock->egress, peer->ip)->way != UET_WAY_NONE &&
-	       !uet_socket_set_ip(sock, fd, IP_RECVERR, IPV6_RECVERR, 1) &&
+	       !uet_socket_set_ip(sock->family, fd, IP_RECVERR, IPV6_RECVERR,
+				  1) &&
 	       bind_to(sock, fd, 0) && syscall(SYS_connect, fd, &door, len) &&
 	       errno == EINPROGRESS && watch(sock, fd, EPOLLOUT);
 }

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include <linux/filter.h>
-
 #include "net/setup.h"
 #include "net/socket/state.h"
 
@@ -41,25 +39,6 @@ int uet_socket_open_bound(const struct uet_socket *sock, uint16_t port)
 	return -error;
 }
 
-int uet_socket_ask_for_errors(const struct uet_socket *sock, int fd)
-{
-	int ret = uet_setup_optional(uet_socket_set_ip(
-		sock, fd, IP_MTU_DISCOVER, IPV6_MTU_DISCOVER, IP_PMTUDISC_DO));
-
-	return ret ? ret
-		   : uet_setup_optional(uet_socket_set_ip(sock, fd, IP_RECVERR,
-							  IPV6_RECVERR, 1));
-}
-
-int uet_socket_drop_all(int fd)
-{
-	struct sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
-	struct sock_fprog filter = {1, &drop_all};
-
-	return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter,
-			  sizeof(filter));
-}
-
 static int open_sender(struct uet_socket *sock, struct uet_sender *sender,
 		       uint16_t port, int fd_ceiling)
 {
@@ -73,7 +52,7 @@ static int open_sender(struct uet_socket *sock, struct uet_sender *sender,
 		ret = uet_setup_optional(uet_socket_set(
 			fd, SOL_SOCKET, SO_RCVBUF, SENDER_RCVBUF));
 	if (!ret)
-		ret = uet_socket_ask_for_errors(sock, fd);
+		ret = uet_socket_ask_for_errors(sock->family, fd);
 	if (ret)
 		close(fd);
 	else
@@ -196,9 +175,11 @@ struct uet_sender *uet_socket_sender(struct uet_socket *sock,
 		return &sock->mirror;
 	if (uet_unlikely(sock->strict && route->reply)) {
 		struct uet_sender *echo = NULL;
+		uint16_t first_port =
+			uet_slot_source_port(sock->net.addr.slot, 0, 0);
 
-		/* Strict means slot 0; our own block needs no second socket. */
-		if (entropy - UET_BLOCK_FIRST_PORT >= sock->net.entropy_count)
+		/* A port of our own block needs no second socket. */
+		if (entropy - first_port >= sock->net.entropy_count)
 			echo = entropy == sock->base->port
 				       ? sock->base
 				       : echo_sender(sock, route->entropy);

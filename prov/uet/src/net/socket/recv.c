@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <netinet/udp.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "net/port_hdr.h"
@@ -19,14 +18,6 @@
 #define BATCH_BYTES (256 * UET_KIB)
 #define MIN_BATCH 4
 #define POLLS_PER_ERROR_CHECK 256
-/* An older timestamp means that someone has set the wall clock. */
-#define MAX_AGE_NS (10 * UET_SEC)
-
-/* One moment on the kernel's timestamp clock and on ours. */
-struct clocks {
-	uint64_t wall_ns;
-	uint64_t now_ns;
-};
 
 static void reset(struct uet_socket *sock, size_t index)
 {
@@ -55,44 +46,23 @@ void uet_socket_init_inboxes(struct uet_socket *sock)
 	sock->batch = MIN_BATCH;
 }
 
-static uint64_t to_ns(const struct timespec *time)
-{
-	return (uint64_t) time->tv_sec * UET_SEC + (uint64_t) time->tv_nsec;
-}
-
 static void read_control(struct uet_socket *sock, struct uet_sender *receiver,
-			 struct cmsghdr *cmsg, const struct clocks *clocks,
+			 struct cmsghdr *cmsg, const struct uet_clocks *clocks,
 			 struct uet_net_rx *rx)
 {
-	struct timespec stamp;
 	uint32_t value;
 
-	if (cmsg->cmsg_level == IPPROTO_IP) {
-		uet_rx_set_tos(rx, *CMSG_DATA(cmsg));
+	if (uet_rx_take_control(rx, cmsg, clocks))
 		return;
-	}
-	if (cmsg->cmsg_level == SOL_SOCKET &&
-	    cmsg->cmsg_type == SCM_TIMESTAMPNS) {
-		uint64_t age_ns;
-
-		memcpy(&stamp, CMSG_DATA(cmsg), sizeof(stamp));
-		age_ns = clocks->wall_ns - to_ns(&stamp);
-		if (age_ns < UET_MIN(MAX_AGE_NS, clocks->now_ns))
-			rx->arrival_ns = clocks->now_ns - age_ns;
-		return;
-	}
 	memcpy(&value, CMSG_DATA(cmsg), sizeof(value));
-	if (cmsg->cmsg_level == IPPROTO_IPV6) {
-		uet_rx_set_tos(rx, value);
-	} else if (cmsg->cmsg_level == SOL_UDP) {
+	if (cmsg->cmsg_level == SOL_UDP)
 		rx->packet_len = value;
-	} else if (cmsg->cmsg_type == SO_RXQ_OVFL) {
+	else if (cmsg->cmsg_type == SO_RXQ_OVFL)
 		uet_socket_count_drops(sock, receiver, value);
-	}
 }
 
 static void unpack(struct uet_socket *sock, struct uet_sender *receiver,
-		   size_t index, const struct clocks *clocks,
+		   size_t index, const struct uet_clocks *clocks,
 		   struct uet_net_rx *rx)
 {
 	struct msghdr *message = &sock->messages[index].msg_hdr;
@@ -100,21 +70,21 @@ static void unpack(struct uet_socket *sock, struct uet_sender *receiver,
 		uet_sockaddr_get(&sock->inboxes[index].from, rx->peer.ip);
 
 	rx->event = UET_NET_PACKETS;
-	uet_rx_set_source(rx, port, sock->strict);
-	rx->entropy = sock->strict ? port : port % UET_BLOCK_PORTS;
+	uet_socket_name_source(sock, rx, port);
 	rx->data = sock->inboxes[index].iov.iov_base;
 	rx->len = sock->messages[index].msg_len;
 	rx->packet_len = rx->len;
 	rx->gap = 0;
 	rx->arrival_ns = 0;
 	uet_rx_set_tos(rx, 0);
-	uet_net_prefix_fill(&rx->prefix, &rx->peer, port, &sock->net.addr,
-			    uet_slot_port(sock->net.addr.slot));
 	for (struct cmsghdr *cmsg = CMSG_FIRSTHDR(message); cmsg;
 	     cmsg = CMSG_NXTHDR(message, cmsg))
 		read_control(sock, receiver, cmsg, clocks, rx);
 	if (uet_unlikely(uet_port_hdr_may_lead(rx)) && !sock->strict)
 		uet_port_hdr_remove(rx);
+	/* UDP delivers a trimmed packet only if the switch mended its header.
+	 */
+	uet_rx_note_trim(rx, &sock->trim_dscps);
 	reset(sock, index);
 }
 
@@ -162,16 +132,14 @@ static inline bool read_socket(struct uet_socket *sock,
 			       struct haul *haul)
 {
 	int count = receive(sock, receiver->fd, haul->datagrams, wanted);
-	struct clocks clocks;
-	struct timespec wall;
+	struct uet_clocks clocks;
 
 	/* The ICMP error of a mirrored packet comes ahead of data. */
 	if (count <= 0)
 		return uet_unlikely(count < 0 && errno != EAGAIN) &&
 		       uet_socket_drain_errors(sock, receiver).icmp;
-	clock_gettime(CLOCK_REALTIME, &wall);
-	haul->now_ns = sock->env->now_ns(sock->env);
-	clocks = (struct clocks){to_ns(&wall), haul->now_ns};
+	clocks = uet_clocks_read(sock->env);
+	haul->now_ns = clocks.now_ns;
 	for (int i = 0; i < count; i++) {
 		struct uet_net_rx *rx = &haul->rx[haul->filled];
 
@@ -231,6 +199,8 @@ size_t uet_socket_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 	if (uet_unlikely(net->tx_blocked))
 		uet_socket_flush(sock);
 	count = read_packets(sock, rx, uet_reports_leave(&sock->reports, max));
+	if (uet_unlikely(sock->trims))
+		count += uet_socket_read_trims(sock, rx + count, max - count);
 
 	if (uet_unlikely(!(++sock->polls % POLLS_PER_ERROR_CHECK))) {
 		uet_socket_poll_events(sock);

@@ -15,11 +15,11 @@
 
 #include "net/host/netdev.h"
 #include "net/host/topo.h"
+#include "net/native/native.h"
+#include "net/raw_socket.h"
 #include "net/setup.h"
 #include "net/socket/state.h"
 
-/* The kernel grants twice this, or twice net.core.rmem_max. */
-#define WANTED_RCVBUF (16 * UET_MIB)
 /* One socket carries all mirrored packets, so it gets more than a sender. */
 #define MIRROR_SNDBUF (1024 * 1024)
 /*
@@ -48,13 +48,6 @@ static bool socket_arm(struct uet_net *net)
 	return uet_socket_watch_all(sock) && !sock->reports.count;
 }
 
-void uet_socket_close_fd(int *fd)
-{
-	if (*fd >= 0)
-		close(*fd);
-	*fd = -1;
-}
-
 void uet_socket_discard(const struct uet_socket *sock, int *fd)
 {
 	/* A child between fork and exec would keep it in the set. */
@@ -72,6 +65,8 @@ static void socket_forget(struct uet_net *net)
 	uet_socket_forget_knocks(sock);
 	uet_socket_forget_receivers(sock);
 	uet_socket_close_fd(&sock->rx_fd);
+	if (sock->trims)
+		uet_socket_close_fd(&sock->trims->fd);
 	uet_socket_close_pipe(sock);
 	uet_fib_close(&sock->egress.fib);
 	for (size_t i = 0; i < UET_BLOCK_PORTS; i++)
@@ -88,6 +83,7 @@ static void socket_close(struct uet_net *net)
 	uet_socket_end_knocks(sock);
 	uet_socket_drop_stash(sock);
 	uet_staging_fini(&sock->bulk.staging);
+	uet_raw_reader_close(sock->trims);
 	uet_free(sock->env, sock->receivers);
 	uet_topo_unmap(sock->buffers, UET_SOCKET_BUFFERS_LEN);
 	uet_free(sock->env, sock->service);
@@ -149,20 +145,6 @@ static int budget_descriptors(struct uet_socket *sock, uint32_t siblings,
 	return 0;
 }
 
-static int size_receiver(struct uet_socket *sock, int fd)
-{
-	socklen_t len = sizeof(int);
-	int granted = 0;
-	int ret = uet_setup_optional(
-		uet_socket_set(fd, SOL_SOCKET, SO_RCVBUF, sock->rcvbuf) ||
-		getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &granted, &len));
-
-	/* A packet is charged its buffer, which may be over twice its size. */
-	if (!ret && granted)
-		sock->socket_capacity = (uint32_t) granted / 16 * 7;
-	return ret;
-}
-
 static int ask_for_offloads(struct uet_socket *sock, int fd)
 {
 	int ret = uet_setup_optional(uet_socket_set(fd, SOL_UDP, UDP_GRO, 1));
@@ -180,22 +162,16 @@ static int ask_for_offloads(struct uet_socket *sock, int fd)
  */
 int uet_socket_set_up_receiver(struct uet_socket *sock, int fd)
 {
-	int ret = size_receiver(sock, fd);
+	int ret = uet_socket_size_receiver(fd, sock->rcvbuf,
+					   &sock->socket_capacity);
 
 	if (!ret)
-		ret = uet_socket_ask_for_errors(sock, fd);
+		ret = uet_socket_ask_for_errors(sock->family, fd);
 	if (!ret)
 		ret = uet_setup_optional(uet_socket_set(
 			fd, SOL_SOCKET, SO_SNDBUF, MIRROR_SNDBUF));
 	if (!ret)
-		ret = uet_setup_optional(uet_socket_set_ip(sock, fd, IP_RECVTOS,
-							   IPV6_RECVTCLASS, 1));
-	if (!ret)
-		ret = uet_setup_optional(
-			uet_socket_set(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1));
-	if (!ret)
-		ret = uet_setup_optional(
-			uet_socket_set(fd, SOL_SOCKET, SO_RXQ_OVFL, 1));
+		ret = uet_socket_ask_for_details(sock->family, fd);
 	if (!ret && sock->family == AF_INET6)
 		ret = uet_setup_optional(
 			uet_socket_set(fd, SOL_UDP, UDP_NO_CHECK6_RX, 1));
@@ -209,9 +185,7 @@ static int start_receiving(struct uet_socket *sock,
 {
 	int ret;
 
-	sock->rcvbuf = (int) UET_MIN(WANTED_RCVBUF, config->max_rcvbuf
-							    ? config->max_rcvbuf
-							    : UINT32_MAX);
+	sock->rcvbuf = uet_socket_wanted_rcvbuf(config);
 	sock->offloads = !config->no_offload;
 	sock->mirror = (struct uet_sender){
 		.fd = sock->rx_fd, .port = uet_slot_port(sock->net.addr.slot)};
@@ -256,13 +230,16 @@ static int acquire(struct uet_socket *sock, const struct uet_net_config *config)
 	if (sock->net.wait_fd < 0)
 		return fail(sock, -errno, "create an epoll set");
 	ret = uet_socket_claim(sock, config);
-	if (!ret && !uet_slot_is_ordinary(sock->net.addr.slot))
+	if (!ret && !sock->strict && !uet_slot_is_ordinary(sock->net.addr.slot))
 		ret = uet_socket_become_service(sock);
 	if (ret)
 		return ret;
 	sock->binds_freely = true;
 	ret = start_receiving(sock, config);
-	return ret ? fail(sock, ret, "set up the receiving socket") : 0;
+	if (ret)
+		return fail(sock, ret, "set up the receiving socket");
+	ret = uet_socket_open_trims(sock, config);
+	return ret ? fail(sock, ret, "listen for trimmed packets") : 0;
 }
 
 /* Before Linux 6.2, connect() may choose a route without IP_UNICAST_IF. */
@@ -294,6 +271,7 @@ int uet_socket_open(struct uet_env *env, const struct uet_net_config *config,
 	sock->iface = *iface;
 	sock->family = uet_ip_family(iface->ip);
 	sock->strict = config->strict;
+	sock->trim_dscps = config->trim_dscps;
 	/* IPv6 has no usable address on a link without a carrier. */
 	sock->binds_freely = config->further || !iface->link_up;
 	sock->pins_connected = pins_connected_sockets();
@@ -312,13 +290,17 @@ int uet_socket_open(struct uet_env *env, const struct uet_net_config *config,
 	return ret;
 }
 
-/* Under another backend it has no door, as peers would not know of it. */
-static int open_with_door(struct uet_env *env,
-			  const struct uet_net_config *config,
-			  struct uet_net **net)
+static int open_backend(struct uet_env *env,
+			const struct uet_net_config *config,
+			struct uet_net **net)
 {
-	int ret = uet_socket_open(env, config, net);
+	int ret;
 
+	if (config->ip_protocol)
+		return uet_native_open(env, config, net);
+	ret = uet_socket_open(env, config, net);
+	/* Under another backend it has no door, as peers would not know of it.
+	 */
 	if (!ret)
 		uet_socket_open_door(uet_socket_of(*net));
 	return ret;
@@ -327,5 +309,5 @@ static int open_with_door(struct uet_env *env,
 const struct uet_backend_ops uet_socket_backend = {
 	.scan = uet_netdev_scan,
 	.max_packet_len = uet_net_max_udp_payload,
-	.open = open_with_door,
+	.open = open_backend,
 };

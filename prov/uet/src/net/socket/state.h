@@ -10,13 +10,14 @@
 #define UET_NET_SOCKET_STATE_H
 
 #include "base/list.h"
+#include "net/envelope.h"
 #include "net/host/egress.h"
-#include "net/ip.h"
 #include "net/reports.h"
 #include "net/socket/segments.h"
 #include "net/socket/socket.h"
 #include "net/socket/staging.h"
 #include "net/socket/trial.h"
+#include "net/sockets.h"
 
 #define UET_SOCKET_ECHOES 256
 #define UET_SOCKET_BATCH 32
@@ -47,15 +48,6 @@ struct uet_sender {
 	uint32_t generation;   /* of the routes, when it was connected */
 	uint64_t neighbours;   /* all that it has sent to, as in a uet_exit */
 	uint32_t kernel_drops; /* the last count that SO_RXQ_OVFL gave */
-};
-
-/* The address and the control messages of one send. */
-struct uet_envelope {
-	struct msghdr message;
-	union uet_sockaddr to;
-	_Alignas(struct cmsghdr)
-		uint8_t control[2 * CMSG_SPACE(sizeof(int)) +
-				CMSG_SPACE(sizeof(struct in6_pktinfo))];
 };
 
 /* What a socket's queue of errors held. */
@@ -114,6 +106,9 @@ struct uet_socket {
 	struct uet_receivers *receivers; /* NULL until it first grows */
 	bool reads_group;	 /* packets may wait elsewhere than at rx_fd */
 	uint64_t next_growth_ns; /* after a failure; else 0 */
+
+	struct uet_trim_dscps trim_dscps;
+	struct uet_raw_reader *trims; /* of trimmed packets; or NULL */
 
 	int door_fd;	     /* where peers knock; -1 if there is none */
 	uint32_t max_knocks; /* their share of the descriptors */
@@ -174,18 +169,16 @@ static inline bool uet_socket_in_block(const struct uet_socket *sock,
 	       sizeof(sock->block);
 }
 
-static inline int uet_socket_set(int fd, int level, int option, int value)
+/* Completes a packet's source, and its prefix, from the source port. */
+static inline void uet_socket_name_source(const struct uet_socket *sock,
+					  struct uet_net_rx *rx, uint16_t port)
 {
-	return setsockopt(fd, level, option, &value, sizeof(value));
-}
+	const struct uet_net_addr *own = &sock->net.addr;
 
-/* Sets the option that suits the address family. */
-static inline int uet_socket_set_ip(const struct uet_socket *sock, int fd,
-				    int ipv4_option, int ipv6_option, int value)
-{
-	if (sock->family == AF_INET)
-		return uet_socket_set(fd, IPPROTO_IP, ipv4_option, value);
-	return uet_socket_set(fd, IPPROTO_IPV6, ipv6_option, value);
+	uet_rx_set_source(rx, port, sock->strict, own->slot);
+	rx->entropy = sock->strict ? port : port % UET_BLOCK_PORTS;
+	uet_net_prefix_fill(&rx->prefix, &rx->peer, port, own,
+			    uet_slot_port(own->slot));
 }
 
 /* SO_RXQ_OVFL or SO_MEMINFO has given this total for a receiving socket. */
@@ -203,9 +196,7 @@ static inline void uet_socket_count_drops(struct uet_socket *sock,
 
 /* Sets the options of a receiving socket. Returns 0 or a negative errno. */
 int uet_socket_set_up_receiver(struct uet_socket *sock, int fd);
-/* Closes *fd unless it is negative, and sets it to -1. Async-signal-safe. */
-void uet_socket_close_fd(int *fd);
-/* The same for one that may be in wait_fd, which a forked child shares. */
+/* As uet_socket_close_fd(), for one that may be in wait_fd. */
 void uet_socket_discard(const struct uet_socket *sock, int *fd);
 
 /* receivers.c */
@@ -267,15 +258,11 @@ int uet_socket_become_service(struct uet_socket *sock);
 /* These two return a descriptor, or a negative errno. */
 int uet_socket_open_unbound(const struct uet_socket *sock);
 int uet_socket_open_bound(const struct uet_socket *sock, uint16_t port);
-/* Makes a socket drop all that arrives. Returns 0 or -1. */
-int uet_socket_drop_all(int fd);
 /* Opens block[index]. Returns 0 or a negative errno. */
 int uet_socket_open_in_block(struct uet_socket *sock, uint32_t index,
 			     int fd_ceiling);
 /* Puts a new socket on the port of a sender of `block`. False if it cannot. */
 bool uet_socket_replace(struct uet_socket *sock, struct uet_sender *sender);
-/* Forbids fragments and asks for ICMP errors. 0 or a negative errno. */
-int uet_socket_ask_for_errors(const struct uet_socket *sock, int fd);
 /* Never fails: a route whose own port cannot be had shares another. */
 struct uet_sender *uet_socket_sender(struct uet_socket *sock,
 				     const struct uet_net_route *route);
@@ -291,9 +278,6 @@ void uet_envelope_address(struct uet_socket *sock,
 void uet_envelope_set_tos(const struct uet_socket *sock,
 			  struct uet_envelope *envelope,
 			  struct uet_sender *sender, int tos);
-/* Adds a control message. */
-void uet_envelope_add(struct uet_envelope *envelope, int level, int type,
-		      const void *data, size_t len);
 /* Frees the socket from its peer and its device. */
 void uet_socket_disconnect(const struct uet_socket *sock,
 			   struct uet_sender *sender);
@@ -343,6 +327,14 @@ bool uet_socket_splice(struct uet_socket *sock, struct uet_sender *sender,
 
 void uet_socket_init_inboxes(struct uet_socket *sock);
 size_t uet_socket_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max);
+
+/* trims.c */
+
+/* Opens `trims` if switches trim and it is allowed. 0 or a negative errno. */
+int uet_socket_open_trims(struct uet_socket *sock,
+			  const struct uet_net_config *config);
+size_t uet_socket_read_trims(struct uet_socket *sock, struct uet_net_rx *rx,
+			     size_t max);
 
 /* errors.c */
 

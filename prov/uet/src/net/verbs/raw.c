@@ -10,6 +10,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "net/native/native.h"
 #include "net/port_hdr.h"
 #include "net/socket/socket.h"
 #include "net/verbs/frame.h"
@@ -45,14 +46,20 @@ struct raw {
 	struct uet_net *kernel;	  /* the socket backend underneath */
 	uint32_t eager_polls;	  /* how many more polls include `kernel` */
 	uint32_t port_offset;	  /* gives each host other source ports */
-	bool strict; /* this and the next two are as in uet_net_config */
-	uint8_t dscp_trimmed;
-	uint8_t dscp_trimmed_lasthop;
+	bool has_port_hdr;	  /* its packets do */
+	bool strict; /* this and the next are as in uet_net_config */
+	struct uet_trim_dscps trim_dscps;
 };
 
 static struct raw *raw_of(const struct uet_net *net)
 {
 	return uet_container_of(net, struct raw, nic.net);
+}
+
+static bool is_local(const struct raw *raw, const uint8_t ip[16])
+{
+	return raw->end.ip_protocol ? uet_native_is_local(raw->kernel, ip)
+				    : uet_socket_is_local(raw->kernel, ip);
 }
 
 static bool sends_from_block(const struct raw *raw)
@@ -87,12 +94,29 @@ static void raw_frame(const struct uet_verbs *nic,
 				  .payload_len = len};
 
 	memcpy(frame.peer_ip, route->peer.ip, sizeof(frame.peer_ip));
-	if (uet_unlikely(!uet_slot_is_ordinary(raw->end.addr.slot))) {
+	if (uet_unlikely(raw->has_port_hdr)) {
 		uet_port_hdr_write(header + uet_frame_header_len(&raw->end),
 				   raw->end.addr.slot);
 		frame.payload_len += UET_PORT_HDR_LEN;
 	}
 	uet_frame_write(&raw->end, &frame, header);
+}
+
+static bool take_udp_hdr(const struct raw *raw, const struct uet_frame *frame,
+			 struct uet_net_rx *rx)
+{
+	const struct uet_net_addr *own = &raw->end.addr;
+	uint16_t port = frame->source_port;
+
+	if (frame->destination_port != uet_slot_port(own->slot))
+		return false;
+	uet_rx_set_source(rx, port, raw->strict, own->slot);
+	rx->entropy = raw->strict ? port : port % raw->nic.net.entropy_count;
+	uet_net_prefix_fill(&rx->prefix, &rx->peer, port, own,
+			    frame->destination_port);
+	if (uet_unlikely(rx->len && uet_port_hdr_may_lead(rx)) && !raw->strict)
+		uet_port_hdr_remove(rx);
+	return true;
 }
 
 static bool raw_unpack(const struct uet_verbs *nic, const struct ibv_wc *wc,
@@ -101,24 +125,16 @@ static bool raw_unpack(const struct uet_verbs *nic, const struct ibv_wc *wc,
 	const struct raw *raw = raw_of(&nic->net);
 	struct uet_frame frame;
 
-	if (!uet_frame_parse(&raw->end, bytes, wc->byte_len, &frame) ||
-	    frame.destination_port != uet_slot_port(raw->end.addr.slot))
+	if (!uet_frame_parse(&raw->end, bytes, wc->byte_len, &frame))
 		return false;
 	memcpy(rx->peer.ip, frame.peer_ip, sizeof(rx->peer.ip));
-	uet_rx_set_source(rx, frame.source_port, raw->strict);
-	rx->entropy = raw->strict ? frame.source_port
-				  : frame.source_port % nic->net.entropy_count;
 	rx->data = bytes + frame.payload_offset;
 	rx->len = rx->packet_len = frame.payload_len;
 	uet_rx_set_tos(rx, frame.tos);
-	uet_net_prefix_fill(&rx->prefix, &rx->peer, frame.source_port,
-			    &raw->end.addr, frame.destination_port);
-	if (uet_unlikely(rx->len && uet_port_hdr_may_lead(rx)) && !raw->strict)
-		uet_port_hdr_remove(rx);
-	if (rx->dscp && rx->dscp == raw->dscp_trimmed)
-		rx->event = UET_NET_TRIMMED;
-	else if (rx->dscp && rx->dscp == raw->dscp_trimmed_lasthop)
-		rx->event = UET_NET_TRIMMED_LASTHOP;
+	if (raw->end.ip_protocol ? !uet_rx_take_entropy_hdr(rx, &raw->end.addr)
+				 : !take_udp_hdr(raw, &frame, rx))
+		return false;
+	uet_rx_note_trim(rx, &raw->trim_dscps);
 	return !frame.cut || rx->event != UET_NET_PACKETS;
 }
 
@@ -127,13 +143,19 @@ static void raw_prefix(struct uet_net *net, const struct uet_net_route *route,
 {
 	struct raw *raw = raw_of(net);
 
-	if (uet_socket_is_local(raw->kernel, route->peer.ip)) {
+	if (is_local(raw, route->peer.ip)) {
 		raw->kernel->ops->prefix(raw->kernel, route, prefix);
+		return;
+	}
+	if (raw->end.ip_protocol) {
+		uet_net_prefix_fill_native(
+			prefix, &net->addr,
+			(uint32_t) source_port(raw, route) << 16, &route->peer);
 		return;
 	}
 	uet_net_prefix_fill(prefix, &net->addr, source_port(raw, route),
 			    &route->peer, uet_slot_port(route->peer.slot));
-	if (uet_unlikely(!uet_slot_is_ordinary(net->addr.slot)))
+	if (uet_unlikely(raw->has_port_hdr))
 		uet_port_hdr_cover(prefix, net->addr.slot);
 }
 
@@ -141,7 +163,7 @@ static void raw_send(struct uet_net *net, const struct uet_net_burst *burst)
 {
 	struct raw *raw = raw_of(net);
 
-	if (uet_socket_is_local(raw->kernel, burst->route.peer.ip)) {
+	if (is_local(raw, burst->route.peer.ip)) {
 		raw->kernel->ops->send(raw->kernel, burst);
 		raw->eager_polls = EAGER_KERNEL_POLLS;
 	} else {
@@ -235,7 +257,33 @@ static void add_spec(struct rule *rule, struct ibv_flow_spec *spec,
 	memset(spec, 0, sizeof(*spec));
 }
 
-/* Takes our MAC address, IP address and port; the kernel keeps the rest. */
+static void add_ip_spec(struct rule *rule, struct ibv_flow_spec *spec,
+			const struct uet_frame_end *end)
+{
+	if (!uet_net_addr_is_ipv4(&end->addr)) {
+		memcpy(spec->ipv6.val.dst_ip, end->addr.ip, 16);
+		memset(spec->ipv6.mask.dst_ip, 0xff, 16);
+		spec->ipv6.val.next_hdr = end->ip_protocol;
+		spec->ipv6.mask.next_hdr = end->ip_protocol ? UINT8_MAX : 0;
+		add_spec(rule, spec, IBV_FLOW_SPEC_IPV6, sizeof(spec->ipv6));
+	} else if (end->ip_protocol) {
+		memcpy(&spec->ipv4_ext.val.dst_ip, end->addr.ip + 12, 4);
+		spec->ipv4_ext.mask.dst_ip = UINT32_MAX;
+		spec->ipv4_ext.val.proto = end->ip_protocol;
+		spec->ipv4_ext.mask.proto = UINT8_MAX;
+		add_spec(rule, spec, IBV_FLOW_SPEC_IPV4_EXT,
+			 sizeof(spec->ipv4_ext));
+	} else {
+		memcpy(&spec->ipv4.val.dst_ip, end->addr.ip + 12, 4);
+		spec->ipv4.mask.dst_ip = UINT32_MAX;
+		add_spec(rule, spec, IBV_FLOW_SPEC_IPV4, sizeof(spec->ipv4));
+	}
+}
+
+/*
+ * Takes our MAC address, IP address and port or protocol; the kernel keeps the
+ * rest.
+ */
 static int steer(struct raw *raw)
 {
 	struct rule rule = {.attr = {.type = IBV_FLOW_ATTR_NORMAL,
@@ -250,18 +298,13 @@ static int steer(struct raw *raw)
 	spec.eth.val.vlan_tag = htons(end->vlan);
 	spec.eth.mask.vlan_tag = htons(end->vlan ? 0xfff : 0);
 	add_spec(&rule, &spec, IBV_FLOW_SPEC_ETH, sizeof(spec.eth));
-	if (uet_net_addr_is_ipv4(&end->addr)) {
-		memcpy(&spec.ipv4.val.dst_ip, end->addr.ip + 12, 4);
-		spec.ipv4.mask.dst_ip = UINT32_MAX;
-		add_spec(&rule, &spec, IBV_FLOW_SPEC_IPV4, sizeof(spec.ipv4));
-	} else {
-		memcpy(spec.ipv6.val.dst_ip, end->addr.ip, 16);
-		memset(spec.ipv6.mask.dst_ip, 0xff, 16);
-		add_spec(&rule, &spec, IBV_FLOW_SPEC_IPV6, sizeof(spec.ipv6));
+	add_ip_spec(&rule, &spec, end);
+	if (!end->ip_protocol) {
+		spec.tcp_udp.val.dst_port =
+			htons(uet_slot_port(end->addr.slot));
+		spec.tcp_udp.mask.dst_port = UINT16_MAX;
+		add_spec(&rule, &spec, IBV_FLOW_SPEC_UDP, sizeof(spec.tcp_udp));
 	}
-	spec.tcp_udp.val.dst_port = htons(uet_slot_port(end->addr.slot));
-	spec.tcp_udp.mask.dst_port = UINT16_MAX;
-	add_spec(&rule, &spec, IBV_FLOW_SPEC_UDP, sizeof(spec.tcp_udp));
 
 	raw->flow = ibv_create_flow(raw->nic.qps->qp, &rule.attr);
 	return raw->flow ? 0
@@ -285,6 +328,15 @@ static uint16_t vlan_of(const struct uet_iface *iface)
 	return (uint16_t) args.u.VID;
 }
 
+/* No switch trims what stays in this host. */
+static int open_kernel(struct raw *raw, struct uet_net_config config)
+{
+	config.trim_dscps = (struct uet_trim_dscps){0};
+	return config.ip_protocol
+		       ? uet_native_open(raw->nic.env, &config, &raw->kernel)
+		       : uet_socket_open(raw->nic.env, &config, &raw->kernel);
+}
+
 static int start(struct raw *raw, const struct uet_net_config *config)
 {
 	struct uet_verbs *nic = &raw->nic;
@@ -297,14 +349,17 @@ static int start(struct raw *raw, const struct uet_net_config *config)
 			nic->iface.name);
 		return -EOPNOTSUPP;
 	}
-	ret = uet_socket_open(nic->env, config, &raw->kernel);
+	ret = open_kernel(raw, *config);
 	if (ret)
 		return ret;
 	nic->net.addr = raw->end.addr = raw->kernel->addr;
 	memcpy(raw->end.mac, nic->iface.mac, sizeof(raw->end.mac));
 	raw->end.vlan = vlan_of(&nic->iface);
+	raw->end.ip_protocol = config->ip_protocol;
 	nic->header_len = uet_frame_header_len(&raw->end);
-	if (!uet_slot_is_ordinary(raw->end.addr.slot)) {
+	raw->has_port_hdr =
+		!raw->strict && !uet_slot_is_ordinary(raw->end.addr.slot);
+	if (raw->has_port_hdr) {
 		nic->header_len += UET_PORT_HDR_LEN;
 		nic->udp_overhead = UET_PORT_HDR_LEN;
 		nic->net.max_packet_len -= UET_PORT_HDR_LEN;
@@ -331,12 +386,10 @@ int uet_raw_open(struct uet_env *env, const struct uet_net_config *config,
 		return -ENOMEM;
 	uet_verbs_init(&raw->nic, env, config, &raw_mode);
 	raw->nic.net.ops = &raw_ops;
-	raw->nic.net.sees_trims =
-		config->dscp_trimmed || config->dscp_trimmed_lasthop;
+	raw->nic.net.sees_trims = uet_trim_dscps_are_set(&config->trim_dscps);
 	raw->nic.net.can_mirror = !config->strict;
 	raw->strict = config->strict;
-	raw->dscp_trimmed = config->dscp_trimmed;
-	raw->dscp_trimmed_lasthop = config->dscp_trimmed_lasthop;
+	raw->trim_dscps = config->trim_dscps;
 	ret = start(raw, config);
 	if (ret)
 		raw_close(&raw->nic.net);

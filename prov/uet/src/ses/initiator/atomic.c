@@ -11,6 +11,7 @@
  *					<-	ACK, with its old value
  *
  * With our extension, a fetch may have several elements, one in each packet.
+ * Tagged atomics differ only in their opcodes: see target/tagged_atomic.c.
  */
 #include "ses/initiator/rma.h"
 
@@ -43,12 +44,15 @@ static int start(struct uet_op *op, uint32_t shared)
 			op->copy_len / uet_amo_size(op->atomic.datatype));
 	uet_rma_choose_lane(op, UET_ORDER_ATOMICS, UET_LANE_BULK,
 			    shared & ~UET_FEATURE_RUDI);
+	if ((op->flags & UET_TX_TO_TAG) && op->lane.mode == UET_MODE_RUD)
+		uet_op_set_lane(op, UET_LANE_TAGGED_ATOMICS, UET_MODE_RUD);
 	return uet_op_start(op);
 }
 
 static void fill_header(const struct uet_op *op, struct uet_ses_req *req)
 {
-	req->opcode = UET_SES_OP_ATOMIC;
+	req->opcode = op->flags & UET_TX_TO_TAG ? UET_SES_OP_TSEND_ATOMIC
+						: UET_SES_OP_ATOMIC;
 	req->buffer_offset = op->atomic.offset;
 	req->amo.opcode = op->atomic.opcode;
 	req->amo.datatype = op->atomic.datatype;
@@ -154,7 +158,7 @@ static int fetch_post(struct uet_op *op, const struct uet_tx_request *request,
 	if (err)
 		return err;
 	if (size > UET_SES_AMO_OPERAND_LEN || len > UET_ATOMIC_MAX ||
-	    (len > size && !op->vendor))
+	    (len > size && (!op->vendor || (op->flags & UET_TX_TO_TAG))))
 		return -EMSGSIZE;
 	if (!len || len % size ||
 	    (op->atomic.opcode != UET_AMO_READ && op->len != len) ||
@@ -178,7 +182,8 @@ static void fetch_plan_message(struct uet_op *op, uint16_t stride)
 static void fetch_fill_header(const struct uet_op *op, struct uet_ses_req *req)
 {
 	fill_header(op, req);
-	req->opcode = UET_SES_OP_FETCHING_ATOMIC;
+	req->opcode = op->flags & UET_TX_TO_TAG ? UET_SES_OP_TSEND_FETCH_ATOMIC
+						: UET_SES_OP_FETCHING_ATOMIC;
 }
 
 /* A single operand is the packet's data, but a pair goes in the header. */

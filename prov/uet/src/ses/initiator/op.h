@@ -25,6 +25,8 @@ enum uet_lane_class {
 	UET_LANE_RUDI,
 	UET_LANE_RTRS,
 	UET_LANE_RESTARTS,
+	UET_LANE_TAGGED_ATOMICS, /* unordered ones, which may be refused for
+				    long */
 };
 
 /* Names the lane of one class from an endpoint, by its serial, to `dest`. */

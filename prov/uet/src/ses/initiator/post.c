@@ -48,6 +48,9 @@ static bool has_needed_matching(const struct uet_tx_request *request,
 {
 	if (request->kind == UET_TX_TAGGED && !(shared & UET_FEATURE_TAGGED))
 		return false;
+	if ((request->flags & UET_TX_TO_TAG) &&
+	    !(shared & UET_FEATURE_TAGGED_ATOMIC))
+		return false;
 	/* Only a send that waits for its receive learns that it has matched. */
 	return !(request->flags & UET_TX_MATCH_COMPLETE) ||
 	       (request->kind != UET_TX_DATAGRAM &&

@@ -5,7 +5,8 @@
  * if all refusals are in before any send goes again with the new generation.
  *
  * Other implementations refuse RMA and atomics by generation too. Those go
- * again in the same way, but never wait behind sends.
+ * again in the same way, but never wait behind sends. So does a tagged atomic
+ * that has found no receive.
  */
 #include "ses/initiator/op.h"
 
@@ -131,7 +132,7 @@ static struct uet_retry *create_retry(const struct uet_op *op)
 static bool can_go_again(const struct uet_op *op, uint8_t code)
 {
 	if (code == UET_RC_NO_MATCH)
-		return op->protocol->is_send;
+		return op->protocol->is_send || (op->flags & UET_TX_TO_TAG);
 	return (code == UET_RC_DISABLED_GEN || code == UET_RC_BAD_GENERATION) &&
 	       (!op->protocol->updates || op->msg.length <= op->msg.stride);
 }

@@ -50,7 +50,8 @@ uint8_t uet_rma_choose_short_header(const struct uet_op *op,
 {
 	if (req->hd)
 		return UET_NEXT_HDR_REQUEST_STD;
-	if (!(op->flags & UET_TX_KEY_HINTS) ||
+	if ((op->flags & (UET_TX_KEY_HINTS | UET_TX_TO_TAG)) !=
+		    UET_TX_KEY_HINTS ||
 	    (op->match_bits & ~(uint64_t) UET_KEY_INDEX_MASK) !=
 		    UET_KEY_OPTIMIZED)
 		return UET_NEXT_HDR_REQUEST_MEDIUM;

@@ -7,7 +7,6 @@
 #include "ses/target/target.h"
 
 #include "ses/amo.h"
-#include "ses/amo_memory.h"
 #include "ses/staging.h"
 #include "ses/vendor.h"
 
@@ -26,6 +25,9 @@ struct uet_access uet_access_of(const struct uet_pds_arrival *arrival)
 		.len = fetch && req->som && req->eom
 			       ? uet_amo_size(req->amo.datatype)
 			       : uet_request_length(req),
+		.message = arrival->pdc ? uet_pdc_serial(arrival->pdc) << 16 |
+						  req->message_id
+					: 0,
 		.job_id = req->job_id,
 		.reads = read || fetch,
 		.writes = !read && !(fetch && req->amo.opcode == UET_AMO_READ),
@@ -35,32 +37,16 @@ struct uet_access uet_access_of(const struct uet_pds_arrival *arrival)
 }
 
 static uint8_t look_up(struct uet_ses *ses,
-		       const struct uet_pds_arrival *arrival,
+		       const struct uet_pds_arrival *arrival, uint64_t admits,
 		       struct uet_ses_ep **ep, struct uet_buffer *memory)
 {
-	const struct uet_access access = uet_access_of(arrival);
+	struct uet_access access = uet_access_of(arrival);
 	uint8_t code = uet_target_find(ses, arrival, false, ep);
 
 	if (code != UET_RC_OK)
 		return code;
+	access.admits = admits;
 	return (*ep)->user->lookup((*ep)->user, &access, memory);
-}
-
-static uint8_t validate_atomic(const struct uet_pds_arrival *arrival)
-{
-	const struct uet_ses_req *req = &arrival->req;
-	uint8_t code = uet_amo_check(req->amo.opcode, req->amo.datatype);
-	size_t size = uet_amo_size(req->amo.datatype);
-
-	if (code != UET_RC_OK)
-		return code;
-	if (req->amo.opcode == UET_AMO_READ ||
-	    uet_amo_has_two_operands(req->amo.opcode))
-		return UET_RC_AMO_UNSUPPORTED_OP;
-	if (req->request_length % size || req->message_offset % size ||
-	    arrival->data.len % size)
-		return UET_RC_AMO_UNSUPPORTED_SIZE;
-	return UET_RC_OK;
 }
 
 static bool apply_packet(struct uet_ses_user *user,
@@ -68,38 +54,10 @@ static bool apply_packet(struct uet_ses_user *user,
 			 const struct uet_pds_arrival *arrival)
 {
 	const struct uet_ses_req *req = &arrival->req;
-	size_t size = uet_amo_size(req->amo.datatype);
-	uint8_t operands[UET_AMO_BLOCK_BYTES];
-	struct uet_amo_block block = {.opcode = req->amo.opcode,
-				      .datatype = req->amo.datatype,
-				      .operand = operands};
-	struct uet_amo_memory target;
-	bool ok = true;
+	const struct uet_update update = {req->message_offset, req->amo.opcode,
+					  req->amo.datatype};
 
-	uet_amo_memory_begin(&target, user, memory);
-	for (size_t done = 0; ok && done < arrival->data.len;
-	     done += block.len) {
-		block.offset = req->message_offset + done;
-		block.len = UET_MIN(arrival->data.len - done, sizeof(operands));
-		uet_amo_reorder(block.datatype, operands,
-				arrival->data.base + done, block.len / size);
-		ok = uet_amo_memory_apply(&target, &block);
-	}
-	uet_amo_memory_end(&target);
-	return ok;
-}
-
-static bool apply_block(struct uet_ses_user *user,
-			const struct uet_buffer *memory,
-			const struct uet_amo_block *block)
-{
-	struct uet_amo_memory target;
-	bool ok;
-
-	uet_amo_memory_begin(&target, user, memory);
-	ok = uet_amo_memory_apply(&target, block);
-	uet_amo_memory_end(&target);
-	return ok;
+	return uet_atomic_update(user, memory, &update, &arrival->data);
 }
 
 static bool write_packet(struct uet_ses_ep *ep, const struct uet_buffer *memory,
@@ -123,7 +81,7 @@ uint8_t uet_access_write(struct uet_ses *ses,
 {
 	const struct uet_ses_req *req = &arrival->req;
 	bool atomic = req->opcode == UET_SES_OP_ATOMIC;
-	uint8_t code = atomic ? validate_atomic(arrival) : UET_RC_OK;
+	uint8_t code = atomic ? uet_atomic_check_update(arrival) : UET_RC_OK;
 	struct uet_buffer memory;
 	bool placed;
 
@@ -133,7 +91,8 @@ uint8_t uet_access_write(struct uet_ses *ses,
 	    uet_request_length(req))
 		return UET_RC_UNSUPPORTED_SIZE;
 	if (code == UET_RC_OK)
-		code = look_up(ses, arrival, ep, &memory);
+		code = look_up(ses, arrival, UET_MAX(arrival->data.len, 1), ep,
+			       &memory);
 	if (code != UET_RC_OK)
 		return code;
 	placed = atomic ? apply_packet((*ep)->user, &memory, arrival)
@@ -147,7 +106,7 @@ uint8_t *uet_access_find_place(struct uet_ses *ses,
 	struct uet_buffer memory;
 	struct uet_ses_ep *ep;
 
-	if (look_up(ses, arrival, &ep, &memory) != UET_RC_OK)
+	if (look_up(ses, arrival, 0, &ep, &memory) != UET_RC_OK)
 		return NULL;
 	return uet_buffer_direct(&memory, uet_request_offset(&arrival->req),
 				 arrival->data.len);
@@ -174,44 +133,17 @@ uint8_t uet_access_fetch(struct uet_ses *ses,
 			 const struct uet_pds_arrival *arrival,
 			 struct uet_pds_reply *reply, struct uet_ses_ep **ep)
 {
-	const struct uet_ses_amo *amo = &arrival->req.amo;
-	bool two = uet_amo_has_two_operands(amo->opcode);
-	uint8_t code = uet_amo_check(amo->opcode, amo->datatype);
-	size_t size = uet_amo_size(amo->datatype);
-	size_t pad = UET_SES_AMO_OPERAND_LEN - size;
-	uint8_t operand[UET_SES_AMO_OPERAND_LEN] = {0};
-	uint8_t compare[UET_SES_AMO_OPERAND_LEN] = {0};
-	struct uet_buffer memory;
+	size_t size = uet_amo_size(arrival->req.amo.datatype);
 	size_t offset = arrival->req.message_offset;
-	const struct uet_amo_block block = {.opcode = amo->opcode,
-					    .datatype = amo->datatype,
-					    .offset = offset,
-					    .len = size,
-					    .operand = operand,
-					    .compare = compare,
-					    .old = ses->scratch};
+	uint8_t code = uet_atomic_check_fetch(arrival);
+	struct uet_buffer memory;
 
 	if (code != UET_RC_OK)
 		return code;
-	if (arrival->req.ie)
-		return UET_RC_INITIATOR_ERROR;
-	if (size > sizeof(operand) || offset % size ||
-	    offset + size > uet_access_of(arrival).len ||
-	    (!two && amo->opcode != UET_AMO_READ && arrival->data.len != size))
+	if (offset + size > uet_access_of(arrival).len)
 		return UET_RC_AMO_UNSUPPORTED_SIZE;
-	code = look_up(ses, arrival, ep, &memory);
-	if (code != UET_RC_OK)
-		return code;
-	if (two)
-		uet_amo_reorder(amo->datatype, compare,
-				amo->compare_value + pad, 1);
-	if (amo->opcode != UET_AMO_READ)
-		uet_amo_reorder(
-			amo->datatype, operand,
-			two ? amo->swap_value + pad : arrival->data.base, 1);
-	if (!apply_block((*ep)->user, &memory, &block))
-		return UET_RC_HOST_UNSUCCESS_CMPL;
-	uet_amo_reorder(amo->datatype, ses->scratch, ses->scratch, 1);
-	uet_reply_with_data(arrival, reply, ses->scratch, size);
-	return UET_RC_OK;
+	code = look_up(ses, arrival, size, ep, &memory);
+	return code == UET_RC_OK
+		       ? uet_atomic_fetch(*ep, &memory, offset, arrival, reply)
+		       : code;
 }

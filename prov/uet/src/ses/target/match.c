@@ -43,9 +43,10 @@ static uint64_t hash_of_pattern(const struct uet_match *match,
 }
 
 static bool fits(const struct uet_pattern *pattern, uint64_t tag,
-		 const struct uet_source *source)
+		 const struct uet_source *source, uint32_t job_id)
 {
 	return !((pattern->tag ^ tag) & ~pattern->ignore) &&
+	       (!pattern->one_job || pattern->job_id == job_id) &&
 	       (!pattern->directed ||
 		!memcmp(&pattern->source, source, sizeof(*source)));
 }
@@ -155,7 +156,7 @@ void uet_match_remove_posted(struct uet_match *match, struct uet_posted *posted)
 static struct uet_posted *older_hashed(const struct uet_match *match,
 				       uint64_t hash, uint64_t tag,
 				       const struct uet_source *source,
-				       struct uet_posted *best)
+				       uint32_t job_id, struct uet_posted *best)
 {
 	struct uet_hash_node *node = NULL;
 
@@ -165,32 +166,33 @@ static struct uet_posted *older_hashed(const struct uet_match *match,
 
 		if (best && posted->serial > best->serial)
 			break;
-		if (fits(&posted->pattern, tag, source))
+		if (fits(&posted->pattern, tag, source, job_id))
 			return posted;
 	}
 	return best;
 }
 
 struct uet_posted *uet_match_find_posted(struct uet_match *match, uint64_t tag,
-					 const struct uet_source *source)
+					 const struct uet_source *source,
+					 uint32_t job_id)
 {
 	struct uet_posted *best =
 		uet_list_first(&match->posted, struct uet_posted, link);
 
-	if (!best || fits(&best->pattern, tag, source))
+	if (!best || fits(&best->pattern, tag, source, job_id))
 		return best;
 	index_all_posted(match);
 	best = older_hashed(match, hash_of(match, tag, source), tag, source,
-			    NULL);
+			    job_id, NULL);
 	best = older_hashed(match, hash_of(match, tag, NULL), tag, source,
-			    best);
+			    job_id, best);
 	uet_list_for_each(at, &match->wildcards) {
 		struct uet_posted *posted =
 			uet_container_of(at, struct uet_posted, node.link);
 
 		if (best && posted->serial > best->serial)
 			break;
-		if (fits(&posted->pattern, tag, source))
+		if (fits(&posted->pattern, tag, source, job_id))
 			return posted;
 	}
 	return best;
@@ -253,7 +255,8 @@ static struct uet_unexpected *find_hashed(const struct uet_match *match,
 				: uet_container_of(node, struct uet_unexpected,
 						   by_tag);
 
-		if (fits(pattern, message->tag, &message->source))
+		if (fits(pattern, message->tag, &message->source,
+			 message->job_id))
 			return message;
 	}
 	return NULL;
@@ -266,7 +269,8 @@ uet_match_find_unexpected(struct uet_match *match,
 	struct uet_unexpected *oldest =
 		uet_list_first(&match->unexpected, struct uet_unexpected, link);
 
-	if (!oldest || fits(pattern, oldest->tag, &oldest->source))
+	if (!oldest ||
+	    fits(pattern, oldest->tag, &oldest->source, oldest->job_id))
 		return oldest;
 	if (can_hash(match, pattern)) {
 		index_all_unexpected(match, pattern->directed);
@@ -276,7 +280,8 @@ uet_match_find_unexpected(struct uet_match *match,
 		struct uet_unexpected *message =
 			uet_container_of(at, struct uet_unexpected, link);
 
-		if (fits(pattern, message->tag, &message->source))
+		if (fits(pattern, message->tag, &message->source,
+			 message->job_id))
 			return message;
 	}
 	return NULL;

@@ -16,7 +16,9 @@ struct uet_pattern {
 	uint64_t tag;
 	uint64_t ignore; /* bits of the tag that need not agree */
 	struct uet_source source;
+	uint32_t job_id;
 	bool directed; /* only those from `source` */
+	bool one_job;  /* only those with `job_id` */
 };
 
 /* A receive's place in matching. */
@@ -37,6 +39,7 @@ struct uet_unexpected {
 	struct uet_hash_node by_source; /* in `unexpected_by_source` */
 	uint64_t tag;
 	struct uet_source source;
+	uint32_t job_id;
 };
 
 /* One endpoint's tagged or untagged queues. The owner's lock guards them. */
@@ -60,7 +63,8 @@ void uet_match_add_posted(struct uet_match *match, struct uet_posted *posted);
 void uet_match_remove_posted(struct uet_match *match,
 			     struct uet_posted *posted);
 struct uet_posted *uet_match_find_posted(struct uet_match *match, uint64_t tag,
-					 const struct uet_source *source);
+					 const struct uet_source *source,
+					 uint32_t job_id);
 
 void uet_match_add_unexpected(struct uet_match *match,
 			      struct uet_unexpected *message);

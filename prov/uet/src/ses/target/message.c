@@ -9,7 +9,8 @@ static bool is_tagged(uint8_t opcode)
 {
 	return opcode == UET_SES_OP_TAGGED_SEND ||
 	       opcode == UET_SES_OP_RENDEZVOUS_TSEND ||
-	       opcode == UET_SES_OP_DEFERRABLE_TSEND;
+	       opcode == UET_SES_OP_DEFERRABLE_TSEND ||
+	       uet_ses_op_has_amo(opcode);
 }
 
 static void free_message(struct uet_rx_msg *msg)
@@ -29,6 +30,8 @@ static void free_message(struct uet_rx_msg *msg)
 static enum uet_message_kind kind_of(const struct uet_ses *ses, uint8_t opcode,
 				     bool expected)
 {
+	if (uet_ses_op_has_amo(opcode))
+		return UET_MESSAGE_ATOMIC;
 	if (uet_ses_op_has_rndv(opcode))
 		return UET_MESSAGE_RENDEZVOUS;
 	if (!expected && uet_ses_op_is_deferrable(opcode) &&
@@ -55,6 +58,8 @@ static bool plan_keeping(struct uet_rx_msg *head,
 		head->size = size;
 		return true;
 	}
+	if (head->kind == UET_MESSAGE_ATOMIC)
+		return false;
 	head->kind = UET_MESSAGE_HEADER_ONLY;
 	return room == UET_ROOM_HEADER &&
 	       uet_retrieval_is_possible(head->ep->ses, &arrival->req);
@@ -73,7 +78,9 @@ static struct uet_rx_msg *create_message(const struct uet_rx_msg *head,
 	if (!msg)
 		return NULL;
 	*msg = *head;
-	if (msg->kind != UET_MESSAGE_EAGER)
+	if (msg->kind == UET_MESSAGE_ATOMIC)
+		uet_tagged_atomic_prepare(msg, &arrival->req);
+	else if (msg->kind != UET_MESSAGE_EAGER)
 		uet_retrieval_prepare(msg, arrival);
 	return msg;
 }
@@ -86,21 +93,26 @@ struct uet_rx_msg *uet_message_begin(struct uet_ses_ep *ep,
 	struct uet_rx_msg head = {
 		.entry.tag = tagged ? req->match_bits : 0,
 		.entry.source = {*arrival->from, req->initiator},
+		.entry.job_id = req->job_id,
 		.ep = ep,
 		.tagged = tagged,
 		.len = req->request_length,
 		.size = ep->ses->messages.item_size,
 	};
-	struct uet_posted *posted = uet_match_find_posted(
-		&ep->match[tagged], head.entry.tag, &head.entry.source);
+	struct uet_posted *posted =
+		uet_match_find_posted(&ep->match[tagged], head.entry.tag,
+				      &head.entry.source, req->job_id);
 	struct uet_rx_msg *msg;
+	bool may_wait;
 
 	if (posted &&
 	    uet_container_of(posted, struct uet_receive, posted)->multi &&
 	    !ep->user->can_report(ep->user))
 		return NULL;
 	head.kind = kind_of(ep->ses, req->opcode, posted);
-	if (!posted && !plan_keeping(&head, arrival))
+	may_wait = head.kind != UET_MESSAGE_ATOMIC ||
+		   uet_tagged_atomic_plan(&head, req);
+	if (!posted && !(may_wait && plan_keeping(&head, arrival)))
 		return NULL;
 	msg = create_message(&head, arrival);
 	if (!msg)
@@ -124,6 +136,9 @@ struct uet_rx_msg *uet_message_begin(struct uet_ses_ep *ep,
 
 static uint8_t *buffered_bytes(struct uet_rx_msg *msg)
 {
+	if (uet_unlikely(msg->kind == UET_MESSAGE_ATOMIC))
+		return uet_container_of(msg, struct uet_atomic_msg, msg)
+			->operands;
 	return uet_container_of(msg, struct uet_buffered_msg, msg)->bytes;
 }
 
@@ -184,10 +199,17 @@ static void finish_when_settled(struct uet_rx_msg *msg)
 	free_message(msg);
 }
 
+static bool deliver_buffered(struct uet_rx_msg *msg)
+{
+	if (uet_unlikely(msg->kind == UET_MESSAGE_ATOMIC))
+		return uet_tagged_atomic_apply(msg);
+	return copy_to_receive(msg, 0, buffered_bytes(msg), msg->len);
+}
+
 void uet_message_finish(struct uet_rx_msg *msg)
 {
 	if (msg->data_state == UET_DATA_BUFFERED && !msg->cause &&
-	    !copy_to_receive(msg, 0, buffered_bytes(msg), msg->len))
+	    !deliver_buffered(msg))
 		msg->cause = UET_CAUSE_DEVICE_COPY;
 	finish_when_settled(msg);
 }

@@ -32,6 +32,7 @@ enum uet_message_kind {
 	UET_MESSAGE_DEFERRED,	 /* by a restart, after our RTR */
 	UET_MESSAGE_HEADER_ONLY, /* by a pull, as an eager send's data found no
 				    room */
+	UET_MESSAGE_ATOMIC, /* with its header, as a tagged atomic's operands */
 };
 
 /* How far a message is in matching. */
@@ -64,8 +65,8 @@ struct uet_rx_msg {
 	 * one of the FEP's lists. */
 	struct uet_unexpected entry;
 	struct uet_ses_ep *ep;
-	enum uet_message_kind kind;
 	enum uet_cause cause; /* why it failed, which its receive will report */
+	uint8_t kind;	      /* enum uet_message_kind */
 	uint8_t match_state;  /* enum uet_match_state */
 	uint8_t data_state;   /* enum uet_data_state */
 	uint8_t cq_data_state; /* enum uet_cq_data_state */
@@ -98,7 +99,20 @@ struct uet_locator {
 	bool vendor;	    /* both ends have UET_EXT_VENDOR_OPS */
 };
 
-/* A message is allocated as one of these two if its data state says so. */
+/* An atomic that fetches nothing, at an offset into some memory. */
+struct uet_update {
+	uint64_t offset;
+	uint8_t opcode;	  /* enum uet_amo_opcode */
+	uint8_t datatype; /* enum uet_amo_datatype */
+};
+
+/* A message is allocated as one of these if its kind or data state says so. */
+struct uet_atomic_msg {
+	struct uet_rx_msg msg;
+	struct uet_update update;
+	uint8_t operands[];
+};
+
 struct uet_buffered_msg {
 	struct uet_rx_msg msg;
 	uint8_t bytes[];
@@ -161,6 +175,15 @@ void uet_message_deliver(struct uet_rx_msg *msg, struct uet_receive *receive);
 void uet_message_finish(struct uet_rx_msg *msg);
 void uet_message_finish_settled(struct uet_ses *ses);
 void uet_message_drop_all(struct uet_ses_ep *ep);
+
+/* tagged_atomic.c */
+/* Sizes a new message. False if it must not wait here for its receive. */
+bool uet_tagged_atomic_plan(struct uet_rx_msg *head,
+			    const struct uet_ses_req *req);
+void uet_tagged_atomic_prepare(struct uet_rx_msg *msg,
+			       const struct uet_ses_req *req);
+/* Applies the buffered operands to the receive. False if that fails. */
+bool uet_tagged_atomic_apply(struct uet_rx_msg *msg);
 
 /* retrieval.c: data that stays with its sender until a receive matches */
 /* Whether this eager send lets its target read the data later. */

@@ -15,6 +15,7 @@
 static bool is_send(uint8_t opcode)
 {
 	return opcode == UET_SES_OP_SEND || opcode == UET_SES_OP_TAGGED_SEND ||
+	       opcode == UET_SES_OP_TSEND_ATOMIC ||
 	       uet_ses_op_is_deferrable(opcode);
 }
 

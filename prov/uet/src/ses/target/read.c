@@ -225,7 +225,7 @@ static void set_range(struct uet_read_response *response,
 	uint32_t asked = req->som ? hint.stride : req->payload_length;
 
 	if (!asked || (asked < UET_PAYLOAD_MIN && !req->eom))
-		asked = uet_standard_payload(own);
+		asked = uet_standard_payload(response->ses, own);
 	response->offset = req->message_offset;
 	response->msg.length =
 		req->som && req->eom ? left : UET_MIN(left, asked);
@@ -257,7 +257,10 @@ static uint8_t locate_first(struct uet_read_response *response,
 	response->ep_serial = origin->ep->serial;
 	response->pid_on_fep = origin->ep->config.pid_on_fep;
 	response->resource_index = origin->ep->config.resource_index;
-	return locate_region(response, origin);
+	response->access.admits = UET_MAX(response->msg.length, 1);
+	code = locate_region(response, origin);
+	response->access.admits = 0;
+	return code;
 }
 
 static uint8_t answer_in_reply(struct uet_read_response *response,
@@ -280,21 +283,20 @@ static uint8_t answer_in_reply(struct uet_read_response *response,
 	return response->return_code;
 }
 
-static uint8_t answer_later(const struct uet_read_response *plan,
-			    const struct uet_pds_arrival *arrival)
+/* Either all of a read's data rides in ACKs, or none of it does. */
+static bool fits_in_ack(const struct uet_read_response *response,
+			const struct origin *origin)
 {
-	struct uet_ses *ses = plan->ses;
-	struct uet_read_response *response;
+	const struct uet_ses *ses = response->ses;
+	uint32_t most = ses->config.pds.max_ack_data;
 
-	if (ses->read_response_count >= ses->config.max_partial)
-		return UET_NACK_NO_SES_MSG_AVAIL;
-	response = uet_pool_get(&ses->read_responses);
-	if (!response)
-		return UET_NACK_NO_SES_MSG_AVAIL;
-	*response = *plan;
-	ses->read_response_count++;
-	uet_pdc_queue(arrival->pdc, &response->msg);
-	return 0;
+	/* A send completes when its data is acknowledged, which an ACK is not.
+	 */
+	if (origin->send)
+		return !response->access.len;
+	if (most >= ses->payload_mtu)
+		return response->msg.length <= ses->payload_mtu;
+	return response->access.len <= most;
 }
 
 uint8_t uet_target_on_read(struct uet_ses *ses,
@@ -314,24 +316,32 @@ uint8_t uet_target_on_read(struct uet_ses *ses,
 				    ? UET_NEXT_HDR_RESPONSE_DATA
 				    : UET_NEXT_HDR_RESPONSE_DATA_SMALL,
 	};
+	struct uet_read_response *response = NULL;
 	struct origin origin;
-	uint8_t code = locate_first(&plan, arrival, &origin);
+	uint8_t code;
 
-	if (code == UET_RC_OK) {
-		/*
-		 * A send completes when its data is acknowledged, so that data
-		 * cannot ride in an ACK.
-		 */
-		uint32_t in_ack = origin.send ? 0 : UET_ACK_DATA_MAX;
-
-		plan.msg.staged =
+	/* Room comes first, since the look-up may use up a region. */
+	if (arrival->pdc) {
+		if (ses->read_response_count < ses->config.max_partial)
+			response = uet_pool_get(&ses->read_responses);
+		if (!response)
+			return UET_NACK_NO_SES_MSG_AVAIL;
+	}
+	code = locate_first(&plan, arrival, &origin);
+	if (code == UET_RC_OK && response && !fits_in_ack(&plan, &origin)) {
+		*response = plan;
+		response->msg.staged =
 			uet_buffer_has_device(origin.buffer) &&
 			(origin.send ? plan.access.len : plan.msg.length) >
 				plan.msg.stride;
-		if (arrival->pdc && plan.access.len > in_ack)
-			return answer_later(&plan, arrival);
-		code = answer_in_reply(&plan, &origin, arrival, reply);
+		ses->read_response_count++;
+		uet_pdc_queue(arrival->pdc, &response->msg);
+		return 0;
 	}
+	if (response)
+		uet_pool_put(&ses->read_responses, response);
+	if (code == UET_RC_OK)
+		code = answer_in_reply(&plan, &origin, arrival, reply);
 	if (code != UET_RC_OK)
 		uet_reply_error(ses, reply, code);
 	return 0;

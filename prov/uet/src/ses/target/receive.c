@@ -6,7 +6,8 @@
 
 static struct uet_pattern pattern_of(const struct uet_rx_request *request)
 {
-	struct uet_pattern pattern = {.directed = request->directed};
+	struct uet_pattern pattern = {.directed = request->directed,
+				      .one_job = request->one_job};
 
 	if (request->tagged) {
 		pattern.tag = request->tag;
@@ -14,6 +15,8 @@ static struct uet_pattern pattern_of(const struct uet_rx_request *request)
 	}
 	if (request->directed)
 		pattern.source = request->source;
+	if (request->one_job)
+		pattern.job_id = request->job_id;
 	return pattern;
 }
 
@@ -86,7 +89,9 @@ static void describe(const struct uet_rx_msg *msg, struct uet_rx_done *info)
 {
 	*info = (struct uet_rx_done){
 		.source = msg->entry.source,
+		.job_id = msg->entry.job_id,
 		.tag = msg->entry.tag,
+		.atomic = msg->kind == UET_MESSAGE_ATOMIC,
 		.data = msg->cq_data,
 		.has_data = msg->cq_data_state == UET_CQ_DATA_PRESENT,
 		.len = msg->len,
@@ -156,7 +161,7 @@ bool uet_receive_take_whole(struct uet_ses_ep *ep,
 	done.source = (struct uet_source){*arrival->from, req->initiator};
 	done.tag = tagged ? req->match_bits : 0;
 	posted = uet_match_find_posted(&ep->match[tagged], done.tag,
-				       &done.source);
+				       &done.source, req->job_id);
 	receive = posted ? uet_container_of(posted, struct uet_receive, posted)
 			 : NULL;
 	if (!receive || !is_plain_fit(receive, arrival->data.len))
@@ -165,6 +170,8 @@ bool uet_receive_take_whole(struct uet_ses_ep *ep,
 	done.cause = UET_CAUSE_NONE;
 	done.data = req->hd ? req->header_data : 0;
 	done.has_data = req->hd;
+	done.job_id = req->job_id;
+	done.atomic = false;
 	done.released = false;
 	done.base = receive->len ? receive->buffer.spans[0].base : NULL;
 	done.len = arrival->data.len;
@@ -210,7 +217,7 @@ int uet_ses_post_rx(struct uet_ses_ep *ep, const struct uet_rx_request *request)
 		more = stays_open_after(receive, msg->len);
 		if (more && !receive->listed)
 			start_matching(ep, receive);
-		retrieves |= msg->kind != UET_MESSAGE_EAGER;
+		retrieves |= msg->data_state == UET_DATA_AT_SENDER;
 		uet_message_unlist(msg);
 		uet_message_deliver(msg, receive);
 	}
@@ -288,7 +295,7 @@ void uet_ses_claim(struct uet_rx_msg *msg)
 static void deliver_claimed(struct uet_ses_ep *ep, struct uet_rx_msg *msg,
 			    struct uet_receive *receive)
 {
-	bool retrieves = msg->kind != UET_MESSAGE_EAGER;
+	bool retrieves = msg->data_state == UET_DATA_AT_SENDER;
 
 	uet_message_deliver(msg, receive);
 	flush_retrievals(ep, retrieves);

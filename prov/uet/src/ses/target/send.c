@@ -11,7 +11,9 @@
 static bool uses_generations(const struct uet_ses *ses,
 			     const struct uet_pds_arrival *arrival)
 {
-	return ses->config.pds.strict && arrival->mode == UET_MODE_ROD;
+	/* Atomics that follow a tagged one would not be refused with it. */
+	return ses->config.pds.strict && arrival->mode == UET_MODE_ROD &&
+	       !uet_ses_op_has_amo(arrival->req.opcode);
 }
 
 static void refuse_generation(struct uet_ses_ep *ep,

@@ -174,6 +174,12 @@ static bool supports_fetch(const struct uet_ses *ses,
 					: UET_FEATURE_FETCH_ATOMIC);
 }
 
+static bool is_one_packet(const struct uet_ses *ses,
+			  const struct uet_ses_req *req)
+{
+	return req->som && req->eom;
+}
+
 /* Who takes the requests of one opcode, and what they need. */
 struct opcode_rule {
 	/* NULL if the opcode is not supported. */
@@ -217,6 +223,12 @@ static const struct opcode_rule rules[UET_SES_OP_EXTENDED + 1] = {
 	[UET_SES_OP_DEFERRABLE_RTR] = {.handle = on_rtr,
 				       .features = UET_FEATURE_DEFERRABLE,
 				       .standard_header = true},
+	[UET_SES_OP_TSEND_ATOMIC] = {.handle = uet_target_on_tagged_update,
+				     .features = UET_FEATURE_TAGGED_ATOMIC},
+	[UET_SES_OP_TSEND_FETCH_ATOMIC] = {.handle = uet_target_on_tagged_fetch,
+					   .supports = is_one_packet,
+					   .features =
+						   UET_FEATURE_TAGGED_ATOMIC},
 	[UET_SES_OP_MSG_ERROR] = {.handle = on_counted},
 	[UET_SES_OP_GREETING] = {.handle = uet_target_on_greeting,
 				 .extensions = UET_EXT_VENDOR_OPS},

@@ -3,7 +3,7 @@
 #ifndef UET_SES_TARGET_TARGET_H
 #define UET_SES_TARGET_TARGET_H
 
-#include "ses/context.h"
+#include "ses/target/message.h"
 
 /* A message of which packets are still to come. The owner's lock guards it. */
 struct uet_partial {
@@ -115,6 +115,27 @@ void uet_access_report(struct uet_ses_ep *ep,
 uint8_t uet_access_fetch(struct uet_ses *ses,
 			 const struct uet_pds_arrival *arrival,
 			 struct uet_pds_reply *reply, struct uet_ses_ep **ep);
+
+/* atomic.c. Those that return a code return an SES code. */
+uint8_t uet_atomic_check_update(const struct uet_pds_arrival *arrival);
+/* False if the lock cannot be had or a device copy fails. */
+bool uet_atomic_update(struct uet_ses_user *user,
+		       const struct uet_buffer *memory,
+		       const struct uet_update *update,
+		       const struct uet_net_piece *operands);
+uint8_t uet_atomic_check_fetch(const struct uet_pds_arrival *arrival);
+/* Applies the packet's element at `offset`, and replies with its old value. */
+uint8_t uet_atomic_fetch(struct uet_ses_ep *ep, const struct uet_buffer *memory,
+			 size_t offset, const struct uet_pds_arrival *arrival,
+			 struct uet_pds_reply *reply);
+
+/* tagged_atomic.c. Each returns a NACK code, or 0 and sets the reply. */
+uint8_t uet_target_on_tagged_update(struct uet_ses *ses,
+				    const struct uet_pds_arrival *arrival,
+				    struct uet_pds_reply *reply);
+uint8_t uet_target_on_tagged_fetch(struct uet_ses *ses,
+				   const struct uet_pds_arrival *arrival,
+				   struct uet_pds_reply *reply);
 
 /* read.c. Returns a NACK code, or 0 and sets the reply. */
 uint8_t uet_target_on_read(struct uet_ses *ses,
