@@ -29,6 +29,7 @@ MPTCP_PRELOAD = "fabtests/bench/.libs/mptcp.so"
 UET = "uet"
 SEALED = "uet+TSS"
 ONE_NIC = "uet on one NIC"
+TRIMMABLE = "uet, trimmed"  # with the DSCP that netlab's switch trims
 TCP = "tcp"
 MPTCP = "MPTCP"  # the tcp provider, with its sockets changed by mptcp.c
 RXD = "udp;ofi_rxd"
@@ -68,7 +69,7 @@ class Turn:
 
     @property
     def provider(self) -> str:
-        if self.contender in (UET, SEALED, ONE_NIC):
+        if self.contender in (UET, SEALED, ONE_NIC, TRIMMABLE):
             return self.setup.subject
         return TCP if self.contender == MPTCP else self.contender
 
@@ -76,6 +77,8 @@ class Turn:
         env = self.setup.environment() | {"FI_PROVIDER": self.provider}
         if self.contender == ONE_NIC:
             env["FI_UET_RAILS"] = "1"
+        if self.contender == TRIMMABLE:
+            env |= {"FI_UET_DSCP": "8", "FI_UET_TRIMMED_LASTHOP_DSCP": "9"}
         if self.contender == SEALED:
             key = Path(tempfile.gettempdir()) / "uet.key"
             if not key.exists():
@@ -213,6 +216,15 @@ def incast_rounds(turn: Turn) -> Figures:
     figures = incast(turn, INCAST_SENDERS, "-t rounds -s 256k -T 1500ms --warmup 1ms")
     ideal_us = INCAST_SENDERS * (256 << 10) / LINK_MB_PER_S
     return figures | {"over_ideal": figures["mean_us"] / ideal_us}
+
+
+def shallow_incast(senders: int) -> Experiment:
+    def run(turn: Turn) -> Figures:
+        options = "-t rounds -s 64k -n 20"
+        with perf_job(turn, options, range(1, senders + 1), "sleep") as results:
+            return {"round_ms": results()[0]["mean_us"] / 1000}
+
+    return run
 
 
 def busy_paths() -> list[int]:

@@ -8,7 +8,7 @@ import mpi
 import nics
 from lab import Lab
 from measure import MPTCP, ONE_NIC, OPENSSL, OWN, RXD, SEALED, SHM, TCP, UCX, UET
-from measure import Experiment, one_host, pair
+from measure import TRIMMABLE, Experiment, one_host, pair
 from nics import NIC_MBIT
 
 
@@ -147,6 +147,9 @@ ROWS = [
     Row("incast-rounds", INCAST, measure.incast_rounds, [
         Target(*ROUND_TIME, TCP, most=1.3, ratio=False),
         Target(*ROUND_TIME, RXD)]),
+    Row("trimming", Lab("incast -k 16 -m 4200 -q 32768 -t"), measure.shallow_incast(16), [
+        Target("round of 16 × 64 KiB into a queue of 32 KiB, ms", "round_ms", UET,
+               most=1.0)], TRIMMABLE),
     Row("black-hole", ECMP, measure.black_hole, [
         Target(*PAUSE, TCP, most=100, ratio=False, every_round=True,
                headline="Pause when a route goes dead, ms"),

@@ -177,6 +177,9 @@ void uet_pdc_on_nack(struct uet_pdc *pdc, const struct uet_pds_input *in)
 			uet_pdc_end(pdc, UET_CAUSE_NACK + hdr->nack_code);
 		return;
 	}
+	if (sent && (hdr->nack_code == UET_NACK_TRIMMED ||
+		     hdr->nack_code == UET_NACK_TRIMMED_LASTHOP))
+		uet_rtt_on_trim(&uet_sent_path(pdc, sent)->rtt);
 	if (sent && (hdr->retx == (sent->transmissions > 1) ||
 		     hdr->nack_code == UET_NACK_NEW_START_PSN)) {
 		if (pdc->state == UET_PDC_SYN && hdr->spdcid &&
@@ -185,6 +188,7 @@ void uet_pdc_on_nack(struct uet_pdc *pdc, const struct uet_pds_input *in)
 		if (sent->state != UET_PACKET_SACKED &&
 		    resend(pdc, sent, hdr)) {
 			pdc->progress_ns = pdc->pds->now_ns;
+			pdc->probe_base_ns = pdc->pds->now_ns;
 			pdc->probes = 0;
 		}
 	}

@@ -252,6 +252,12 @@ uint64_t uet_rtt_answer_time(const struct uet_rtt *rtt, bool idle);
 void uet_rtt_on_early_probe(struct uet_rtt *rtt);
 void uet_rtt_on_loss(struct uet_rtt *rtt);
 void uet_rtt_on_spurious(struct uet_rtt *rtt);
+/* The path's switches trim, so a silence is unlikely to be a loss. */
+static inline void uet_rtt_on_trim(struct uet_rtt *rtt)
+{
+	rtt->true_losses = 0;
+}
+
 static inline bool uet_rtt_is_lossy(const struct uet_rtt *rtt)
 {
 	return rtt->true_losses;

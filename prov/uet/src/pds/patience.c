@@ -20,6 +20,8 @@
 /* A first packet costs its receiver about this part of a host's noise. */
 #define NOISE_SHARE_PER_RANK 0.5F
 #define LATENESS_MARGIN 2
+/* Where full queues trim, hardly any packet is lost in silence. */
+#define TRIMMING_MARGIN 16
 /* A timer that is this late has waited through several time slices. */
 #define STARVED_NS (20 * UET_MS)
 /* No probe is put off once its packet is this many of the longest delays old.
@@ -96,6 +98,8 @@ uint64_t uet_patience_delay(const struct uet_path *path, unsigned int probes,
 			delay + uet_cms_burst_time_ns(&pds->cms),
 			LATENESS_MARGIN *
 				peak_now(&peer->host->lateness, pds->now_ns));
+	if (uet_unlikely(pds->cms.sees_trims) && !uet_rtt_is_lossy(rtt))
+		delay *= TRIMMING_MARGIN;
 	return UET_MIN(UET_MIN(delay, most) << UET_MIN(probes, 30U), most);
 }
 

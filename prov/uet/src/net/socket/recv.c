@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "net/port_hdr.h"
+#include "net/raw_socket.h"
 #include "net/socket/state.h"
 
 /*
@@ -191,16 +192,29 @@ static size_t read_packets(struct uet_socket *sock, struct uet_net_rx *rx,
 	return haul.filled;
 }
 
+/* Trims come first, or ACKs of later packets would get ahead of their NACKs. */
+static size_t read_trims_and_packets(struct uet_socket *sock,
+				     struct uet_net_rx *rx, size_t max)
+{
+	size_t count = uet_socket_read_trims(sock, rx, (max + 1) / 2);
+
+	if (count < max)
+		count += read_packets(sock, rx + count, max - count);
+	sock->net.rx_more |= sock->trims->has_more || count == max;
+	return count;
+}
+
 size_t uet_socket_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 {
 	struct uet_socket *sock = uet_socket_of(net);
-	size_t count;
+	size_t count, room;
 
 	if (uet_unlikely(net->tx_blocked))
 		uet_socket_flush(sock);
-	count = read_packets(sock, rx, uet_reports_leave(&sock->reports, max));
-	if (uet_unlikely(sock->trims))
-		count += uet_socket_read_trims(sock, rx + count, max - count);
+	room = uet_reports_leave(&sock->reports, max);
+	count = uet_unlikely(sock->trims)
+			? read_trims_and_packets(sock, rx, room)
+			: read_packets(sock, rx, room);
 
 	if (uet_unlikely(!(++sock->polls % POLLS_PER_ERROR_CHECK))) {
 		uet_socket_poll_events(sock);

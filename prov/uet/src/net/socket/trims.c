@@ -98,6 +98,5 @@ size_t uet_socket_read_trims(struct uet_socket *sock, struct uet_net_rx *rx,
 		if (unpack(sock, &rx[i]))
 			rx[kept++] = rx[i];
 	}
-	sock->net.rx_more |= sock->trims->has_more;
 	return kept;
 }
