@@ -218,8 +218,40 @@ static void a_closed_endpoint_refuses(void **state)
 	expect_usable();
 }
 
+static void a_use_once_region_admits_one_access(void **state)
+{
+	static const size_t lengths[] = {8, 40000};
+	uint64_t key = KEY;
+
+	PAIR();
+	memory = scratch(LEN);
+	for (int way = WRITE; way <= FETCH; way *= 2) {
+		for (size_t i = 0; i < 2; i++, key++) {
+			size_t len = lengths[i];
+			struct fid_mr *mr;
+
+			note_case("way %d, %zu bytes", way, len);
+			MUST(fi_mr_reg(b->domain, memory, LEN, ACCESS_REMOTE, 0,
+				       key, FI_UET_MR_USE_ONCE, &mr, NULL));
+			node_own(b, &mr->fid);
+			/* An access that is refused does not use it up. */
+			CHECK(op_wait(
+				attempt(way, scratch(len), len, LEN, key)));
+			op_ok(attempt(way, pattern(len, key), len, 0, key));
+			if (way == WRITE || way == ATOMIC)
+				CHECK_PATTERN(memory, len, key);
+			memset(memory, 0, LEN);
+			for (int again = WRITE; again <= FETCH; again *= 2)
+				CHECK(op_wait(attempt(again, pattern(len, 1),
+						      len, 0, key)));
+			CHECK(all_zero(memory, LEN));
+		}
+	}
+}
+
 SUITE(access, SUITE_PAIR, TEST(wrong_key), TEST(wrong_key_on_ordered_traffic),
       TEST(closed_region), TEST(wrong_range), TEST(no_right_to_write),
       TEST(no_right_to_read), TEST(no_remote_right_at_all),
       TEST(a_failed_inject_is_reported), TEST(wrong_job),
-      TEST(a_region_can_belong_to_one_job), TEST(a_closed_endpoint_refuses))
+      TEST(a_region_can_belong_to_one_job), TEST(a_closed_endpoint_refuses),
+      TEST(a_use_once_region_admits_one_access))

@@ -184,6 +184,38 @@ static void each_address_carries_its_job(void **state)
 	exchange(b, a, LARGE_LEN);
 }
 
+static struct op *receive_from(fi_addr_t source, uint64_t flags, char *in)
+{
+	const struct fi_msg msg = {.msg_iov = &(struct iovec){in, 1},
+				   .iov_count = 1,
+				   .addr = source,
+				   .context = OP()};
+
+	POST(fi_recvmsg(b->ep, &msg, flags | FI_COMPLETION));
+	return msg.context;
+}
+
+static void a_receive_can_select_a_job(void **state)
+{
+	char *in = scratch(3);
+	struct op *astray, *of_second;
+
+	open_server(0);
+	of_second = receive_from(second_key, UET_FI_AUTH_KEY, in);
+	open_client(FIRST_JOB);
+	op_ok(post_send(a, "1", 1));
+	CHECK(!of_second->done);
+	/* The right address, but in the wrong job. */
+	insert_client(second_key);
+	astray = receive_from(b->peer, 0, in + 2);
+	op_ok(receive_from(first_key, UET_FI_AUTH_KEY, in + 1));
+	CHECK(!astray->done);
+	open_client(SECOND_JOB);
+	op_ok(post_send(a, "2", 1));
+	op_ok(of_second);
+	CHECK_TEXT(in, "21");
+}
+
 static void a_key_is_removed_once_no_endpoint_has_it(void **state)
 {
 	fi_addr_t late;
@@ -209,5 +241,5 @@ static void a_key_is_removed_once_no_endpoint_has_it(void **state)
 SUITE(auth_keys, SUITE_OTHER, TEST(only_inserted_jobs_are_admitted),
       TEST(a_region_can_admit_fewer),
       TEST(a_region_takes_its_keys_when_it_is_enabled),
-      TEST(each_address_carries_its_job),
+      TEST(each_address_carries_its_job), TEST(a_receive_can_select_a_job),
       TEST(a_key_is_removed_once_no_endpoint_has_it))

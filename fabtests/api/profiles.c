@@ -41,6 +41,8 @@ static void ask_for_no_caps(struct fi_info *hints)
 static void check_offer(int rank)
 {
 	bool above_base = chosen[0]->levels, hpc = chosen[0]->levels & HPC;
+	struct fi_atomic_attr attr;
+	struct fid_mr *mr;
 	struct node *node;
 	size_t count;
 
@@ -63,6 +65,14 @@ static void check_offer(int rank)
 		 above_base);
 	CHECK_EQ(!fi_compare_atomicvalid(node->ep, FI_INT32, FI_CSWAP, &count),
 		 hpc);
+	CHECK_EQ(fi_query_atomic(node->domain, FI_INT32, FI_SUM, &attr,
+				 FI_TAGGED),
+		 hpc ? 0 : -FI_EOPNOTSUPP);
+	CHECK_EQ(fi_mr_reg(node->domain, &count, sizeof(count), FI_REMOTE_WRITE,
+			   0, KEY, FI_UET_MR_USE_ONCE, &mr, NULL),
+		 hpc ? 0 : -FI_EOPNOTSUPP);
+	if (hpc)
+		node_own(node, &mr->fid);
 	CHECK_EQ(fi_trecv(node->ep, NULL, 0, NULL, FI_ADDR_UNSPEC, 0, 0, OP()),
 		 above_base ? 0 : -FI_EOPNOTSUPP);
 	CHECK_EQ(fi_trecv(node->ep, NULL, 0, NULL, FI_ADDR_UNSPEC, 0, 1, OP()),

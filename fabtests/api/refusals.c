@@ -57,32 +57,6 @@ static void every_slot_of_every_table_can_be_called(void **state)
 	CHECK_EQ(fi_barrier(a->ep, 0, NULL), -FI_ENOSYS);
 }
 
-static void a_tagged_atomic_touches_no_region(void **state)
-{
-	uint64_t *target, one = 1, zero = 0, old;
-	struct fi_ioc result = {&old, 1}, compare = {&zero, 1};
-	struct fi_msg_atomic msg = {.msg_iov = &(struct fi_ioc){&one, 1},
-				    .iov_count = 1,
-				    .rma_iov = &(struct fi_rma_ioc){0, 1, KEY},
-				    .rma_iov_count = 1,
-				    .datatype = FI_UINT64,
-				    .op = FI_SUM};
-
-	PAIR();
-	target = scratch(sizeof(*target));
-	node_expose(b, target, sizeof(*target), ACCESS_REMOTE, KEY);
-	msg.addr = a->peer;
-	CHECK_EQ(fi_atomicmsg(a->ep, &msg, FI_TAGGED), -FI_EOPNOTSUPP);
-	CHECK_EQ(fi_fetch_atomicmsg(a->ep, &msg, &result, NULL, 1, FI_TAGGED),
-		 -FI_EOPNOTSUPP);
-	msg.op = FI_CSWAP;
-	CHECK_EQ(fi_compare_atomicmsg(a->ep, &msg, &compare, NULL, 1, &result,
-				      NULL, 1, FI_TAGGED),
-		 -FI_EOPNOTSUPP);
-	op_ok(post_fetch_add(a, 0, &old, 0, KEY));
-	CHECK_EQ(old, 0);
-}
-
 /* Beside `a`, with one of its queues and perhaps a counter. */
 static struct fid_ep *open_with(uint64_t queued, struct fid_cntr *counter,
 				uint64_t counted)
@@ -163,7 +137,6 @@ static void device_memory_needs_the_cuda_api(void **state)
 }
 
 SUITE(refusals, SUITE_PAIR, TEST(every_slot_of_every_table_can_be_called),
-      TEST(a_tagged_atomic_touches_no_region),
       TEST(an_operation_needs_a_queue_or_a_counter),
       TEST(an_initiator_is_no_target_for_writes),
       TEST(device_memory_needs_the_cuda_api))

@@ -68,8 +68,7 @@ static void decode_secure(struct capture *capture, struct decoded *out,
 		out->fault = "too short for TSS";
 		return;
 	}
-	/* The provider's TSS runs over UDP alone. */
-	if (!capture->decryptor || capture->frame.native)
+	if (!capture->decryptor)
 		return;
 
 	buf = uet_dump_decrypt(capture->decryptor, &capture->frame, buf, len);

@@ -147,10 +147,15 @@ void job_publish(const struct node *node)
 	table[own_rank].published = true;
 }
 
-fi_addr_t job_lookup(struct node *node, int rank)
+const struct name *job_name(int rank)
 {
 	WAIT_UNTIL(table[rank].published);
-	return node_insert(node, &table[rank].name);
+	return &table[rank].name;
+}
+
+fi_addr_t job_lookup(struct node *node, int rank)
+{
+	return node_insert(node, job_name(rank));
 }
 
 struct node *job_connect(const struct node_options *options, int peer)

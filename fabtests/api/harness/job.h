@@ -28,7 +28,9 @@ bool job_reached(int rank, int stage);
 void job_barrier(int stage);
 
 void job_publish(const struct node *node);
-/* Waits for that rank's name and inserts it. */
+/* Waits for that rank's name. */
+const struct name *job_name(int rank);
+/* The same, and inserts it. */
 fi_addr_t job_lookup(struct node *node, int rank);
 /* Opens and publishes a node, whose peer is that rank. */
 struct node *job_connect(const struct node_options *options, int peer);

@@ -26,6 +26,19 @@ class Card(LabCase):
         self.assertRegex(card, r"\nlo +127\.0\.0\.1 +up +65536 ")
         self.assertIn("loaded by libfabric", card)
 
+    def test_the_json_card_agrees_with_libfabric(self) -> None:
+        for profile in ("ai-base", "ai-full", "hpc"):
+            card = json.loads(self.expect(0, INFO, "--json", FI_UET_PROFILE=profile))
+            self.assertIn(profile, card["profiles"])
+            for feature in card["features"].values():
+                self.assertEqual(feature["enabled"], profile in feature["profiles"])
+            for name, caps in ("tagged_send", "FI_TAGGED"), ("wildcard_match", "FI_MSG|FI_DIRECTED_RECV"):
+                offer = run("env", f"FI_UET_PROFILE={profile}", "fi_info", "-p", "uet", "-c", caps)
+                self.assertEqual(card["features"][name]["enabled"], offer.returncode == 0)
+        card = json.loads(self.expect(0, INFO, "--json", FI_UET_ENCAP="ip", FI_UET_IP_PROTOCOL="200"))
+        self.assertEqual(card["encapsulations"]["ip"], {"available": True, "enabled": True, "protocol": 200})
+        self.assertFalse(card["options"]["extensions"]["enabled"])
+
     def test_further_nics(self) -> None:
         def uses(*variables: str) -> dict[str, str]:
             card = self.expect(0, *on_all_nics(0), *variables, INFO)
@@ -65,7 +78,7 @@ class Card(LabCase):
     def test_refusals(self) -> None:
         self.assertIn("FI_UET_BURST", self.expect(1, INFO, FI_UET_BURST="65"))
         self.assertIn("nowhere0", self.expect(1, INFO, FI_UET_IFACE="nowhere0"))
-        for args in ("--check --listen", "-c ::1", "-n 5", "-P 4792 ::1", "-n 2001 ::1", "-l -w soon", "::1 ::1"):
+        for args in ("--check --listen", "-c ::1", "-n 5", "-P 1023 ::1", "-n 2001 ::1", "-l -w soon", "::1 ::1"):
             self.assertIn("--help", self.expect(2, INFO, *args.split()))
 
 
@@ -94,6 +107,12 @@ class Check(LabCase):
     def test_limits(self) -> None:
         self.expect_fault("receive buffer", "FI_UET_RCVBUF", FI_UET_RCVBUF="64k")
         self.expect_fault("entropy values", "ulimit -n", "prlimit", "--nofile=128")
+
+    def test_raw_sockets(self) -> None:
+        powerless = ("setpriv", "--bounding-set", "-net_raw", "--inh-caps", "-net_raw")
+        for name, value in ("FI_UET_ENCAP", "ip"), ("FI_UET_TRIMMED_DSCP", "9"):
+            self.assertNotIn("CAP_NET_RAW", run("env", f"{name}={value}", INFO, "--check").stdout)
+            self.assertIn("CAP_NET_RAW", self.expect(1, *powerless, INFO, "--check", **{name: value}))
 
     def test_a_taken_port(self) -> None:
         with socket.socket(type=socket.SOCK_DGRAM) as holder:

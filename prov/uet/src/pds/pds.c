@@ -64,7 +64,8 @@ static void init_cms(struct uet_pds *pds)
 			fit),
 		.entropy_count = net->entropy_count,
 		.rx_capacity = net->rx_capacity,
-		.sees_trims = net->sees_trims,
+		/* A sealed packet that was trimmed cannot be read. */
+		.sees_trims = net->sees_trims && !pds->output.tss,
 	};
 
 	uet_cms_init(&pds->cms, pds->env, &pds->config.cms, &link);

@@ -411,5 +411,9 @@ void lab_await_carrier(int host, const char *device, bool carrier)
 
 uint16_t lab_source_port(const struct uet_net_rx *rx)
 {
-	return uet_get_be16(rx->prefix.bytes + rx->prefix.len - 8);
+	size_t header_len = rx->peer.slot == UET_NET_SLOT_NATIVE
+				    ? UET_ENTROPY_HDR_LEN
+				    : UET_UDP_HDR_LEN;
+
+	return uet_get_be16(rx->prefix.bytes + rx->prefix.len - header_len);
 }

@@ -27,7 +27,8 @@ static int set_up(void **state)
 	/* A flow rule takes its packets from the kernel; AF_PACKET does not. */
 	if (!lab_try("nft 'add table inet t; add chain inet t c { type filter "
 		     "hook input priority 0; }; add rule inet t c iif eth0 "
-		     "udp dport { 2000, 4793-5304 } drop'")) {
+		     "udp dport { 2000, 4793-5304 } drop; add rule inet t c "
+		     "iif eth0 meta l4proto 253 drop'")) {
 		puts("SKIP: no nftables");
 		exit(77);
 	}
@@ -163,6 +164,22 @@ static void strict_replies_echo_any_port(void **state)
 	}
 }
 
+static void over_ip_it_talks_to_a_raw_socket(void **state)
+{
+	struct uet_net_config ours = raw, theirs = sockets;
+
+	ours.strict = theirs.strict = true;
+	ours.ip_protocol = theirs.ip_protocol = UET_IP_PROTOCOL;
+	for (int ipv6 = 0; ipv6 < 2; ipv6++) {
+		lab_open(&a, hosts[0], ipv6 ? LAB_A6 : LAB_A, ours);
+		lab_open(&b, hosts[1], ipv6 ? LAB_B6 : LAB_B, theirs);
+		assert_int_equal(exchange(), 256);
+		assert_true(a.env.stats.tx_work_requests > 64);
+		lab_close(&a);
+		lab_close(&b);
+	}
+}
+
 /*
  * From 10.9.0.2:50000 to 10.9.0.1:4793, cut by a switch: DSCP 8, ECN CE, and
  * 16 bytes of the 4104 that UDP still claims, and then padding.
@@ -288,6 +305,7 @@ int main(void)
 		TEST(it_follows_routes_and_a_changed_neighbour),
 		TEST(ranks_of_one_host_meet_in_the_kernel),
 		TEST(strict_replies_echo_any_port),
+		TEST(over_ip_it_talks_to_a_raw_socket),
 		TEST(trimmed_packets_arrive),
 		cmocka_unit_test(damaged_frames_stay_in_bounds),
 	};

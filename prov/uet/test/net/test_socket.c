@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The socket backend's data path, between two hosts. */
+#include <arpa/inet.h>
 #include <errno.h>
 #include <netinet/udp.h>
 #include <unistd.h>
@@ -328,6 +329,52 @@ static void a_socket_that_followed_one_peer_still_serves_others(void **state)
 	}
 }
 
+/* A switch leaves the UDP length as it was, which a raw socket can imitate. */
+static void send_trimmed(bool ipv6, uint8_t dscp, uint16_t port)
+{
+	const uint8_t datagram[24] = {0xc3, 0x50, port >> 8, port, 0x10,
+				      0x10, 0,	  1,	     0x11, 0x22};
+	struct sockaddr_in to = {.sin_family = AF_INET};
+	struct sockaddr_in6 to6 = {.sin6_family = AF_INET6};
+	int fd, tos = dscp << 2;
+
+	inet_pton(AF_INET, LAB_B, &to.sin_addr);
+	inet_pton(AF_INET6, LAB_B6, &to6.sin6_addr);
+	lab_at(hosts[0]);
+	fd = socket(ipv6 ? AF_INET6 : AF_INET, SOCK_RAW, IPPROTO_UDP);
+	assert_int_equal(setsockopt(fd, ipv6 ? IPPROTO_IPV6 : IPPROTO_IP,
+				    ipv6 ? IPV6_TCLASS : IP_TOS, &tos,
+				    sizeof(tos)),
+			 0);
+	assert_int_equal(sendto(fd, datagram, sizeof(datagram), 0,
+				ipv6 ? (struct sockaddr *) &to6
+				     : (struct sockaddr *) &to,
+				ipv6 ? sizeof(to6) : sizeof(to)),
+			 sizeof(datagram));
+	close(fd);
+}
+
+static void trimmed_datagrams_arrive_beside_whole_ones(void **state)
+{
+	for (int ipv6 = 0; ipv6 < 2; ipv6++) {
+		struct uet_net_rx rx;
+
+		open_both(ipv6, (struct uet_net_config){.trim_dscps = {8, 16}});
+		assert_true(b.net->sees_trims);
+		send_trimmed(ipv6, 0, UET_UDP_PORT);
+		send_trimmed(ipv6, 8, UET_UDP_PORT + 1);
+		send_trimmed(ipv6, 16, UET_UDP_PORT);
+		rx = lab_expect(&b, 1).last;
+		assert_int_equal(rx.event, UET_NET_TRIMMED_LASTHOP);
+		assert_int_equal(rx.len, 16);
+		assert_int_equal(rx.data[0], 0x11);
+		send_trimmed(ipv6, 8, UET_UDP_PORT);
+		assert_int_equal(lab_expect(&b, 1).last.event, UET_NET_TRIMMED);
+		lab_send(&a, lab_route(&b, 0), 100, 100);
+		assert_int_equal(lab_expect(&b, 1).last.event, UET_NET_PACKETS);
+	}
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -342,6 +389,7 @@ int main(void)
 		TEST(a_full_socket_delays_and_loses_nothing),
 		TEST(the_stated_capacity_holds_on_a_stock_host),
 		TEST(packets_that_cannot_leave_are_counted_and_explained),
+		TEST(trimmed_datagrams_arrive_beside_whole_ones),
 		TEST(two_nics_on_one_subnet_stay_apart),
 		TEST(a_socket_that_followed_one_peer_still_serves_others),
 	};

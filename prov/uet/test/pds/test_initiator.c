@@ -366,6 +366,46 @@ static void a_pdc_closes_when_idle_or_asked_to(void **state)
 	}
 }
 
+/* Whether a short message leaves while an unordered one holds a full window. */
+static bool passes_a_full_window(uint8_t dscp, bool ordered)
+{
+	struct uet_ses_ep_config *config;
+	uint32_t order = setup.ep.order, count;
+	struct endpoint *other;
+
+	setup.ep.order = 0;
+	establish();
+	config = &ours->host->setup.ep;
+	config->dscp = dscp;
+	config->order = ordered ? order : 0;
+	other = endpoint_add(ours->host, false);
+	assert_int_equal(endpoint_open(other), 0);
+	for (int i = 0; i < 32; i++)
+		(void) post(32 * UET_KIB);
+	for (count = foreign_listen(&peer, MOMENT_PS); count; count--)
+		(void) next();
+	(void) post_send(other, &peer.addr, 1, 3);
+	for (count = foreign_listen(&peer, MOMENT_PS); count; count--)
+		if (next().data_len == 3)
+			return true;
+	return false;
+}
+
+static void one_class_shares_a_window(void **state)
+{
+	assert_false(passes_a_full_window(0, false));
+}
+
+static void another_class_has_its_own_window(void **state)
+{
+	assert_true(passes_a_full_window(10, false));
+}
+
+static void so_has_a_rod_pdc(void **state)
+{
+	assert_true(passes_a_full_window(0, true));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -383,6 +423,9 @@ int main(void)
 		FOREIGN_TEST(a_guaranteed_response_is_cleared),
 		FOREIGN_TEST(the_targets_window_is_respected),
 		FOREIGN_TEST(a_pdc_closes_when_idle_or_asked_to),
+		FOREIGN_TEST(one_class_shares_a_window),
+		FOREIGN_TEST(another_class_has_its_own_window),
+		FOREIGN_TEST(so_has_a_rod_pdc),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

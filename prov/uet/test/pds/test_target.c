@@ -277,6 +277,30 @@ static void a_target_that_shuts_down_asks_for_the_close(void **state)
 	assert_nack(ask(write_at(0)), UET_NACK_CLOSING);
 }
 
+static void a_strict_target_also_sends_a_close_request(void **state)
+{
+	struct frame frame;
+
+	setup.ses.pds.strict = true;
+	meet_with_region();
+	(void) ask(write_at(0));
+	endpoint_close(ours);
+	uet_ses_shutdown(ours->host->node.ses);
+	uet_sim_node_poke(&ours->host->node);
+	for (int copy = 0; copy < 2; copy++) {
+		do
+			frame = foreign_next(&peer);
+		while (frame.pds.type != UET_PDS_CONTROL ||
+		       frame.pds.ctl_type != UET_CTL_CLOSE_REQ);
+		assert_int_equal(frame.pds.dpdcid, peer.pdcid);
+		assert_int_equal(frame.pds.retx, copy);
+	}
+	tell(foreign_ack(&peer, &frame));
+	tell(foreign_control(&peer, UET_CTL_CLOSE_CMD, psn(1), 0));
+	(void) foreign_listen(&peer, MOMENT_PS);
+	assert_true(uet_ses_quiet(ours->host->node.ses));
+}
+
 static void a_secure_syn_runs_only_after_its_challenge(void **state)
 {
 	struct frame nack;
@@ -357,6 +381,7 @@ int main(void)
 			a_trimmed_request_earns_a_nack_and_changes_nothing),
 		FOREIGN_TEST(a_closed_pdc_is_not_reopened_by_a_late_syn),
 		FOREIGN_TEST(a_target_that_shuts_down_asks_for_the_close),
+		FOREIGN_TEST(a_strict_target_also_sends_a_close_request),
 		FOREIGN_TEST(a_secure_syn_runs_only_after_its_challenge),
 		FOREIGN_TEST(a_malformed_packet_is_a_counted_drop),
 	};

@@ -302,13 +302,21 @@ static void fill_from_loan(struct uet_verbs *nic,
 				    nic->env->now_ns(nic->env) - began_ns);
 }
 
+static bool has_our_kind_of_slot(const struct uet_verbs *nic,
+				 const struct uet_net_addr *peer)
+{
+	if (nic->mode->qp_type == IBV_QPT_UD)
+		return peer->slot >> 24 == 1;
+	return nic->net.addr.slot == UET_NET_SLOT_NATIVE
+		       ? peer->slot == UET_NET_SLOT_NATIVE
+		       : peer->slot <= UINT16_MAX;
+}
+
 static bool can_reach(struct uet_verbs *nic, const struct uet_net_addr *peer)
 {
 	char text[UET_NET_ADDR_TEXT_LEN];
 
-	if (uet_likely((nic->mode->qp_type == IBV_QPT_UD
-				? peer->slot >> 24 == 1
-				: peer->slot <= UINT16_MAX) &&
+	if (uet_likely(has_our_kind_of_slot(nic, peer) &&
 		       uet_ip_family(peer->ip) ==
 			       uet_ip_family(nic->net.addr.ip)))
 		return true;

@@ -301,28 +301,49 @@ static struct ibv_flow_spec next_spec(const uint8_t **at)
 	return spec;
 }
 
-static void compile(struct mock_flow *flow, const struct ibv_flow_attr *attr)
+static void match_udp_port(struct mock_flow *flow, bool ipv4,
+			   struct ibv_flow_spec port)
 {
-	const uint8_t *at = (const uint8_t *) (attr + 1), udp = IPPROTO_UDP;
-	struct ibv_flow_spec eth = next_spec(&at), ip = next_spec(&at);
-	struct ibv_flow_spec port = next_spec(&at);
-	bool ipv4 = ip.hdr.type == IBV_FLOW_SPEC_IPV4;
-	uint16_t type = htons(ipv4 ? ETHERTYPE_IP : ETHERTYPE_IPV6);
+	const uint8_t udp = IPPROTO_UDP;
 
-	REQUIRE(at == (const uint8_t *) attr + attr->size);
-	REQUIRE(eth.hdr.type == IBV_FLOW_SPEC_ETH &&
-		eth.hdr.size == sizeof(eth.eth));
 	REQUIRE(port.hdr.type == IBV_FLOW_SPEC_UDP &&
 		!port.tcp_udp.mask.src_port);
-	match(flow, 0, eth.eth.val.dst_mac, eth.eth.mask.dst_mac, 6);
-	match(flow, 12, &type, "\xff\xff", 2);
 	match(flow, ipv4 ? 23 : 20, &udp, "\xff", 1);
-	if (ipv4)
-		match(flow, 30, &ip.ipv4.val.dst_ip, &ip.ipv4.mask.dst_ip, 4);
-	else
-		match(flow, 38, ip.ipv6.val.dst_ip, ip.ipv6.mask.dst_ip, 16);
 	match(flow, ipv4 ? 36 : 56, &port.tcp_udp.val.dst_port,
 	      &port.tcp_udp.mask.dst_port, 2);
+}
+
+/* A rule names the Ethernet and IP addresses, and a UDP port or a protocol. */
+static void compile(struct mock_flow *flow, const struct ibv_flow_attr *attr)
+{
+	const uint8_t *at = (const uint8_t *) (attr + 1);
+	struct ibv_flow_spec eth = next_spec(&at), ip = next_spec(&at);
+	bool ipv4 = ip.hdr.type != IBV_FLOW_SPEC_IPV6;
+	uint16_t type = htons(ipv4 ? ETHERTYPE_IP : ETHERTYPE_IPV6);
+
+	REQUIRE(eth.hdr.type == IBV_FLOW_SPEC_ETH &&
+		eth.hdr.size == sizeof(eth.eth));
+	match(flow, 0, eth.eth.val.dst_mac, eth.eth.mask.dst_mac, 6);
+	match(flow, 12, &type, "\xff\xff", 2);
+	if (!ipv4)
+		match(flow, 38, ip.ipv6.val.dst_ip, ip.ipv6.mask.dst_ip, 16);
+	else if (ip.hdr.type == IBV_FLOW_SPEC_IPV4)
+		match(flow, 30, &ip.ipv4.val.dst_ip, &ip.ipv4.mask.dst_ip, 4);
+	else
+		match(flow, 30, &ip.ipv4_ext.val.dst_ip,
+		      &ip.ipv4_ext.mask.dst_ip, 4);
+
+	if (attr->num_of_specs == 3) {
+		match_udp_port(flow, ipv4, next_spec(&at));
+	} else if (ipv4) {
+		REQUIRE(ip.hdr.type == IBV_FLOW_SPEC_IPV4_EXT);
+		match(flow, 23, &ip.ipv4_ext.val.proto, &ip.ipv4_ext.mask.proto,
+		      1);
+	} else {
+		match(flow, 20, &ip.ipv6.val.next_hdr, &ip.ipv6.mask.next_hdr,
+		      1);
+	}
+	REQUIRE(at == (const uint8_t *) attr + attr->size);
 }
 
 struct ibv_flow *mock_create_flow(struct ibv_qp *qp, struct ibv_flow_attr *attr)
@@ -332,7 +353,7 @@ struct ibv_flow *mock_create_flow(struct ibv_qp *qp, struct ibv_flow_attr *attr)
 
 	REQUIRE(qp->qp_type == IBV_QPT_RAW_PACKET && !mock->flow);
 	REQUIRE(attr->type == IBV_FLOW_ATTR_NORMAL && attr->port == 1 &&
-		attr->num_of_specs == 3 && !attr->comp_mask);
+		attr->num_of_specs >= 2 && !attr->comp_mask);
 	if (mock_fails())
 		return NULL;
 	mock->flow = mock_new(sizeof(*mock->flow));
