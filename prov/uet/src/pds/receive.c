@@ -152,7 +152,8 @@ static void respond_to_data(const struct uet_pds_arrival *arrival,
 		.return_code = UET_RC_OK,
 		.message_id = arrival->rsp.response_message_id,
 		.job_id = arrival->rsp.job_id,
-		.modified_length = arrival->data.len,
+		/* The reference provider wants that of the whole read. */
+		.modified_length = arrival->rsp.modified_length,
 	};
 }
 
