@@ -17,6 +17,19 @@ static uint32_t draw_psn(struct uet_pds *pds)
 }
 
 /*
+ * A secure target that takes no round trip, as the reference provider's does,
+ * wants a start PSN below 2^31 and above that of any PDC it has closed. It says
+ * so in clear text, which we drop. The clock rises across our restarts too. Our
+ * own targets always name a random start instead.
+ */
+static uint32_t rising_psn(struct uet_pds *pds)
+{
+	pds->last_rising_psn =
+		UET_MAX(pds->now_ns / UET_MS, pds->last_rising_psn + 1);
+	return pds->last_rising_psn & INT32_MAX;
+}
+
+/*
  * A RUDI response names no PDC, so the PDCs to one peer draw their packet ids
  * from blocks of their own. False, with an idle one closing, if none is free.
  */
@@ -61,6 +74,9 @@ int uet_pds_open_lane(struct uet_pds *pds, const struct uet_net_addr *peer,
 	if (lane->mode == UET_MODE_RUDI &&
 	    !draw_rudi_start(pds, peer, &start_psn))
 		return -EAGAIN;
+	if (lane->mode != UET_MODE_RUDI && pds->config.strict &&
+	    pds->output.tss)
+		start_psn = rising_psn(pds);
 	err = uet_pdc_create(pds, peer, UET_INITIATOR, lane, &made);
 	if (err)
 		return err;
