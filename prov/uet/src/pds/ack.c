@@ -115,6 +115,12 @@ void uet_pdc_send_ack(struct uet_pdc *pdc)
 		 */
 		hdr.service_time = UET_SERVICE_TIME_OVERFLOW;
 		hdr.p = hdr.cc_type == UET_CC_TYPE_CREDIT;
+		/* The reference provider never finishes a request that an ACK
+		   names without a response. */
+		if (pdc->lane.plain && pdc->state == UET_PDC_OPEN && !hdr.p) {
+			hdr.next_hdr = UET_NEXT_HDR_RESPONSE;
+			ack->rsp = (struct uet_ses_rsp){0};
+		}
 	}
 	len = uet_pds_hdr_build(bytes, &hdr);
 	if (hdr.next_hdr != UET_NEXT_HDR_NONE)

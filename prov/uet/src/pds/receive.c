@@ -367,6 +367,12 @@ bool uet_pdc_answer_again(struct uet_pdc *pdc, const struct uet_pds_input *in)
 		else if (uet_next_hdr_is_rsp(in->arrival.next_hdr) &&
 			 pdc->lane.plain)
 			respond_to_data(&in->arrival, &reply);
+		else if (pdc->lane.plain && pdc->role == UET_INITIATOR &&
+			 in->hdr.ctl_type == UET_CTL_ACK_REQ)
+			/* It asks about read data, whose length is forgotten.
+			 */
+			reply = (struct uet_pds_reply){
+				.next_hdr = UET_NEXT_HDR_RESPONSE};
 		uet_pdc_note_duplicate(pdc, in, &reply);
 	} else if (kept->kind == UET_KEPT_RESPONSE) {
 		uet_pdc_send_response(pdc, seq, kept, in);
