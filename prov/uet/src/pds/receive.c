@@ -264,8 +264,7 @@ static bool keep(struct uet_pdc *pdc, uint32_t seq,
 	struct uet_pool *pool = uet_kept_pool(pdc->pds, large);
 	struct uet_kept *kept;
 
-	if (pdc->pds->config.strict ||
-	    sizeof(*kept) + in->body.len > pool->item_size ||
+	if (sizeof(*kept) + in->body.len > pool->item_size ||
 	    !can_afford(pdc, pool->item_size))
 		return false;
 	kept = uet_pool_get(pool);
@@ -311,9 +310,17 @@ static void nack_gap(struct uet_pdc *pdc, uint32_t seq,
 static void receive_early(struct uet_pdc *pdc, uint32_t seq,
 			  const struct uet_pds_input *in)
 {
+	bool kept =
+		!uet_list_linked(&pdc->rx.stalled_link) && keep(pdc, seq, in);
+
+	/*
+	 * A strict sender is told to go back all the same. If its packets were
+	 * dropped, each loss would cost all later ones a try, and the reference
+	 * provider has only five.
+	 */
 	if (pdc->pds->config.strict)
 		nack_gap(pdc, seq, in);
-	else if (!uet_list_linked(&pdc->rx.stalled_link) && keep(pdc, seq, in))
+	else if (kept)
 		uet_pdc_note_arrival(pdc, in, NULL);
 	else
 		refuse(pdc, in, UET_NACK_NO_RESOURCE);
@@ -329,7 +336,8 @@ static void receive_new(struct uet_pdc *pdc, uint32_t seq,
 	code = deliver(pdc, seq, &in->arrival, &reply);
 	if (code) {
 		/* If it is kept, SES gets it without waiting for a resend. */
-		if (in_order_only(pdc) && keep(pdc, seq, in))
+		if (in_order_only(pdc) && !pdc->pds->config.strict &&
+		    keep(pdc, seq, in))
 			stall(pdc);
 		refuse(pdc, in, code);
 		return;
@@ -378,6 +386,8 @@ bool uet_pdc_answer_again(struct uet_pdc *pdc, const struct uet_pds_input *in)
 		uet_pdc_send_response(pdc, seq, kept, in);
 	} else if (uet_list_linked(&pdc->rx.stalled_link)) {
 		uet_pdc_nack(pdc, in, UET_NACK_NO_RESOURCE);
+	} else if (pdc->pds->config.strict) {
+		nack_gap(pdc, seq, in);
 	} else {
 		uet_pdc_note_duplicate(pdc, in, NULL);
 	}

@@ -147,7 +147,7 @@ static void requests_that_fit_no_pdc_are_nacked(void **state)
 	assert_int_equal(ask(write_at(1)).pds.cack_psn, psn(1));
 }
 
-static void strict_rod_drops_what_is_out_of_order(void **state)
+static void strict_rod_nacks_what_is_out_of_order_but_keeps_it(void **state)
 {
 	struct frame nack;
 
@@ -158,9 +158,11 @@ static void strict_rod_drops_what_is_out_of_order(void **state)
 	assert_nack(nack, UET_NACK_ROD_OOO);
 	assert_int_equal(nack.pds.payload, psn(0));
 	assert_int_not_equal(nack.pds.spdcid, 0);
-	assert_int_equal(ask(write_at(0)).pds.cack_psn, psn(0));
-	assert_int_equal(region->accesses, 1);
+	assert_int_equal(region->accesses, 0);
+	ask(write_at(0));
+	assert_int_equal(region->accesses, 2);
 	assert_int_equal(ask(resent(write_at(1))).pds.cack_psn, psn(1));
+	assert_int_equal(region->accesses, 2);
 }
 
 static void rod_keeps_early_packets_and_delivers_in_order(void **state)
@@ -374,7 +376,8 @@ int main(void)
 		FOREIGN_TEST(acks_count_bytes_and_echo_marks_and_entropy),
 		FOREIGN_TEST(a_guaranteed_response_is_kept_until_cleared),
 		FOREIGN_TEST(requests_that_fit_no_pdc_are_nacked),
-		FOREIGN_TEST(strict_rod_drops_what_is_out_of_order),
+		FOREIGN_TEST(
+			strict_rod_nacks_what_is_out_of_order_but_keeps_it),
 		FOREIGN_TEST(rod_keeps_early_packets_and_delivers_in_order),
 		FOREIGN_TEST(control_packets_are_answered),
 		FOREIGN_TEST(
