@@ -144,6 +144,7 @@ struct uet_pdc_tx {
 	uint32_t acked_order[UET_MAX_PATHS];
 	uint32_t last_acked_order; /* the greatest of those */
 	uint32_t rewind_order;	/* go-back-N: NACKs of earlier ones are stale */
+	uint32_t gap_order;	/* next_order at the latest loss */
 	uint64_t loss_check_ns; /* when an overtaken packet counts as lost */
 
 	/* The queue waits for more announcements until then; or 0. */

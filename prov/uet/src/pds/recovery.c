@@ -50,6 +50,7 @@ void uet_pdc_mark_lost(struct uet_pdc *pdc, struct uet_sent *sent,
 		uet_ccc_on_loss(uet_sent_ccc(pdc, sent), kind, sent->entropy,
 				sent->size, pdc->pds->now_ns);
 	}
+	tx->gap_order = tx->next_order;
 	sent->state = UET_PACKET_LOST;
 	sent->loss = kind;
 	if (sent->seq == tx->oldest)
@@ -185,11 +186,27 @@ static void take_sample(struct report *report, const struct uet_sent *sent,
 	uet_rtt_sample(&report->path->rtt, whole_ns, report->cms.rtt_ns);
 }
 
+/*
+ * The reference provider's plain ACK does not say which copy it answers. On ROD
+ * it also waits for any gap before its packet to fill, so timing it would make
+ * each time-out longer than the last.
+ */
+static bool is_untimely(const struct uet_pdc *pdc, const struct uet_sent *sent,
+			const struct uet_pds_hdr *hdr)
+{
+	if (hdr->type != UET_PDS_ACK || !pdc->lane.plain || hdr->retx)
+		return false;
+	return sent->transmissions > 1 ||
+	       (pdc->lane.mode == UET_MODE_ROD &&
+		pdc->tx.gap_order - sent->order - 1 < UET_RX_WINDOW);
+}
+
 /* True if the ACK answers the packet's latest copy. */
 static bool time_named(struct report *report, struct uet_sent *sent,
 		       const struct uet_pds_hdr *hdr)
 {
-	if (sent->state != UET_PACKET_IN_FLIGHT)
+	if (sent->state != UET_PACKET_IN_FLIGHT ||
+	    is_untimely(report->pdc, sent, hdr))
 		return false;
 	if (hdr->retx != (sent->transmissions > 1)) {
 		note_spurious(report->pdc, sent);
