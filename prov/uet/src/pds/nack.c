@@ -136,6 +136,12 @@ static bool resend(struct uet_pdc *pdc, struct uet_sent *sent,
 	case UET_NACK_EXP_NACK_ERR:
 		uet_pdc_mark_lost(pdc, sent, UET_CMS_LOSS_REFUSED);
 		return false;
+	case UET_NACK_PSN_OOR_WINDOW:
+		/* The Clear that would have moved the window may be lost. */
+		if (pdc->lane.plain && pdc->tx.peer_cack != pdc->tx.oldest)
+			uet_pdc_owe_clear(pdc);
+		back_off(pdc, sent);
+		return true;
 	case UET_NACK_NO_PDC_AVAIL:
 	case UET_NACK_NO_CCC_AVAIL:
 	case UET_NACK_NO_BITMAP:
@@ -143,7 +149,6 @@ static bool resend(struct uet_pdc *pdc, struct uet_sent *sent,
 	case UET_NACK_NO_GTD_DEL_AVAIL:
 	case UET_NACK_NO_SES_MSG_AVAIL:
 	case UET_NACK_NO_RESOURCE:
-	case UET_NACK_PSN_OOR_WINDOW:
 	case UET_NACK_RCVD_SES_PROCG:
 		back_off(pdc, sent);
 		return true;

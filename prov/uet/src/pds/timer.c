@@ -278,6 +278,22 @@ static void repeat_close_request(struct uet_pdc *pdc)
 	uet_pdc_owe_ack(pdc);
 }
 
+/*
+ * The reference provider answers neither a Clear nor a Probe, so a window that
+ * its kept responses have shut stays shut. One more packet draws the new CACK.
+ */
+static void test_window(struct uet_pdc *pdc)
+{
+	struct uet_pdc_tx *tx = &pdc->tx;
+
+	if (!pdc->lane.plain || pdc->probes < PROBES_BEFORE_DOUBT ||
+	    tx->next - tx->peer_cack != tx->window)
+		return;
+	tx->peer_cack++;
+	uet_pdc_wake(pdc);
+	uet_peer_wake(pdc->peer);
+}
+
 static void probe(struct uet_pdc *pdc)
 {
 	uint64_t now_ns = pdc->pds->now_ns;
@@ -305,8 +321,10 @@ static void probe(struct uet_pdc *pdc)
 					     pdc->start_psn + pdc->tx.oldest);
 		return;
 	}
-	if (pdc->tx.peer_cack != pdc->tx.oldest)
+	if (pdc->tx.peer_cack != pdc->tx.oldest) {
 		uet_pdc_owe_clear(pdc);
+		test_window(pdc);
+	}
 	if (asks_to_close(pdc))
 		repeat_close_request(pdc);
 	uet_pdc_send_control(pdc, UET_CTL_PROBE,
