@@ -455,6 +455,12 @@ void uet_peer_on_refused(struct uet_peer *peer)
 		uet_peer_fail(peer, UET_CAUSE_PORT_CLOSED);
 		return;
 	}
+	/*
+	 * The reference provider reads a packet socket, so its host refuses our
+	 * IP protocol while it lives. It must still get each Close Command.
+	 */
+	if (pds->config.strict && !pds->shutting_down)
+		return;
 	uet_peer_ref(peer);
 	uet_list_for_each_safe(at, &peer->pdcs) {
 		struct uet_pdc *pdc =
