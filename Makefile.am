@@ -79,6 +79,7 @@ include prov/uet/test/sim/Makefile.include
 include prov/uet/test/fuzz/Makefile.include
 include fabtests/api/Makefile.include
 include fabtests/tss/Makefile.include
+include fabtests/interop/Makefile.include
 include fabtests/mpi/Makefile.include
 include fabtests/verbs/Makefile.include
 include fabtests/lab/Makefile.include
