@@ -169,6 +169,8 @@ struct uet_op {
 	uint8_t stage;	      /* enum uet_op_stage */
 	uint8_t pdcs_lost;    /* times that it has moved to a new PDC */
 	uint8_t generation;   /* of the target's resource index */
+	/* From a refusal. Resent packets of that attempt keep the old one. */
+	uint8_t next_generation;
 	uint8_t refusal; /* the code that refused its message for now; or 0 */
 	uint8_t retries; /* refusals so far, which lengthen the pause */
 	bool vendor;	 /* both ends have UET_EXT_VENDOR_OPS */

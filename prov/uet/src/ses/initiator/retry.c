@@ -148,7 +148,7 @@ void uet_retry_on_error(struct uet_op *op, const struct uet_ses_rsp *rsp)
 	}
 	op->refusal = rsp->return_code;
 	if (op->refusal == UET_RC_BAD_GENERATION)
-		op->generation = rsp->ri_generation;
+		op->next_generation = rsp->ri_generation;
 	uet_op_end_message(op);
 }
 
@@ -174,7 +174,7 @@ bool uet_retry_add(struct uet_op *op)
 		return true;
 	op->ses->env->stats.msg_retried++;
 	if (op->refusal == UET_RC_BAD_GENERATION)
-		retry->next_generation = op->generation;
+		retry->next_generation = op->next_generation;
 	else if (op->retries < MAX_DOUBLINGS)
 		op->retries++;
 	retry->announces |= op->retries >= REFUSALS_BEFORE_ANNOUNCING;
