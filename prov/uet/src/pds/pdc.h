@@ -204,7 +204,7 @@ struct uet_pdc_rx {
 	 */
 	uint32_t nacked;
 	uint32_t highest_early;
-	bool gap_nacked;	/* those two are about the gap at `next` */
+	uint8_t gap_nacks;	/* those two are about the gap at `next` */
 	uint32_t arrived;	/* entries of the ring that are not NULL */
 	uint64_t nominal_bytes; /* of all packets so far, for rcvd_bytes */
 	struct uet_list stalled_link; /* in pds->stalled_pdcs, if it is */

@@ -6,6 +6,7 @@
 #include "pds/pdc.h"
 
 #define MAX_KEPT_RESPONSES 262144
+#define MAX_GAP_NACKS 2
 /* One peer may take one part in this many of reorder_limit. */
 #define REORDER_PEER_SHARE 4
 
@@ -297,10 +298,11 @@ static void nack_gap(struct uet_pdc *pdc, uint32_t seq,
 {
 	struct uet_pdc_rx *rx = &pdc->rx;
 
-	if (rx->gap_nacked && seq == rx->nacked)
+	if (rx->gap_nacks == MAX_GAP_NACKS ||
+	    (rx->gap_nacks && seq == rx->nacked))
 		return;
-	if (!rx->gap_nacked || !uet_seq_before(rx->highest_early, seq)) {
-		rx->gap_nacked = true;
+	if (!rx->gap_nacks || !uet_seq_before(rx->highest_early, seq)) {
+		rx->gap_nacks++;
 		rx->nacked = seq;
 		uet_pdc_nack(pdc, in, UET_NACK_ROD_OOO);
 	}
@@ -343,7 +345,7 @@ static void receive_new(struct uet_pdc *pdc, uint32_t seq,
 		return;
 	}
 	pdc->rx.nominal_bytes += in->wire_len + UET_NOMINAL_EXTRA;
-	pdc->rx.gap_nacked = false;
+	pdc->rx.gap_nacks = 0;
 	if (reply.guaranteed)
 		uet_pdc_send_response(pdc, seq, uet_pdc_kept(pdc, seq), in);
 	else
