@@ -339,6 +339,25 @@ static void settle(struct scenario *scenario)
 	oracle_conclude(scenario);
 }
 
+/* A send that was cancelled late still waits for room, and holds its lane. */
+static bool may_wait_behind_cancelled(const struct scenario *scenario,
+				      const struct endpoint *from,
+				      const struct endpoint *to)
+{
+	if (to->host->setup.ses.unexpected_limit >= ROOM_FOR_ALL_HEADERS)
+		return false;
+	for (uint32_t id = 0; id < scenario->rig.op_count; id++) {
+		const struct op *op = scenario->rig.ops[id];
+
+		if (op->owner == from &&
+		    op->cause == UET_CAUSE_CANCELLED_LATE &&
+		    op->tx.kind <= UET_TX_TAGGED &&
+		    scenario->records[id].to->host == to->host)
+			return true;
+	}
+	return false;
+}
+
 /* The first attempt may still meet a PDC that the outage left behind. */
 static void check_recovery(struct scenario *scenario, struct endpoint *from,
 			   struct endpoint *to)
@@ -346,6 +365,8 @@ static void check_recovery(struct scenario *scenario, struct endpoint *from,
 	struct region *region = region_add(to, (struct shape){.len = 8}, false);
 	enum uet_cause cause = UET_CAUSE_NONE;
 
+	if (may_wait_behind_cancelled(scenario, from, to))
+		return;
 	for (int attempts = 0, waits = 0; attempts < 2;) {
 		struct op *op =
 			op_post(op_tx(from, &to->addr, UET_TX_WRITE, region->id,

@@ -167,7 +167,7 @@ struct uet_op {
 	uint32_t initiator;   /* its endpoint's, kept for when that closes */
 	uint32_t copy_len;    /* of its one union uet_op_copy; or 0 */
 	uint8_t stage;	      /* enum uet_op_stage */
-	uint8_t pdcs_lost;    /* times that it has moved to a new PDC */
+	uint8_t pdcs_lost;    /* moves to a new PDC since its last answer */
 	uint8_t generation;   /* of the target's resource index */
 	/* From a refusal. Resent packets of that attempt keep the old one. */
 	uint8_t next_generation;

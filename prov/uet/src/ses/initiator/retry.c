@@ -173,6 +173,8 @@ bool uet_retry_add(struct uet_op *op)
 	if (!op->refusal)
 		return true;
 	op->ses->env->stats.msg_retried++;
+	/* The peer answers, so a long wait must not add up to a failure. */
+	op->pdcs_lost = 0;
 	if (op->refusal == UET_RC_BAD_GENERATION)
 		retry->next_generation = op->next_generation;
 	else if (op->retries < MAX_DOUBLINGS)
