@@ -4,6 +4,7 @@
 
 #define TAG 7
 #define LONG_COUNT 3000
+#define AMONG_SENDS (FI_ORDER_SAW | FI_ORDER_WAS | FI_ORDER_SAR | FI_ORDER_RAS)
 
 struct call {
 	uint64_t *operands;
@@ -148,7 +149,7 @@ static void it_keeps_its_place_among_tagged_sends(void **state)
 {
 	uint64_t *target = words(3, 10);
 
-	PAIR();
+	PAIR(.order = AMONG_SENDS);
 	post_tsend(a, words(1, 1), sizeof(uint64_t), TAG);
 	UPDATE(words(1, 2), 1);
 	op_ok(post_tsend(a, words(1, 3), sizeof(uint64_t), TAG));
@@ -157,6 +158,48 @@ static void it_keeps_its_place_among_tagged_sends(void **state)
 	CHECK_EQ(target[0], 1);
 	CHECK_EQ(target[1], 13);
 	CHECK_EQ(target[2], 3);
+}
+
+/* Each fetch is refused until its receive is posted, and sends queue up. */
+static void no_send_overtakes_a_waiting_fetch(void **state)
+{
+	enum {
+		PAIRS = 8
+	};
+	uint64_t *target = words(2 * PAIRS, 100), *old = words(PAIRS, 0);
+	struct op *fetches[PAIRS];
+
+	PAIR(.order = AMONG_SENDS);
+	for (size_t i = 0; i < PAIRS; i++) {
+		fetches[i] = UPDATE(words(1, 1000), 1, .old = &old[i]);
+		post_tsend(a, words(1, i), sizeof(uint64_t), TAG);
+		settle_ms(1);
+	}
+	for (size_t i = 0; i < PAIRS; i++) {
+		note_case("pair %zu", i);
+		op_ok(receive_into(&target[2 * i], 1));
+		op_ok(receive_into(&target[2 * i + 1], 1));
+		op_ok(fetches[i]);
+		CHECK_EQ(old[i], 100 + 2 * i);
+		CHECK_EQ(target[2 * i], 1100 + 2 * i);
+		CHECK_EQ(target[2 * i + 1], i);
+	}
+}
+
+static void a_waiting_fetch_holds_up_no_unordered_send(void **state)
+{
+	uint64_t *target = words(2, 10), old;
+	struct op *fetch;
+
+	PAIR();
+	fetch = UPDATE(words(1, 2), 1, .old = &old);
+	settle_ms(5);
+	post_tsend(a, words(1, 3), sizeof(uint64_t), TAG + 1);
+	op_ok(post_trecv(b, &target[1], sizeof(*target), TAG + 1));
+	op_ok(receive_into(target, 1));
+	op_ok(fetch);
+	CHECK_EQ(target[0], 12);
+	CHECK_EQ(target[1], 3);
 }
 
 static void a_target_without_atomics_refuses_it(void **state)
@@ -178,4 +221,6 @@ SUITE(tagged_atomic, SUITE_PAIR,
       TEST(what_must_show_a_result_waits_for_the_receive),
       TEST(a_short_buffer_stays_as_it_was),
       TEST(it_keeps_its_place_among_tagged_sends),
+      TEST(no_send_overtakes_a_waiting_fetch),
+      TEST(a_waiting_fetch_holds_up_no_unordered_send),
       TEST(a_target_without_atomics_refuses_it))
