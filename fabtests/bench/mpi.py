@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Experiments that are Open MPI jobs."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -42,6 +43,8 @@ def job(turn: Turn, options: Sequence[str], program: Sequence[str]) -> str:
     for name, value in settings.items():
         command += ["--mca", name, value]
     env = turn.environment() | {"FI_TCP_IFACE": "eth0"}
+    for name in {*env, *(name for name in os.environ if name.startswith("FI_"))}:
+        command += ["-x", name]
     cores = f"{RECEIVER_CORE},{SENDER_CORE}"
     with lab.start(0, cores, [*command, *program], env) as process:
         return process.output()
