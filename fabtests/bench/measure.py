@@ -218,9 +218,9 @@ def incast_rounds(turn: Turn) -> Figures:
     return figures | {"over_ideal": figures["mean_us"] / ideal_us}
 
 
-def shallow_incast(senders: int) -> Experiment:
+def shallow_incast(senders: int, size: str) -> Experiment:
     def run(turn: Turn) -> Figures:
-        options = "-t rounds -s 64k -n 20"
+        options = f"-t rounds -s {size} -n 20"
         with perf_job(turn, options, range(1, senders + 1), "sleep") as results:
             return {"round_ms": results()[0]["mean_us"] / 1000}
 

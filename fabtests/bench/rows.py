@@ -43,6 +43,7 @@ class Row:
 WIRE = Lab("pair")
 JUMBO = Lab("pair -m 9000 -s")
 ECMP = Lab("ecmp -m 4200")
+TRIMMING = Lab("incast -k 16 -m 4200 -q 16384 -t")
 INCAST = Lab("incast -m 4200")
 LOSSY = "pair -m 4200 -c bbr"
 
@@ -147,8 +148,11 @@ ROWS = [
     Row("incast-rounds", INCAST, measure.incast_rounds, [
         Target(*ROUND_TIME, TCP, most=1.3, ratio=False),
         Target(*ROUND_TIME, RXD)]),
-    Row("trimming", Lab("incast -k 16 -m 4200 -q 32768 -t"), measure.shallow_incast(16), [
-        Target("round of 16 × 64 KiB into a queue of 32 KiB, ms", "round_ms", UET,
+    Row("trimming-short", TRIMMING, measure.shallow_incast(16, "8k"), [
+        Target("round of 16 × 8 KiB into a queue of 16 KiB, ms", "round_ms", UET,
+               most=1.0)], TRIMMABLE),
+    Row("trimming-long", TRIMMING, measure.shallow_incast(16, "64k"), [
+        Target("round of 16 × 64 KiB into a queue of 16 KiB, ms", "round_ms", UET,
                most=1.0)], TRIMMABLE),
     Row("black-hole", ECMP, measure.black_hole, [
         Target(*PAUSE, TCP, most=100, ratio=False, every_round=True,
