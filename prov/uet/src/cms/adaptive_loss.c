@@ -10,6 +10,8 @@
 /* Losses beyond this share are congestion, whatever the delay says. */
 #define HEAVY_LOSS_SHARE 0.125F
 #define CROWD_LOSS_SHARE 0.05F
+/* A trim arms quick adapt only for a window above this. */
+#define QUICK_ADAPT_PACKETS 4
 /* Without ECN, a queue may overflow early: from this share of the target. */
 #define UNMARKED_LOSS_DELAY_SHARE 0.5F
 
@@ -61,7 +63,14 @@ void uet_adaptive_on_loss(struct uet_ccc *ccc, enum uet_loss_cause cause,
 	uet_adaptive_believe_marks(ccc);
 	uet_nscc_stop_fast_increase(ccc);
 	uet_adaptive_floor_on_loss(ccc, now_ns);
-	if (cause == UET_LOSS_TRIMMED && uet_nscc_on_trim(ccc, now_ns))
+	/*
+	 * Quick adapt sets the window to what was lately delivered. Between
+	 * short messages that is nothing, and the link would idle while it is
+	 * paced.
+	 */
+	if (cause == UET_LOSS_TRIMMED &&
+	    window > QUICK_ADAPT_PACKETS * ccc->packet_bytes &&
+	    uet_nscc_on_trim(ccc, now_ns))
 		return;
 	/* The losses of one flight must not each cut a window that is tiny. */
 	if (window < ccc->packet_bytes) {

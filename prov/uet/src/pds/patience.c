@@ -22,6 +22,8 @@
 #define LATENESS_MARGIN 2
 /* Where full queues trim, hardly any packet is lost in silence. */
 #define TRIMMING_MARGIN 16
+/* That margin is for hosts that pause, so their measured noise limits it. */
+#define TRIMMING_NOISES 256
 /* A timer that is this late has waited through several time slices. */
 #define STARVED_NS (20 * UET_MS)
 /* No probe is put off once its packet is this many of the longest delays old.
@@ -99,7 +101,10 @@ uint64_t uet_patience_delay(const struct uet_path *path, unsigned int probes,
 			LATENESS_MARGIN *
 				peak_now(&peer->host->lateness, pds->now_ns));
 	if (uet_unlikely(pds->cms.sees_trims) && !uet_rtt_is_lossy(rtt))
-		delay *= TRIMMING_MARGIN;
+		delay = UET_MIN(
+			delay * TRIMMING_MARGIN,
+			delay + (uint64_t) (TRIMMING_NOISES *
+					    uet_cms_noise_ns(&pds->cms)));
 	return UET_MIN(UET_MIN(delay, most) << UET_MIN(probes, 30U), most);
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What the default controller measures: shares, jitter and the worth of marks.
  */
+#include "cms/nscc.h"
 #include "test/cms/rig.h"
 
 #define SENDERS 50
@@ -172,6 +173,27 @@ static void test_marks_with_a_queue_are_believed(void **state)
 	assert_true(rig_window(rig) < 2 * PACKET);
 }
 
+static void test_trims_cut_a_small_window_but_do_not_empty_it(void **state)
+{
+	struct rig *rig = start(state);
+
+	(void) round_trip(rig, BASE_RTT_NS, false);
+	mark_all(rig, 2 * BASE_RTT_NS);
+	uet_nscc_set_min_window(&rig->ccc, PACKET / 16.0F);
+	uet_nscc_set_window(&rig->ccc, 3 * PACKET);
+	/* Nothing is delivered between these short messages. */
+	for (int i = 0; i < 2; i++) {
+		rig->now_ns += UET_MS;
+		assert_true(rig_fill(rig) >= PACKET);
+		uet_ccc_on_loss(&rig->ccc, UET_CMS_LOSS_TRIMMED_LASTHOP, 0,
+				PACKET, rig->now_ns);
+		while (rig->ccc.in_flight)
+			uet_ccc_on_loss(&rig->ccc, UET_CMS_LOSS_REFUSED, 0,
+					PACKET, rig->now_ns);
+	}
+	assert_in_range(rig_window(rig), PACKET, 2 * PACKET);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -186,6 +208,7 @@ int main(void)
 		rig_test(test_groundless_marks_are_ignored_and_tried_again),
 		rig_test(test_a_slow_host_is_no_ground_for_marks),
 		rig_test(test_marks_with_a_queue_are_believed),
+		rig_test(test_trims_cut_a_small_window_but_do_not_empty_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
