@@ -49,6 +49,8 @@
 /* On a slow path the target grows by these packets' time, within bounds. */
 #define SLOW_TARGET_PACKETS 32
 #define MOST_SLOW_TARGET_NS (500.0F * UET_US)
+/* Each of these waits for a packet's last byte before it sends the first. */
+#define FORWARDING_HOPS 3
 /*
  * A delay below this share of the target counts as none. It is larger at the
  * start, so that a little jitter does not end the doubling early.
@@ -161,6 +163,14 @@ float uet_adaptive_slow_target_ns(const struct uet_ccc *ccc, float bytes_per_ns)
 						    bytes_per_ns);
 }
 
+/* A full packet takes this much longer than one that set the base RTT may. */
+static float forwarding_ns(const struct uet_ccc *ccc)
+{
+	return UET_MIN(MOST_SLOW_TARGET_NS, FORWARDING_HOPS *
+						    (float) ccc->packet_bytes /
+						    ccc->cms->bytes_per_ns);
+}
+
 /* Derives NSCC's parameters and the burst size from what is known now. */
 static void retune(struct uet_ccc *ccc)
 {
@@ -179,7 +189,9 @@ static void retune(struct uet_ccc *ccc)
 	};
 
 	/* Without marks to steer by, only queues keep every path busy. */
-	if (!self->sees_ecn && ccc->share.senders <= UET_ADAPTIVE_FEW_SENDERS)
+	if (uet_adaptive_in_unmarked_crowd(ccc))
+		target_ns = UET_MAX(target_ns, forwarding_ns(ccc));
+	else if (!self->sees_ecn)
 		target_ns +=
 			uet_adaptive_slow_target_ns(ccc, self->bytes_per_ns);
 	if (marks_steer(self))
@@ -352,8 +364,7 @@ static void react(struct uet_ccc *ccc, const struct uet_nscc_sample *sample,
 	}
 	/* Halving is too slow when many senders have overflowed a long queue.
 	 */
-	if (ccc->share.senders > UET_ADAPTIVE_FEW_SENDERS && !self->sees_ecn &&
-	    self->loss_share > 0 &&
+	if (uet_adaptive_in_unmarked_crowd(ccc) && self->loss_share > 0 &&
 	    sample->delay_ns > DELAY_CLIP_TARGETS * ccc->window.target_ns)
 		uet_nscc_cut_window(
 			ccc,
@@ -399,7 +410,8 @@ static void take_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 	if (!ack->rtt_ns) {
 		/* A receiver that is too busy to time packets sets shares
 		 * instead. */
-		if (self->starting && self->growth_rounds && !ack->marked)
+		if (self->starting && self->growth_rounds && !ack->marked &&
+		    self->loss_share == 0)
 			uet_nscc_set_window(ccc,
 					    ccc->window.bytes + ack->bytes);
 		retune(ccc);
@@ -450,5 +462,6 @@ const struct uet_controller_ops uet_controller_adaptive = {
 	.on_peer_limits = adaptive_on_peer_limits,
 	.on_send = adaptive_on_send,
 	.on_window_limited = adaptive_on_window_limited,
+	.on_proven_loss = uet_adaptive_on_proven_loss,
 	.on_spurious_loss = uet_adaptive_on_spurious_loss,
 };

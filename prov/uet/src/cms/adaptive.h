@@ -79,13 +79,16 @@ void uet_adaptive_decay_loss_share(struct uet_ccc *ccc,
 				   uint32_t delivered_bytes);
 void uet_adaptive_on_loss(struct uet_ccc *ccc, enum uet_loss_cause cause,
 			  uint32_t bytes, uint64_t now_ns);
+void uet_adaptive_on_proven_loss(struct uet_ccc *ccc, uint32_t bytes,
+				 uint64_t now_ns);
 void uet_adaptive_on_spurious_loss(struct uet_ccc *ccc, uint32_t bytes);
 
 /* adaptive_pace.c */
 /* Holds back the next packet, after one that is larger than the window. */
 void uet_adaptive_pace(struct uet_ccc *ccc, uint32_t bytes, uint64_t now_ns);
-/* If so, the call after this takes the place of uet_nscc_react(). */
+/* If so, the next two take the place of NSCC's target and uet_nscc_react(). */
 bool uet_adaptive_is_crowded(struct uet_ccc *ccc);
+float uet_adaptive_crowded_target_ns(struct uet_ccc *ccc);
 void uet_adaptive_crowded_react(struct uet_ccc *ccc,
 				const struct uet_nscc_sample *sample);
 
@@ -93,6 +96,13 @@ void uet_adaptive_crowded_react(struct uet_ccc *ccc,
 bool uet_adaptive_judge_mark(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 			     uint64_t now_ns);
 void uet_adaptive_believe_marks(struct uet_ccc *ccc);
+
+/* Many send to the peer, and only delay and loss tell of their queue. */
+static inline bool uet_adaptive_in_unmarked_crowd(struct uet_ccc *ccc)
+{
+	return ccc->share.senders > UET_ADAPTIVE_FEW_SENDERS &&
+	       !uet_adaptive_of(ccc)->sees_ecn;
+}
 
 /* The delay that means nothing unless a mark comes with it. */
 static inline float uet_adaptive_noise_ns(const struct uet_ccc *ccc)

@@ -15,8 +15,10 @@
 
 /* One packet in 16 round trips still brings the feedback to recover by. */
 #define LEAST_PACKETS (1.0F / 16)
-/* The packets that all senders to one peer may keep in flight despite delay. */
+/* The packets that all senders to one peer may keep in flight despite delay, */
 #define SHARED_PACKETS 2
+/* and despite loss. */
+#define LEAST_SHARED_PACKETS 0.5F
 /* The packets that a floor below one takes to gain a whole one. */
 #define RECOVERY_PACKETS 32
 /* Losses within a round trip, and at least this long, count as one. */
@@ -27,6 +29,7 @@
  * flows do not set each other off, and if the window rounds to one packet.
  */
 #define STARVED_JITTERS 4.5F
+#define STARVED_CROWDED_TARGETS 2
 #define STARVED_PACKETS 1.5F
 /* So many such samples outlast a passing burst, and start the competition. */
 #define STARVED_SAMPLES 24
@@ -61,10 +64,23 @@ static float usual_packets(const struct uet_ccc *ccc)
 
 static void set_floor(struct uet_ccc *ccc, float packets)
 {
-	float bytes =
-		UET_MAX(packets, LEAST_PACKETS) * (float) ccc->packet_bytes;
+	float least = uet_adaptive_is_crowded(ccc)
+			      ? LEAST_SHARED_PACKETS / ccc->share.senders
+			      : LEAST_PACKETS;
+	float bytes = UET_MAX(packets, UET_MIN(least, LEAST_PACKETS)) *
+		      (float) ccc->packet_bytes;
 
 	uet_nscc_set_min_window(ccc, UET_MIN(bytes, ccc->window.max_bytes));
+}
+
+static float starved_delay_ns(struct uet_ccc *ccc)
+{
+	float crowded_ns = uet_adaptive_is_crowded(ccc)
+				   ? uet_adaptive_crowded_target_ns(ccc)
+				   : 0;
+
+	return UET_MAX(STARVED_JITTERS * short_delay_ns(ccc),
+		       STARVED_CROWDED_TARGETS * crowded_ns);
 }
 
 /* Counts this sample, and returns true while we must compete with TCP. */
@@ -79,7 +95,7 @@ static bool track_starvation(struct uet_ccc *ccc, float delay_ns)
 	    ccc->window.bytes > STARVED_PACKETS * usual_packets(ccc) *
 					(float) ccc->packet_bytes)
 		*starved = 0;
-	else if (delay_ns > STARVED_JITTERS * jitter_ns)
+	else if (delay_ns > starved_delay_ns(ccc))
 		++*starved;
 	else
 		*starved -= UET_MIN(*starved, RELIEF_SAMPLES);

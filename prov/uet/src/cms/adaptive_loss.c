@@ -34,8 +34,7 @@ static bool loss_is_congestion(struct uet_ccc *ccc)
 			      (self->sees_ecn ? 1 : UNMARKED_LOSS_DELAY_SHARE);
 	/* A crowd may never have seen its queue empty, which hides the delay.
 	 */
-	bool in_crowd = ccc->share.senders > UET_ADAPTIVE_FEW_SENDERS &&
-			!self->sees_ecn;
+	bool in_crowd = uet_adaptive_in_unmarked_crowd(ccc);
 
 	return self->loss_share >
 		       (in_crowd ? CROWD_LOSS_SHARE : HEAVY_LOSS_SHARE) ||
@@ -81,6 +80,14 @@ void uet_adaptive_on_loss(struct uet_ccc *ccc, enum uet_loss_cause cause,
 	}
 	uet_nscc_set_window(
 		ccc, UET_MAX(window - bytes, window * UET_ADAPTIVE_LOSS_CUT));
+}
+
+/* A crowd's windows are too small for a later packet to show a loss. */
+void uet_adaptive_on_proven_loss(struct uet_ccc *ccc, uint32_t bytes,
+				 uint64_t now_ns)
+{
+	if (uet_adaptive_in_unmarked_crowd(ccc))
+		uet_adaptive_on_loss(ccc, UET_LOSS_DROPPED, bytes, now_ns);
 }
 
 void uet_adaptive_on_spurious_loss(struct uet_ccc *ccc, uint32_t bytes)

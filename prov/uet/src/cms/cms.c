@@ -260,6 +260,13 @@ void uet_ccc_on_loss(struct uet_ccc *ccc, enum uet_cms_loss kind,
 	controller_of(ccc)->on_loss(ccc, cause, bytes, now_ns);
 }
 
+void uet_ccc_on_proven_loss(struct uet_ccc *ccc, uint32_t bytes,
+			    uint64_t now_ns)
+{
+	if (controller_of(ccc)->on_proven_loss)
+		controller_of(ccc)->on_proven_loss(ccc, bytes, now_ns);
+}
+
 void uet_ccc_on_spurious(struct uet_ccc *ccc, uint32_t bytes)
 {
 	if (controller_of(ccc)->on_spurious_loss)

@@ -135,6 +135,9 @@ void uet_ccc_on_ack(struct uet_ccc *ccc, const struct uet_cms_ack *ack,
 		    uint64_t now_ns);
 void uet_ccc_on_loss(struct uet_ccc *ccc, enum uet_cms_loss kind,
 		     uint16_t entropy, uint32_t bytes, uint64_t now_ns);
+/* A packet reported as UET_CMS_LOSS_PROBED was lost, since the peer answers. */
+void uet_ccc_on_proven_loss(struct uet_ccc *ccc, uint32_t bytes,
+			    uint64_t now_ns);
 /* A packet reported as UET_CMS_LOSS_INFERRED was only late. */
 void uet_ccc_on_spurious(struct uet_ccc *ccc, uint32_t bytes);
 

@@ -44,6 +44,9 @@ struct uet_controller_ops {
 	void (*on_send)(struct uet_ccc *ccc, uint32_t bytes, uint64_t now_ns);
 	/* The sender would have sent more, had the window allowed it. */
 	void (*on_window_limited)(struct uet_ccc *ccc);
+	/* A packet that met with silence was lost, and not only late. */
+	void (*on_proven_loss)(struct uet_ccc *ccc, uint32_t bytes,
+			       uint64_t now_ns);
 	/* A packet that was reported as dropped was only late. */
 	void (*on_spurious_loss)(struct uet_ccc *ccc, uint32_t bytes);
 	/* Amends the FEP's credit parameters, which suit software hosts. */

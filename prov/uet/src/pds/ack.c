@@ -77,16 +77,20 @@ static void begin_ack(const struct uet_pdc *pdc, struct uet_pds_hdr *hdr,
 		hdr->req = UET_ACK_REQ_CLOSE;
 }
 
-static void name_packet(const struct uet_pdc *pdc, struct uet_pds_hdr *hdr,
-			uint32_t seq, uint64_t arrival_ns)
+/* A pass can be long, and the sender would take that time for a queue. */
+static uint16_t service_time(const struct uet_pdc *pdc, uint64_t arrival_ns)
 {
-	/* A pass can be long, and the sender would take that time for a queue.
-	 */
 	uint64_t waited = (uet_pds_read_clock(pdc->pds) - arrival_ns) /
 			  UET_SERVICE_TIME_UNIT_NS;
 
+	return UET_MIN(waited, UET_SERVICE_TIME_OVERFLOW);
+}
+
+static void name_packet(const struct uet_pdc *pdc, struct uet_pds_hdr *hdr,
+			uint32_t seq, uint64_t arrival_ns)
+{
 	hdr->ack_psn_offset = (int16_t) (seq - (pdc->rx.cack - 1));
-	hdr->service_time = UET_MIN(waited, UET_SERVICE_TIME_OVERFLOW);
+	hdr->service_time = service_time(pdc, arrival_ns);
 }
 
 static void send_bytes(struct uet_pdc *pdc, const uint8_t *bytes, size_t len,
@@ -182,6 +186,7 @@ void uet_pdc_answer_probe(struct uet_pdc *pdc, const struct uet_pds_input *in)
 	begin_ack(pdc, &hdr, from);
 	hdr.p = true;
 	hdr.probe_opaque = in->hdr.probe_opaque;
+	hdr.service_time = service_time(pdc, uet_input_time(pdc->pds, in));
 	send_bytes(pdc, bytes, uet_pds_hdr_build(bytes, &hdr), uet_way_of(in));
 }
 

@@ -70,6 +70,8 @@ void uet_pdc_send_control(struct uet_pdc *pdc, uint8_t ctl_type,
 		hdr.ctl_type = UET_CTL_ACK_REQ;
 		hdr.psn = payload - 1;
 		hdr.payload = 0;
+	} else if (ctl_type == UET_CTL_PROBE && !pdc->lane.plain) {
+		hdr.probe_opaque = uet_rtt_stamp(pdc->pds->now_ns);
 	}
 	head.len = uet_pds_hdr_build(bytes, &hdr);
 	/* On plain ROD a close must not overtake the data. */

@@ -240,6 +240,10 @@ bool uet_pds_join_piece(struct uet_pds *pds, struct uet_pds_input *in);
 void uet_pds_free_pieces(struct uet_pds *pds);
 
 /* rtt.c */
+/* The time as a short probe carries it, for its answer to echo. Never 0. */
+uint16_t uet_rtt_stamp(uint64_t now_ns);
+/* Rounded down. */
+uint64_t uet_rtt_stamp_age(uint16_t stamp, uint64_t now_ns);
 void uet_rtt_sample(struct uet_rtt *rtt, uint64_t whole_ns,
 		    uint64_t network_ns);
 /*

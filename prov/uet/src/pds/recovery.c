@@ -8,6 +8,9 @@
  */
 #include "pds/pdc.h"
 
+/* A short probe's answer is timed if it takes this many usual round trips. */
+#define SURPRISING_RTTS 2
+
 /* The state of working through one ACK. */
 struct report {
 	struct uet_pdc *pdc;
@@ -172,17 +175,23 @@ static void note_arrived(struct report *report, struct uet_sent *sent)
 	sent->state = UET_PACKET_SACKED;
 }
 
-static void take_sample(struct report *report, const struct uet_sent *sent,
-			uint16_t service_time)
+static uint64_t age_ns(const struct report *report, const struct uet_sent *sent)
 {
-	uint64_t service_ns =
-		(uint64_t) service_time * UET_SERVICE_TIME_UNIT_NS;
-	uint64_t whole_ns = report->at_ns - sent->sent_ns;
+	return report->at_ns - UET_MIN(sent->sent_ns, report->at_ns);
+}
 
-	if (service_time == UET_SERVICE_TIME_OVERFLOW ||
-	    report->at_ns <= sent->sent_ns + service_ns)
+static uint64_t service_ns(const struct uet_pds_hdr *hdr)
+{
+	return (uint64_t) hdr->service_time * UET_SERVICE_TIME_UNIT_NS;
+}
+
+static void take_sample(struct report *report, uint64_t whole_ns,
+			const struct uet_pds_hdr *hdr)
+{
+	if (hdr->service_time == UET_SERVICE_TIME_OVERFLOW ||
+	    whole_ns <= service_ns(hdr))
 		return;
-	report->cms.rtt_ns = whole_ns - service_ns;
+	report->cms.rtt_ns = whole_ns - service_ns(hdr);
 	uet_rtt_sample(&report->path->rtt, whole_ns, report->cms.rtt_ns);
 }
 
@@ -212,18 +221,18 @@ static bool time_named(struct report *report, struct uet_sent *sent,
 		note_spurious(report->pdc, sent);
 		return false;
 	}
-	if (uet_likely(sent->transmissions == 1))
-		uet_patience_on_answer(
-			report->path,
-			report->at_ns - UET_MIN(sent->sent_ns, report->at_ns));
-	else if (sent->loss == UET_CMS_LOSS_PROBED)
+	if (uet_likely(sent->transmissions == 1)) {
+		uet_patience_on_answer(report->path, age_ns(report, sent));
+	} else if (sent->loss == UET_CMS_LOSS_PROBED) {
 		uet_patience_on_useful_probe(report->pdc, report->path);
+		uet_ccc_on_proven_loss(report->ccc, sent->size, report->at_ns);
+	}
 	/* An ACK by another path answers an earlier copy, or times both paths.
 	 */
 	if (sent->path != report->path->index)
 		return false;
 	if (sent->transmissions <= 2)
-		take_sample(report, sent, hdr->service_time);
+		take_sample(report, age_ns(report, sent), hdr);
 	else if (report->at_ns < sent->sent_ns + report->path->rtt.least_ns)
 		return false;
 	report->cms.has_entropy = true;
@@ -232,6 +241,29 @@ static bool time_named(struct report *report, struct uet_sent *sent,
 	if (sent->transmissions == 1)
 		uet_path_prove(report->path, sent->sent_ns, report->mirrored);
 	return true;
+}
+
+/*
+ * A full queue lets short packets in when it drops long ones. For a sender that
+ * gets nothing else through, they are the only news of it. They may travel in
+ * another class than data, so a quick answer shows nothing.
+ */
+static void take_probe_answer(struct report *report,
+			      const struct uet_pds_hdr *hdr)
+{
+	struct uet_pdc *pdc = report->pdc;
+	const struct uet_sent *oldest = uet_pdc_sent(pdc, pdc->tx.oldest);
+	uint64_t whole_ns = uet_rtt_stamp_age(hdr->probe_opaque, report->at_ns);
+	uint64_t usual_ns = report->path->rtt.smoothed_ns;
+
+	uet_pdc_on_probe_answer(pdc);
+	if (!oldest || !hdr->probe_opaque || pdc->lane.plain)
+		return;
+	if (usual_ns && whole_ns > SURPRISING_RTTS * usual_ns + service_ns(hdr))
+		take_sample(report, whole_ns, hdr);
+	if (pdc->probes && oldest->state == UET_PACKET_IN_FLIGHT)
+		uet_ccc_on_proven_loss(report->ccc, oldest->size,
+				       report->at_ns);
 }
 
 /* Read data has no response to wait for. */
@@ -405,7 +437,7 @@ void uet_pdc_on_ack(struct uet_pdc *pdc, const struct uet_pds_input *in)
 		take_named(&report, sent, &in->arrival);
 	}
 	if (hdr->p)
-		uet_pdc_on_probe_answer(pdc);
+		take_probe_answer(&report, hdr);
 	if (!rudi) {
 		take_cack(&report, cack, hdr->mpr);
 		take_sack(&report, base, hdr->sack_bitmap);

@@ -7,6 +7,20 @@
 #define LOSSES_REMEMBERED 2
 /* The wait for an overtaken packet, while no round trip is known. */
 #define FIRST_LOSS_DELAY_NS UET_MS
+/* Stamps count in this unit, and so repeat after half a second. */
+#define STAMP_UNIT_NS 8192
+
+uint16_t uet_rtt_stamp(uint64_t now_ns)
+{
+	return UET_MAX((uint16_t) (now_ns / STAMP_UNIT_NS), 1);
+}
+
+uint64_t uet_rtt_stamp_age(uint16_t stamp, uint64_t now_ns)
+{
+	uint16_t units = uet_rtt_stamp(now_ns) - stamp;
+
+	return units ? (units - UINT64_C(1)) * STAMP_UNIT_NS : 0;
+}
 
 void uet_rtt_sample(struct uet_rtt *rtt, uint64_t whole_ns, uint64_t network_ns)
 {
