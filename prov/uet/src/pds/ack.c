@@ -28,10 +28,9 @@ static uint64_t sack_bitmap(const struct uet_pdc *pdc, uint32_t base)
 	     i < UET_SACK_BITS && uet_seq_before(base + i, pdc->rx.high); i++) {
 		const struct uet_kept *kept = uet_pdc_kept(pdc, base + i);
 
-		/* Strict ROD admits to no early packet. */
 		if (kept && kept->kind != UET_KEPT_RESPONSE &&
 		    (kept->kind != UET_KEPT_REQUEST ||
-		     !pdc->pds->config.strict))
+		     uet_pdc_admits_to_kept(pdc)))
 			bitmap |= UINT64_C(1) << i;
 	}
 	return bitmap;

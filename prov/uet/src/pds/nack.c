@@ -182,6 +182,7 @@ void uet_pdc_on_nack(struct uet_pdc *pdc, const struct uet_pds_input *in)
 			uet_pdc_end(pdc, UET_CAUSE_NACK + hdr->nack_code);
 		return;
 	}
+	/* Even the NACK of an earlier copy shows that the path trims. */
 	if (sent && (hdr->nack_code == UET_NACK_TRIMMED ||
 		     hdr->nack_code == UET_NACK_TRIMMED_LASTHOP))
 		uet_rtt_on_trim(&uet_sent_path(pdc, sent)->rtt);

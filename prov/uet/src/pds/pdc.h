@@ -204,7 +204,7 @@ struct uet_pdc_rx {
 	 */
 	uint32_t nacked;
 	uint32_t highest_early;
-	uint8_t gap_nacks;	/* those two are about the gap at `next` */
+	uint8_t gap_nacks;	/* sent for the gap at `next` */
 	uint32_t arrived;	/* entries of the ring that are not NULL */
 	uint64_t nominal_bytes; /* of all packets so far, for rcvd_bytes */
 	struct uet_list stalled_link; /* in pds->stalled_pdcs, if it is */
@@ -327,6 +327,15 @@ static inline uint32_t uet_pdc_first_window(const struct uet_pdc *pdc)
 static inline bool uet_pdc_has_carried(const struct uet_pdc *pdc)
 {
 	return pdc->tx.next - pdc->tx.syn_seq > pdc->lane.opens_with_noop;
+}
+
+/*
+ * Whether a ROD target tells of the packets that it keeps for their turn. UET's
+ * sender expects them to be dropped, and must go back for them.
+ */
+static inline bool uet_pdc_admits_to_kept(const struct uet_pdc *pdc)
+{
+	return !pdc->pds->config.strict;
 }
 
 static inline bool uet_pdc_live(const struct uet_pdc *pdc)

@@ -320,7 +320,7 @@ static void receive_early(struct uet_pdc *pdc, uint32_t seq,
 	 * dropped, each loss would cost all later ones a try, and the reference
 	 * provider has only five.
 	 */
-	if (pdc->pds->config.strict)
+	if (!uet_pdc_admits_to_kept(pdc))
 		nack_gap(pdc, seq, in);
 	else if (kept)
 		uet_pdc_note_arrival(pdc, in, NULL);
@@ -338,7 +338,7 @@ static void receive_new(struct uet_pdc *pdc, uint32_t seq,
 	code = deliver(pdc, seq, &in->arrival, &reply);
 	if (code) {
 		/* If it is kept, SES gets it without waiting for a resend. */
-		if (in_order_only(pdc) && !pdc->pds->config.strict &&
+		if (in_order_only(pdc) && uet_pdc_admits_to_kept(pdc) &&
 		    keep(pdc, seq, in))
 			stall(pdc);
 		refuse(pdc, in, code);
@@ -388,7 +388,7 @@ bool uet_pdc_answer_again(struct uet_pdc *pdc, const struct uet_pds_input *in)
 		uet_pdc_send_response(pdc, seq, kept, in);
 	} else if (uet_list_linked(&pdc->rx.stalled_link)) {
 		uet_pdc_nack(pdc, in, UET_NACK_NO_RESOURCE);
-	} else if (pdc->pds->config.strict) {
+	} else if (!uet_pdc_admits_to_kept(pdc)) {
 		nack_gap(pdc, seq, in);
 	} else {
 		uet_pdc_note_duplicate(pdc, in, NULL);
