@@ -86,7 +86,7 @@ struct uet_pds {
 	uint32_t pdc_count[UET_GROUPS];
 	uint32_t live_pdcs; /* those that are neither half-open nor closed */
 	uint32_t half_open; /* those in UET_PDC_HALF_OPEN */
-	uint64_t last_rising_psn; /* the latest start PSN of a plain PDC */
+	uint64_t last_rising_psn; /* see rising_psn() in setup.c */
 	bool shutting_down; /* no new PDC is accepted, and all are closing */
 
 	struct uet_list ready_peers; /* have data that their window may allow */
