@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 
 #include "harness/suite.h"
+#include "ofi/compat.h"
 
 #define KEY 1
 #define ACCOUNT_NOBODY 65534
@@ -133,6 +134,48 @@ static void turn_it_off(void)
 static void one_rank_can_keep_both_on_the_network(void **state)
 {
 	run_with((struct hindrance){.apply = turn_it_off});
+}
+
+static int permit(struct node *node, bool permitted)
+{
+	return fi_setopt(&node->ep->fid, FI_OPT_ENDPOINT,
+			 UET_FI_OPT_SHARED_MEMORY_PERMITTED, &permitted,
+			 sizeof(permitted));
+}
+
+static void forbid_by_option(struct node *node)
+{
+	MUST(permit(node, false));
+}
+
+static void change_mind(struct node *node)
+{
+	MUST(permit(node, false));
+	MUST(permit(node, true));
+}
+
+static bool talk_by_memory(struct node *one, struct node *other)
+{
+	one->peer = node_insert(one, &other->name);
+	other->peer = node_insert(other, &one->name);
+	exchange(one, other, LARGE_LEN);
+	exchange(other, one, LARGE_LEN);
+	return node_stat(one, "shm_conduits");
+}
+
+static void an_option_keeps_one_endpoint_on_the_network(void **state)
+{
+	struct node *plain = NODE(),
+		    *undecided = NODE(.before_enable = change_mind);
+	struct node *drawn = NODE(.before_enable = forbid_by_option);
+	struct node *server = NODE(.host = "127.0.0.1", .service = "6001",
+				   .before_enable = forbid_by_option);
+
+	CHECK(!talk_by_memory(drawn, plain));
+	CHECK(!talk_by_memory(server, plain));
+	CHECK(talk_by_memory(undecided, plain));
+	CHECK_EQ(permit(plain, false), -FI_EOPBADSTATE);
+	MUST(permit(plain, true));
 }
 
 static void become_nobody(void)
@@ -465,6 +508,7 @@ static void a_completion_wakes_a_thread_that_slept_before_the_post(void **state)
 
 SUITE(shm, SUITE_OTHER, TEST(ranks_share_memory_by_default),
       TEST(one_rank_can_keep_both_on_the_network),
+      TEST(an_option_keeps_one_endpoint_on_the_network),
       TEST(another_user_takes_the_network),
       TEST(a_sandbox_gets_the_next_best_way),
       TEST(another_network_namespace_takes_the_network),

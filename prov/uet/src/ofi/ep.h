@@ -68,6 +68,9 @@ struct uet_ep {
 	atomic_bool placed;
 	/* The application chose its source address, so it stays on one NIC. */
 	bool named;
+	/* The address that was asked for, which may leave the choice to us. */
+	struct uet_addr wanted_place;
+	bool forbids_shm; /* by FI_OPT_SHARED_MEMORY_PERMITTED */
 	/* Peers may write to its regions, by RMA or by atomics. */
 	bool takes_writes;
 	/* Its address, JobID, order and queue depth, as SES was given them. */
@@ -127,12 +130,16 @@ static inline enum uet_ep_counter uet_ep_counter_of(uint64_t flags)
 /* Decodes a source address, which must be one of the domain's interface. */
 int uet_ep_parse_name(const struct uet_ep *ep, const void *name, size_t len,
 		      struct uet_addr *place);
-/* The next three are called in a section, with no lock held. */
+/* The domain's settings, as the endpoint's options amend them. */
+struct uet_params uet_ep_params(const struct uet_ep *ep);
+/* The next four are called in a section, with no lock held. */
 int uet_ep_attach_at(struct uet_ep *ep, const struct uet_addr *place);
 /* Attaches at `name`, or at a free address if that is NULL. */
 int uet_ep_attach(struct uet_ep *ep, const void *name, size_t len);
 /* Waits for unfinished operations first. Does nothing if it is not attached. */
 void uet_ep_detach(struct uet_ep *ep);
+/* Moves it to a FEP with or without shared memory, if it still can. */
+int uet_ep_permit_shm(struct uet_ep *ep, bool permitted);
 
 /*
  * Under the set-up lock alone: exchanges its drawn address for one on `fep`, if

@@ -247,14 +247,24 @@ static int read_key_file(const char *path, struct uet_keys **keys)
 	return error;
 }
 
+struct uet_params uet_ep_params(const struct uet_ep *ep)
+{
+	struct uet_params params = ep->domain->params;
+
+	if (ep->forbids_shm)
+		params.fep.shm = false;
+	return params;
+}
+
 static int attach_with_keys(struct uet_ep *ep, const struct uet_addr *place,
 			    const struct uet_keys *from_file)
 {
 	static const struct uet_further none;
 	const struct uet_domain *domain = ep->domain;
 	bool one_nic = ep->named && !uet_ip_is_any(place->fep.ip);
+	const struct uet_params params = uet_ep_params(ep);
 	struct uet_fep_request request = {
-		.params = &domain->params,
+		.params = &params,
 		.further = one_nic ? &none : &domain->further,
 		.keys = domain->keys ? domain->keys : from_file,
 	};
@@ -300,6 +310,8 @@ int uet_ep_attach_at(struct uet_ep *ep, const struct uet_addr *place)
 	error = attach_with_keys(ep, place, from_file);
 	uet_setup_unlock();
 	uet_keys_free(from_file);
+	if (!error)
+		ep->wanted_place = *place;
 	return error;
 }
 
@@ -342,4 +354,43 @@ void uet_ep_detach(struct uet_ep *ep)
 	uet_fep_put(close_core(ep));
 	uet_keeper_notify(&worker->keeper);
 	uet_worker_unlock(worker);
+}
+
+static int check_shm_can_change(const struct uet_ep *ep)
+{
+	if (ep->placed || !ep->fep) {
+		uet_alert(
+			"set FI_OPT_SHARED_MEMORY_PERMITTED before fi_getname "
+			"and fi_enable");
+		return -FI_EOPBADSTATE;
+	}
+	if (ep->fep->keyring && uet_keyring_is_exclusive(ep->fep->keyring)) {
+		UET_WARN(EP_CTRL,
+			 "keys with a fixed identity make all endpoints use "
+			 "shared "
+			 "memory alike; set FI_UET_SHM=0 to turn it off");
+		return -FI_EOPNOTSUPP;
+	}
+	return 0;
+}
+
+int uet_ep_permit_shm(struct uet_ep *ep, bool permitted)
+{
+	const struct uet_fep_params *domains = &ep->domain->params.fep;
+	const struct uet_addr place = ep->wanted_place;
+	int error;
+
+	if (!domains->shm || domains->strict || ep->forbids_shm != permitted)
+		return 0;
+	error = check_shm_can_change(ep);
+	if (error)
+		return error;
+	uet_ep_detach(ep);
+	ep->forbids_shm = !permitted;
+	error = uet_ep_attach_at(ep, &place);
+	if (error) {
+		ep->forbids_shm = permitted;
+		uet_ep_attach_at(ep, &place);
+	}
+	return error;
 }

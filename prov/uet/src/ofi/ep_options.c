@@ -103,6 +103,18 @@ static int set_size(struct uet_ep *ep, int name, const size_t *value,
 	return 0;
 }
 
+static int permit_shm(struct uet_ep *ep, const bool *value, size_t len)
+{
+	int error;
+
+	if (!value || len != sizeof(*value))
+		return -FI_EINVAL;
+	uet_section_enter();
+	error = uet_ep_permit_shm(ep, *value);
+	uet_section_leave();
+	return error;
+}
+
 static int ep_setopt(fid_t fid, int level, int name, const void *value,
 		     size_t len)
 {
@@ -118,7 +130,7 @@ static int ep_setopt(fid_t fid, int level, int name, const void *value,
 			       ? -FI_EOPNOTSUPP
 			       : 0;
 	case UET_FI_OPT_SHARED_MEMORY_PERMITTED:
-		return value && len == sizeof(bool) ? 0 : -FI_EINVAL;
+		return permit_shm(ep, value, len);
 	case UET_FI_OPT_CUDA_API_PERMITTED:
 		if (!value || len != sizeof(bool))
 			return -FI_EINVAL;

@@ -126,7 +126,8 @@ static void take_fep_along(struct uet_ep *ep, struct uet_worker *to)
 static struct uet_fep *get_twin(const struct uet_ep *ep, struct uet_worker *to,
 				const struct uet_keys *keys)
 {
-	struct uet_fep_request request = {.params = &ep->domain->params,
+	const struct uet_params params = uet_ep_params(ep);
+	struct uet_fep_request request = {.params = &params,
 					  .keys = keys,
 					  .further = &ep->fep->rails.wanted,
 					  .slot = UET_SLOT_ANY};
