@@ -106,7 +106,8 @@ static bool read_attribute(struct reader *reader, const char *key,
 		if (!uet_parse_size(value, &flow->bytes) || !flow->bytes ||
 		    flow->bytes > UET_TRAFFIC_MAX_FLOW_BYTES)
 			return fail(reader,
-				    "size '%s' is not from 1 byte to 1024G",
+				    "size '%s' is not from 1 byte to 1024G, "
+				    "written like 2000000 or 1.5M",
 				    value);
 	} else if (!strcasecmp(key, "start")) {
 		if (!uet_parse_time(value, UET_US, &number) ||

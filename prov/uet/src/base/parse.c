@@ -88,7 +88,8 @@ static bool parse_scaled(const char *text, const struct unit *units,
 
 		if (!is_word(text, units[i].name))
 			continue;
-		if ((fraction && scale == 1) ||
+		/* In much of the world 2.000 is two thousand. */
+		if ((scale == 1 && (fraction || divisor == 1000)) ||
 		    __builtin_mul_overflow(whole, scale, &whole) ||
 		    __builtin_add_overflow(whole, (uint64_t) part, &whole))
 			return false;

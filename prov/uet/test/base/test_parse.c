@@ -53,6 +53,7 @@ static void sizes(void **state)
 		{"k", REFUSED},	    {"64kk", REFUSED},
 		{"-1k", REFUSED},   {"17179869184g", REFUSED},
 		{"1,5k", REFUSED},  {"", REFUSED},
+		{"2.000", REFUSED}, {"2.000k", 2048},
 	};
 
 	expect(uet_parse_size, examples, UET_COUNT_OF(examples));
