@@ -371,6 +371,45 @@ static void a_fetch_may_take_many_elements(void **state)
 }
 
 /* Telling under loss: a repeat or a recomputed answer breaks the sequence. */
+static void a_fetch_packs_its_elements(void **state)
+{
+	const size_t most = 130;
+	uint32_t *target = scratch(4 * most + 4), *old = scratch(4 * most + 4);
+	uint32_t *operand = (uint32_t *) pattern(4 * most, 1);
+	uint64_t before;
+
+	PAIR();
+	if (valid_count(FETCH, FI_UINT32, FI_SUM) < most)
+		skip_because("plain UET fetches one element");
+	node_expose(b, target, 4 * most, ACCESS_REMOTE, KEY);
+	exchange(a, b, 8);
+	before = node_stat(a, "tx_packets") - node_stat(a, "resent_packets");
+	for (size_t count = 1; count <= most; count++) {
+		struct op *sum = OP(), *read = OP();
+
+		note_case("%zu elements", count);
+		POST(fi_fetch_atomic(a->ep, operand, count, NULL, old, NULL,
+				     a->peer, 0, KEY, FI_UINT32, FI_SUM, sum));
+		op_ok(sum);
+		for (size_t i = 0; i < count; i++)
+			CHECK_EQ(old[i],
+				 (uint32_t) (operand[i] * (count - i - 1)));
+		POST(fi_fetch_atomic(a->ep, NULL, count, NULL, old, NULL,
+				     a->peer, 0, KEY, FI_UINT32, FI_ATOMIC_READ,
+				     read));
+		op_ok(read);
+		for (size_t i = 0; i <= count; i++)
+			CHECK_EQ(old[i], i < count ? (uint32_t) (operand[i] *
+								 (count - i))
+						   : 0);
+		CHECK_EQ(target[count], 0);
+	}
+	/* A packet for each element would make 17,030. */
+	CHECK_BELOW(node_stat(a, "tx_packets") -
+			    node_stat(a, "resent_packets") - before,
+		    2000);
+}
+
 static void each_addition_happens_once(void **state)
 {
 	enum {
@@ -417,5 +456,5 @@ static void the_four_orderings_hold(void **state)
 SUITE(atomic, SUITE_PAIR, TEST(every_plain_operation),
       TEST(every_fetching_operation), TEST(every_comparing_operation),
       TEST(short_floats_add_up), TEST(long_vectors_cross_packets),
-      TEST(a_fetch_may_take_many_elements), TEST(each_addition_happens_once),
-      TEST(the_four_orderings_hold))
+      TEST(a_fetch_may_take_many_elements), TEST(a_fetch_packs_its_elements),
+      TEST(each_addition_happens_once), TEST(the_four_orderings_hold))

@@ -262,6 +262,11 @@ uint64_t uet_pdc_serial(const struct uet_pdc *pdc)
 	return pdc->serial;
 }
 
+bool uet_pdc_is_plain(const struct uet_pdc *pdc)
+{
+	return pdc->lane.plain;
+}
+
 struct uet_peer *uet_pdc_peer(const struct uet_pdc *pdc)
 {
 	return pdc->peer;

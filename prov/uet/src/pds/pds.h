@@ -156,7 +156,10 @@ struct uet_pds_reply {
 	uint8_t next_hdr;
 	bool guaranteed; /* it must reach the sender, so it has its own ACK */
 	struct uet_ses_rsp rsp;
-	/* Of a read, max_ack_data bytes at most, except on RUDI. */
+	/*
+	 * Of a read, max_ack_data bytes at most, except on RUDI. Of a fetch,
+	 * UET_ACK_DATA_FETCHED.
+	 */
 	struct uet_net_piece data;
 };
 
@@ -264,6 +267,8 @@ void uet_pdc_release(struct uet_pdc *pdc);
 uint16_t uet_pdc_id(const struct uet_pdc *pdc);
 /* No other PDC of this FEP ever has the same. */
 uint64_t uet_pdc_serial(const struct uet_pdc *pdc);
+/* Whether it is known to go without our extensions. */
+bool uet_pdc_is_plain(const struct uet_pdc *pdc);
 /* Ends that target PDC, if it exists, in the next pass. Its initiator fails. */
 void uet_pds_reset_target(struct uet_pds *pds, const struct uet_net_addr *peer,
 			  uint16_t id);

@@ -158,6 +158,10 @@ static void respond_to_data(const struct uet_pds_arrival *arrival,
 	};
 }
 
+_Static_assert(UET_SES_RSP_MAX_LEN + UET_ACK_DATA_FETCHED <=
+		       UET_SMALL_KEPT_BYTES,
+	       "the response to a fetch needs no large buffer");
+
 /* Room for the response to this request, or NULL. */
 static struct uet_kept *reserve_response(struct uet_pdc *pdc, uint32_t seq,
 					 const struct uet_ses_req *req)

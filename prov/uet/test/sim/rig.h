@@ -14,7 +14,7 @@
 #define RIG_MAX_HOSTS 8
 #define RIG_MAX_ENDPOINTS 3
 #define RIG_MAX_OPS 4096
-#define RIG_MAX_FETCH_LEN 64
+#define RIG_MAX_FETCH_LEN 512
 #define RIG_MAX_CHUNKS 8
 #define RIG_JOB 77
 #define RIG_BARRED_JOB 666 /* the one that `admits_job` refuses */

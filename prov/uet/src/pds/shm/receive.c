@@ -91,7 +91,7 @@ static void count_packet(const struct reading *reading)
 static bool can_answer(struct uet_conduit *conduit, enum uet_pds_mode mode)
 {
 	size_t most_data =
-		mode == UET_MODE_RUDI ? UET_PAYLOAD_MAX : UET_ACK_DATA_USUAL;
+		mode == UET_MODE_RUDI ? UET_PAYLOAD_MAX : UET_ACK_DATA_FETCHED;
 
 	if (uet_unlikely(!uet_list_empty(&conduit->notifying)) &&
 	    !uet_conduit_write_notices(conduit))

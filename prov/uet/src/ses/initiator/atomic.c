@@ -10,7 +10,7 @@
  *	FETCHING_ATOMIC, one element	->
  *					<-	ACK, with its old value
  *
- * With our extension, a fetch may have several elements, one in each packet.
+ * With our extension, a fetch may have several elements and several packets.
  * Tagged atomics differ only in their opcodes: see target/tagged_atomic.c.
  */
 #include "ses/initiator/rma.h"
@@ -171,11 +171,13 @@ static int fetch_post(struct uet_op *op, const struct uet_tx_request *request,
 	return err ? err : start(op, shared);
 }
 
-/* Each old value rides in an ACK, so each element needs a packet of its own. */
+/* Old values ride in the ACKs, and a header holds only one pair of operands. */
 static void fetch_plan_message(struct uet_op *op, uint16_t stride)
 {
 	op->msg.length = op->len;
-	op->msg.stride = uet_amo_size(op->atomic.datatype);
+	op->msg.stride = uet_amo_has_two_operands(op->atomic.opcode)
+				 ? uet_amo_size(op->atomic.datatype)
+				 : UET_ACK_DATA_FETCHED;
 	op->atomic.fetched = 0;
 }
 
@@ -192,12 +194,13 @@ static void fetch_add_data(struct uet_op *op, const struct uet_pds_slice *slice,
 			   struct uet_pds_content *content)
 {
 	const uint8_t *operand = operands_of(op) + slice->offset;
-	size_t pad = UET_SES_AMO_OPERAND_LEN - slice->len;
+	size_t pad;
 
 	if (!uet_amo_has_two_operands(op->atomic.opcode)) {
 		content->data = (struct uet_net_piece){operand, slice->len};
 		return;
 	}
+	pad = UET_SES_AMO_OPERAND_LEN - slice->len;
 	if (req->som && req->eom)
 		req->request_length = 2 * UET_SES_AMO_OPERAND_LEN;
 	memcpy(req->amo.compare_value + pad, operand + op->len, slice->len);
@@ -207,13 +210,14 @@ static void fetch_add_data(struct uet_op *op, const struct uet_pds_slice *slice,
 static void fetch_on_data(struct uet_op *op, const struct uet_pds_slice *slice,
 			  const struct uet_net_piece *data)
 {
-	uint8_t value[UET_SES_AMO_OPERAND_LEN];
+	uint8_t values[UET_ACK_DATA_FETCHED];
 
 	if (op->cause || !data->len || data->len != slice->len)
 		return;
-	uet_amo_reorder(op->atomic.datatype, value, data->base, 1);
+	uet_amo_reorder(op->atomic.datatype, values, data->base,
+			data->len / uet_amo_size(op->atomic.datatype));
 	op->atomic.fetched += data->len;
-	if (!uet_buffer_write(op->ep->user, &op->buffer, slice->offset, value,
+	if (!uet_buffer_write(op->ep->user, &op->buffer, slice->offset, values,
 			      data->len))
 		op->cause = UET_CAUSE_DEVICE_COPY;
 	uet_pds_expect_reply(op->ses->pds, data->len);

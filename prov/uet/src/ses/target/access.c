@@ -23,7 +23,7 @@ struct uet_access uet_access_of(const struct uet_pds_arrival *arrival)
 		.offset = req->buffer_offset,
 		/* A one-element swap states the length of both its operands. */
 		.len = fetch && req->som && req->eom
-			       ? uet_amo_size(req->amo.datatype)
+			       ? uet_atomic_fetch_len(arrival)
 			       : uet_request_length(req),
 		.message = arrival->pdc ? uet_pdc_serial(arrival->pdc) << 16 |
 						  req->message_id
@@ -133,16 +133,16 @@ uint8_t uet_access_fetch(struct uet_ses *ses,
 			 const struct uet_pds_arrival *arrival,
 			 struct uet_pds_reply *reply, struct uet_ses_ep **ep)
 {
-	size_t size = uet_amo_size(arrival->req.amo.datatype);
+	size_t len = uet_atomic_fetch_len(arrival);
 	size_t offset = arrival->req.message_offset;
 	uint8_t code = uet_atomic_check_fetch(arrival);
 	struct uet_buffer memory;
 
 	if (code != UET_RC_OK)
 		return code;
-	if (offset + size > uet_access_of(arrival).len)
+	if (offset + len > uet_access_of(arrival).len)
 		return UET_RC_AMO_UNSUPPORTED_SIZE;
-	code = look_up(ses, arrival, size, ep, &memory);
+	code = look_up(ses, arrival, len, ep, &memory);
 	return code == UET_RC_OK
 		       ? uet_atomic_fetch(*ep, &memory, offset, arrival, reply)
 		       : code;

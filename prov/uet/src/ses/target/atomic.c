@@ -48,11 +48,23 @@ bool uet_atomic_update(struct uet_ses_user *user,
 	return ok;
 }
 
+size_t uet_atomic_fetch_len(const struct uet_pds_arrival *arrival)
+{
+	const struct uet_ses_req *req = &arrival->req;
+	size_t size = uet_amo_size(req->amo.datatype);
+	bool may_hold_many = req->opcode == UET_SES_OP_FETCHING_ATOMIC &&
+			     !uet_amo_has_two_operands(req->amo.opcode) &&
+			     arrival->pdc && !uet_pdc_is_plain(arrival->pdc);
+
+	return may_hold_many ? UET_MAX(arrival->data.len, size) : size;
+}
+
 uint8_t uet_atomic_check_fetch(const struct uet_pds_arrival *arrival)
 {
 	const struct uet_ses_amo *amo = &arrival->req.amo;
 	uint8_t code = uet_amo_check(amo->opcode, amo->datatype);
 	size_t size = uet_amo_size(amo->datatype);
+	size_t len = uet_atomic_fetch_len(arrival);
 	bool has_data = !uet_amo_has_two_operands(amo->opcode) &&
 			amo->opcode != UET_AMO_READ;
 
@@ -60,9 +72,9 @@ uint8_t uet_atomic_check_fetch(const struct uet_pds_arrival *arrival)
 		return code;
 	if (arrival->req.ie)
 		return UET_RC_INITIATOR_ERROR;
-	if (size > UET_SES_AMO_OPERAND_LEN ||
-	    arrival->req.message_offset % size ||
-	    (has_data && arrival->data.len != size))
+	if (size > UET_SES_AMO_OPERAND_LEN || len > UET_ACK_DATA_FETCHED ||
+	    len % size || arrival->req.message_offset % size ||
+	    (has_data && arrival->data.len != len))
 		return UET_RC_AMO_UNSUPPORTED_SIZE;
 	return UET_RC_OK;
 }
@@ -75,12 +87,13 @@ uint8_t uet_atomic_fetch(struct uet_ses_ep *ep, const struct uet_buffer *memory,
 	bool two = uet_amo_has_two_operands(amo->opcode), ok;
 	size_t size = uet_amo_size(amo->datatype);
 	size_t pad = UET_SES_AMO_OPERAND_LEN - size;
-	uint8_t operand[UET_SES_AMO_OPERAND_LEN] = {0};
+	size_t len = uet_atomic_fetch_len(arrival), count = len / size;
+	uint8_t operand[UET_ACK_DATA_FETCHED];
 	uint8_t compare[UET_SES_AMO_OPERAND_LEN] = {0};
 	const struct uet_amo_block block = {.opcode = amo->opcode,
 					    .datatype = amo->datatype,
 					    .offset = offset,
-					    .len = size,
+					    .len = len,
 					    .operand = operand,
 					    .compare = compare,
 					    .old = ep->ses->scratch};
@@ -89,16 +102,19 @@ uint8_t uet_atomic_fetch(struct uet_ses_ep *ep, const struct uet_buffer *memory,
 	if (two)
 		uet_amo_reorder(amo->datatype, compare,
 				amo->compare_value + pad, 1);
-	if (amo->opcode != UET_AMO_READ)
-		uet_amo_reorder(
-			amo->datatype, operand,
-			two ? amo->swap_value + pad : arrival->data.base, 1);
+	if (amo->opcode == UET_AMO_READ)
+		memset(operand, 0, len);
+	else
+		uet_amo_reorder(amo->datatype, operand,
+				two ? amo->swap_value + pad
+				    : arrival->data.base,
+				count);
 	uet_amo_memory_begin(&target, ep->user, memory);
 	ok = uet_amo_memory_apply(&target, &block);
 	uet_amo_memory_end(&target);
 	if (!ok)
 		return UET_RC_HOST_UNSUCCESS_CMPL;
-	uet_amo_reorder(amo->datatype, block.old, block.old, 1);
-	uet_reply_with_data(arrival, reply, block.old, size);
+	uet_amo_reorder(amo->datatype, block.old, block.old, count);
+	uet_reply_with_data(arrival, reply, block.old, len);
 	return UET_RC_OK;
 }

@@ -138,7 +138,7 @@ static uint32_t extent(const struct uet_pds_arrival *arrival)
 	if (req->opcode != UET_SES_OP_FETCHING_ATOMIC)
 		return arrival->data.len;
 	return is_whole(req) ? req->request_length
-			     : uet_amo_size(req->amo.datatype);
+			     : (uint32_t) uet_atomic_fetch_len(arrival);
 }
 
 static uint8_t validate_packet(const struct uet_partial *partial,
