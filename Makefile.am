@@ -6,6 +6,11 @@ AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir)/include \
 AM_CFLAGS = $(UET_CFLAGS)
 # Binding a symbol late would save the registers, keys and all, on the stack.
 AM_LDFLAGS = -Wl,--as-needed -Wl,-z,now
+if HAVE_LTO
+AM_CFLAGS += -flto=auto -ffat-lto-objects -fno-plt
+AM_LDFLAGS += -fno-lto
+uet_plugin_ldflags = -flto=auto
+endif
 ACLOCAL_AMFLAGS = -I config
 
 # The fragments below add to these.
@@ -116,4 +121,4 @@ check-threads: $(BUILT_SOURCES) libuet-fi.la fabtests/api/api_test \
 .PHONY: print-lint-flags
 print-lint-flags:
 	@echo $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(MPI_CFLAGS) \
-		$(CPPFLAGS) $(AM_CFLAGS) -DUET_PLUGIN_DIR=__FILE__
+		$(CPPFLAGS) $(UET_CFLAGS) -DUET_PLUGIN_DIR=__FILE__

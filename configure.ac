@@ -8,6 +8,7 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([1.13 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+uet_cflags_given=${CFLAGS+yes}
 AC_PROG_CC
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
@@ -48,6 +49,26 @@ AC_ARG_ENABLE([debug],
 AS_CASE([$enable_debug], [*yes*], [uet_debug=1], [uet_debug=0])
 AC_DEFINE_UNQUOTED([ENABLE_DEBUG], [$uet_debug],
 		   [Define to 1 to check assertions, and to 0 otherwise.])
+
+dnl A message passes through many short functions in different files, so the
+dnl plugin is optimized as a whole. The objects also hold ordinary code, with
+dnl which tools and tests link quickly. Flags of the user's own come first.
+AC_ARG_ENABLE([lto],
+	      [AS_HELP_STRING([--disable-lto],
+			      [do not optimize the plugin across files])])
+AS_CASE([$enable_lto:$uet_debug:$CFLAGS], [no:*|*:1:*|*-f*lto*], [uet_lto=no],
+	[AC_MSG_CHECKING([whether $CC optimizes across files])
+	 uet_saved_cflags=$CFLAGS
+	 CFLAGS="$CFLAGS -Werror -flto=auto -ffat-lto-objects"
+	 AC_LINK_IFELSE([AC_LANG_PROGRAM([[
+#ifdef __clang__
+#error Its archives need other tools than the default ones.
+#endif
+			]])], [uet_lto=yes], [uet_lto=no])
+	 CFLAGS=$uet_saved_cflags
+	 AC_MSG_RESULT([$uet_lto])])
+AM_CONDITIONAL([HAVE_LTO], [test "$uet_lto" = yes])
+AS_IF([test "$uet_lto" = yes && test -z "$uet_cflags_given"], [CFLAGS="-g -O3"])
 
 dnl A program built without the sanitizer can load a plugin built with it only
 dnl if the sanitizer's library comes first.
@@ -145,6 +166,7 @@ AC_OUTPUT
 
 AC_MSG_NOTICE([uet $PACKAGE_VERSION
   ISA-L (fast CRC):       $uet_have_isal
+  optimized across files: $uet_lto
   verbs backend:          $uet_have_verbs
   USDT probes:            $uet_have_sdt
   libpcap (uet_dump):     $have_libpcap
