@@ -4,6 +4,7 @@
  * one burst on one path and under one entropy value, resends first.
  */
 #include "pds/pdc.h"
+#include "wire/bytes.h"
 
 #define NO_MEMORY_PAUSE_NS UET_MS
 /* A packet that has been lost this often may be too long for its path. */
@@ -129,6 +130,22 @@ static uint8_t *get_content(struct uet_sent *sent,
 	return copy->bytes + content->header_len;
 }
 
+static void begin_header(const struct uet_pdc *pdc, const struct uet_sent *sent,
+			 const struct uet_path *path, struct uet_pds_hdr *hdr)
+{
+	uet_hdr_clear(hdr, sizeof(*hdr));
+	hdr->type = request_type(pdc);
+	hdr->retx = sent->transmissions;
+	hdr->syn = pdc->state == UET_PDC_SYN;
+	hdr->psn = pdc->start_psn + sent->seq;
+	hdr->pkt_id = pdc->start_psn + sent->seq;
+	hdr->clear_psn_offset = (int16_t) (pdc->tx.oldest - 1 - sent->seq);
+	hdr->psn_offset = sent->seq - pdc->tx.syn_seq;
+	hdr->pdc_info = path->rail ? UET_SYN_FROM_ALIAS : 0;
+	hdr->spdcid = pdc->id;
+	hdr->dpdcid = pdc->remote_id;
+}
+
 /* `quota` is how many bytes its burst may yet take, this packet included. */
 static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 		 struct uet_path *path, const struct uet_net_route *route,
@@ -136,23 +153,13 @@ static void emit(struct uet_pdc *pdc, struct uet_sent *sent,
 {
 	struct uet_pds *pds = pdc->pds;
 	uint8_t head[UET_PDS_CC_REQ_LEN + UET_SES_REQ_MAX_LEN];
-	struct uet_pds_hdr hdr = {
-		.type = request_type(pdc),
-		.retx = sent->transmissions,
-		.syn = pdc->state == UET_PDC_SYN,
-		.psn = pdc->start_psn + sent->seq,
-		.pkt_id = pdc->start_psn + sent->seq,
-		.clear_psn_offset = (int16_t) (pdc->tx.oldest - 1 - sent->seq),
-		.psn_offset = sent->seq - pdc->tx.syn_seq,
-		.pdc_info = path->rail ? UET_SYN_FROM_ALIAS : 0,
-		.spdcid = pdc->id,
-		.dpdcid = pdc->remote_id,
-	};
-	size_t head_len = uet_pds_hdr_len(hdr.type);
+	struct uet_pds_hdr hdr;
+	size_t head_len = uet_pds_hdr_len(request_type(pdc));
 	struct uet_pds_content content = {.header = head + head_len};
 	uint8_t *copy = get_content(sent, &content);
 	struct uet_output_packet packet;
 
+	begin_header(pdc, sent, path, &hdr);
 	if (uet_unlikely(sent->msg == &pdc->control)) {
 		hdr.type = UET_PDS_CONTROL;
 		hdr.ctl_type = pdc->role == UET_TARGET ? UET_CTL_CLOSE_REQ

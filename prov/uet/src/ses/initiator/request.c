@@ -6,25 +6,25 @@
 #include "ses/initiator/op.h"
 
 #include "ses/vendor.h"
+#include "wire/bytes.h"
 
 void uet_op_fill_request(const struct uet_op *op, struct uet_ses_req *req)
 {
-	*req = (struct uet_ses_req){
-		.dc = op->flags & UET_TX_DELIVERY_COMPLETE,
-		.rel = !op->dest.absolute,
-		.hd = op->flags & UET_TX_DATA,
-		.som = true,
-		.eom = true,
-		.message_id = op->msg.id,
-		.pid_on_fep = op->dest.pid_on_fep,
-		.resource_index = op->dest.resource_index,
-		.ri_generation = op->generation,
-		.job_id = op->job_id,
-		.initiator = op->initiator,
-		.request_length = (uint32_t) op->len,
-		.match_bits = op->match_bits,
-		.header_data = op->cq_data,
-	};
+	uet_hdr_clear(req, sizeof(*req));
+	req->dc = op->flags & UET_TX_DELIVERY_COMPLETE;
+	req->rel = !op->dest.absolute;
+	req->hd = op->flags & UET_TX_DATA;
+	req->som = true;
+	req->eom = true;
+	req->message_id = op->msg.id;
+	req->pid_on_fep = op->dest.pid_on_fep;
+	req->resource_index = op->dest.resource_index;
+	req->ri_generation = op->generation;
+	req->job_id = op->job_id;
+	req->initiator = op->initiator;
+	req->request_length = (uint32_t) op->len;
+	req->match_bits = op->match_bits;
+	req->header_data = op->cq_data;
 	op->protocol->fill_header(op, req);
 }
 
