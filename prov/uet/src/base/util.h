@@ -12,6 +12,11 @@
 #define UET_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define UET_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define UET_MAX(a, b) ((a) > (b) ? (a) : (b))
+/*
+ * Also for the callers of a poll's system call. The processor mispredicts each
+ * return from a function that was entered before that call.
+ */
+#define UET_ALWAYS_INLINE static inline __attribute__((always_inline))
 #define uet_likely(x) __builtin_expect(!!(x), 1)
 #define uet_unlikely(x) __builtin_expect(!!(x), 0)
 

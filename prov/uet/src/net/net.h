@@ -244,6 +244,8 @@ struct uet_net {
 	bool tx_blocked;
 	/* The last recv may have left packets behind. */
 	bool rx_more;
+	/* Unless 0, the time as the last recv read it after its packets. */
+	uint64_t read_ns;
 	/* Unless 0, `recv` should be called at this time, to free memory. */
 	uint64_t tidy_ns;
 };

@@ -17,8 +17,6 @@
 #include "ofi/mr.h"
 #include "ofi/offer.h"
 
-#define UET_ALWAYS_INLINE static inline __attribute__((always_inline))
-
 extern struct fi_ops_msg uet_msg_ops;
 extern struct fi_ops_tagged uet_tagged_ops;
 extern struct fi_ops_rma uet_rma_ops;

@@ -268,7 +268,10 @@ bool uet_pds_progress(struct uet_pds *pds)
 	}
 	streaming = !uet_list_empty(&pds->ready_peers);
 	count = pds->net->ops->recv(pds->net, rx, UET_RX_BATCH);
-	uet_pds_read_clock(pds);
+	if (pds->net->read_ns)
+		pds->now_ns = pds->net->read_ns;
+	else
+		uet_pds_read_clock(pds);
 	for (size_t i = 0; i < count; i++)
 		uet_pds_input(pds, 0, &rx[i]);
 	further = pds->rail_count > 1 && uet_pds_poll_further_rails(pds);

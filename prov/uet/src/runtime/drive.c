@@ -180,11 +180,10 @@ static void plan_rest(const struct uet_crew *crew, struct uet_poll *poll)
 						 !poll->arrived);
 }
 
-bool uet_worker_poll(struct uet_worker *worker, struct uet_poll *poll)
+bool uet_worker_conclude_poll(struct uet_worker *worker, struct uet_poll *poll)
 {
 	poll->caller = worker->holder ? worker->holder : uet_caller_self();
 	set_driver(worker, poll->caller);
-	poll->arrived = uet_worker_turn_for_poll(worker);
 	poll->now_ns = uet_hint_load(&worker->turned_ns);
 	plan_rest(worker->crew, poll);
 	return poll->naps || poll->yields || !poll->caller ||

@@ -24,11 +24,19 @@ struct uet_poll {
 
 /* Under its lock. Makes the worker a charge of the calling thread. */
 void uet_worker_adopt(struct uet_worker *worker);
+/* The part of uet_worker_poll() that follows the turn. */
+bool uet_worker_conclude_poll(struct uet_worker *worker, struct uet_poll *poll);
+
 /*
  * Under its lock: a poll of one worker. If it returns true, the caller unlocks
  * and calls uet_worker_finish_poll(), in which the thread can be cancelled.
  */
-bool uet_worker_poll(struct uet_worker *worker, struct uet_poll *poll);
+static inline bool uet_worker_poll(struct uet_worker *worker,
+				   struct uet_poll *poll)
+{
+	poll->arrived = uet_worker_turn_for_poll(worker);
+	return uet_worker_conclude_poll(worker, poll);
+}
 
 /* The rest is called with no lock held. Any set may be empty. */
 

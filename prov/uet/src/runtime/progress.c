@@ -7,7 +7,7 @@
 #include "runtime/fep.h"
 #include "runtime/worker.h"
 
-static bool turn_feps(struct uet_worker *worker, uint64_t *now_ns)
+UET_ALWAYS_INLINE bool turn_feps(struct uet_worker *worker, uint64_t *now_ns)
 {
 	bool arrived = false;
 
@@ -28,7 +28,7 @@ static bool turn_feps(struct uet_worker *worker, uint64_t *now_ns)
 	return arrived;
 }
 
-bool uet_worker_turn(struct uet_worker *worker)
+UET_ALWAYS_INLINE bool turn(struct uet_worker *worker)
 {
 	uint64_t now_ns = 0;
 	bool arrived;
@@ -46,6 +46,11 @@ bool uet_worker_turn(struct uet_worker *worker)
 		worker->quiet_ns = now_ns + UET_DOZE_QUIET_NS;
 	}
 	return arrived;
+}
+
+bool uet_worker_turn(struct uet_worker *worker)
+{
+	return turn(worker);
 }
 
 bool uet_worker_skim(struct uet_worker *worker)
@@ -76,7 +81,7 @@ bool uet_worker_progress(struct uet_worker *worker)
 bool uet_worker_turn_for_poll(struct uet_worker *worker)
 {
 	struct uet_keeper *keeper = &worker->keeper;
-	bool arrived = uet_worker_turn(worker);
+	bool arrived = turn(worker);
 	uint64_t now_ns = uet_hint_load(&worker->turned_ns);
 
 	if (uet_likely(now_ns < keeper->renew_ns) ||

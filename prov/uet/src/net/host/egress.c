@@ -219,14 +219,21 @@ static struct uet_exit *look_up(struct uet_egress *egress, const uint8_t ip[16])
 	return exit;
 }
 
+struct uet_exit *uet_egress_recall(struct uet_egress *egress,
+				   const uint8_t ip[16])
+{
+	if (!is_current(egress, egress->last) ||
+	    memcmp(egress->last->ip, ip, sizeof(egress->last->ip)) != 0)
+		egress->last = look_up(egress, ip);
+	return egress->last;
+}
+
 struct uet_exit *uet_egress_find(struct uet_egress *egress,
 				 const uint8_t ip[16])
 {
 	if (uet_unlikely(uet_egress_tick() != egress->tick))
 		uet_egress_refresh(egress);
-	if (!is_current(egress, egress->last) ||
-	    memcmp(egress->last->ip, ip, sizeof(egress->last->ip)) != 0)
-		egress->last = look_up(egress, ip);
+	uet_egress_recall(egress, ip);
 	/* No packet is dropped for a reason that has passed. */
 	if (uet_unlikely(egress->last->way == UET_WAY_NONE) &&
 	    uet_egress_refresh(egress))

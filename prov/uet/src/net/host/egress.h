@@ -78,6 +78,9 @@ void uet_egress_close(struct uet_egress *egress);
 /* Never fails. The result is valid until the next call. */
 struct uet_exit *uet_egress_find(struct uet_egress *egress,
 				 const uint8_t ip[16]);
+/* As uet_egress_find(), but it need not heed the latest announcements. */
+struct uet_exit *uet_egress_recall(struct uet_egress *egress,
+				   const uint8_t ip[16]);
 /* Reads the announcements now. Returns whether any decision may differ. */
 bool uet_egress_refresh(struct uet_egress *egress);
 

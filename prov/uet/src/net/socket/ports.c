@@ -166,6 +166,13 @@ static struct uet_sender *echo_sender(struct uet_socket *sock, uint16_t port)
 	return sender->port == port && sender->fd >= 0 ? sender : NULL;
 }
 
+/* The send that follows looks for news, and either answer gets a packet out. */
+static bool was_local(struct uet_socket *sock, const uint8_t ip[16])
+{
+	return uet_ip_family(ip) == sock->family &&
+	       uet_egress_recall(&sock->egress, ip)->way == UET_WAY_LOCAL;
+}
+
 struct uet_sender *uet_socket_sender(struct uet_socket *sock,
 				     const struct uet_net_route *route)
 {
@@ -186,7 +193,7 @@ struct uet_sender *uet_socket_sender(struct uet_socket *sock,
 		if (echo)
 			return echo;
 	} else if (sock->iface.kind <= UET_IFACE_TUNNEL &&
-		   uet_socket_is_local(&sock->net, route->peer.ip)) {
+		   was_local(sock, route->peer.ip)) {
 		return usable(sock, sock->base);
 	}
 	entropy &= sock->net.entropy_count - 1;

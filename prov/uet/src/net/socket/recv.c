@@ -104,8 +104,8 @@ static void fit_batch(struct uet_socket *sock, size_t count, size_t bytes)
  * one is asked for. The calls are direct, as a thread must not be cancelled
  * under the worker's lock.
  */
-static int receive(struct uet_socket *sock, int fd, size_t first,
-		   unsigned int wanted)
+UET_ALWAYS_INLINE int receive(struct uet_socket *sock, int fd, size_t first,
+			      unsigned int wanted)
 {
 	struct mmsghdr *messages = sock->messages + first;
 	long len;
@@ -128,9 +128,9 @@ struct haul {
 };
 
 /* Returns whether the socket may hold more. */
-static inline bool read_socket(struct uet_socket *sock,
-			       struct uet_sender *receiver, unsigned int wanted,
-			       struct haul *haul)
+UET_ALWAYS_INLINE bool read_socket(struct uet_socket *sock,
+				   struct uet_sender *receiver,
+				   unsigned int wanted, struct haul *haul)
 {
 	int count = receive(sock, receiver->fd, haul->datagrams, wanted);
 	struct uet_clocks clocks;
@@ -154,7 +154,8 @@ static inline bool read_socket(struct uet_socket *sock,
 	return count == (int) wanted;
 }
 
-static void read_sole(struct uet_socket *sock, size_t max, struct haul *haul)
+UET_ALWAYS_INLINE void read_sole(struct uet_socket *sock, size_t max,
+				 struct haul *haul)
 {
 	sock->net.rx_more = read_socket(sock, &sock->mirror,
 					sock->was_empty ? 1 : max, haul);
@@ -178,8 +179,8 @@ static void read_group(struct uet_socket *sock, size_t max, struct haul *haul)
 		uet_socket_review_lease(sock, haul->now_ns);
 }
 
-static size_t read_packets(struct uet_socket *sock, struct uet_net_rx *rx,
-			   size_t max)
+UET_ALWAYS_INLINE size_t read_packets(struct uet_socket *sock,
+				      struct uet_net_rx *rx, size_t max)
 {
 	struct haul haul = {.rx = rx};
 
@@ -189,6 +190,7 @@ static size_t read_packets(struct uet_socket *sock, struct uet_net_rx *rx,
 		read_sole(sock, UET_MIN(max, sock->batch), &haul);
 	if (haul.datagrams)
 		fit_batch(sock, haul.datagrams, haul.bytes);
+	sock->net.read_ns = haul.now_ns;
 	return haul.filled;
 }
 
@@ -211,6 +213,7 @@ size_t uet_socket_recv(struct uet_net *net, struct uet_net_rx *rx, size_t max)
 
 	if (uet_unlikely(net->tx_blocked))
 		uet_socket_flush(sock);
+	net->read_ns = 0;
 	room = uet_reports_leave(&sock->reports, max);
 	count = uet_unlikely(sock->trims)
 			? read_trims_and_packets(sock, rx, room)
