@@ -12,13 +12,14 @@
 #define UET_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define UET_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define UET_MAX(a, b) ((a) > (b) ? (a) : (b))
-/*
- * Also for the callers of a poll's system call. The processor mispredicts each
- * return from a function that was entered before that call.
- */
-#define UET_ALWAYS_INLINE static inline __attribute__((always_inline))
 #define uet_likely(x) __builtin_expect(!!(x), 1)
 #define uet_unlikely(x) __builtin_expect(!!(x), 0)
+
+/*
+ * For the paths of a post and of a poll. In a poll it matters most, as each
+ * return after the system call is mispredicted.
+ */
+#define UET_ALWAYS_INLINE static inline __attribute__((always_inline))
 
 #define UET_US UINT64_C(1000)
 #define UET_MS UINT64_C(1000000)

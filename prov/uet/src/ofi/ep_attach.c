@@ -366,9 +366,8 @@ static int check_shm_can_change(const struct uet_ep *ep)
 	}
 	if (ep->fep->keyring && uet_keyring_is_exclusive(ep->fep->keyring)) {
 		UET_WARN(EP_CTRL,
-			 "keys with a fixed identity make all endpoints use "
-			 "shared "
-			 "memory alike; set FI_UET_SHM=0 to turn it off");
+			 "with keys of a fixed identity, only FI_UET_SHM=0 can "
+			 "turn shared memory off");
 		return -FI_EOPNOTSUPP;
 	}
 	return 0;

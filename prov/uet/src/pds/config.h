@@ -14,8 +14,7 @@
 #define UET_PAYLOAD_ASSUMED 1024
 /* The most data bytes in an ACK: a fetched value's, and by default a read's. */
 #define UET_ACK_DATA_USUAL 16
-/* Between our own FEPs, an ACK has this many bytes of fetched values at most.
- */
+/* Between our own FEPs, the most bytes of fetched values in an ACK. */
 #define UET_ACK_DATA_FETCHED 224
 /* No atomic's element may straddle two packets. */
 #define UET_PAYLOAD_ALIGN 32

@@ -7,7 +7,7 @@
 #define LOSSES_REMEMBERED 2
 /* The wait for an overtaken packet, while no round trip is known. */
 #define FIRST_LOSS_DELAY_NS UET_MS
-/* Stamps count in this unit, and so repeat after half a second. */
+/* Stamps count in this unit, and can time a quarter of a second. */
 #define STAMP_UNIT_NS 8192
 
 uint16_t uet_rtt_stamp(uint64_t now_ns)
@@ -17,9 +17,10 @@ uint16_t uet_rtt_stamp(uint64_t now_ns)
 
 uint64_t uet_rtt_stamp_age(uint16_t stamp, uint64_t now_ns)
 {
-	uint16_t units = uet_rtt_stamp(now_ns) - stamp;
+	/* An arrival can seem earlier than its probe, if the clock was set. */
+	int16_t units = (int16_t) (uet_rtt_stamp(now_ns) - stamp);
 
-	return units ? (units - UINT64_C(1)) * STAMP_UNIT_NS : 0;
+	return units > 0 ? (uint64_t) (units - 1) * STAMP_UNIT_NS : 0;
 }
 
 void uet_rtt_sample(struct uet_rtt *rtt, uint64_t whole_ns, uint64_t network_ns)

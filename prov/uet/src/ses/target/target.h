@@ -126,8 +126,7 @@ bool uet_atomic_update(struct uet_ses_user *user,
 /* The bytes that this packet fetches. */
 size_t uet_atomic_fetch_len(const struct uet_pds_arrival *arrival);
 uint8_t uet_atomic_check_fetch(const struct uet_pds_arrival *arrival);
-/* Applies the packet's elements at `offset`, and replies with the old values.
- */
+/* Applies the packet's elements at `offset`; the reply has the old values. */
 uint8_t uet_atomic_fetch(struct uet_ses_ep *ep, const struct uet_buffer *memory,
 			 size_t offset, const struct uet_pds_arrival *arrival,
 			 struct uet_pds_reply *reply);
