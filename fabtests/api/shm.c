@@ -389,6 +389,39 @@ static void sixty_four_ranks_take_under_16_mib_each(void **state)
 }
 
 /* Root may have any number of descriptors in flight. */
+/* Each wait may then begin with a yield, unless the host has many CPUs. */
+static void sleep_through_all_to_alls(int rank)
+{
+	struct node *node = NODE(.wait = FI_WAIT_UNSPEC, .raw = true);
+	struct fi_cq_tagged_entry entry;
+	uint64_t in[RANKS];
+
+	meet_all(node);
+	for (uint64_t round = 0; round < ROUNDS; round++) {
+		const uint64_t out = round * RANKS + rank;
+
+		for (int peer = 0; peer < RANKS; peer++) {
+			MUST(fi_trecv(node->ep, &in[peer], sizeof(out), NULL,
+				      peer, round, 0, OP()));
+			POST(fi_tinject(node->ep, &out, sizeof(out), peer,
+					round));
+		}
+		for (int peer = 0; peer < RANKS; peer++)
+			CHECK_EQ(fi_cq_sread(node->rx_cq, &entry, 1, NULL,
+					     PATIENCE_NS / UET_MS),
+				 1);
+		for (int peer = 0; peer < RANKS; peer++)
+			CHECK_EQ(in[peer], round * RANKS + peer);
+	}
+	CHECK_EQ(fi_cq_sread(node->rx_cq, &entry, 1, NULL, 20), -FI_EAGAIN);
+	job_barrier(1);
+}
+
+static void sixty_four_ranks_that_sleep_miss_no_message(void **state)
+{
+	job_run(RANKS, sleep_through_all_to_alls);
+}
+
 static void take_stock_limits(void)
 {
 	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3,
@@ -515,6 +548,7 @@ SUITE(shm, SUITE_OTHER, TEST(ranks_share_memory_by_default),
       TEST(a_rank_may_be_killed_at_any_instant),
       TEST(overwritten_memory_fails_operations_at_once),
       TEST(sixty_four_ranks_take_under_16_mib_each),
+      TEST(sixty_four_ranks_that_sleep_miss_no_message),
       TEST(sixty_four_ranks_share_memory_under_stock_limits),
       TEST(a_completion_wakes_a_thread_that_slept_before_the_post),
       TEST(a_process_copies_long_messages_to_itself_once))

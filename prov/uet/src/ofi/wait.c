@@ -290,6 +290,19 @@ static int progress_and_check(struct uet_wait *wait, uint64_t workers,
 	return uet_system_now_ns() >= until_ns ? -FI_ETIMEDOUT : -FI_EAGAIN;
 }
 
+/* A signal that comes meanwhile stays held, and ends the sleep that follows. */
+static int yield_and_check(struct uet_wait *wait,
+			   bool (*ready)(const void *arg), const void *arg,
+			   uint64_t until_ns)
+{
+	uint64_t workers = workers_of(wait);
+
+	uet_guard_unlock(wait->guard);
+	uet_crew_yield(crew_of(wait), workers);
+	uet_guard_lock(wait->guard);
+	return progress_and_check(wait, workers, ready, arg, until_ns);
+}
+
 int uet_wait_until(struct uet_wait *wait, bool (*ready)(const void *arg),
 		   const void *arg, int timeout_ms)
 {
@@ -308,6 +321,8 @@ int uet_wait_until(struct uet_wait *wait, bool (*ready)(const void *arg),
 		return result;
 	}
 	hold_signals(&callers_mask);
+	if (wait->guard->sole && uet_worker_is_thronged(wait->guard->sole))
+		result = yield_and_check(wait, ready, arg, until_ns);
 	while (result == -FI_EAGAIN) {
 		uint64_t workers = workers_of(wait);
 		bool interrupted = wait->kind == FI_WAIT_YIELD

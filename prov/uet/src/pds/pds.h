@@ -204,6 +204,7 @@ int uet_pds_add_shm(struct uet_pds *pds, struct uet_shm *shm);
 bool uet_pds_shares_memory(const struct uet_pds *pds);
 bool uet_pds_arm(struct uet_pds *pds);
 bool uet_pds_arm_shm(struct uet_pds *pds);
+uint32_t uet_pds_shm_throng(const struct uet_pds *pds);
 /* The address of a rail, of which the home is 0; NULL if there is no such. */
 const struct uet_net_addr *uet_pds_rail_addr(const struct uet_pds *pds,
 					     size_t rail);

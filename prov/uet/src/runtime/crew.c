@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 #include "net/setup.h"
 #include "runtime/log.h"
@@ -39,6 +40,7 @@ static int crew_open(const struct uet_iface *iface, struct uet_crew **opened)
 		return error;
 	}
 	crew->users = 1;
+	crew->host_cpus = get_nprocs();
 	*opened = crew;
 	return 0;
 }

@@ -27,6 +27,7 @@ struct uet_crew {
 	struct uet_worker *workers[UET_CREW_MAX];
 	/* FI_UET_NAP, as it was for the FEP that opened last. */
 	atomic_bool may_nap;
+	uint32_t host_cpus; /* whether or not this process may use them */
 	_Atomic uint32_t fep_count; /* of all its workers */
 	size_t users;		    /* open domains; under uet_workers.lock */
 

@@ -16,6 +16,9 @@
 #define HELP_MIN_NS (2 * UET_US)
 #define HELP_MAX_NS (50 * UET_US)
 
+/* Peers that write between two passes, for each CPU of the host. */
+#define THRONG_PER_CPU 4
+
 static void set_driver(struct uet_worker *worker, struct uet_caller *caller)
 {
 	/* A needless store would slow the other threads, which read it. */
@@ -259,6 +262,28 @@ void uet_crew_end_wait(struct uet_crew *crew, uint64_t set)
 		uet_keeper_end_wait(&worker->keeper, uet_system_now_ns());
 		uet_worker_unlock(worker);
 	}
+}
+
+bool uet_worker_is_thronged(const struct uet_worker *worker)
+{
+	const struct uet_crew *crew = worker->crew;
+
+	return uet_hint_load(&crew->may_nap) &&
+	       uet_worker_throng(worker) >= THRONG_PER_CPU * crew->host_cpus;
+}
+
+void uet_crew_yield(struct uet_crew *crew, uint64_t set)
+{
+	uint64_t now_ns = uet_system_now_ns();
+
+	uet_crew_for_each(worker, crew, set) {
+		uet_worker_lock(worker);
+		uet_worker_flush(worker);
+		uet_keeper_begin_wait(&worker->keeper, now_ns, now_ns);
+		uet_worker_unlock(worker);
+	}
+	sched_yield();
+	uet_crew_end_wait(crew, set);
 }
 
 size_t uet_crew_list_fds(const struct uet_crew *crew, uint64_t set,

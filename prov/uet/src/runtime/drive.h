@@ -28,6 +28,17 @@ void uet_worker_adopt(struct uet_worker *worker);
 bool uet_worker_conclude_poll(struct uet_worker *worker, struct uet_poll *poll);
 
 /*
+ * Under its lock: whether a thread should yield once before it sleeps.
+ *
+ * With far more ranks than cores, a thread that is woken waits long for its
+ * core. Meanwhile each peer on the host that writes to it wakes it again, with
+ * a system call at both ends. A yield gets it back about as soon, and nobody
+ * has to wake it. Among few ranks it would only give a time slice to a task
+ * that computes.
+ */
+bool uet_worker_is_thronged(const struct uet_worker *worker);
+
+/*
  * Under its lock: a poll of one worker. If it returns true, the caller unlocks
  * and calls uet_worker_finish_poll(), in which the thread can be cancelled.
  */
@@ -60,6 +71,8 @@ void uet_crew_hand_over(struct uet_crew *crew, uint64_t set);
 uint64_t uet_crew_begin_wait(struct uet_crew *crew, uint64_t set,
 			     uint64_t until_ns);
 void uet_crew_end_wait(struct uet_crew *crew, uint64_t set);
+/* A yield in place of such a sleep. The workers then need a turn as well. */
+void uet_crew_yield(struct uet_crew *crew, uint64_t set);
 /* Fills in the descriptors to sleep on, and returns how many. */
 size_t uet_crew_list_fds(const struct uet_crew *crew, uint64_t set,
 			 struct pollfd fds[UET_CREW_MAX]);

@@ -92,6 +92,24 @@ bool uet_worker_turn_for_poll(struct uet_worker *worker)
 	return arrived;
 }
 
+uint32_t uet_worker_throng(const struct uet_worker *worker)
+{
+	uint32_t most = 0;
+
+	uet_list_for_each(at, &worker->feps) {
+		uint32_t throng = uet_ses_shm_throng(uet_fep_of(at)->ses);
+
+		most = UET_MAX(most, throng);
+	}
+	return most;
+}
+
+void uet_worker_flush(struct uet_worker *worker)
+{
+	uet_list_for_each(at, &worker->feps)
+		uet_ses_flush(uet_fep_of(at)->ses);
+}
+
 uint64_t uet_worker_prepare_sleep(struct uet_worker *worker)
 {
 	uint64_t until_ns = UET_NEVER;

@@ -142,6 +142,10 @@ static inline void uet_worker_relock(struct uet_worker *worker)
  * leaves the time in `turned_ns`, which spares the caller a look at the clock.
  */
 bool uet_worker_turn(struct uet_worker *worker);
+/* The greatest uet_ses_shm_throng() of its FEPs. */
+uint32_t uet_worker_throng(const struct uet_worker *worker);
+/* Sends what is held back. */
+void uet_worker_flush(struct uet_worker *worker);
 /*
  * Sends what is held back, and has the backends signal net_fd. Returns the time
  * until which the caller may sleep on it.

@@ -145,6 +145,11 @@ bool uet_ses_arm(struct uet_ses *ses)
 	return uet_pds_arm(ses->pds);
 }
 
+uint32_t uet_ses_shm_throng(const struct uet_ses *ses)
+{
+	return uet_pds_shm_throng(ses->pds);
+}
+
 bool uet_ses_arm_shm(struct uet_ses *ses)
 {
 	return uet_pds_arm_shm(ses->pds);

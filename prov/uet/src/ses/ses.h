@@ -292,6 +292,9 @@ int uet_ses_add_shm(struct uet_ses *ses, struct uet_shm *shm);
 bool uet_ses_arm(struct uet_ses *ses);
 /* The same for shared memory alone, where a post has to renew it. */
 bool uet_ses_arm_shm(struct uet_ses *ses);
+/* How many peers on this host lately wrote to it between two passes, if many.
+ */
+uint32_t uet_ses_shm_throng(const struct uet_ses *ses);
 /* With no endpoint left: start closing every PDC, and accept no new one. */
 void uet_ses_shutdown(struct uet_ses *ses);
 /* No PDC is open, so no peer waits for anything from this FEP. */

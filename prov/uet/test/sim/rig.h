@@ -11,7 +11,7 @@
 #include "test/sim/memory.h"
 #include "wire/ses_hdr.h"
 
-#define RIG_MAX_HOSTS 8
+#define RIG_MAX_HOSTS 24
 #define RIG_MAX_ENDPOINTS 3
 #define RIG_MAX_OPS 4096
 #define RIG_MAX_FETCH_LEN 512

@@ -97,6 +97,39 @@ static void only_a_sleeper_is_woken(void **state)
 	assert_int_equal(node_of(a)->shm.wakes, wakes + 1);
 }
 
+#define WRITERS 20
+
+/* `a` is kept from its core while so many of them write to it. */
+static uint32_t throng_after(struct endpoint **writers, int count)
+{
+	struct op *sends[WRITERS];
+
+	uet_sim_node_pause(node_of(a), true);
+	for (int i = 0; i < count; i++)
+		sends[i] = post_send(writers[i], &a->addr, 1, 8);
+	rig_run(&rig, UET_SIM_MS);
+	uet_sim_node_pause(node_of(a), false);
+	for (int i = 0; i < count; i++)
+		assert_int_equal(rig_wait(sends[i]), 0);
+	return uet_ses_shm_throng(node_of(a)->ses);
+}
+
+static void many_writers_at_once_are_a_throng_for_a_while(void **state)
+{
+	struct endpoint *writers[WRITERS];
+
+	start_three();
+	for (int i = 0; i < WRITERS; i++) {
+		writers[i] = rig_endpoint(&rig, &setup);
+		exchange(writers[i], a, 8);
+	}
+	assert_int_equal(throng_after(writers, 8), 0);
+	assert_int_equal(throng_after(writers, WRITERS), WRITERS);
+	assert_int_equal(throng_after(writers, 1), WRITERS);
+	rig_run(&rig, UET_SIM_SEC);
+	assert_int_equal(throng_after(writers, 1), 0);
+}
+
 static void idle_conduits_cause_no_work(void **state)
 {
 	uint64_t fired;
@@ -477,6 +510,7 @@ int main(void)
 		TEST(another_host_takes_the_network),
 		TEST(long_data_is_copied_once_where_that_is_allowed),
 		TEST(only_a_sleeper_is_woken),
+		TEST(many_writers_at_once_are_a_throng_for_a_while),
 		TEST(idle_conduits_cause_no_work),
 		TEST(busy_memory_does_not_starve_the_network),
 		TEST(a_killed_peer_fails_its_operations_at_once),

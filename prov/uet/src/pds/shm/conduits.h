@@ -34,6 +34,8 @@ struct uet_conduits {
 				   */
 	uint64_t events_ns; /* when the backend was last polled; 0: poll next */
 	uint64_t busy_ns;   /* when a conduit last brought something; or 0 */
+	uint32_t throng;    /* for uet_ses_shm_throng() */
+	uint64_t throng_ns; /* when it was counted */
 	uint64_t datagram_ns; /* when a datagram last tried to connect */
 
 	struct uet_list redials; /* peers to connect to again, in turn */

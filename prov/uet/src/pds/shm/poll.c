@@ -20,6 +20,10 @@
 #define SKIMS 15
 #define SKIM_SPAN_NS (5 * UET_US)
 
+/* So many peers that write between two passes are noted, for this long. */
+#define LEAST_THRONG 16
+#define THRONG_NS (500 * UET_MS)
+
 static struct uet_conduit *polled_of(struct uet_list *link)
 {
 	return uet_container_of(link, struct uet_conduit, polled_link);
@@ -92,13 +96,24 @@ static bool poll_conduit(struct uet_conduit *conduit)
 static inline bool poll_all(struct uet_pds *pds)
 {
 	struct uet_conduits *conduits = &pds->conduits;
+	uint32_t writers = 0;
 	bool came = false;
 
 	conduits->sent_since_poll = 0;
-	uet_list_for_each_safe(at, &conduits->polled)
-		came |= poll_conduit(polled_of(at));
+	uet_list_for_each_safe(at, &conduits->polled) {
+		bool inbound = polled_of(at)->role == UET_TARGET;
+
+		if (poll_conduit(polled_of(at))) {
+			came = true;
+			writers += inbound;
+		}
+	}
 	if (came)
 		conduits->busy_ns = pds->now_ns;
+	if (uet_unlikely(writers >= LEAST_THRONG)) {
+		conduits->throng = writers;
+		conduits->throng_ns = pds->now_ns;
+	}
 	if (!uet_list_empty(&conduits->ready))
 		uet_conduits_transmit(pds);
 	return came;
@@ -193,4 +208,11 @@ bool uet_conduits_arm(struct uet_pds *pds)
 bool uet_pds_arm_shm(struct uet_pds *pds)
 {
 	return !uet_pds_shares_memory(pds) || uet_conduits_arm(pds);
+}
+
+uint32_t uet_pds_shm_throng(const struct uet_pds *pds)
+{
+	return pds->now_ns - pds->conduits.throng_ns < THRONG_NS
+		       ? pds->conduits.throng
+		       : 0;
 }
