@@ -145,6 +145,8 @@ void uet_ses_ep_close(struct uet_ses_ep *ep)
 	uet_message_drop_all(ep);
 	while ((op = uet_list_first(&ep->own_ops, struct uet_op, link)))
 		uet_op_free(op);
+	/* A successor may take the rest of a write, and report it as whole. */
+	uet_ses_settle_copies(ep);
 	uet_staging_drop_all(ep);
 	for (size_t i = 0; i < UET_COUNT_OF(ep->match); i++)
 		uet_match_fini(&ep->match[i]);

@@ -126,6 +126,23 @@ static void a_region_that_closes_gets_no_later_copy(void **state)
 	assert_int_equal(b->device_bytes_in, stored);
 }
 
+static void a_write_that_outlasts_its_endpoint_loses_no_byte(void **state)
+{
+	struct region *region;
+	struct op *write;
+
+	start_pair();
+	region = region_add(b, on_device, false);
+	write = op_post(
+		op_tx(a, &b->addr, UET_TX_WRITE, region->id, on_device));
+	while (stats_of(b)->rx_bytes < UET_CHUNK_BYTES / 2)
+		rig_step(&rig, 0, "half a chunk");
+	endpoint_close(b);
+	assert_int_equal(endpoint_open(b), 0);
+	assert_int_equal(rig_wait(write), 0);
+	assert_true(memory_holds(&region->memory, 0, pattern(write->id), LEN));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -137,6 +154,7 @@ int main(void)
 		TEST(a_reordered_write_is_in_place_when_it_completes),
 		TEST(a_slow_copy_holds_up_no_other_traffic),
 		TEST(a_region_that_closes_gets_no_later_copy),
+		TEST(a_write_that_outlasts_its_endpoint_loses_no_byte),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

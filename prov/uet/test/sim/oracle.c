@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The reference model: what may be seen of each operation, and when. */
+#include "ses/buffer.h"
 #include "test/sim/scenario.h"
 
 #define CHECK(holds, ...) rig_check(&scenario->rig, holds, __VA_ARGS__)
@@ -72,10 +73,25 @@ static bool follows_read(const struct op *read, const struct op *op)
 	       (op->owner->config.order & needs) == needs;
 }
 
-/* A read into a device stays pending while its last chunks are copied there. */
-static bool lacks_data(const struct op *read)
+static bool holds_its_data(const struct scenario *scenario,
+			   const struct op *read)
 {
-	return read->pending && !device_is_storing(read);
+	const struct region *region = scenario->records[read->id].region;
+
+	return memory_holds(&read->memory, 0,
+			    pattern(region->id) + read->tx.remote_offset,
+			    read->len);
+}
+
+/*
+ * A read into a device stays pending while its last chunks are copied there,
+ * and then until its next look at them.
+ */
+static bool lacks_data(const struct scenario *scenario, const struct op *read)
+{
+	return read->pending && !device_is_storing(read) &&
+	       !(uet_buffer_has_device(&read->memory) &&
+		 holds_its_data(scenario, read));
 }
 
 /* The target has seen `op`: all that had to come first must have. */
@@ -89,7 +105,8 @@ static void check_predecessors(struct scenario *scenario, const struct op *op)
 			continue;
 		CHECK(!(op->tx.flags & UET_TX_FENCE) || !earlier->pending,
 		      "fenced operation %u overtook %u", op->id, id);
-		CHECK(!follows_read(earlier, op) || !lacks_data(earlier) ||
+		CHECK(!follows_read(earlier, op) ||
+			      !lacks_data(scenario, earlier) ||
 			      may_fail(scenario, op),
 		      "operation %u overtook the data of read %u", op->id, id);
 		CHECK(!is_ordered_before(earlier, op) || record->due ||
@@ -364,10 +381,7 @@ static void on_tx_done(struct rig *rig, struct op *op)
 	check_region(scenario, op, record->region);
 	if (op->tx.kind != UET_TX_READ)
 		return;
-	CHECK(op->cause || memory_holds(&op->memory, 0,
-					pattern(record->region->id) +
-						op->tx.remote_offset,
-					op->len),
+	CHECK(op->cause || holds_its_data(scenario, op),
 	      "read %u brought the wrong bytes", op->id);
 	CHECK(!record->due || memory_holds(&op->memory, 0, NULL, op->len),
 	      "refused read %u changed its buffer", op->id);
