@@ -374,8 +374,11 @@ static enum uet_cause fate_of(const struct uet_pdc *pdc,
 			      const struct uet_pds_msg *msg,
 			      enum uet_cause cause)
 {
+	/* A peer may refuse one read of a SYN flight, and serve the next. */
+	bool has_its_data = msg->is_read && msg->all_sent && !msg->held;
+
 	if (pdc->unseen_since_ns && msg->first_sent_ns > pdc->unseen_since_ns)
-		return UET_CAUSE_UNSEEN;
+		return has_its_data ? UET_CAUSE_NONE : UET_CAUSE_UNSEEN;
 	/* With no cause the peer closed in order, so it has all that left. */
 	return cause || msg->all_sent ? cause : UET_CAUSE_PEER_ABORTED;
 }

@@ -196,6 +196,10 @@ void uet_pdc_on_nack(struct uet_pdc *pdc, const struct uet_pds_input *in)
 			pdc->progress_ns = pdc->pds->now_ns;
 			pdc->probe_base_ns = pdc->pds->now_ns;
 			pdc->probes = 0;
+		} else if (hdr->nack_code == UET_NACK_NO_RESOURCE) {
+			/* The peer keeps the packet, and its SACK was quicker.
+			 */
+			pdc->progress_ns = pdc->pds->now_ns;
 		}
 	}
 	uet_peer_wake(pdc->peer);

@@ -189,6 +189,32 @@ static void a_target_may_be_short_of_room_for_ever(void **state)
 	assert_int_equal(rig_wait(op), 0);
 }
 
+static void so_may_one_whose_sacks_overtake_its_nacks(void **state)
+{
+	struct frame request, sack;
+	struct op *op;
+
+	establish();
+	op = post(8);
+	request = next();
+	sack = foreign_ack(&peer, &request);
+	sack.pds.type = UET_PDS_ACK_CC;
+	sack.pds.p = true;
+	sack.pds.cack_psn = request.pds.psn - 1;
+	sack.pds.sack_psn_offset = 1;
+	sack.pds.sack_bitmap = 1;
+	while (uet_sim_now_ps(&rig.sim) < RIG_PATIENCE_PS) {
+		tell(sack);
+		tell(foreign_nack(&peer, &request, UET_NACK_NO_RESOURCE,
+				  request.pds.psn));
+		do
+			request = next();
+		while (request.pds.type == UET_PDS_CONTROL);
+	}
+	acknowledge(request);
+	assert_int_equal(rig_wait(op), 0);
+}
+
 static void fatal_nacks_fail_the_pdc_and_not_the_peer(void **state)
 {
 	static const uint8_t codes[] = {
@@ -416,6 +442,7 @@ int main(void)
 		FOREIGN_TEST(a_sack_spares_a_packet_and_is_no_response),
 		FOREIGN_TEST(passing_nacks_draw_a_resend),
 		FOREIGN_TEST(a_target_may_be_short_of_room_for_ever),
+		TEST(so_may_one_whose_sacks_overtake_its_nacks),
 		FOREIGN_TEST(fatal_nacks_fail_the_pdc_and_not_the_peer),
 		FOREIGN_TEST(the_nack_of_a_probe_does_not_vouch_for_psn_0),
 		FOREIGN_TEST(answers_to_nothing_change_nothing),

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Our SES as the source of messages to another implementation. */
+#include "pds/pdc.h"
 #include "test/sim/foreign_fixture.h"
 
 #define LONG_LEN (2 * FOREIGN_MTU + 100)
@@ -267,6 +268,29 @@ static void a_read_asks_for_each_packet_and_takes_any_order(void **state)
 	assert_true(memory_holds(&op->memory, 0, pattern(9), LONG_LEN));
 }
 
+static void a_read_that_was_served_does_not_go_again(void **state)
+{
+	const struct shape shape = {.len = 100};
+	struct frame refused, served, nack;
+	struct op *first, *second;
+
+	meet();
+	rig_run(&rig, UET_SIM_SEC);
+	first = op_post(op_tx(ours, &peer.addr, UET_TX_READ, 5, shape));
+	refused = next();
+	second = op_post(op_tx(ours, &peer.addr, UET_TX_READ, 6, shape));
+	served = next();
+	tell(foreign_read_data(&peer, &served, served.pds.psn, pattern(9)));
+	/* The peer is half a second old, so what it lacks may go again. */
+	nack = foreign_nack(&peer, &refused, UET_NACK_INV_DPDCID, 500000);
+	nack.pds.vendor_code = UET_NACK_TELLS_AGE;
+	tell(nack);
+	assert_int_equal(rig_wait(second), 0);
+	assert_true(memory_holds(&second->memory, 0, pattern(9), shape.len));
+	assert_true(first->pending);
+	assert_true(op_cancel(first));
+}
+
 static void read_data_outside_the_read_writes_nothing(void **state)
 {
 	struct frame request, data;
@@ -335,7 +359,8 @@ int main(void)
 		FOREIGN_TEST(
 			a_rendezvous_ends_with_its_read_and_so_does_its_key),
 		FOREIGN_TEST(a_read_asks_for_each_packet_and_takes_any_order),
-		FOREIGN_TEST(read_data_outside_the_read_writes_nothing),
+		FOREIGN_TEST(a_read_that_was_served_does_not_go_again),
+		TEST(read_data_outside_the_read_writes_nothing),
 		FOREIGN_TEST(a_fetch_that_brings_no_value_fails),
 		FOREIGN_TEST(key_hints_choose_the_header_and_the_mode),
 	};
