@@ -442,7 +442,7 @@ int main(void)
 		FOREIGN_TEST(a_sack_spares_a_packet_and_is_no_response),
 		FOREIGN_TEST(passing_nacks_draw_a_resend),
 		FOREIGN_TEST(a_target_may_be_short_of_room_for_ever),
-		TEST(so_may_one_whose_sacks_overtake_its_nacks),
+		FOREIGN_TEST(so_may_one_whose_sacks_overtake_its_nacks),
 		FOREIGN_TEST(fatal_nacks_fail_the_pdc_and_not_the_peer),
 		FOREIGN_TEST(the_nack_of_a_probe_does_not_vouch_for_psn_0),
 		FOREIGN_TEST(answers_to_nothing_change_nothing),
