@@ -360,7 +360,7 @@ int main(void)
 			a_rendezvous_ends_with_its_read_and_so_does_its_key),
 		FOREIGN_TEST(a_read_asks_for_each_packet_and_takes_any_order),
 		FOREIGN_TEST(a_read_that_was_served_does_not_go_again),
-		TEST(read_data_outside_the_read_writes_nothing),
+		FOREIGN_TEST(read_data_outside_the_read_writes_nothing),
 		FOREIGN_TEST(a_fetch_that_brings_no_value_fails),
 		FOREIGN_TEST(key_hints_choose_the_header_and_the_mode),
 	};
